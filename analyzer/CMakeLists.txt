@@ -1,0 +1,16 @@
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(absl REQUIRED)
+pkg_check_modules(analyzer_libraries REQUIRED IMPORTED_TARGET
+                  libpcap libisal libzstd liblz4 tomlplusplus)
+
+add_library(analyzer STATIC)
+rdmascope_add_folders(analyzer .)
+target_include_directories(analyzer PUBLIC . ${PROJECT_BINARY_DIR}/generated)
+target_link_libraries(analyzer PUBLIC fmt::fmt nlohmann_json::nlohmann_json absl::flat_hash_map
+                      absl::flat_hash_set absl::btree absl::inlined_vector absl::strings
+                      PkgConfig::analyzer_libraries Threads::Threads)
+
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/version.h CONTENT
+     "#pragma once\nnamespace rdmascope {\ninline constexpr char version[] = \"${PROJECT_VERSION}\";\n}\n")

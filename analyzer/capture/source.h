@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "capture/capture_info.h"
+#include "capture/frame.h"
+
+namespace rdmascope {
+
+/// Some frames and the bytes that they borrow. A batch is refilled without allocating, and its
+/// frames stay valid until then, so one thread can read a batch while another works on the last.
+struct FrameBatch {
+  std::vector<std::uint8_t> storage;
+  std::vector<Frame> frames;
+};
+
+/// Anything that yields frames.
+class FrameSource {
+ public:
+  virtual ~FrameSource() = default;
+
+  /// Refills `batch`; false at the end. Damage ends the input and is listed in info().problems.
+  virtual bool next(FrameBatch& batch) = 0;
+  /// Complete once next() has returned false.
+  virtual const CaptureInfo& info() const = 0;
+  /// The share of the input read so far, where its size is known.
+  virtual std::optional<double> progress() const = 0;
+};
+
+/// A bound of a time window.
+struct TimeBound {
+  Nanos time = 0;
+  /// Whether `time` counts from the capture's first frame rather than from the epoch.
+  bool relative = false;
+};
+
+struct ReadOptions {
+  /// A BPF expression; empty for none.
+  std::string filter;
+  std::optional<TimeBound> from;
+  std::optional<TimeBound> until;
+};
+
+/// Opens a file, or standard input for "-". Throws InputError if nothing in it can be read.
+std::unique_ptr<FrameSource> open_capture(const std::string& path, const ReadOptions& options = {});
+
+}  // namespace rdmascope
