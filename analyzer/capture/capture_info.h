@@ -38,6 +38,8 @@ struct CaptureInfo {
   std::vector<ReadProblem> problems;
   /// Records that a filter or a time window left out.
   std::uint64_t frames_left_out = 0;
+  /// Whether a stop request ended the reading of a pipe or a device.
+  bool interrupted = false;
 };
 
 }  // namespace rdmascope

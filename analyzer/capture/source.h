@@ -23,7 +23,8 @@ class FrameSource {
  public:
   virtual ~FrameSource() = default;
 
-  /// Refills `batch`; false at the end. Damage ends the input and is listed in info().problems.
+  /// Refills `batch` with at least one frame; false at the end. Damage ends the input and is listed
+  /// in info().problems.
   virtual bool next(FrameBatch& batch) = 0;
   /// Complete once next() has returned false.
   virtual const CaptureInfo& info() const = 0;

@@ -1,0 +1,200 @@
+#include "capture/decompress.h"
+
+#include <fmt/format.h>
+#include <isa-l/igzip_lib.h>
+#include <lz4frame.h>
+#include <zstd.h>
+#include <zstd_errors.h>
+
+#include <algorithm>
+#include <new>
+#include <utility>
+
+#include "base/text.h"
+#include "capture/input_limits.h"
+
+namespace rdmascope {
+namespace {
+
+/// One call of a decompression library.
+struct CodecStep {
+  std::size_t consumed = 0;
+  std::size_t produced = 0;
+  /// Whether a gzip member or a zstd or lz4 frame has just ended, so that the input may too.
+  bool at_boundary = false;
+  std::optional<ReadFault> fault;
+};
+
+class GzipCodec {
+ public:
+  GzipCodec() { isal_inflate_init(&state_); }
+
+  CodecStep step(Bytes input, std::span<std::uint8_t> output) {
+    if (!in_member_) {
+      // Tape and block-device tools pad with zeros, which gzip accepts too.
+      const std::size_t padding =
+          std::find_if(input.begin(), input.end(), [](auto byte) { return byte != 0; }) -
+          input.begin();
+      if (padding > 0 || input.empty()) return {padding, 0, true};
+      isal_inflate_reset(&state_);
+      isal_gzip_header_init(&header_);
+      in_member_ = in_header_ = true;
+    }
+    state_.next_in = const_cast<std::uint8_t*>(input.data());
+    state_.avail_in = input.size();
+    state_.next_out = output.data();
+    state_.avail_out = output.size();
+    const int status = in_header_ ? read_header() : isal_inflate(&state_);
+    in_member_ = state_.block_state != ISAL_BLOCK_FINISH;
+    CodecStep result{input.size() - state_.avail_in, output.size() - state_.avail_out, !in_member_};
+    if (status == ISAL_INCORRECT_CHECKSUM) {
+      result.fault.emplace("the gzip checksum is wrong, so earlier frames may be corrupt too");
+    } else if (status < 0) {
+      result.fault.emplace("the gzip data is corrupt");
+    }
+    return result;
+  }
+
+ private:
+  /// isal_inflate can read the header itself, but forgets its flags if it arrives in pieces.
+  int read_header() {
+    const int status = isal_read_gzip_header(&state_, &header_);
+    if (status == ISAL_DECOMP_OK) {
+      in_header_ = false;
+      state_.crc_flag = ISAL_GZIP_NO_HDR_VER;
+    }
+    return status;
+  }
+
+  inflate_state state_{};
+  isal_gzip_header header_{};
+  bool in_member_ = false;
+  bool in_header_ = false;
+};
+
+class ZstdCodec {
+ public:
+  ZstdCodec() {
+    if (!context_) throw std::bad_alloc{};
+    ZSTD_DCtx_setParameter(context_.get(), ZSTD_d_windowLogMax, max_zstd_window_log);
+  }
+
+  CodecStep step(Bytes input, std::span<std::uint8_t> output) {
+    ZSTD_inBuffer in{input.data(), input.size(), 0};
+    ZSTD_outBuffer out{output.data(), output.size(), 0};
+    const std::size_t status = ZSTD_decompressStream(context_.get(), &out, &in);
+    CodecStep result{in.pos, out.pos, status == 0};
+    if (ZSTD_getErrorCode(status) == ZSTD_error_frameParameter_windowTooLarge) {
+      result.fault.emplace(fmt::format("the zstd window is over the limit of {} MiB (pipe the file "
+                                       "through `zstd -dc --long=31`)",
+                                       1 << (max_zstd_window_log - 20)),
+                           ReadProblem::Kind::limit);
+    } else if (ZSTD_isError(status) != 0) {
+      result.fault.emplace(fmt::format("the zstd data is corrupt ({})", ZSTD_getErrorName(status)));
+    }
+    return result;
+  }
+
+ private:
+  std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context_{ZSTD_createDCtx(), ZSTD_freeDCtx};
+};
+
+class Lz4Codec {
+ public:
+  Lz4Codec() {
+    LZ4F_dctx* context = nullptr;
+    if (LZ4F_isError(LZ4F_createDecompressionContext(&context, LZ4F_VERSION)) != 0) {
+      throw std::bad_alloc{};
+    }
+    context_.reset(context);
+  }
+
+  CodecStep step(Bytes input, std::span<std::uint8_t> output) {
+    CodecStep result{input.size(), output.size()};
+    const std::size_t status = LZ4F_decompress(context_.get(), output.data(), &result.produced,
+                                               input.data(), &result.consumed, nullptr);
+    result.at_boundary = status == 0;
+    if (LZ4F_isError(status) != 0) {
+      result.fault.emplace(fmt::format("the lz4 data is corrupt ({})", LZ4F_getErrorName(status)));
+    }
+    return result;
+  }
+
+ private:
+  std::unique_ptr<LZ4F_dctx, decltype(&LZ4F_freeDecompressionContext)> context_{
+      nullptr, LZ4F_freeDecompressionContext};
+};
+
+template <typename Codec>
+class DecompressedStream final : public ByteStream {
+ public:
+  DecompressedStream(Bytes head, std::unique_ptr<ByteStream> rest)
+      : name_{compression_of(head)},
+        compressed_{std::move(rest)},
+        buffer_(std::max(head.size(), batch_bytes / 2)),
+        input_{buffer_.data(), head.size()} {
+    std::copy(head.begin(), head.end(), buffer_.begin());
+  }
+
+  std::size_t read(std::span<std::uint8_t> into) override {
+    // What was decoded before a fault is delivered first.
+    while (!fault_) {
+      CodecStep step = codec_.step(input_, into);
+      input_ = input_.subspan(step.consumed);
+      consumed_ += step.consumed;
+      produced_ += step.produced;
+      fault_ = std::move(step.fault);
+      if (step.consumed + step.produced > 0) at_boundary_ = step.at_boundary;
+      if (produced_ > expansion_allowance && produced_ / max_expansion > consumed_) {
+        fault_.emplace(fmt::format("the {} data expands past the limit of {} times its size", name_,
+                                   grouped(max_expansion)),
+                       ReadProblem::Kind::limit);
+      }
+      if (step.produced > 0) return step.produced;
+      if (fault_ || step.consumed > 0) continue;
+      if (!input_.empty()) throw ReadFault{fmt::format("the {} data is corrupt", name_)};
+      input_ = {buffer_.data(), compressed_->read(buffer_)};
+      if (!input_.empty()) continue;
+      if (at_boundary_ || interrupted()) return 0;
+      throw ReadFault{fmt::format("the {} data is cut short", name_)};
+    }
+    throw ReadFault{*fault_};
+  }
+
+  std::optional<double> progress() const override { return compressed_->progress(); }
+  bool interrupted() const override { return compressed_->interrupted(); }
+
+ private:
+  std::string_view name_;
+  std::unique_ptr<ByteStream> compressed_;
+  Codec codec_;
+  std::vector<std::uint8_t> buffer_;
+  Bytes input_;
+  std::uint64_t consumed_ = 0;
+  std::uint64_t produced_ = 0;
+  bool at_boundary_ = false;
+  std::optional<ReadFault> fault_;
+};
+
+}  // namespace
+
+std::string_view compression_of(Bytes head) {
+  if (head.size() < 4) return {};
+  const auto magic = load_le<std::uint32_t>(head.data());
+  if ((magic & 0xffffff) == 0x088b1f) return "gzip";
+  // pzstd starts with a skippable frame.
+  if (magic == ZSTD_MAGICNUMBER ||
+      (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START) {
+    return "zstd";
+  }
+  return magic == 0x184d2204 ? "lz4" : "";
+}
+
+std::unique_ptr<ByteStream> decompress(Bytes head, std::unique_ptr<ByteStream> rest) {
+  const std::string_view name = compression_of(head);
+  if (name == "gzip") return std::make_unique<DecompressedStream<GzipCodec>>(head, std::move(rest));
+  if (name == "zstd") return std::make_unique<DecompressedStream<ZstdCodec>>(head, std::move(rest));
+  return std::make_unique<DecompressedStream<Lz4Codec>>(head, std::move(rest));
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "base/bytes.h"
+#include "capture/byte_stream.h"
+
+namespace rdmascope {
+
+/// "gzip", "zstd" or "lz4", judged by a stream's first four bytes; empty for anything else.
+std::string_view compression_of(Bytes head);
+
+/// What `head` followed by `rest` decompresses to. compression_of(head) must not be empty.
+std::unique_ptr<ByteStream> decompress(Bytes head, std::unique_ptr<ByteStream> rest);
+
+}  // namespace rdmascope

@@ -1,0 +1,192 @@
+#include "capture/file_source.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "capture/decompress.h"
+#include "capture/foreign_formats.h"
+#include "capture/input_limits.h"
+#include "capture/record_parser.h"
+#include "capture/selection.h"
+
+namespace rdmascope {
+namespace {
+
+/// Reads straight into a batch, and carries only the unfinished last record over to the next.
+class FileSource final : public FrameSource {
+ public:
+  FileSource(std::unique_ptr<ByteStream> bytes, const std::string& path)
+      : bytes_{std::move(bytes)} {
+    try {
+      recognise(path);
+    } catch (const ReadFault& fault) {
+      throw InputError{fmt::format("{}: {}", input_name(path), fault.what())};
+    }
+    // Reading ahead brings the interfaces, and the errors of a useless file, to the opening.
+    if (!fill(read_ahead_) && !info_.problems.empty()) {
+      throw InputError{
+          fmt::format("{}: no frame can be read: {}", input_name(path), info_.problems[0].message)};
+    }
+  }
+
+  bool next(FrameBatch& batch) override {
+    if (read_ahead_.frames.empty()) return fill(batch);
+    batch = std::exchange(read_ahead_, {});
+    return true;
+  }
+
+  const CaptureInfo& info() const override { return info_; }
+  std::optional<double> progress() const override { return bytes_->progress(); }
+
+ private:
+  void recognise(const std::string& path) {
+    constexpr std::size_t magic_size = 4;
+    constexpr std::size_t sample_size = 32 << 10;
+    // A web server may compress a compressed file again.
+    constexpr int most_layers = 2;
+
+    std::string layers;
+    bytes_->read_up_to(magic_size, carried_);
+    for (int i = 0; i < most_layers && !compression_of(carried_).empty(); ++i) {
+      layers.insert(0, fmt::format(", {}", compression_of(carried_)));
+      bytes_ = decompress(std::exchange(carried_, {}), std::move(bytes_));
+      bytes_->read_up_to(magic_size, carried_);
+    }
+    compressed_ = !layers.empty();
+    if (carried_.empty()) {
+      throw ReadFault{bytes_->interrupted() ? "stopped before any data came"
+                      : path == "-"         ? "the input is empty"
+                                            : "the file is empty"};
+    }
+    const auto choose = [&](const char* format, std::unique_ptr<RecordParser> parser) {
+      info_.format = format + layers;
+      parser_ = std::move(parser);
+      return parser_ != nullptr;
+    };
+    if (choose("pcap", pcap_parser(carried_)) || choose("pcapng", pcapng_parser(carried_))) return;
+    bytes_->read_up_to(sample_size, carried_);
+    if (!choose("ERF", erf_parser(carried_)))
+      throw ReadFault{explain_foreign_format(carried_, path)};
+  }
+
+  bool fill(FrameBatch& batch) {
+    batch.frames.clear();
+    if (ended_) return false;
+    try {
+      read_some_frames(batch);
+    } catch (const ReadFault& fault) {
+      // The parser stops at the record at fault, so the frames before it stand.
+      offset_ += cursor_.at - batch.storage.data();
+      const std::string place =
+          cursor_.number == 0 ? "" : fmt::format(", after frame {}", grouped(cursor_.number));
+      end_with(fault.kind(), fmt::format("{}{}, {}", fault.what(), place, byte_place()));
+    }
+    return !batch.frames.empty();
+  }
+
+  void read_some_frames(FrameBatch& batch) {
+    std::vector<std::uint8_t>& storage = batch.storage;
+    if (storage.size() < batch_bytes || storage.size() <= carried_.size()) {
+      storage.resize(batch_bytes + carried_.size());
+    }
+    std::copy(carried_.begin(), carried_.end(), storage.begin());
+    std::size_t held = carried_.size();
+    // Only what recognise() read can hold whole records before any more is read.
+    bool must_read = std::exchange(started_, true);
+    while (true) {
+      // The parsers refuse an oversized record before this could grow without end.
+      if (held == storage.size()) storage.resize(2 * held);
+      cursor_.at = storage.data();
+      check_frame_limit();
+      if (std::exchange(must_read, true)) {
+        const std::size_t got = bytes_->read(std::span{storage}.subspan(held));
+        if (got == 0) return reach_end(held);
+        held += got;
+      }
+      cursor_.end = storage.data() + held;
+      parser_->parse(cursor_, batch.frames, info_);
+      offset_ += cursor_.at - storage.data();
+      if (!batch.frames.empty()) return carried_.assign(cursor_.at, cursor_.end);
+      held = cursor_.left();
+      std::memmove(storage.data(), cursor_.at, cursor_.at == storage.data() ? 0 : held);
+    }
+  }
+
+  void check_frame_limit() const {
+    // No batch holds as many frames as the largest block has bytes.
+    if (cursor_.number < std::numeric_limits<FrameNumber>::max() - max_block_length) return;
+    throw ReadFault{"the capture has more frames than can be numbered", ReadProblem::Kind::limit};
+  }
+
+  void reach_end(std::size_t unparsed) {
+    ended_ = true;
+    info_.interrupted = bytes_->interrupted();
+    if (unparsed == 0 || info_.interrupted) return;
+    const std::string part =
+        offset_ == 0 ? "its header" : fmt::format("record {}", grouped(cursor_.number + 1));
+    offset_ += unparsed;
+    end_with(ReadProblem::Kind::damaged,
+             fmt::format("the file ends inside {}, {}", part, byte_place()));
+  }
+
+  void end_with(ReadProblem::Kind kind, std::string message) {
+    ended_ = true;
+    info_.problems.push_back({kind, std::move(message), cursor_.number});
+  }
+
+  std::string byte_place() const {
+    return fmt::format("at byte {}{}", grouped(offset_), compressed_ ? " once decompressed" : "");
+  }
+
+  std::unique_ptr<ByteStream> bytes_;
+  std::unique_ptr<RecordParser> parser_;
+  ParseCursor cursor_;
+  CaptureInfo info_;
+  FrameBatch read_ahead_;
+  std::vector<std::uint8_t> carried_;
+  /// Of the first byte not yet parsed.
+  std::uint64_t offset_ = 0;
+  bool compressed_ = false;
+  bool started_ = false;
+  bool ended_ = false;
+};
+
+class MemoryStream final : public ByteStream {
+ public:
+  MemoryStream(Bytes bytes, std::size_t piece) : rest_{bytes}, piece_{piece} {}
+
+  std::size_t read(std::span<std::uint8_t> into) override {
+    const std::size_t count = std::min({into.size(), rest_.size(), piece_});
+    std::copy_n(rest_.begin(), count, into.begin());
+    rest_ = rest_.subspan(count);
+    return count;
+  }
+  std::optional<double> progress() const override { return std::nullopt; }
+  bool interrupted() const override { return false; }
+
+ private:
+  Bytes rest_;
+  std::size_t piece_;
+};
+
+}  // namespace
+
+std::unique_ptr<FrameSource> read_capture(std::unique_ptr<ByteStream> bytes,
+                                          const std::string& path) {
+  return std::make_unique<FileSource>(std::move(bytes), path);
+}
+
+std::unique_ptr<FrameSource> read_capture(Bytes bytes, std::size_t piece) {
+  return read_capture(std::make_unique<MemoryStream>(bytes, piece), "memory");
+}
+
+std::unique_ptr<FrameSource> open_capture(const std::string& path, const ReadOptions& options) {
+  return select_frames(read_capture(open_bytes(path), path), options);
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "base/bytes.h"
+
+namespace rdmascope {
+
+/// Says what a file that we cannot read is, judged by its first bytes, and which command turns it
+/// into one that we can.
+std::string explain_foreign_format(Bytes head, const std::string& path);
+
+}  // namespace rdmascope

@@ -1,0 +1,111 @@
+// The pcap format (draft-ietf-opsawg-pcap).
+//   file:   magic 4, version 2+2, unused 8, snap length 4, FCS bits and link type 4
+//   record: seconds 4, fraction 4, captured length 4, wire length 4, the frame
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "capture/byte_stream.h"
+#include "capture/input_limits.h"
+#include "capture/record_parser.h"
+
+namespace rdmascope {
+namespace {
+
+struct PcapDialect {
+  std::uint32_t magic;
+  Nanos resolution;
+  std::size_t record_header_size;
+};
+
+constexpr PcapDialect pcap_dialects[] = {
+    {0xa1b2c3d4, microsecond, 16},
+    {0xa1b23c4d, 1, 16},
+    // Kuznetzov's patched tcpdump, and FRITZ!Box routers: an interface and a packet type follow.
+    {0xa1b2cd34, microsecond, 24},
+};
+
+template <bool swapped>
+class PcapParser final : public RecordParser {
+ public:
+  explicit PcapParser(const PcapDialect& dialect) : dialect_{dialect} {}
+
+  void parse(ParseCursor& cursor, std::vector<Frame>& frames, CaptureInfo& info) override {
+    if (info.interfaces.empty()) {
+      if (cursor.left() < file_header_size) return;
+      info.interfaces.push_back(read_file_header(cursor.at));
+      cursor.at += file_header_size;
+    }
+    const LinkType link_type = info.interfaces[0].link_type;
+    const PcapDialect dialect = dialect_;
+    while (cursor.left() >= dialect.record_header_size) {
+      const std::uint8_t* record = cursor.at;
+      std::uint32_t captured = word(record + 8);
+      std::uint32_t wire = word(record + 12);
+      // One test finds all that is unusual: nothing captured, too much, or more than was sent.
+      if (captured - 1 >= std::min(wire, max_record_length) || lengths_reversed_) [[unlikely]] {
+        check_lengths(record, captured, wire);
+      }
+      if (cursor.left() - dialect.record_header_size < captured) return;
+      Frame& frame = frames.emplace_back();
+      frame.data = record + dialect.record_header_size;
+      frame.time = word(record) * second + word(record + 4) * dialect.resolution;
+      frame.captured_length = captured;
+      frame.wire_length = wire;
+      frame.number = ++cursor.number;
+      frame.link_type = link_type;
+      cursor.at = frame.data + captured;
+    }
+  }
+
+ private:
+  static constexpr std::size_t file_header_size = 24;
+
+  static std::uint32_t word(const std::uint8_t* bytes) {
+    return load_ordered<std::uint32_t>(bytes, swapped);
+  }
+
+  CaptureInterface read_file_header(const std::uint8_t* header) {
+    const auto major = load_ordered<std::uint16_t>(header + 4, swapped);
+    const auto minor = load_ordered<std::uint16_t>(header + 6, swapped);
+    if (major != 2) throw ReadFault{fmt::format("pcap version {}.{} is unknown", major, minor)};
+    // The two lengths changed places during version 2.3.
+    lengths_reversed_ = minor < 3;
+    lengths_in_either_order_ = minor == 3;
+    return {.link_type = stored_link_type(word(header + 20) & 0xffff),
+            .snap_length = word(header + 16),
+            .time_resolution = dialect_.resolution};
+  }
+
+  void check_lengths(const std::uint8_t* record, std::uint32_t& captured,
+                     std::uint32_t& wire) const {
+    if (lengths_reversed_ || (lengths_in_either_order_ && captured > wire)) {
+      std::swap(captured, wire);
+    }
+    if (captured > max_record_length) refuse_length("record", captured, max_record_length);
+    if ((word(record) | word(record + 4) | captured | wire) == 0) {
+      throw ReadFault{"the file is corrupt: zeros stand where a record should start"};
+    }
+    wire = std::max(wire, captured);
+  }
+
+  PcapDialect dialect_;
+  bool lengths_reversed_ = false;
+  bool lengths_in_either_order_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<RecordParser> pcap_parser(Bytes head) {
+  if (head.size() < 4) return nullptr;
+  for (const PcapDialect& dialect : pcap_dialects) {
+    if (load_le<std::uint32_t>(head.data()) == dialect.magic) {
+      return std::make_unique<PcapParser<false>>(dialect);
+    }
+    if (load_be32(head.data()) == dialect.magic) return std::make_unique<PcapParser<true>>(dialect);
+  }
+  return nullptr;
+}
+
+}  // namespace rdmascope

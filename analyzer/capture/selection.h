@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+
+#include "capture/source.h"
+
+namespace rdmascope {
+
+/// The frames of `source` that pass the filter and lie in the time window. Throws InputError if
+/// the filter suits none of the interfaces that `source` knows so far.
+std::unique_ptr<FrameSource> select_frames(std::unique_ptr<FrameSource> source,
+                                           const ReadOptions& options);
+
+}  // namespace rdmascope
