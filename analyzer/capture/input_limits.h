@@ -11,6 +11,8 @@ inline constexpr std::uint32_t max_record_length = 1 << 20;
 /// Of a pcapng block of any type.
 inline constexpr std::uint32_t max_block_length = 16 << 20;
 inline constexpr std::size_t max_interfaces = 4096;
+/// Of joined files. Any number may follow one another.
+inline constexpr std::size_t max_overlapping_files = 256;
 /// 128 MiB, which is what `zstd --long` and `zstd --ultra -22` use.
 inline constexpr int max_zstd_window_log = 27;
 /// Past `expansion_allowance` bytes, compressed input may grow at most `max_expansion` times.

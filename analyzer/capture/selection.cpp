@@ -112,9 +112,7 @@ class SelectedSource final : public FrameSource {
       error = filter_for(wrapped ? LinkType::ethernet : interface.link_type).error();
       if (error.empty()) break;
     }
-    if (error.empty()) return;
-    throw InputError{fmt::format("the filter '{}' cannot be used: {}", printable(options_.filter),
-                                 printable(error))};
+    if (!error.empty()) refuse_filter(options_.filter, error);
   }
 
   bool passes(const Frame& frame) {
@@ -133,6 +131,12 @@ class SelectedSource final : public FrameSource {
 };
 
 }  // namespace
+
+void refuse_filter(const std::string& filter, const std::string& cause) {
+  throw InputError{fmt::format(
+      "the filter '{}' cannot be used: {}; it takes tcpdump's syntax, as in 'udp port 4791'",
+      printable(filter), printable(cause))};
+}
 
 std::unique_ptr<FrameSource> select_frames(std::unique_ptr<FrameSource> source,
                                            const ReadOptions& options) {

@@ -11,4 +11,7 @@ namespace rdmascope {
 std::unique_ptr<FrameSource> select_frames(std::unique_ptr<FrameSource> source,
                                            const ReadOptions& options);
 
+/// Throws the InputError for a filter that libpcap rejects.
+[[noreturn]] void refuse_filter(const std::string& filter, const std::string& cause);
+
 }  // namespace rdmascope
