@@ -7,6 +7,7 @@ pkg_check_modules(analyzer_libraries REQUIRED IMPORTED_TARGET
 
 add_library(analyzer STATIC)
 rdmascope_add_folders(analyzer .)
+rdmascope_list_files(rule_catalog Rule rules rules/catalog)
 target_include_directories(analyzer PUBLIC . ${PROJECT_BINARY_DIR}/generated)
 target_link_libraries(analyzer PUBLIC fmt::fmt nlohmann_json::nlohmann_json absl::flat_hash_map
                       absl::flat_hash_set absl::btree absl::inlined_vector absl::strings
@@ -14,3 +15,5 @@ target_link_libraries(analyzer PUBLIC fmt::fmt nlohmann_json::nlohmann_json absl
 
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/version.h CONTENT
      "#pragma once\nnamespace rdmascope {\ninline constexpr char version[] = \"${PROJECT_VERSION}\";\n}\n")
+
+include(report/assets.cmake)

@@ -1,0 +1,57 @@
+// A report as plain data. Each format is one function from this to text.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "rules/finding.h"
+#include "rules/host_names.h"
+#include "track/stream.h"
+#include "track/totals.h"
+
+namespace rdmascope {
+
+/// Cells are plain, printable text.
+struct Table {
+  std::string title;
+  std::vector<std::string> columns;
+  /// The most telling first: a short report shows only some.
+  std::vector<std::vector<std::string>> rows;
+};
+
+/// A line of the deployment checklist.
+struct Check {
+  enum class Result { pass, fail, cannot_tell };
+  std::string id;
+  std::string title;
+  Result result = Result::cannot_tell;
+  std::string reason;
+};
+
+struct CaptureReport {
+  /// As the user gave it, so not yet printable.
+  std::string path;
+  /// Why it could not be read. If set, nothing else is.
+  std::string error;
+  Span span;
+  /// What the capture holds and what it can show, a sentence each.
+  std::vector<std::string> overview;
+  /// With no warning or error: the evidence that nothing is wrong on the wire.
+  std::string all_clear;
+  Totals totals;
+  Streams streams;
+  HostNames names;
+  std::vector<Finding> findings;
+  std::vector<Inconclusive> inconclusive;
+  std::vector<Check> checklist;
+  /// For people: classes, pauses, the subnet.
+  std::vector<Table> tables;
+  /// For programs: further keys of the capture's JSON entry, such as "subnet".
+  Json details = Json::object();
+};
+
+struct Report {
+  std::vector<CaptureReport> captures;
+};
+
+}  // namespace rdmascope

@@ -1,0 +1,104 @@
+#include "rules/judge.h"
+
+#include <algorithm>
+
+#include "rules/causes.h"
+#include "rules/rule.h"
+
+namespace rdmascope {
+namespace {
+
+constexpr std::size_t most_cited_frames = 24;
+constexpr std::size_t most_streams_in_filter = 32;
+
+bool worse(const Finding& a, const Finding& b) {
+  return std::tie(a.severity, a.time_lost) > std::tie(b.severity, b.time_lost);
+}
+
+template <typename T>
+void sort_unique(std::vector<T>& values) {
+  std::sort(values.begin(), values.end());
+  values.erase(std::unique(values.begin(), values.end()), values.end());
+}
+
+/// Folds all but the worst of the findings from `first` on, which are of one rule.
+void fold_excess(std::vector<Finding>& findings, std::size_t first) {
+  if (findings.size() - first <= most_findings_per_rule) return;
+  std::stable_sort(findings.begin() + first, findings.end(), worse);
+  const auto kept = findings.begin() + first + most_findings_per_rule - 1;
+  const auto count = static_cast<std::size_t>(findings.end() - kept);
+  for (auto other = kept + 1; other != findings.end(); ++other) {
+    kept->streams.insert(kept->streams.end(), other->streams.begin(), other->streams.end());
+    kept->hosts.insert(kept->hosts.end(), other->hosts.begin(), other->hosts.end());
+    kept->span.include(other->span);
+    add_time(kept->time_lost, other->time_lost);
+  }
+  sort_unique(kept->hosts);
+  kept->summary = fmt::format("{} of this kind, none worse than this one, of {}: {}",
+                              counted(count, "more finding"), kept->subject, kept->summary);
+  kept->subject = counted(count, "other case");
+  kept->evidence["folded_findings"] = count;
+  kept->filter.clear();
+  findings.erase(kept + 1, findings.end());
+}
+
+std::string filter_for(const Finding& finding, const Facts& facts) {
+  const Span& span = finding.span;
+  if (span.empty()) return "frame";
+  if (span.first.frame == span.last.frame)
+    return fmt::format("frame.number == {}", span.first.frame);
+  if (finding.streams.empty() && !finding.frames.empty()) {
+    return fmt::format("frame.number in {{{}}}", fmt::join(finding.frames, ", "));
+  }
+  std::string range =
+      fmt::format("frame.number >= {} && frame.number <= {}", span.first.frame, span.last.frame);
+  const auto& streams = finding.streams;
+  if (streams.empty()) return range;
+  // Responses that could not be paired carry no stream number.
+  const bool numbered = std::none_of(streams.begin(), streams.end(),
+                                     [&](StreamId id) { return facts.streams[id].ambiguous; });
+  if (!numbered || streams.size() > most_streams_in_filter) return "rdma && " + range;
+  if (streams.size() == 1) return fmt::format("rdma.stream == {} && {}", streams[0], range);
+  return fmt::format("rdma.stream in {{{}}} && {}", fmt::join(streams, ", "), range);
+}
+
+void tidy(Finding& finding, const Facts& facts) {
+  sort_unique(finding.streams);
+  std::erase(finding.streams, no_stream);
+  std::erase(finding.frames, 0);
+  if (finding.frames.empty() && !finding.span.empty()) finding.cite(finding.span.first);
+  if (finding.frames.size() > most_cited_frames) finding.frames.resize(most_cited_frames);
+  sort_unique(finding.frames);
+  if (finding.filter.empty()) finding.filter = filter_for(finding, facts);
+}
+
+}  // namespace
+
+HostNames host_names(const Facts& facts, const Policy& policy) {
+  HostNames names;
+  for (const auto& [lid, name] : facts.subnet.names) names.names[Address::lid(lid)] = name;
+  for (const auto& [address, name] : policy.host_names) names.names[address] = printable(name);
+  return names;
+}
+
+Diagnosis judge(const Facts& facts, const Policy& policy) {
+  const HostNames names = host_names(facts, policy);
+  Diagnosis diagnosis;
+  std::vector<Finding>& findings = diagnosis.findings;
+  for (const Rule* rule : all_rules()) {
+    if (rule->check == nullptr || severity_under(policy, *rule) == Severity::off) continue;
+    const std::size_t first = findings.size();
+    Verdicts verdicts{*rule, facts, policy, names, diagnosis};
+    rule->check(facts, policy, verdicts);
+    fold_excess(findings, first);
+  }
+  for (const Rule* rule : all_rules()) {
+    if (rule->amend != nullptr) rule->amend(facts, findings);
+  }
+  for (Finding& finding : findings) tidy(finding, facts);
+  std::stable_sort(findings.begin(), findings.end(), worse);
+  link_causes(findings, facts);
+  return diagnosis;
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "rules/finding.h"
+#include "rules/host_names.h"
+#include "rules/policy/policy.h"
+#include "track/facts.h"
+
+namespace rdmascope {
+
+/// Beyond this many findings of one rule, the least are folded into one.
+inline constexpr std::size_t most_findings_per_rule = 25;
+
+HostNames host_names(const Facts& facts, const Policy& policy);
+/// Runs every rule, links causes, and ranks and numbers the findings.
+Diagnosis judge(const Facts& facts, const Policy& policy);
+
+}  // namespace rdmascope

@@ -1,0 +1,45 @@
+// From a source of frames to facts, with reading and decoding on a second thread.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+
+#include "capture/source.h"
+#include "rules/policy/policy.h"
+#include "track/engine.h"
+#include "wire/decode.h"
+
+namespace rdmascope {
+
+struct RunOptions {
+  ReadOptions read;
+  DecodeOptions decode;
+  Policy policy;
+  /// Off when several captures are already analysed side by side.
+  bool use_second_thread = true;
+
+  EngineOptions engine_options(bool keep_notes = false) const {
+    return {policy.fabric_options(), decode.check_crcs, keep_notes};
+  }
+};
+
+/// Both are optional, and are called on the caller's thread.
+struct RunHooks {
+  /// Now and then, with the frames so far and the share of the input that they make, if known.
+  std::function<void(std::uint64_t frames, std::optional<double> share)> progress;
+  /// After the engine has seen each packet.
+  std::function<void(const Frame&, const Packet&, const Observation&)> packet;
+};
+
+/// Feeds all of `source` to `engine`, and finishes it.
+Facts run_engine(FrameSource& source, Engine& engine, const RunOptions& options,
+                 const RunHooks& hooks = {});
+
+inline Facts gather_facts(FrameSource& source, const RunOptions& options,
+                          const RunHooks& hooks = {}) {
+  Engine engine{options.engine_options()};
+  return run_engine(source, engine, options, hooks);
+}
+
+}  // namespace rdmascope

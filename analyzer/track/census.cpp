@@ -1,0 +1,105 @@
+#include "track/census.h"
+
+#include <fmt/format.h>
+#include <netinet/in.h>
+
+#include <algorithm>
+
+#include "wire/decode.h"
+#include "wire/infiniband/crc.h"
+
+namespace rdmascope {
+namespace {
+
+constexpr Limit faulty_sender_limit{4'096, "senders of damaged or malformed packets",
+                                    "Those of further senders count only in the totals."};
+constexpr Limit nesting_limit{most_wrappers, "tags, tunnels and extension headers in one frame",
+                              "What lies deeper is not analysed."};
+/// These only supply hints, so passing them loses no result.
+constexpr std::size_t most_remembered_pairs = 65'536;
+constexpr std::uint32_t most_repairs = 256;
+
+std::string_view icmp_error_name(bool ipv4, std::uint8_t type, std::uint8_t code) {
+  if (ipv4 ? type == 3 && code == 4 : type == 2) return "packet too big";
+  if (type == (ipv4 ? 11 : 3)) return "time exceeded";
+  if (type != (ipv4 ? 3 : 1)) return {};
+  if (code == (ipv4 ? 3 : 4)) return "port unreachable";
+  return code == (ipv4 ? 13 : 1) ? "administratively prohibited" : "destination unreachable";
+}
+
+}  // namespace
+
+void CensusTaker::on_other(const Packet& packet) {
+  if (packet.too_deep) ledger_.reached(nesting_limit, packet.moment());
+  if (packet.kind == PacketKind::pfc) ++ledger_.totals.pfc_frames;
+  if (packet.kind == PacketKind::pause) ++ledger_.totals.pause_frames;
+  if (packet.kind == PacketKind::rdma_no_bth) note_faults(packet, no_stream);
+  if (packet.kind != PacketKind::tcp && packet.kind != PacketKind::ip) return;
+
+  auto& seen = census_.other_traffic;
+  if (const auto found = seen.find({packet.src, packet.dst}); found != seen.end()) {
+    found->second = packet.moment();
+  } else if (seen.size() < most_remembered_pairs) {
+    seen[{packet.src, packet.dst}] = packet.moment();
+  }
+  if (packet.ip_protocol == IPPROTO_ICMP || packet.ip_protocol == IPPROTO_ICMPV6) note_icmp(packet);
+}
+
+void CensusTaker::note_icmp(const Packet& packet) {
+  constexpr std::uint32_t header_size = 8;
+  const Bytes message = packet.from(packet.transport_at);
+  if (message.size() <= header_size || census_.icmp_errors.size() >= most_remembered_pairs) return;
+  const std::string_view name =
+      icmp_error_name(packet.ip_protocol == IPPROTO_ICMP, message[0], message[1]);
+  if (name.empty()) return;
+  const auto length = static_cast<std::uint32_t>(message.size() - header_size);
+  const Packet quoted = decode(
+      {.data = &message[header_size], .captured_length = length, .link_type = LinkType::raw_ip});
+  if (quoted.carrier != Carrier::roce_v2) return;
+  census_.icmp_errors[{quoted.src, quoted.dst}] = {
+      fmt::format("ICMP \"{}\" from {}", name, packet.src.text()), packet.moment()};
+}
+
+void CensusTaker::note_faults(const Packet& packet, StreamId stream) {
+  if (packet.recognised_by_content) census_.other_ports[packet.dst_port].add(packet.moment());
+  if (packet.damaged()) note_bad_crc(packet, stream);
+  if (packet.defect != Defect::none) {
+    ++ledger_.totals.malformed_packets;
+    const std::pair key{packet.src, packet.defect};
+    if (census_.defects.size() < faulty_sender_limit.value || census_.defects.contains(key)) {
+      census_.defects[key].add(packet.moment());
+    } else {
+      ledger_.reached(faulty_sender_limit, packet.moment());
+    }
+  } else if (packet.cut && (packet.headers_cut || packet.kind == PacketKind::rdma_no_bth)) {
+    census_.unreadable.add(packet.moment());
+  }
+}
+
+void CensusTaker::note_bad_crc(const Packet& packet, StreamId stream) {
+  const bool icrc = packet.icrc == CrcStatus::bad;
+  ledger_.totals.icrc_bad += icrc ? 1 : 0;
+  ledger_.totals.vcrc_bad += packet.vcrc == CrcStatus::bad ? 1 : 0;
+  const HostPair hosts{packet.src, packet.dst};
+  if (census_.bad_crcs.size() >= faulty_sender_limit.value && !census_.bad_crcs.contains(hosts)) {
+    ledger_.reached(faulty_sender_limit, packet.moment());
+    return;
+  }
+  BadCrcs& bad = census_.bad_crcs[hosts];
+  (icrc ? bad.icrc : bad.vcrc).add(packet.moment());
+  bad.mirrored |= packet.mirrored;
+  if (stream != no_stream && bad.streams.size() < 64 &&
+      std::find(bad.streams.begin(), bad.streams.end(), stream) == bad.streams.end()) {
+    bad.streams.push_back(stream);
+  }
+  if (icrc && bad.repairs_tried < 4 && repairs_tried_ < most_repairs) {
+    ++bad.repairs_tried;
+    ++repairs_tried_;
+    if (const auto port = port_that_repairs_icrc(packet)) {
+      ++bad.repairs_found;
+      bad.original_port = *port;
+    }
+  }
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,95 @@
+#include "track/engine.h"
+
+#include "track/fabric/fabric_tracker.h"
+#include "track/iwarp/iwarp_tracker.h"
+#include "track/subnet/subnet_tracker.h"
+#include "track/transport/transport_tracker.h"
+
+namespace rdmascope {
+
+struct Engine::Trackers {
+  explicit Trackers(const EngineOptions& options)
+      : ledger{.log = options.keep_notes ? &notes : nullptr},
+        fabric{ledger, options.fabric},
+        iwarp{ledger, options.check_crcs} {}
+
+  void on_rdma(const Packet& packet, Observation& seen) {
+    Totals& totals = ledger.totals;
+    ++totals.rdma_packets;
+    transport.on_packet(packet, seen);
+    if (seen.has(mark::duplicate)) {
+      ++totals.duplicated_packets;
+      return;
+    }
+    totals.ce_packets += packet.ecn() == Ecn::congested ? 1 : 0;
+    totals.cnps += opcode_info(packet.opcode).role == Role::cnp ? 1 : 0;
+    census.on_rdma(packet, seen.stream);
+    fabric.on_rdma(packet, seen);
+  }
+
+  Observation feed(const Packet& packet) {
+    Observation seen;
+    census.on_frame(packet);
+    if (packet.kind == PacketKind::rdma) {
+      on_rdma(packet, seen);
+    } else {
+      if (packet.kind == PacketKind::tcp) seen = iwarp.on_tcp(packet);
+      census.on_other(packet);
+      fabric.on_other(packet, seen);
+    }
+    if (packet.carrier == Carrier::infiniband && !seen.has(mark::duplicate)) {
+      subnet.on_packet(packet, seen);
+    }
+    if (ledger.log != nullptr && (seen.stream != no_stream || seen.marks != 0)) {
+      FrameNote& note = notes.at(packet.frame);
+      if (note.stream == no_stream) note.stream = seen.stream;
+      note.marks |= seen.marks;
+      if (seen.has(mark::sequenced)) note.relative_psn = seen.sequence;
+      if (seen.ack_rtt >= 0) note.latency = seen.ack_rtt;
+    }
+    return seen;
+  }
+
+  FrameLog notes;
+  Ledger ledger;
+  CensusTaker census{ledger};
+  TransportTracker transport{ledger};
+  FabricTracker fabric;
+  IwarpTracker iwarp;
+  SubnetTracker subnet{ledger};
+};
+
+Engine::Engine(const EngineOptions& options) : trackers_{std::make_unique<Trackers>(options)} {}
+Engine::~Engine() = default;
+
+void Engine::set_interfaces(const std::vector<CaptureInterface>& interfaces) {
+  trackers_->fabric.set_interfaces(interfaces);
+}
+
+Observation Engine::feed(const Packet& packet) { return trackers_->feed(packet); }
+
+void Engine::feed(std::span<const Packet> packets) {
+  for (const Packet& packet : packets) trackers_->feed(packet);
+}
+
+Facts Engine::finish(CaptureInfo capture) {
+  Trackers& trackers = *trackers_;
+  Facts facts;
+  facts.capture = std::move(capture);
+  facts.census = trackers.census.finish();
+  const Moment end = facts.census.span.last;
+  facts.transport = trackers.transport.finish(end);
+  facts.iwarp = trackers.iwarp.finish(end);
+  facts.fabric = trackers.fabric.finish(facts.transport, end);
+  facts.subnet = trackers.subnet.finish(end);
+  facts.totals = trackers.ledger.totals;
+  facts.streams = std::move(trackers.ledger.streams);
+  facts.limits = std::move(trackers.ledger.limits);
+  return facts;
+}
+
+const FrameLog& Engine::notes() const { return trackers_->notes; }
+const IwarpTracker& Engine::iwarp() const { return trackers_->iwarp; }
+const SubnetTracker& Engine::subnet() const { return trackers_->subnet; }
+
+}  // namespace rdmascope

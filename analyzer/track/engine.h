@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "track/fabric/fabric_options.h"
+#include "track/facts.h"
+#include "track/frame_log.h"
+#include "track/observation.h"
+#include "wire/packet.h"
+
+namespace rdmascope {
+
+class IwarpTracker;
+class SubnetTracker;
+
+struct EngineOptions {
+  FabricOptions fabric;
+  /// For the CRCs that need reassembly; the decoder checks the others.
+  bool check_crcs = true;
+  /// Keep a verdict on each frame, at some 50 bytes a frame.
+  bool keep_notes = false;
+};
+
+/// Turns packets, in file order, into facts. The command line and the plugin both use it.
+class Engine {
+ public:
+  explicit Engine(const EngineOptions& options = {});
+  ~Engine();
+
+  void set_interfaces(const std::vector<CaptureInterface>& interfaces);
+  Observation feed(const Packet& packet);
+  /// The same, but faster: it looks ahead to fetch state before it is needed.
+  void feed(std::span<const Packet> packets);
+  /// Closes what is open. No packet may follow; what was kept about frames stays readable.
+  Facts finish(CaptureInfo capture = {});
+
+  const FrameLog& notes() const;
+  const IwarpTracker& iwarp() const;
+  const SubnetTracker& subnet() const;
+
+ private:
+  struct Trackers;
+  std::unique_ptr<Trackers> trackers_;
+};
+
+}  // namespace rdmascope

@@ -1,0 +1,7 @@
+#pragma once
+
+namespace rdmascope {
+
+struct FabricFacts {};
+
+}  // namespace rdmascope

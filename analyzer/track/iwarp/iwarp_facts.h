@@ -1,0 +1,7 @@
+#pragma once
+
+namespace rdmascope {
+
+struct IwarpFacts {};
+
+}  // namespace rdmascope
