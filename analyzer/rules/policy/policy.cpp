@@ -1,12 +1,22 @@
 #include "rules/policy/policy.h"
 
-#include "base/error.h"
-
 namespace rdmascope {
 
-Policy load_policy(const std::string& path) { throw InputError{path + ": cannot be read yet"}; }
-std::uint64_t parse_link_speed(const std::string& text) {
-  throw InputError{text + ": cannot be read yet"};
+ClassPlan Policy::plan_for(const Address& a, const Address& b) const {
+  ClassPlan merged = plan;
+  for (const PlanException& exception : exceptions) {
+    if (!any_contains(exception.hosts, a) && !any_contains(exception.hosts, b)) continue;
+    const auto take = [&](auto member) {
+      if (exception.plan.*member) merged.*member = exception.plan.*member;
+    };
+    take(&ClassPlan::data_dscp);
+    take(&ClassPlan::cnp_dscp);
+    take(&ClassPlan::data_priorities);
+    take(&ClassPlan::cnp_priorities);
+    take(&ClassPlan::lossless_priorities);
+    take(&ClassPlan::congestion_control);
+  }
+  return merged;
 }
 
 }  // namespace rdmascope
