@@ -1,6 +1,8 @@
 // A report as plain data. Each format is one function from this to text.
 #pragma once
 
+#include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -28,6 +30,18 @@ struct Check {
   std::string reason;
 };
 
+/// By Check::Result.
+inline constexpr std::string_view check_result_names[] = {"pass", "fail", "cannot-tell"};
+
+/// Why a finding, though reported, does not fail the run.
+struct Excuse {
+  enum class Kind { waiver, baseline };
+  Kind kind = Kind::waiver;
+  std::string reason;
+};
+
+struct Timeline;
+
 struct CaptureReport {
   /// As the user gave it, so not yet printable.
   std::string path;
@@ -42,16 +56,30 @@ struct CaptureReport {
   Streams streams;
   HostNames names;
   std::vector<Finding> findings;
+  /// By finding id.
+  std::map<std::uint32_t, Excuse> excused;
   std::vector<Inconclusive> inconclusive;
   std::vector<Check> checklist;
   /// For people: classes, pauses, the subnet.
   std::vector<Table> tables;
   /// For programs: further keys of the capture's JSON entry, such as "subnet".
   Json details = Json::object();
+  /// Chart data, recorded only for the HTML report.
+  std::shared_ptr<const Timeline> timeline;
+
+  const Excuse* excuse(const Finding& finding) const {
+    const auto found = excused.find(finding.id);
+    return found == excused.end() ? nullptr : &found->second;
+  }
+  bool fails(const Finding& finding, Severity fail_on) const {
+    return fail_on != Severity::off && finding.severity >= fail_on && excuse(finding) == nullptr;
+  }
 };
 
 struct Report {
   std::vector<CaptureReport> captures;
+  /// The least severity that fails the run; `off` for none.
+  Severity fail_on = Severity::error;
 };
 
 }  // namespace rdmascope

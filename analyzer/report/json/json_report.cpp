@@ -1,0 +1,133 @@
+#include "report/json/json_report.h"
+
+#include <utility>
+
+#include "base/text.h"
+#include "report/json/stream_rows.h"
+#include "report/story.h"
+#include "version.h"
+
+namespace rdmascope {
+namespace {
+
+/// Writes the members of a capture's entry, one a line, and the items of its lists likewise.
+class EntryWriter {
+ public:
+  explicit EntryWriter(std::ostream& out) : out_{out} {}
+
+  std::ostream& key(const std::string& name) {
+    return out_ << std::exchange(separator_, ",\n   ") << json_text(name) << ": ";
+  }
+  void member(const std::string& name, const Json& value) { key(name) << json_text(value); }
+
+  template <typename Items, typename ToJson>
+  void list(const std::string& name, const Items& items, ToJson to_json) {
+    key(name) << '[';
+    const char* separator = "\n    ";
+    for (const auto& item : items) {
+      out_ << std::exchange(separator, ",\n    ") << json_text(to_json(item));
+    }
+    out_ << ']';
+  }
+
+ private:
+  std::ostream& out_;
+  const char* separator_ = "";
+};
+
+void write_entry(const CaptureReport& capture, std::ostream& out) {
+  EntryWriter entry{out};
+  entry.member("path", capture.path);
+  if (!capture.error.empty()) return entry.member("error", capture.error);
+
+  const Span& span = capture.span;
+  entry.member("start_time", span.empty() ? Json{} : Json(utc_time(span.first.time)));
+  entry.member("start_time_ns", span.first.time);
+  entry.member("duration_s", to_seconds(span.duration()));
+  entry.member("verdict", verdict(capture));
+  entry.list("overview", capture.overview, [](const std::string& line) { return Json(line); });
+  entry.member("all_clear", capture.all_clear.empty() ? Json{} : Json(capture.all_clear));
+  Json totals;
+  for (const TotalsKey& key : totals_keys)
+    totals[std::string{key.name}] = capture.totals.*key.member;
+  entry.member("totals", totals);
+  entry.list("findings", capture.findings,
+             [&](const Finding& finding) { return finding_json(capture, finding); });
+  entry.list("inconclusive", capture.inconclusive, [](const Inconclusive& check) {
+    return Json{{"rule", check.rule}, {"reason", check.reason}};
+  });
+  entry.list("checklist", capture.checklist, [](const Check& check) {
+    return Json{{"id", check.id},
+                {"title", check.title},
+                {"result", check_result_names[static_cast<int>(check.result)]},
+                {"reason", check.reason}};
+  });
+  Json names = Json::object();
+  for (const auto& [address, name] : capture.names.names) {
+    // Addresses are unique, and looking each up first would take quadratic time.
+    names.get_ref<Json::object_t&>().emplace_back(address.text(), name);
+  }
+  entry.member("host_names", names);
+  write_streams_json(capture.streams, span.first.time, entry.key("streams"));
+  entry.list("tables", capture.tables, table_json);
+  for (const auto& detail : capture.details.items()) entry.member(detail.key(), detail.value());
+}
+
+}  // namespace
+
+std::string json_text(const Json& value) {
+  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+Json table_json(const Table& table) {
+  return {{"title", table.title}, {"columns", table.columns}, {"rows", table.rows}};
+}
+
+Json finding_json(const CaptureReport& capture, const Finding& finding) {
+  const auto time_of = [&](Moment moment) {
+    return finding.span.empty() ? Json{} : Json(to_seconds(moment.time - capture.span.first.time));
+  };
+  Json json{{"id", finding.id},
+            {"rule", finding.rule},
+            {"severity", severity_name(finding.severity)},
+            {"confidence", finding.confidence == Confidence::high ? "high" : "medium"},
+            {"subject", finding.subject},
+            {"summary", finding.summary},
+            {"advice", finding.advice},
+            {"counters", Json::array()},
+            {"streams", finding.streams},
+            {"hosts", Json::array()},
+            {"priority", finding.priority ? Json(*finding.priority) : Json{}},
+            {"first_frame", finding.span.first.frame},
+            {"last_frame", finding.span.last.frame},
+            {"first_time_s", time_of(finding.span.first)},
+            {"last_time_s", time_of(finding.span.last)},
+            {"frames", finding.frames},
+            {"filter", finding.filter},
+            {"time_lost_s", to_seconds(finding.time_lost)},
+            {"evidence", finding.evidence},
+            {"caused_by", finding.caused_by}};
+  for (const Counter& counter : finding.counters) {
+    json["counters"].push_back({{"name", counter.name}, {"host", counter.host}});
+  }
+  for (const Address& host : finding.hosts) json["hosts"].push_back(host.text());
+  if (const Excuse* excuse = capture.excuse(finding)) {
+    json["accepted"] = {{"by", excuse->kind == Excuse::Kind::waiver ? "waiver" : "baseline"},
+                        {"reason", excuse->reason}};
+  }
+  return json;
+}
+
+void write_json(const Report& report, std::ostream& out) {
+  out << R"({"schema": )" << report_schema_version << R"(, "version": ")" << version
+      << "\",\n \"captures\": [";
+  const char* separator = "\n  {";
+  for (const CaptureReport& capture : report.captures) {
+    out << std::exchange(separator, ",\n  {");
+    write_entry(capture, out);
+    out << '}';
+  }
+  out << "]}\n";
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,13 @@
+// The field catalog, for `fields` and docs/fields.md.
+#pragma once
+
+#include <string>
+
+#include "report/report.h"
+
+namespace rdmascope {
+
+Table field_table();
+std::string fields_markdown();
+
+}  // namespace rdmascope

@@ -1,0 +1,163 @@
+#include "report/tables.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "base/text.h"
+#include "report/story.h"
+
+namespace rdmascope {
+namespace {
+
+std::string goodput_text(const Stream& stream) {
+  return stream.goodput() > 0 ? human_rate(stream.goodput()) : "-";
+}
+
+std::string latency_text(const LatencySummary& latency, Nanos value) {
+  return latency.samples > 0 ? human_duration(value) : "-";
+}
+
+std::string short_host(const HostNames& names, const Address& address) {
+  const auto found = names.names.find(address);
+  return found == names.names.end() ? address.text() : found->second;
+}
+
+auto suffering(const Stream& stream) {
+  return std::tuple{stream.time_spent.lost(), stream.retransmitted_packets, stream.naks};
+}
+
+/// Moves the `count` greatest by `key` to the front of `ids`; ties go to the lower id.
+template <typename Key>
+void lead_with(std::span<StreamId> ids, std::size_t count, const Streams& streams, Key key) {
+  std::partial_sort(ids.begin(), ids.begin() + count, ids.end(), [&](StreamId a, StreamId b) {
+    return std::pair{key(streams[a]), b} > std::pair{key(streams[b]), a};
+  });
+}
+
+std::string leading_rules(const CaptureReport& capture) {
+  std::vector<std::string> rules;
+  for (const Finding& finding : capture.findings) {
+    if (finding.severity < Severity::warning || capture.excuse(finding) != nullptr) continue;
+    if (std::find(rules.begin(), rules.end(), finding.rule) == rules.end()) {
+      rules.push_back(finding.rule);
+    }
+  }
+  return listed(rules, 2);
+}
+
+}  // namespace
+
+std::string time_spent_text(const TimeSpent& time) {
+  using Part = std::pair<Nanos, const char*>;
+  std::array parts{Part{time.sending, "sending"}, Part{time.idle, "idle"},
+                   Part{time.nak_recovery, "NAK recovery"}, Part{time.timeout, "timeouts"},
+                   Part{time.rnr_wait, "RNR waits"}};
+  std::stable_sort(parts.begin(), parts.end(),
+                   [](const Part& a, const Part& b) { return a.first > b.first; });
+  double whole = 0;
+  for (const Part& part : parts) whole += static_cast<double>(part.first);
+  std::vector<std::string> shown;
+  for (const Part& part : parts) {
+    const auto share = static_cast<double>(part.first);
+    if (share <= whole / 20 || shown.size() == 3) break;
+    shown.push_back(fmt::format("{} {}", percent(share, whole), part.second));
+  }
+  return shown.empty() ? "-" : fmt::format("{}", fmt::join(shown, ", "));
+}
+
+std::string queue_pairs_text(const Stream& stream) {
+  const auto number = [&](std::uint32_t qp) {
+    return stream.transport == Transport::iwarp ? fmt::format(":{}", qp)
+                                                : fmt::format("{:#08x}", qp);
+  };
+  return fmt::format("{} → {}", stream.src_qp ? number(*stream.src_qp) : "?",
+                     number(stream.dst_qp));
+}
+
+std::vector<StreamId> notable_streams(const CaptureReport& capture, std::size_t most) {
+  const Streams& streams = capture.streams;
+  std::vector<StreamId> ids(streams.size());
+  std::iota(ids.begin(), ids.end(), 0);
+  most = std::min(most, ids.size());
+  const auto suffered =
+      static_cast<std::size_t>(std::count_if(streams.begin(), streams.end(), [](const Stream& s) {
+        return suffering(s) > suffering(Stream{});
+      }));
+  const std::size_t worst = std::min(suffered, most - most / 3);
+  lead_with(ids, worst, streams, suffering);
+  lead_with(std::span{ids}.subspan(worst), most - worst, streams, [](const Stream& s) {
+    return std::pair{s.payload_bytes, s.packets};
+  });
+  ids.resize(most);
+  return ids;
+}
+
+Table brief_stream_table(const CaptureReport& capture, std::span<const StreamId> ids) {
+  Table table{
+      ids.size() == capture.streams.size()
+          ? "Streams"
+          : fmt::format("The worst and busiest of {}", counted(capture.streams.size(), "stream")),
+      {"Id", "Type", "From → to", "Packets", "Goodput", "Resent", "Time went to"}};
+  for (const StreamId id : ids) {
+    const Stream& stream = capture.streams[id];
+    table.rows.push_back({std::to_string(id), std::string{transport_name(stream.transport)},
+                          fmt::format("{} → {}", short_host(capture.names, stream.src),
+                                      short_host(capture.names, stream.dst)),
+                          grouped(stream.packets), goodput_text(stream),
+                          grouped(stream.retransmitted_packets),
+                          time_spent_text(stream.time_spent)});
+  }
+  return table;
+}
+
+Table stream_table(const Streams& streams, const HostNames& names) {
+  Table table{"Streams",
+              {"Id", "Type", "From", "To", "QPs", "Pairing", "Packets", "Messages", "Payload",
+               "Goodput", "Resent", "NAKs", "ACK median", "ACK p99", "Time went to"}};
+  for (const Stream& stream : streams) {
+    const LatencySummary& latency = stream.ack_latency;
+    table.rows.push_back({std::to_string(stream.id), std::string{transport_name(stream.transport)},
+                          names.label(stream.src), names.label(stream.dst),
+                          queue_pairs_text(stream), std::string{pairing_name(stream.pairing)},
+                          grouped(stream.packets), grouped(stream.messages),
+                          human_bytes(static_cast<double>(stream.payload_bytes)),
+                          goodput_text(stream), grouped(stream.retransmitted_packets),
+                          grouped(stream.naks), latency_text(latency, latency.median),
+                          latency_text(latency, latency.p99), time_spent_text(stream.time_spent)});
+  }
+  return table;
+}
+
+Table finding_table(std::span<const Finding> findings) {
+  Table table{"Findings", {"Id", "Severity", "Rule", "Frames", "Time lost", "Subject", "Summary"}};
+  for (const Finding& finding : findings) {
+    const Span& span = finding.span;
+    table.rows.push_back(
+        {std::to_string(finding.id), std::string{severity_name(finding.severity)}, finding.rule,
+         span.empty() ? "-" : fmt::format("{}-{}", span.first.frame, span.last.frame),
+         finding.time_lost > 0 ? human_duration(finding.time_lost) : "-", finding.subject,
+         finding.summary});
+  }
+  return table;
+}
+
+Table summary_table(const Report& report) {
+  Table table{"Summary", {"Capture", "Result", "Frames", "Resent", "Findings"}};
+  for (const CaptureReport& capture : report.captures) {
+    if (!capture.error.empty()) {
+      table.rows.push_back({printable(capture.path), "unreadable", "-", "-", ""});
+      continue;
+    }
+    const Severity worst = worst_severity(capture);
+    table.rows.push_back({printable(capture.path),
+                          worst < Severity::warning ? "ok" : std::string{severity_name(worst)},
+                          grouped(capture.totals.frames),
+                          grouped(capture.totals.retransmitted_packets), leading_rules(capture)});
+  }
+  return table;
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,27 @@
+// Streams and findings as tables for people.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "report/report.h"
+
+namespace rdmascope {
+
+/// "62% timeouts, 30% sending": the parts that matter, largest first.
+std::string time_spent_text(const TimeSpent& time);
+/// "0x000011 → 0x000012", or TCP ports for iWARP.
+std::string queue_pairs_text(const Stream& stream);
+
+/// At most `most` streams: those that suffered worst, then the busiest.
+std::vector<StreamId> notable_streams(const CaptureReport& capture, std::size_t most);
+/// Few enough columns for a terminal.
+Table brief_stream_table(const CaptureReport& capture, std::span<const StreamId> ids);
+/// Every stream, by id.
+Table stream_table(const Streams& streams, const HostNames& names);
+Table finding_table(std::span<const Finding> findings);
+/// A row for each capture.
+Table summary_table(const Report& report);
+
+}  // namespace rdmascope

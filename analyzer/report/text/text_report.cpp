@@ -1,0 +1,249 @@
+#include "report/text/text_report.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/text.h"
+#include "report/story.h"
+#include "report/tables.h"
+
+namespace rdmascope {
+namespace {
+
+constexpr std::size_t most_findings_shown = 6;
+constexpr std::size_t most_shown_of_a_rule = 2;
+constexpr std::size_t most_streams_shown = 6;
+constexpr std::size_t most_checks_explained = 2;
+constexpr std::size_t most_captures_shown = 3;
+
+/// Each rule's worst finding has a claim before any rule's second, and faults before notes.
+std::vector<bool> findings_to_show(const CaptureReport& capture, std::size_t room) {
+  std::map<std::string, std::size_t> seen;
+  std::vector<std::tuple<bool, std::size_t, std::uint32_t>> claims;
+  for (const Finding& finding : capture.findings) {
+    const bool minor = finding.severity == Severity::note || capture.excuse(finding) != nullptr;
+    const std::size_t place = seen[finding.rule]++;
+    if (place < most_shown_of_a_rule) claims.emplace_back(minor, place, finding.id);
+  }
+  std::sort(claims.begin(), claims.end());
+  claims.resize(std::min(claims.size(), room));
+  std::vector<bool> shown(capture.findings.size());
+  for (const auto& claim : claims) shown[std::get<2>(claim)] = true;
+  return shown;
+}
+
+class CaptureText {
+ public:
+  CaptureText(const CaptureReport& capture, const TextStyle& style)
+      : capture_{capture}, style_{style} {}
+
+  std::string whole() {
+    add_title();
+    for (const std::string& sentence : capture_.overview) add_paragraph(sentence);
+    text_ += '\n';
+    add_verdict();
+    add_findings(most_findings_shown);
+    add_checklist();
+    add_inconclusive();
+    add_streams();
+    add_tables();
+    return text_;
+  }
+
+  /// As one of many.
+  std::string brief() {
+    add_title();
+    add_verdict();
+    add_findings(2);
+    return text_;
+  }
+
+  std::string findings() {
+    for (const Finding& finding : capture_.findings) add_finding(finding);
+    return text_.empty() ? text_ : text_.substr(1);
+  }
+
+ private:
+  void add_title() { text_ += painted(printable(capture_.path), Ink::bold, style_) + '\n'; }
+  void add_heading(std::string_view title) {
+    text_ += '\n' + painted(title, Ink::bold, style_) + '\n';
+  }
+  void add_paragraph(std::string_view text) { text_ += wrapped(text, style_.width, "  ", 2); }
+  void add_labelled(std::string_view label, const std::string& text) {
+    if (!text.empty()) text_ += wrapped(text, style_.width, fmt::format("  {}: ", label), 4);
+  }
+
+  void add_verdict() {
+    const Severity worst = worst_severity(capture_);
+    const Ink ink = worst < Severity::warning ? Ink::green : severity_ink(worst);
+    text_ += painted("Verdict: " + verdict(capture_), ink, style_) + '\n';
+    for (const std::string& chain : cause_chains(capture_)) add_paragraph(chain);
+    if (!capture_.all_clear.empty()) add_paragraph(capture_.all_clear);
+  }
+
+  void add_finding(const Finding& finding) {
+    text_ += fmt::format(
+        "\n{}  {}{}{}  {}\n",
+        painted(severity_name(finding.severity), severity_ink(finding.severity), style_),
+        painted(finding.rule, Ink::bold, style_), finding.subject.empty() ? "" : "  ",
+        finding.subject, painted(fmt::format("(finding {})", finding.id), Ink::dim, style_));
+    add_paragraph(finding.summary);
+    const Excuse* excuse = capture_.excuse(finding);
+    if (excuse != nullptr) add_paragraph(excuse_text(*excuse));
+    if (const std::string causes = likely_causes(capture_, finding); !causes.empty()) {
+      add_labelled("Likely cause", causes + '.');
+    }
+    if (!style_.verbose && (excuse != nullptr || finding.severity == Severity::note)) return;
+    if (finding.confidence == Confidence::medium) add_labelled("Confidence", "medium.");
+    // A symptom is cured by its root's fix.
+    if (style_.verbose || (finding.caused_by.empty() && advised_.insert(finding.advice).second)) {
+      add_labelled("Fix", finding.advice);
+      add_labelled("Confirm with", counters_to_read(finding));
+    }
+    if (!finding.span.empty()) text_ += fmt::format("  Wireshark: {}\n", finding.filter);
+  }
+
+  void add_findings(std::size_t room) {
+    const std::vector<bool> shown = findings_to_show(capture_, room);
+    std::map<std::string, std::size_t> left_out;
+    for (const Finding& finding : capture_.findings) {
+      if (style_.verbose || shown[finding.id]) {
+        add_finding(finding);
+      } else {
+        ++left_out[finding.rule];
+      }
+    }
+    if (left_out.empty()) return;
+    std::vector<std::string> counts;
+    counts.reserve(left_out.size());
+    for (const auto& [rule, count] : left_out) counts.push_back(fmt::format("{} {}", count, rule));
+    text_ +=
+        '\n' + wrapped(fmt::format("Not shown without --verbose: {}.", fmt::join(counts, ", ")),
+                       style_.width, "", 2);
+  }
+
+  void add_check(Check::Result result, const std::string& text) {
+    constexpr std::string_view labels[] = {"pass", "FAIL", "?"};
+    constexpr Ink inks[] = {Ink::green, Ink::red, Ink::dim};
+    const int index = static_cast<int>(result);
+    const std::string lead = fmt::format("  {:6}", labels[index]);
+    text_ += painted(lead, inks[index], style_) +
+             wrapped(text, style_.width, lead, lead.size()).substr(lead.size());
+  }
+
+  void add_checklist() {
+    if (capture_.checklist.empty()) return;
+    add_heading("Checklist");
+    for (const Check::Result result :
+         {Check::Result::fail, Check::Result::pass, Check::Result::cannot_tell}) {
+      std::vector<std::string> titles;
+      for (const Check& check : capture_.checklist) {
+        if (check.result != result) continue;
+        if (style_.verbose || result == Check::Result::fail) {
+          add_check(result, check.title + (check.reason.empty() ? "" : ": " + check.reason));
+        } else {
+          titles.push_back(check.title);
+        }
+      }
+      if (!titles.empty()) add_check(result, fmt::format("{}", fmt::join(titles, "; ")));
+    }
+  }
+
+  void add_inconclusive() {
+    if (capture_.inconclusive.empty()) return;
+    add_heading("This capture cannot tell");
+    std::vector<std::pair<std::string, std::vector<std::string>>> by_reason;
+    for (const Inconclusive& check : capture_.inconclusive) {
+      auto same = std::find_if(by_reason.begin(), by_reason.end(),
+                               [&](const auto& entry) { return entry.first == check.reason; });
+      if (same == by_reason.end()) same = by_reason.insert(same, {check.reason, {}});
+      same->second.push_back(check.rule);
+    }
+    std::vector<std::string> others;
+    std::size_t explained = 0;
+    for (const auto& [reason, rules] : by_reason) {
+      if (style_.verbose || explained++ < most_checks_explained) {
+        text_ +=
+            wrapped(fmt::format("{}: {}", fmt::join(rules, ", "), reason), style_.width, "  ", 4);
+      } else {
+        others.insert(others.end(), rules.begin(), rules.end());
+      }
+    }
+    if (!others.empty()) add_labelled("Also", listed(others, 8) + "; --verbose says why.");
+  }
+
+  void add_table(const Table& table) {
+    if (table.rows.empty()) return;
+    add_heading(table.title);
+    text_ += table_text(table, style_, 2);
+  }
+
+  void add_streams() {
+    add_table(style_.verbose
+                  ? stream_table(capture_.streams, capture_.names)
+                  : brief_stream_table(capture_, notable_streams(capture_, most_streams_shown)));
+  }
+
+  void add_tables() {
+    std::vector<std::string> titles;
+    for (const Table& table : capture_.tables) {
+      if (style_.verbose) add_table(table);
+      if (!table.rows.empty()) titles.push_back(table.title);
+    }
+    if (style_.verbose) return;
+    std::vector<std::string> hints;
+    if (!titles.empty())
+      hints.push_back(fmt::format("--verbose adds: {}.", fmt::join(titles, "; ")));
+    if (!capture_.findings.empty()) {
+      hints.push_back(fmt::format("Learn more: rdmascope explain {}", capture_.findings[0].rule));
+    }
+    if (!hints.empty()) text_ += '\n';
+    for (const std::string& hint : hints) {
+      text_ += painted(wrapped(hint, style_.width, "", 2), Ink::dim, style_);
+    }
+  }
+
+  const CaptureReport& capture_;
+  const TextStyle& style_;
+  std::string text_;
+  std::set<std::string> advised_;
+};
+
+void write_many(const Report& report, const TextStyle& style, std::ostream& out) {
+  std::vector<const CaptureReport*> shown;
+  for (const CaptureReport& capture : report.captures) {
+    const bool faulty = worst_severity(capture) >= Severity::warning;
+    if (capture.error.empty() && (style.verbose || faulty)) shown.push_back(&capture);
+  }
+  const bool whole = style.verbose;
+  if (!whole) {
+    std::stable_sort(shown.begin(), shown.end(), [](const auto* a, const auto* b) {
+      return worst_severity(*a) > worst_severity(*b);
+    });
+    shown.resize(std::min(shown.size(), most_captures_shown));
+  }
+  for (const CaptureReport* capture : shown) {
+    CaptureText text{*capture, style};
+    out << (whole ? text.whole() : text.brief()) << '\n';
+  }
+  const Table table = summary_table(report);
+  out << painted(table.title, Ink::bold, style) << '\n' << table_text(table, style, 2);
+}
+
+}  // namespace
+
+void write_text(const Report& report, const TextStyle& style, std::ostream& out) {
+  if (report.captures.size() != 1) return write_many(report, style, out);
+  if (report.captures[0].error.empty()) out << CaptureText{report.captures[0], style}.whole();
+}
+
+std::string findings_text(const CaptureReport& capture, const TextStyle& style) {
+  TextStyle verbose = style;
+  verbose.verbose = true;
+  return CaptureText{capture, verbose}.findings();
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <ostream>
+#include <span>
+#include <string>
+
+#include "report/report.h"
+#include "report/text/layout.h"
+
+namespace rdmascope {
+
+/// A screen or two for a capture, and less for each of many, unless the style is verbose.
+void write_text(const Report& report, const TextStyle& style, std::ostream& out);
+
+/// Every finding of the capture in full, a paragraph each.
+std::string findings_text(const CaptureReport& capture, const TextStyle& style = {});
+
+}  // namespace rdmascope

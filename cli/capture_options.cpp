@@ -1,0 +1,59 @@
+#include "capture_options.h"
+
+#include "options/times.h"
+#include "progress.h"
+#include "terminal.h"
+
+namespace rdmascope {
+
+OptionGroup capture_options() {
+  return {
+      "Reading the capture",
+      {{"policy", "FILE", "What the site expects of its fabric, in TOML.", 'p'},
+       {"filter", "BPF", "Read only the frames that match this tcpdump expression."},
+       {"from", "TIME",
+        "Skip what comes before this: a time from the first frame (2.5, 250ms), a date and time "
+        "with its zone (2026-03-01T12:00:00Z) or Unix time (@1772366400)."},
+       {"until", "TIME", "Skip what comes after this."},
+       {.name = "roce-port",
+        .value = "N",
+        .help = "A UDP port besides 4791 that carries RoCEv2. May be repeated.",
+        .repeatable = true},
+       {"link-speed", "SPEED",
+        "Such as 100G, to turn pause quanta into time. Overrides the policy."},
+       {"no-crc", "", "Do not verify CRCs."}}};
+}
+
+RunOptions run_options(const Arguments& arguments) {
+  RunOptions options;
+  if (arguments.has("policy")) options.policy = load_policy(arguments.text("policy"));
+  if (arguments.has("link-speed")) {
+    options.policy.link_speed = parse_link_speed(arguments.text("link-speed"));
+  }
+  ReadOptions& read = options.read;
+  read.filter = arguments.text("filter");
+  if (arguments.has("from")) read.from = time_bound_option("from", arguments.text("from"));
+  if (arguments.has("until")) read.until = time_bound_option("until", arguments.text("until"));
+  if (read.from && read.until && read.from->relative == read.until->relative &&
+      read.from->time > read.until->time) {
+    throw UsageError{"--from is later than --until"};
+  }
+  for (const std::string& port : arguments.texts("roce-port")) {
+    options.decode.roce_ports.push_back(
+        static_cast<std::uint16_t>(whole_number("roce-port", port, 1, UINT16_MAX)));
+  }
+  options.decode.check_crcs = !arguments.has("no-crc");
+  return options;
+}
+
+Facts read_facts(const std::string& path, const RunOptions& options) {
+  ProgressBar bar{path};
+  return gather_facts(*open_capture(path, options.read), options, {.progress = bar.hook()});
+}
+
+void warn_if_incomplete(const std::string& path, const Facts& facts) {
+  for (const ReadProblem& problem : facts.capture.problems) complain(path + ": " + problem.message);
+  if (!facts.limits.empty()) complain(path + ": a memory cap was reached; 'analyze' says which");
+}
+
+}  // namespace rdmascope

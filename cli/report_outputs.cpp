@@ -1,0 +1,148 @@
+#include "report_outputs.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "command.h"
+#include "report/json/json_report.h"
+#include "report/text/text_report.h"
+#include "terminal.h"
+
+namespace rdmascope {
+namespace {
+
+template <void (*write)(const Report&, std::ostream&)>
+void unstyled(const Report& report, const TextStyle&, std::ostream& out) {
+  write(report, out);
+}
+
+struct Format {
+  std::string_view name;
+  std::string_view extension;
+  void (*write)(const Report&, const TextStyle&, std::ostream&);
+  /// For the option of the same name; empty if there is none.
+  std::string_view help;
+};
+
+constexpr Format formats[] = {
+    {"text", ".txt", write_text},
+    {"json", ".json", unstyled<write_json>, "Also write the JSON report to this file."},
+};
+
+std::string main_format(const Arguments& arguments) {
+  if (arguments.has("format")) return arguments.text("format");
+  for (const Format& format : formats) {
+    if (arguments.text("output").ends_with(format.extension)) return std::string{format.name};
+  }
+  return "text";
+}
+
+int exit_status(const Report& report) {
+  int status = exit_clean;
+  for (const CaptureReport& capture : report.captures) {
+    if (!capture.error.empty()) return exit_trouble;
+    for (const Finding& finding : capture.findings) {
+      if (capture.fails(finding, report.fail_on)) status = exit_findings;
+    }
+  }
+  return status;
+}
+
+}  // namespace
+
+OptionGroup report_options(const std::vector<std::string_view>& more_formats) {
+  OptionGroup group{
+      "The report",
+      {{"format", "FORMAT", "The default is text, or what the extension of -o implies.", 'f'},
+       output_option()}};
+  for (const Format& format : formats) {
+    group.options[0].choices.push_back(format.name);
+    if (!format.help.empty()) group.options.push_back({format.name, "FILE", format.help});
+  }
+  for (const std::string_view format : more_formats) group.options[0].choices.push_back(format);
+  group.options.insert(
+      group.options.end(),
+      {{.name = "fail-on",
+        .value = "SEVERITY",
+        .help = "Exit with 1 on a finding at least this severe. The default is error.",
+        .choices = {"error", "warning", "note", "never"}},
+       {"verbose", "", "Show every finding, stream and table in the text report.", 'v'},
+       {.name = "color",
+        .value = "WHEN",
+        .help = "The default, auto, colours text on a terminal unless NO_COLOR is set.",
+        .choices = {"auto", "always", "never"}}});
+  return group;
+}
+
+ReportOutputs::ReportOutputs(const Arguments& arguments, std::vector<std::string> more_inputs)
+    : arguments_{arguments} {
+  std::vector<std::string> inputs = std::move(more_inputs);
+  for (std::string& path : input_paths(arguments)) inputs.push_back(std::move(path));
+  bool standard_output_taken = false;
+  for (const Format& format : formats) {
+    writers_[std::string{format.name}] = format.write;
+    if (!arguments.has(format.name)) continue;
+    add(std::string{format.name}, arguments.text(format.name), inputs);
+    standard_output_taken |= outputs_.back().file.is_standard_output();
+  }
+  // `--json -` asks for JSON in place of the text.
+  if (standard_output_taken && !arguments.has("format") && !arguments.has("output")) return;
+  add(main_format(arguments), arguments.text("output", "-"), inputs);
+}
+
+void ReportOutputs::add(std::string format, const std::string& path,
+                        const std::vector<std::string>& inputs) {
+  const OutputFile& file = outputs_.emplace_back(std::move(format), path, inputs).file;
+  for (const Output& other : outputs_) {
+    const bool clash =
+        file.is_standard_output()
+            ? other.file.is_standard_output()
+            : !file.destination().empty() && other.file.destination() == file.destination();
+    if (clash && &other.file != &file) {
+      throw UsageError{
+          fmt::format("two reports would go to {}", path == "-" ? "standard output" : path)};
+    }
+  }
+}
+
+bool ReportOutputs::wants(std::string_view format) const {
+  return std::any_of(outputs_.begin(), outputs_.end(),
+                     [&](const Output& output) { return output.format == format; });
+}
+
+TextStyle ReportOutputs::style_for(const OutputFile& file) const {
+  TextStyle style = file.is_standard_output() ? standard_output_style() : TextStyle{};
+  if (const std::string when = arguments_.text("color", "auto"); when != "auto") {
+    style.colour = when == "always";
+  }
+  style.verbose = arguments_.has("verbose");
+  return style;
+}
+
+int ReportOutputs::write(Report report) {
+  report.fail_on = parse_severity(arguments_.text("fail-on", "error")).value_or(Severity::off);
+  const auto render = [&](Output& output) {
+    writers_.at(output.format)(report, style_for(output.file), output.file.stream());
+    output.file.finish();
+  };
+  // Files first, and all or none of them: a reader such as `head` may close standard output.
+  for (Output& output : outputs_) {
+    if (!output.file.is_standard_output()) render(output);
+  }
+  for (Output& output : outputs_) {
+    if (!output.file.is_standard_output()) output.file.commit();
+  }
+  for (Output& output : outputs_) {
+    if (output.file.is_standard_output()) render(output);
+  }
+  return exit_status(report);
+}
+
+int ReportOutputs::write(CaptureReport capture) {
+  Report report;
+  report.captures.push_back(std::move(capture));
+  return write(std::move(report));
+}
+
+}  // namespace rdmascope
