@@ -1,0 +1,20 @@
+pkg_check_modules(wireshark QUIET IMPORTED_TARGET wireshark>=4.0)
+find_path(wiretap_headers wiretap/wtap.h HINTS ${wireshark_INCLUDE_DIRS} NO_CACHE)
+if(NOT wireshark_FOUND OR NOT wiretap_headers)
+  message(STATUS "Skipping the Wireshark plugin: it needs libwireshark-dev 4.0 or later, "
+                 "libwiretap-dev and libglib2.0-dev")
+  return()
+endif()
+
+add_library(rdmascope_plugin MODULE)
+rdmascope_add_folders(rdmascope_plugin .)
+set_target_properties(rdmascope_plugin PROPERTIES PREFIX "" OUTPUT_NAME rdmascope)
+target_include_directories(rdmascope_plugin PRIVATE .)
+target_link_libraries(rdmascope_plugin PRIVATE analyzer PkgConfig::wireshark)
+
+# Wireshark looks in a folder named after its major and minor version.
+string(REGEX MATCH "^[0-9]+\\.[0-9]+" wireshark_series ${wireshark_VERSION})
+set(plugin_folder ${CMAKE_INSTALL_LIBDIR}/wireshark/plugins)
+install(TARGETS rdmascope_plugin LIBRARY DESTINATION ${plugin_folder}/${wireshark_series}/epan)
+install(FILES rdmascope_linktype_247.lua DESTINATION ${plugin_folder})
+install(DIRECTORY profile/ DESTINATION ${CMAKE_INSTALL_DATADIR}/wireshark/profiles/RDMA)

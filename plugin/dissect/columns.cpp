@@ -1,0 +1,61 @@
+#include "dissect/columns.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "dissect/summary.h"
+
+namespace rdmascope::plugin {
+namespace {
+
+/// How far the stock dissectors got.
+enum class Reached { carrier, transport, upper_protocol };
+
+Reached stock_reach(const packet_info* info) {
+  static const int transports[] = {
+      proto_get_id_by_filter_name("infiniband"), proto_get_id_by_filter_name("infiniband_link"),
+      proto_get_id_by_filter_name("iwarp_mpa"),  proto_get_id_by_filter_name("iwarp_ddp_rdmap"),
+      proto_get_id_by_filter_name("macc"),       proto_get_id_by_filter_name("lldp")};
+  static const int ours = proto_get_id_by_filter_name("rdma");
+  static const int data = proto_get_id_by_filter_name("data");
+  bool passed_another = false;
+  for (wmem_list_frame_t* layer = wmem_list_tail(info->layers); layer != nullptr;
+       layer = wmem_list_frame_prev(layer)) {
+    const int protocol = GPOINTER_TO_INT(wmem_list_frame_data(layer));
+    if (std::find(std::begin(transports), std::end(transports), protocol) != std::end(transports)) {
+      return passed_another ? Reached::upper_protocol : Reached::transport;
+    }
+    passed_another = passed_another || (protocol != ours && protocol != data);
+  }
+  return Reached::carrier;
+}
+
+bool stock_missed_opcode(const Packet& packet, const char* text) {
+  return packet.kind == PacketKind::rdma && opcode_info(packet.opcode).role != Role::unknown &&
+         text != nullptr && std::strstr(text, "Unknown OpCode") != nullptr;
+}
+
+}  // namespace
+
+void write_columns(Session& session, packet_info* info) {
+  column_info* columns = info->cinfo;
+  const Summary& summary = summarise(session);
+  const Reached reached = stock_reach(info);
+  const bool take_over =
+      reached == Reached::carrier
+          ? !summary.operation.empty()
+          : stock_missed_opcode(session.packet(), col_get_text(columns, COL_INFO));
+  if (take_over) {
+    if (reached == Reached::carrier) col_set_str(columns, COL_PROTOCOL, summary.protocol);
+    // TCP's own remarks are fenced, and stay.
+    col_add_str(columns, COL_INFO, summary.operation.c_str());
+  }
+  if (!summary.details.empty() && (take_over || reached == Reached::transport)) {
+    const char* text = col_get_text(columns, COL_INFO);
+    const bool spaced = text != nullptr && std::string_view{text}.ends_with(' ');
+    col_append_str(columns, COL_INFO, summary.details.c_str() + (spaced ? 1 : 0));
+  }
+  if (!summary.remarks.empty()) col_prepend_fstr(columns, COL_INFO, "%s", summary.remarks.c_str());
+}
+
+}  // namespace rdmascope::plugin

@@ -1,0 +1,74 @@
+// A postdissector: it runs after the stock dissectors, and neither replaces nor needs them.
+#include "dissect/dissector.h"
+
+#include <algorithm>
+
+#include "dissect/columns.h"
+#include "dissect/experts.h"
+#include "dissect/fields.h"
+#include "dissect/tree.h"
+#include "open_file.h"
+#include "statistics/statistics.h"
+
+namespace rdmascope::plugin {
+namespace {
+
+int dissected_protocol = -1;
+int frame_tap = -1;
+
+void tap_frame(const Session& session, packet_info* info) {
+  if (session.note().stream == no_stream || !have_tap_listener(frame_tap)) return;
+  auto* tapped = wmem_new(info->pool, TappedFrame);
+  *tapped = {session.note().stream, session.packet().src, session.packet().dst};
+  tap_queue_packet(frame_tap, info, tapped);
+}
+
+int dissect_whole_frame(tvbuff_t* frame, packet_info* info, proto_tree* tree, void*) {
+  Session* session = visit_frame(frame, info);
+  if (session == nullptr || !session->may_be_ours()) return 0;
+  if (session->packet().carrier == Carrier::none && session->fields().empty()) return 0;
+
+  if (info->cinfo != nullptr) write_columns(*session, info);
+  // Expert items are counted and tapped even where there is no tree.
+  if (proto_field_is_referenced(tree, dissected_protocol) || may_need_expert(*session)) {
+    proto_tree* ours = draw_tree(*session, frame, info, tree);
+    add_endpoint_fields(*session, frame, ours);
+  }
+  tap_frame(*session, info);
+  return static_cast<int>(tvb_captured_length(frame));
+}
+
+/// For Decode As. It keeps other dissectors off the payload; the postdissector draws it.
+int claim_udp_payload(tvbuff_t* payload, packet_info* info, proto_tree*, void*) {
+  if (info->match_uint != info->destport) return 0;
+  if (Session* session = current_session()) session->add_roce_port(info->destport);
+  return static_cast<int>(tvb_captured_length(payload));
+}
+
+int claim_tcp_payload(tvbuff_t* payload, packet_info*, proto_tree*, void*) {
+  return static_cast<int>(tvb_captured_length(payload));
+}
+
+}  // namespace
+
+void register_dissection(int protocol) {
+  dissected_protocol = protocol;
+  register_fields(protocol);
+  register_experts(protocol);
+  frame_tap = register_tap("rdma");
+}
+
+void attach_dissectors() {
+  constexpr guint32 mellanox_mirror = 0x8949;
+  register_postdissector(create_dissector_handle(dissect_whole_frame, dissected_protocol));
+  dissector_add_for_decode_as("udp.port",
+                              create_dissector_handle(claim_udp_payload, dissected_protocol));
+  dissector_add_for_decode_as("tcp.port",
+                              create_dissector_handle(claim_tcp_payload, dissected_protocol));
+  // The mirror's payload is an Ethernet frame, which stock dissectors can take from there.
+  if (dissector_get_uint_handle(find_dissector_table("gre.proto"), mellanox_mirror) == nullptr) {
+    dissector_add_uint("gre.proto", mellanox_mirror, find_dissector("eth_withoutfcs"));
+  }
+}
+
+}  // namespace rdmascope::plugin

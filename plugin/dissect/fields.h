@@ -1,0 +1,29 @@
+// The analyzer's field catalog, registered with epan.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "report/fields/field_list.h"
+
+namespace rdmascope::plugin {
+
+struct RegisteredField {
+  int id = -1;
+  /// Of a heading.
+  int subtree = -1;
+  /// epan takes a masked field's value in its place among the header's bits.
+  unsigned shift = 0;
+  bool wide = false;
+  /// Comes from following the stream, so it is left out when analysis is off.
+  bool analysis = false;
+};
+
+void register_fields(int protocol);
+/// Every field that describe() can give is registered.
+const RegisteredField& registered(const Field& field);
+
+/// The first occurrence of a field, or null.
+const FieldValue* find_value(std::span<const FieldValue> values, const Field& field);
+
+}  // namespace rdmascope::plugin

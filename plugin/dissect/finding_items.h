@@ -1,0 +1,12 @@
+#pragma once
+
+#include "rules/finding.h"
+#include "wireshark_api.h"
+
+namespace rdmascope::plugin {
+
+void register_finding_items(int protocol, expert_module_t* module);
+/// Puts the finding's expert items, text and filter under `item`, which may be null.
+void draw_finding(const Finding& finding, tvbuff_t* frame, packet_info* info, proto_item* item);
+
+}  // namespace rdmascope::plugin

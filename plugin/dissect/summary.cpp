@@ -1,0 +1,42 @@
+#include "dissect/summary.h"
+
+#include <utility>
+
+namespace rdmascope::plugin {
+namespace {
+
+void remark_on_marks(std::uint16_t marks, std::string& remarks) {
+  constexpr std::pair<std::uint16_t, const char*> texts[] = {
+      {mark::retransmission, "[Retransmission] "},
+      {mark::timeout, "[After timeout] "},
+      {mark::gap, "[Previous packet not captured] "},
+      {mark::out_of_order, "[Out-of-order] "},
+      {mark::duplicate, "[Duplicate] "},
+      {mark::duplicate_ack, "[Dup ACK] "},
+      {mark::acked_unseen, "[ACKed unseen packet] "}};
+  for (const auto& [bit, text] : texts) {
+    if ((marks & bit) != 0) remarks += text;
+  }
+}
+
+}  // namespace
+
+const Summary& summarise(Session& session) {
+  static Summary summary;
+  summary.protocol = "other traffic";
+  summary.remarks.clear();
+  summary.operation.clear();
+  summary.details.clear();
+  if (session.analyses()) remark_on_marks(session.note().marks, summary.remarks);
+  const Packet& packet = session.packet();
+  if (packet.carrier != Carrier::none) {
+    summarise_infiniband(session, summary);
+  } else if (packet.kind == PacketKind::tcp && session.note().stream != no_stream) {
+    summarise_iwarp(session, summary);
+  } else {
+    summarise_flow_control(session, summary);
+  }
+  return summary;
+}
+
+}  // namespace rdmascope::plugin

@@ -1,0 +1,111 @@
+#include "open_file.h"
+
+#include <cstring>
+#include <exception>
+#include <memory>
+#include <string>
+
+#include "preferences.h"
+#include "record.h"
+
+namespace rdmascope::plugin {
+namespace {
+
+struct OpenFile {
+  std::unique_ptr<Session> session;
+  std::string complaint;
+  const capture_file* host = nullptr;
+  bool host_sought = false;
+  bool first_pass_ended = false;
+  guint refilter_timer = 0;
+
+  const char* path() const { return host != nullptr ? host->filename : nullptr; }
+} open_file;
+
+/// Runs analysis, whose exceptions must not reach epan's C frames.
+template <typename Work>
+void guarded(Work work) {
+  try {
+    work();
+    return;
+  } catch (const std::exception& error) {
+    open_file.session.reset();
+    open_file.complaint = error.what();
+  }
+  report_failure("RDMA analysis has stopped for this file: %s", open_file.complaint.c_str());
+}
+
+void on_close() {
+  if (open_file.refilter_timer != 0) g_source_remove(open_file.refilter_timer);
+  open_file = {};
+}
+
+void on_open() {
+  on_close();
+  guarded([] { open_file.session = session_from_preferences(open_file.complaint); });
+  if (open_file.session && !open_file.complaint.empty()) {
+    report_failure("%s", open_file.complaint.c_str());
+  }
+}
+
+/// The GUI does not announce the end of a pass that a changed preference began.
+bool whole_file_seen() {
+  const capture_file* host = open_file.host;
+  return open_file.first_pass_ended ||
+         (host != nullptr && host->state == FILE_READ_DONE && !host->redissecting);
+}
+
+/// The GUI applies its display filter during the first pass, when verdicts that need hindsight are
+/// still missing. So a filter on our fields is applied again once that pass is over.
+gboolean refilter_when_read(gpointer) {
+  const capture_file& host = *open_file.host;
+  if (!whole_file_seen() || host.read_lock) return G_SOURCE_CONTINUE;
+  open_file.refilter_timer = 0;
+  const bool ours = host.dfilter != nullptr && (std::strstr(host.dfilter, "rdma") != nullptr ||
+                                                std::strstr(host.dfilter, "_ws.expert") != nullptr);
+  if (ours) plugin_if_apply_filter(host.dfilter, true);
+  return G_SOURCE_REMOVE;
+}
+
+void meet_host(const packet_info* info) {
+  constexpr guint poll_ms = 200;
+  open_file.host_sought = true;
+  open_file.host = host_file(info);
+  const capture_file* host = open_file.host;
+  if (host != nullptr && host->window != nullptr && host->dfilter != nullptr) {
+    open_file.refilter_timer = g_timeout_add(poll_ms, refilter_when_read, nullptr);
+  }
+}
+
+}  // namespace
+
+void register_open_file_routines() {
+  register_init_routine(on_open);
+  register_cleanup_routine(on_close);
+  register_postseq_cleanup_routine([] { open_file.first_pass_ended = true; });
+}
+
+Session* current_session() { return open_file.session.get(); }
+
+Session* concluded_session() {
+  if (!open_file.session) return nullptr;
+  if (open_file.host != nullptr)
+    open_file.session->numbers().set_shown_count(open_file.host->count);
+  guarded([] { open_file.session->conclude(open_file.path()); });
+  return current_session();
+}
+
+Session* visit_frame(tvbuff_t* frame, const packet_info* info) {
+  if (!open_file.session || info->rec->rec_type != REC_TYPE_PACKET) return nullptr;
+  if (!open_file.host_sought) meet_host(info);
+  const bool first_visit = !PINFO_FD_VISITED(info);
+  if (!first_visit && open_file.session->report() == nullptr && whole_file_seen() &&
+      concluded_session() == nullptr) {
+    return nullptr;
+  }
+  const Frame record = frame_of(frame, info);
+  guarded([&] { open_file.session->visit(record, first_visit, open_file.path()); });
+  return current_session();
+}
+
+}  // namespace rdmascope::plugin

@@ -1,0 +1,82 @@
+#include "session/session.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "report/sections/sections.h"
+#include "session/file_info.h"
+
+namespace rdmascope::plugin {
+
+Session::Session(RunOptions options, bool analyse)
+    : options_{std::move(options)}, analyse_{analyse}, engine_{options_.engine_options(true)} {}
+
+void Session::visit(Frame frame, bool first_visit, const char* path) {
+  // After an interrupted pass, frames get their first visit in whatever order they are shown.
+  const bool in_turn = first_visit && !report_ && frame.number >= numbers_.last_shown();
+  frame.number = in_turn ? numbers_.admit(frame.number) : numbers_.record_of(frame.number);
+  if (in_turn && frame.interface >= interface_count_) learn_interfaces(frame.number, path);
+  // Wireshark makes an interface of each port in an ERF header, though they carry one link.
+  if (interface_count_ == 1) frame.interface = 0;
+  decode(frame, options_.decode, packet_);
+  described_ = false;
+  if (in_turn && (analyse_ || packet_.kind == PacketKind::tcp)) {
+    engine_.feed(packet_);
+    holds_rdma_ = holds_rdma_ || may_be_ours();
+  }
+}
+
+void Session::learn_interfaces(FrameNumber record, const char* path) {
+  // Each reading starts over, so they are spaced to keep their total linear.
+  if (record / 2 < interfaces_read_at_) return;
+  interfaces_read_at_ = record;
+  const CaptureInfo info = read_file_info(path, record - 1);
+  interface_count_ = info.interfaces.size();
+  engine_.set_interfaces(info.interfaces);
+}
+
+void Session::add_roce_port(std::uint16_t port) {
+  auto& ports = options_.decode.roce_ports;
+  if (std::find(ports.begin(), ports.end(), port) == ports.end()) ports.push_back(port);
+}
+
+void Session::conclude(const char* path) {
+  if (report_) return;
+  // An unrelated capture is not worth a second reading.
+  CaptureInfo info = read_file_info(path, holds_rdma_ ? numbers_.last_record() : 0);
+  report_.emplace();
+  Facts facts = engine_.finish(std::move(info));
+  if (!analyse_) return;
+  *report_ = make_report(path != nullptr ? path : "", std::move(facts), options_.policy);
+  index_ = FindingIndex{report_->findings};
+  described_ = false;
+}
+
+const FrameNote& Session::note_of(FrameNumber shown) const {
+  return engine_.notes()[numbers_.record_of(shown)];
+}
+
+bool Session::may_be_ours() const {
+  switch (packet_.kind) {
+    case PacketKind::rdma:
+    case PacketKind::rdma_no_bth:
+    case PacketKind::link_control:
+    case PacketKind::pfc:
+    case PacketKind::pause:
+    case PacketKind::lldp:
+      return true;
+    default: {
+      const FrameNote& noted = note();
+      return noted.stream != no_stream || noted.priority != FrameNote::no_priority ||
+             !findings().empty();
+    }
+  }
+}
+
+std::span<const FieldValue> Session::fields() {
+  if (!described_) describe(packet_, {engine_, index_, options_.policy.link_speed}, fields_);
+  described_ = true;
+  return fields_.values();
+}
+
+}  // namespace rdmascope::plugin

@@ -1,0 +1,145 @@
+// Wireshark's generic table dialog fills itself by replaying the capture to a tap.
+#include <absl/strings/numbers.h>
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "dissect/dissector.h"
+#include "open_file.h"
+#include "statistics/statistics.h"
+#include "statistics/topics.h"
+
+namespace rdmascope::plugin {
+namespace {
+
+struct Dialog {
+  stat_tap_table_ui ui{};
+  std::vector<std::string> headings;
+  std::vector<stat_tap_table_item> columns;
+
+  // For one replay.
+  std::optional<Table> table;
+  /// Columns of whole numbers, which the dialog can sort by value.
+  std::vector<bool> counts;
+  std::vector<bool> shown;
+  std::vector<stat_tap_table_item_type> cells;
+};
+std::array<Dialog, topic_count> dialogs;
+
+std::optional<std::uint32_t> whole_number(std::string cell) {
+  std::erase(cell, ',');
+  std::uint32_t number = 0;
+  return absl::SimpleAtoi(cell, &number) ? std::optional{number} : std::nullopt;
+}
+
+void prepare_rows(Dialog& dialog, const Topic& topic) {
+  const char* reason = why_no_tables(current_session());
+  Table table = topic.table(reason == nullptr ? current_session() : nullptr);
+  if (table.rows.empty()) {
+    table.rows.emplace_back(dialog.columns.size()).front() =
+        reason != nullptr ? reason : topic.when_empty;
+  }
+  dialog.counts.clear();
+  for (std::size_t column = 0; column < dialog.columns.size(); ++column) {
+    dialog.counts.push_back(std::all_of(table.rows.begin(), table.rows.end(), [&](const auto& row) {
+      return whole_number(row[column]).has_value();
+    }));
+  }
+  dialog.shown.assign(table.rows.size(), false);
+  dialog.table = std::move(table);
+}
+
+void show_row(Dialog& dialog, std::size_t row) {
+  if (dialog.shown[row]) return;
+  dialog.shown[row] = true;
+  dialog.cells.assign(dialog.columns.size(), {});
+  for (std::size_t column = 0; column < dialog.cells.size(); ++column) {
+    const std::string& text = dialog.table->rows[row][column];
+    stat_tap_table_item_type& cell = dialog.cells[column];
+    cell.type = dialog.counts[column] ? TABLE_ITEM_UINT : TABLE_ITEM_STRING;
+    if (dialog.counts[column]) {
+      cell.value.uint_value = whole_number(text).value_or(0);
+    } else {
+      cell.value.string_value = g_strdup(text.c_str());
+    }
+  }
+  stat_tap_table* table = g_array_index(dialog.ui.tables, stat_tap_table*, 0);
+  stat_tap_init_table_row(table, table->num_elements, dialog.cells.size(), dialog.cells.data());
+}
+
+void free_cell(stat_tap_table*, guint, guint, stat_tap_table_item_type* cell) {
+  if (cell->type == TABLE_ITEM_STRING) g_free(const_cast<char*>(cell->value.string_value));
+}
+
+template <TopicIndex index>
+void empty_table(stat_tap_table* table) {
+  dialogs[index].table.reset();
+  // A second dialog of the same kind still points at the rows.
+  const bool shared = dialogs[index].ui.refcount > 1;
+  for (guint row = 0; row < table->num_elements && !shared; ++row) {
+    for (guint column = 0; column < table->num_fields; ++column) {
+      free_cell(table, row, column, &table->elements[row][column]);
+    }
+    g_free(table->elements[row]);
+  }
+  table->num_elements = 0;
+}
+
+template <TopicIndex index>
+void open_table(stat_tap_table_ui* ui) {
+  if (ui->tables->len == 0) {
+    stat_tap_add_table(ui,
+                       stat_tap_init_table(ui->title, static_cast<int>(ui->nfields), 0, nullptr));
+  }
+  empty_table<index>(g_array_index(ui->tables, stat_tap_table*, 0));
+}
+
+template <TopicIndex index>
+tap_packet_status fill_table(void*, packet_info*, epan_dissect_t*, const void* data, tap_flags_t) {
+  Dialog& dialog = dialogs[index];
+  const bool first = !dialog.table;
+  if (first) prepare_rows(dialog, topics[index]);
+  if (topics[index].by_stream) {
+    const StreamId stream = static_cast<const TappedFrame*>(data)->stream;
+    show_row(dialog, stream < dialog.shown.size() ? stream : 0);
+  } else if (first) {
+    for (std::size_t row = 0; row < dialog.shown.size(); ++row) show_row(dialog, row);
+  }
+  return TAP_PACKET_REDRAW;
+}
+
+template <TopicIndex index>
+void register_dialog() {
+  static tap_param filter{PARAM_FILTER, "filter", "Filter", nullptr, true};
+  const Topic& topic = topics[index];
+  Dialog& dialog = dialogs[index];
+  dialog.headings = topic.table(nullptr).columns;
+  for (const std::string& heading : dialog.headings) {
+    dialog.columns.push_back({TABLE_ITEM_STRING, TAP_ALIGN_LEFT, heading.c_str(), "%s"});
+  }
+  dialog.ui = {.group = REGISTER_PACKET_STAT_GROUP_UNSORTED,
+               .title = topic.menu,
+               .tap_name = topic.by_stream ? "rdma" : "frame",
+               .cli_string = topic.command,
+               .stat_tap_init_cb = open_table<index>,
+               .packet_func = fill_table<index>,
+               .stat_tap_reset_table_cb = empty_table<index>,
+               .stat_tap_free_table_item_cb = free_cell,
+               .nfields = dialog.columns.size(),
+               .fields = dialog.columns.data(),
+               .nparams = 1,
+               .params = &filter};
+  register_stat_tap_table_ui(&dialog.ui);
+}
+
+}  // namespace
+
+void register_dialogs() {
+  register_dialog<streams_topic>();
+  register_dialog<findings_topic>();
+  register_dialog<pauses_topic>();
+}
+
+}  // namespace rdmascope::plugin

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "session/session.h"
+#include "wireshark_api.h"
+
+namespace rdmascope::plugin {
+
+/// The Conversations and Endpoints tables, and the conversation filter.
+void register_conversations(int protocol);
+/// Adds the hidden fields that those tables' filters use, if a filter asks for them.
+void add_endpoint_fields(const Session& session, tvbuff_t* frame, proto_tree* tree);
+
+/// Streams, findings and pauses, under the Statistics menu.
+void register_dialogs();
+/// The same as tshark's `-z rdma,...`, printed at the end so that one pass is enough.
+void register_printouts();
+
+}  // namespace rdmascope::plugin

@@ -1,0 +1,75 @@
+// Wireshark's headers, and all that differs between its versions.
+//
+// epan throws by longjmp, which skips destructors. So no function in the plugin holds an object
+// with a destructor while it calls epan: text is built in the session or in static buffers first.
+#pragma once
+
+#include <cerrno>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+// These depend on their order.
+// clang-format off
+#include <wireshark.h>
+#include <ws_version.h>
+#include <cfile.h>
+#include <epan/conversation_table.h>
+#include <epan/epan.h>
+#include <epan/expert.h>
+#include <epan/packet.h>
+#include <epan/plugin_if.h>
+#include <epan/prefs.h>
+#include <epan/stat_tap_ui.h>
+#include <epan/tap.h>
+#include <wiretap/wtap.h>
+#include <wsutil/report_message.h>
+#include <epan/conversation_filter.h>
+// clang-format on
+
+#define RDMASCOPE_WIRESHARK_SINCE(major, minor) \
+  (WIRESHARK_VERSION_MAJOR * 100 + WIRESHARK_VERSION_MINOR >= (major)*100 + (minor))
+
+#if RDMASCOPE_WIRESHARK_SINCE(4, 4)
+#include <wsutil/plugins.h>
+#endif
+
+namespace rdmascope::plugin {
+
+#if RDMASCOPE_WIRESHARK_SINCE(4, 4)
+using Switch = bool;
+inline constexpr std::uint32_t plugin_kind = WS_PLUGIN_DESC_DISSECTOR;
+#else
+using Switch = gboolean;
+inline constexpr std::uint32_t plugin_kind = 0;
+#endif
+
+template <bool (*applies)(packet_info*), char* (*filter)(packet_info*)>
+void add_conversation_filter(const char* protocol, const char* title) {
+#if RDMASCOPE_WIRESHARK_SINCE(4, 2)
+  register_conversation_filter(
+      protocol, title, [](packet_info* info, void*) -> Switch { return applies(info); },
+      [](packet_info* info, void*) { return filter(info); }, nullptr);
+#else
+  register_conversation_filter(
+      protocol, title, [](packet_info* info) -> Switch { return applies(info); }, filter);
+#endif
+}
+
+inline bool host_is_tshark() { return std::string_view{program_invocation_short_name} == "tshark"; }
+
+/// The file that Wireshark, tshark or sharkd is dissecting; null in any other program.
+///
+/// epan has no call for this. Its session begins with a pointer to the host's provider, which in
+/// these programs is a member of their capture_file.
+inline const capture_file* host_file(const packet_info* info) {
+  const std::string_view program = program_invocation_short_name;
+  if (program != "wireshark" && program != "tshark" && program != "sharkd") return nullptr;
+  const char* provider = *reinterpret_cast<const char* const*>(info->epan);
+  if (provider == nullptr) return nullptr;
+  const auto* file =
+      reinterpret_cast<const capture_file*>(provider - offsetof(capture_file, provider));
+  return file->epan == info->epan ? file : nullptr;
+}
+
+}  // namespace rdmascope::plugin
