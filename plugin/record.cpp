@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "session/session.h"
+
 namespace rdmascope::plugin {
 namespace {
-
-constexpr LinkType undecoded_link{0xffff};
 
 /// wiretap takes the ERF header off, which leaves a frame of the type that it named.
 void unwrap_erf(const wtap_pseudo_header& header, Frame& frame) {
@@ -47,7 +47,7 @@ LinkType link_type_of(int encapsulation) {
     case WTAP_ENCAP_IP_OVER_IB_PCAP:
       return LinkType::ip_over_infiniband;
     default:
-      return undecoded_link;
+      return unknown_link_type;
   }
 }
 

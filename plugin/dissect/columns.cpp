@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <string>
 
 #include "dissect/summary.h"
 
@@ -35,12 +36,22 @@ bool stock_missed_opcode(const Packet& packet, const char* text) {
          text != nullptr && std::strstr(text, "Unknown OpCode") != nullptr;
 }
 
+void write_address(column_info* columns, int column, const Address& address) {
+  static std::string text;
+  text = address.text();
+  col_add_str(columns, column, text.c_str());
+}
+
 }  // namespace
 
 void write_columns(Session& session, packet_info* info) {
   column_info* columns = info->cinfo;
   const Summary& summary = summarise(session);
   const Reached reached = stock_reach(info);
+  if (info->src.type == AT_NONE && session.packet().src.is_set()) {
+    write_address(columns, COL_DEF_SRC, session.packet().src);
+    write_address(columns, COL_DEF_DST, session.packet().dst);
+  }
   const bool take_over =
       reached == Reached::carrier
           ? !summary.operation.empty()

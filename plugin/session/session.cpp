@@ -15,9 +15,14 @@ void Session::visit(Frame frame, bool first_visit, const char* path) {
   // After an interrupted pass, frames get their first visit in whatever order they are shown.
   const bool in_turn = first_visit && !report_ && frame.number >= numbers_.last_shown();
   frame.number = in_turn ? numbers_.admit(frame.number) : numbers_.record_of(frame.number);
-  if (in_turn && frame.interface >= interface_count_) learn_interfaces(frame.number, path);
+  if (in_turn && frame.interface >= interfaces_.size()) learn_interfaces(frame.number, path);
   // Wireshark makes an interface of each port in an ERF header, though they carry one link.
-  if (interface_count_ == 1) frame.interface = 0;
+  if (interfaces_.size() == 1) frame.interface = 0;
+  // Wireshark reads pcapng of link type 247, without knowing what it is.
+  if (frame.link_type == unknown_link_type && frame.interface < interfaces_.size() &&
+      interfaces_[frame.interface].link_type == LinkType::infiniband) {
+    frame.link_type = LinkType::infiniband;
+  }
   decode(frame, options_.decode, packet_);
   described_ = false;
   if (in_turn && (analyse_ || packet_.kind == PacketKind::tcp)) {
@@ -30,9 +35,8 @@ void Session::learn_interfaces(FrameNumber record, const char* path) {
   // Each reading starts over, so they are spaced to keep their total linear.
   if (record / 2 < interfaces_read_at_) return;
   interfaces_read_at_ = record;
-  const CaptureInfo info = read_file_info(path, record - 1);
-  interface_count_ = info.interfaces.size();
-  engine_.set_interfaces(info.interfaces);
+  interfaces_ = read_file_info(path, record - 1).interfaces;
+  engine_.set_interfaces(interfaces_);
 }
 
 void Session::add_roce_port(std::uint16_t port) {

@@ -3,7 +3,7 @@
 
 #include <optional>
 #include <span>
-#include <string>
+#include <vector>
 
 #include "report/fields/describe.h"
 #include "report/report.h"
@@ -11,6 +11,8 @@
 #include "session/frame_numbers.h"
 
 namespace rdmascope::plugin {
+
+inline constexpr LinkType unknown_link_type{0xffff};
 
 class Session {
  public:
@@ -51,7 +53,7 @@ class Session {
   FindingIndex index_;
   Table pauses_;
 
-  std::size_t interface_count_ = 0;
+  std::vector<CaptureInterface> interfaces_;
   FrameNumber interfaces_read_at_ = 0;
   bool holds_rdma_ = false;
 

@@ -1,0 +1,108 @@
+"""Captures that stock Wireshark 4.0 cannot read, or that are damaged."""
+import gzip
+import struct
+import subprocess
+
+import pytest
+from conftest import LAB, decoded
+from plugin_support import needs_plugin, tshark
+from scapy.layers.inet import IP, UDP
+from scapy.layers.l2 import GRE, Ether
+from scapy.utils import RawPcapReader
+
+pytestmark = needs_plugin
+
+ETHERNET = Ether(src="02:00:00:00:00:01", dst="02:00:00:00:00:02")
+HOSTS = IP(src="192.0.2.1", dst="192.0.2.2")
+
+
+def bth(opcode, qp, psn):
+    return struct.pack(">BBHII", opcode, 0, 0xffff, qp, psn)
+
+
+def write_pcap(path, frames, link_type=1, order="<", magic=0xa1b2c3d4):
+    with open(path, "wb") as file:
+        file.write(struct.pack(order + "IHHiIII", magic, 2, 4, 0, 0, 65535, link_type))
+        for number, frame in enumerate(map(bytes, frames)):
+            file.write(struct.pack(order + "IIII", 1000, number, len(frame), len(frame)) + frame)
+    return path
+
+
+def test_a_cnp_is_named(tmp_path):
+    cnp = ETHERNET / HOSTS / UDP(sport=0, dport=4791) / (bth(0x81, 17, 0) + bytes(20))
+    rows = tshark().fields(write_pcap(tmp_path / "cnp.pcap", [cnp]), ["_ws.col.Info"],
+                           "-Y", "rdma.cnp", "-o", "rdma.check_crcs:FALSE")
+    assert len(rows) == 1 and "CNP" in rows[0][0] and "Unknown" not in rows[0][0]
+
+
+def test_a_mellanox_mirror_is_opened_for_the_stock_dissectors_too(tmp_path):
+    plain = LAB / "rc-atomic.sender.pcap"
+    mirrored = [ETHERNET / IP(src="198.51.100.1", dst="198.51.100.2") / GRE(proto=0x8949) / frame
+                for frame, _ in RawPcapReader(str(plain))]
+    rows = tshark().fields(write_pcap(tmp_path / "mirror.pcap", mirrored),
+                           ["rdma.bth.psn", "infiniband.bth.psn"])
+    assert rows == [[str(line.get("rdma.bth.psn", ""))] * 2 for line in decoded(plain)]
+
+
+@pytest.mark.parametrize("option, found", [
+    ([], ""), (["-d", "udp.port==5000,rdma"], "7"), (["-o", "rdma.udp_ports:4999-5001"], "7")])
+def test_another_udp_port_can_be_named(tmp_path, option, found):
+    # With a wrong ICRC and an odd length, it is not recognised by its content.
+    packet = ETHERNET / HOSTS / UDP(sport=49152, dport=5000) / (bth(0x04, 17, 7) + bytes(9))
+    capture = write_pcap(tmp_path / "port.pcap", [packet])
+    assert tshark().fields(capture, ["rdma.bth.psn"], *option) == [[found]]
+
+
+def infiniband_sends(count):
+    lrh = struct.pack(">BBHHH", 0, 2, 6, 8, 9)
+    return [lrh + bth(0x04, 17, psn) + bytes(14) for psn in range(count)]
+
+
+@pytest.mark.parametrize("order, magic, step, compress", [
+    ("<", 0xa1b2c3d4, 1e-6, False), (">", 0xa1b23c4d, 1e-9, True)])
+def test_link_type_247_opens(tmp_path, order, magic, step, compress):
+    capture = write_pcap(tmp_path / "port.pcap", infiniband_sends(3), 247, order, magic)
+    if compress:
+        capture.write_bytes(gzip.compress(capture.read_bytes()))
+    rows = tshark().fields(capture, ["frame.time_relative", "infiniband.bth.psn", "rdma.bth.psn",
+                                     "rdma.lrh.slid"], "-2")
+    assert rows == [[f"{psn * step:.9f}", str(psn), str(psn), "9"] for psn in range(3)]
+
+
+def test_link_type_247_is_decoded_in_pcapng(tmp_path):
+    def block(kind, body):
+        body += bytes(-len(body) % 4)
+        return struct.pack(f"<II{len(body)}sI", kind, len(body) + 12, body, len(body) + 12)
+
+    frame = infiniband_sends(6)[5]
+    capture = tmp_path / "port.pcapng"
+    capture.write_bytes(block(0x0a0d0d0a, struct.pack("<IHHq", 0x1a2b3c4d, 1, 0, -1))
+                        + block(1, struct.pack("<HHI", 247, 0, 0))
+                        + block(6, struct.pack("<5I", 0, 0, 0, len(frame), len(frame)) + frame))
+    assert tshark().fields(capture, ["rdma.bth.psn", "_ws.col.Source", "_ws.col.Protocol"]) == \
+        [["5", "lid:9", "InfiniBand"]]
+
+
+def test_link_type_247_is_read_up_to_a_cut(tmp_path):
+    capture = write_pcap(tmp_path / "cut.pcap", infiniband_sends(3), 247)
+    capture.write_bytes(capture.read_bytes()[:-5])
+    result = tshark().run("tshark", "-r", tshark().put(capture), "-Y", "rdma")
+    assert len(result.stdout.splitlines()) == 2
+    assert "ends inside a record" in result.stderr or "cut short" in result.stderr
+
+
+@pytest.mark.parametrize("damage", [["-E", "0.002"], ["-E", "0.05"], ["-s", "47"], ["-s", "60"],
+                                    ["-s", "75"]], ids="".join)
+def test_damaged_frames_raise_no_dissector_bug(tmp_path, damage):
+    names = ["rc-all-ops-cm.sender.pcapng", "loss-nak.sender.pcap", "rping-ipv6.sender.pcap",
+             "siw-crc-all-ops.sender.pcap", "siw-terminate-write.sender.pcap"]
+    joined, damaged = tmp_path / "joined.pcap", tmp_path / "damaged.pcap"
+    subprocess.run(["mergecap", "-a", "-F", "pcap", "-w", joined, *(LAB / name for name in names)],
+                   check=True)
+    subprocess.run(["editcap", "-F", "pcap", "--seed", "1", *damage, joined, damaged], check=True)
+    # Reading fails on any complaint of tshark's about the plugin.
+    rows = tshark().fields(damaged, ["rdma.bth.psn", "rdma.stream", "_ws.col.Info"], "-2",
+                           "-z", "rdma,findings", "-z", "rdma,streams", "-z", "conv,rdma")
+    expected = [[str(line.get(name, "")) for name in ("rdma.bth.psn", "rdma.stream")]
+                for line in decoded(damaged)]
+    assert [row[:2] for row in rows[:len(expected)]] == expected

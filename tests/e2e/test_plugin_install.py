@@ -1,0 +1,73 @@
+"""Installing, the profile, and what a user does in the GUI, for which sharkd stands in."""
+import csv
+import json
+import random
+
+from conftest import BUILD, LAB, ROOT, decoded
+from plugin_support import Tshark, needs_plugin, tshark
+
+pytestmark = needs_plugin
+
+PROFILE = ROOT / "plugin" / "profile"
+
+
+def test_install_plugin_makes_tshark_load_it_and_keeps_an_edited_profile():
+    user = Tshark(None)
+    user.put(BUILD / "lib" / "rdmascope.so", "build/lib/rdmascope.so")
+    for source in (ROOT / "scripts" / "install-plugin", *(ROOT / "plugin").glob("*.lua"),
+                   *PROFILE.iterdir()):
+        user.put(source, source.relative_to(ROOT))
+    result = user.run("scripts/install-plugin", "build")
+    assert result.returncode == 0, result.stderr
+    capture = LAB / "loss-nak.sender.pcap"
+    rules = user.fields(capture, ["frame.coloring_rule.name"], "-C", "RDMA", "--color",
+                        "-Y", "rdma.aeth.nak_code")
+    assert rules and all(rule == ["RDMA: NAK"] for rule in rules)
+
+    edited = user.home / ".config/wireshark/profiles/RDMA/colorfilters"
+    edited.write_text("# mine\n")
+    assert "Kept your" in user.run("scripts/install-plugin", "build").stdout
+    assert edited.read_text() == "# mine\n"
+
+
+def test_every_filter_in_the_profile_compiles():
+    def rows(name):
+        return list(csv.reader((PROFILE / name).read_text().splitlines()))
+
+    filters = [line.split("@")[2] for line in (PROFILE / "colorfilters").read_text().splitlines()]
+    filters += [row[2] for row in rows("dfilter_buttons")]
+    filters += [text for row in rows("io_graphs") for text in (row[2], row[6]) if text]
+    filters += [part.split(":")[0] for part in (PROFILE / "preferences").read_text().split("%Cus:")[1:]]
+    assert tshark().frames(LAB / "rc-atomic.sender.pcap", " || ".join(f"({f})" for f in filters))
+
+
+def test_frames_in_any_order_a_reload_and_a_second_file():
+    fields = ["rdma.stream", "rdma.analysis.acked_in", "rdma.analysis.retransmission_of",
+              "rdma.finding"]
+    requests, expected = [], []
+    for name in ("loss-nak.sender.pcap", "rnr.sender.pcap", "loss-nak.sender.pcap"):
+        requests.append({"method": "load", "params": {"file": str(tshark().put(LAB / name))}})
+        expected.append(None)
+        for line in random.Random(len(requests)).choices(decoded(LAB / name), k=60):
+            requests.append({"method": "frame", "params": {"frame": line["frame"], "proto": True}})
+            expected.append({f"{field} == {value}" for field in fields if field in line
+                             for value in as_list(line[field])})
+    script = "".join(json.dumps({"jsonrpc": "2.0", "id": number, **request}) + "\n"
+                     for number, request in enumerate(requests, 1))
+    answers = tshark().run("sharkd", "-", input=script).stdout.splitlines()
+    assert len(answers) == len(requests)
+    for answer, wanted in zip(answers, expected):
+        if wanted is not None:
+            shown = filters_in(json.loads(answer)["result"]["tree"])
+            assert {text for text in shown if text.split()[0] in fields} == wanted
+
+
+def as_list(value):
+    return value if isinstance(value, list) else [value]
+
+
+def filters_in(nodes):
+    for node in nodes:
+        if "f" in node:
+            yield node["f"]
+        yield from filters_in(node.get("n", []))
