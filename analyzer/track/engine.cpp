@@ -41,11 +41,7 @@ struct Engine::Trackers {
       subnet.on_packet(packet, seen);
     }
     if (ledger.log != nullptr && (seen.stream != no_stream || seen.marks != 0)) {
-      FrameNote& note = notes.at(packet.frame);
-      if (note.stream == no_stream) note.stream = seen.stream;
-      note.marks |= seen.marks;
-      if (seen.has(mark::sequenced)) note.relative_psn = seen.sequence;
-      if (seen.ack_rtt >= 0) note.latency = seen.ack_rtt;
+      notes.record(packet.frame, seen);
     }
     return seen;
   }

@@ -47,6 +47,14 @@ class FrameLog {
     return (*pages_[index])[frame % page_size];
   }
 
+  void record(FrameNumber frame, const Observation& seen) {
+    FrameNote& note = at(frame);
+    if (seen.stream != no_stream) note.stream = seen.stream;
+    note.marks |= seen.marks;
+    if (seen.has(mark::sequenced)) note.relative_psn = seen.sequence;
+    if (seen.ack_rtt >= 0) note.latency = seen.ack_rtt;
+  }
+
   /// A blank note for a frame that no tracker wrote about.
   const FrameNote& operator[](FrameNumber frame) const {
     static constexpr FrameNote blank;

@@ -37,7 +37,6 @@ enum class Setback : std::uint8_t {
   timeout_nothing_lost,
   timeout_unexplained,
 };
-inline constexpr std::size_t setback_count = 13;
 
 /// Setbacks of one kind.
 struct Tally {
@@ -147,8 +146,8 @@ struct Connection {
   std::uint32_t client_qp = 0;
   std::uint32_t server_qp = 0;
   /// The first PSN that each side sends.
-  std::uint32_t client_psn = 0;
-  std::uint32_t server_psn = 0;
+  std::optional<std::uint32_t> client_psn;
+  std::optional<std::uint32_t> server_psn;
   std::uint16_t mtu = 0;
   std::uint16_t pkey = 0;
   std::uint8_t ttl = 0;
@@ -184,17 +183,21 @@ struct HostPairFacts {
   Address dst;
   std::uint64_t rdma_packets = 0;
   /// Of all its streams together.
+  Moment last_answer;
+  std::uint32_t largest_answered = 0;
   ReplayBurst worst_burst;
-  /// Responses that fit no captured request.
+  /// Responses from `dst` that fit no captured request.
   Sightings orphan_responses;
   /// NAKs among them, and among responses that fit several streams.
   Sightings orphan_sequence_naks;
   Sightings orphan_rnr_naks;
-  /// Gaps in READ responses and resends of them, where the requests are unknown.
+  /// READ responses sent again, where the requests are unknown.
   Sightings orphan_resends;
   Sightings copies;
-  /// Copies that drew an ACK of their own, and so reached the receiver.
+  /// ACKs that nothing in the capture called for: the sign of copies that reached the receiver.
   Sightings duplicate_acks;
+  /// Requests with a bad CRC that the receiver accepted all the same.
+  std::uint64_t damaged_but_acknowledged = 0;
 };
 
 struct TransportFacts {

@@ -1,15 +1,66 @@
+// Sends each packet with a BTH to its flow and stream.
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
+#include <tuple>
+
 #include "track/ledger.h"
+#include "track/transport/connection_tracker.h"
+#include "track/transport/copy_filter.h"
+#include "track/transport/flow_table.h"
+#include "track/transport/pairing.h"
 #include "track/transport/transport_facts.h"
 
 namespace rdmascope {
 
 class TransportTracker {
  public:
-  explicit TransportTracker(Ledger& /*ledger*/) {}
-  void on_packet(const Packet& /*packet*/, Observation& /*seen*/) {}
-  TransportFacts finish(Moment /*end*/) { return {}; }
+  explicit TransportTracker(Ledger& ledger) : books_{ledger} {}
+
+  void on_packet(const Packet& packet, Observation& seen);
+  TransportFacts finish(Moment end);
+
+ private:
+  /// One end of a connection that the CM has set up: sender, receiver, destination QP, VNI.
+  using End = std::tuple<Address, Address, std::uint32_t, std::uint32_t>;
+  struct Handshake {
+    std::size_t connection;
+    bool is_client;
+    /// The latest flow seen for this end.
+    Flow* flow = nullptr;
+  };
+
+  Flow* open_flow(const Packet& packet, const OpcodeInfo& info, const FlowKey& key);
+  void on_request(Flow*& flow, const Packet& packet, const OpcodeInfo& info, Observation& seen);
+  bool on_unexpected_request(Flow*& flow, const Packet& packet, const OpcodeInfo& info, Observation& seen);
+  void on_response(Flow& flow, const Packet& packet, const OpcodeInfo& info, Observation& seen);
+  StreamTracker* find_requests(Flow& responder, const Packet& response, const OpcodeInfo& info);
+  static bool is_plausible(const Flow& flow, const Packet& packet, const OpcodeInfo& info);
+  void on_unsequenced(Flow& flow, const Packet& packet, const OpcodeInfo& info, Observation& seen);
+  void on_management(const Packet& packet, Observation& seen);
+  void on_handshake(const Packet& packet, ConnectionTracker::Event event);
+  bool is_copy(Flow& flow, const Packet& packet, bool unrepeatable, Observation& seen);
+  bool mostly_doubled() const;
+  void count_nak(const Packet& packet);
+  bool start_stream(Flow& flow, const Packet& packet, const OpcodeInfo& info);
+  void end_stream(Flow& flow);
+  void retire(Flow& flow);
+  Flow* start_over(Flow& flow, const Packet& packet);
+  void resolve_doubts(Flow& responder, const Packet& response, const OpcodeInfo& info);
+  Flow* release_held(Flow& flow, bool is_new_connection);
+  static bool held_lies_outside(const Flow& flow) {
+    return !flow.held->empty() && flow.requests->lies_outside(flow.held->front().psn);
+  }
+  Handshake* handshake_of(const FlowKey& key);
+
+  TransportBooks books_;
+  FlowTable table_{books_};
+  Pairer pairer_{books_, table_};
+  ConnectionTracker connections_{books_};
+  CopyFilter copies_;
+  absl::flat_hash_map<End, Handshake> handshakes_;
+  std::size_t packets_held_ = 0;
 };
 
 }  // namespace rdmascope

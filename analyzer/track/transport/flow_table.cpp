@@ -1,0 +1,66 @@
+#include "track/transport/flow_table.h"
+
+#include <algorithm>
+
+namespace rdmascope {
+namespace {
+
+constexpr Limit flow_limit{2 * stream_limit.value, "QPs",
+                           "Packets to further QPs count only in the totals."};
+constexpr Limit host_pair_limit{65'536, "pairs of hosts",
+                                "Packets between further hosts count only in the totals."};
+constexpr std::size_t most_interfaces_searched = 16;
+
+}  // namespace
+
+HostLink* FlowTable::link(const Address& src, const Address& dst, Moment now) {
+  if (const auto found = links_by_hosts_.find({src, dst}); found != links_by_hosts_.end()) {
+    return found->second;
+  }
+  if (links_.size() >= 2 * host_pair_limit.value) {
+    books_.ledger.reached(host_pair_limit, now);
+    return nullptr;
+  }
+  HostLink& forward = links_.emplace_back();
+  HostLink& backward = src == dst ? forward : links_.emplace_back();
+  forward.reverse = &backward;
+  backward.reverse = &forward;
+  forward.facts.src = backward.facts.dst = src;
+  forward.facts.dst = backward.facts.src = dst;
+  links_by_hosts_[{dst, src}] = &backward;
+  return links_by_hosts_[{src, dst}] = &forward;
+}
+
+Flow* FlowTable::add(const FlowKey& key, const Packet& packet) {
+  if (flows_.size() >= flow_limit.value) {
+    books_.ledger.reached(flow_limit, packet.moment());
+    return nullptr;
+  }
+  HostLink* hosts = link(key.src, key.dst, packet.moment());
+  if (hosts == nullptr) return nullptr;
+  Flow& flow = flows_.emplace_back();
+  flow.key = key;
+  flow.link = hosts;
+  flow.id = flows_.size() - 1;
+  flow.last_ip_id = packet.ip_id;
+  current_.erase(key);
+  current_.insert(&flow);
+  books_.facts.flows.push_back(
+      {.src = key.src, .dst = key.dst, .dest_qp = key.dest_qp(), .pkey = packet.pkey, .first = packet.moment()});
+  if (interfaces_.size() < most_interfaces_searched &&
+      std::find(interfaces_.begin(), interfaces_.end(), key.interface()) == interfaces_.end()) {
+    interfaces_.push_back(key.interface());
+  }
+  return &flow;
+}
+
+Flow* FlowTable::find_elsewhere(const FlowKey& key) const {
+  for (const std::uint16_t interface : interfaces_) {
+    FlowKey other = key;
+    other.place = (key.place & ~std::uint64_t{0xffff}) | interface;
+    if (Flow* flow = interface != key.interface() ? find(other) : nullptr) return flow;
+  }
+  return nullptr;
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "track/sightings.h"
+#include "track/transport/history.h"
+
+namespace rdmascope {
+
+/// PSNs [begin, end) that were skipped. What follows tells why.
+struct Hole {
+  Sequence begin = 0;
+  Sequence end = 0;
+  /// The packet that revealed it.
+  Moment seen;
+  /// The IP IDs on either side. An original that is merely late has one between them.
+  std::uint16_t id_before = 0;
+  std::uint16_t id_after = 0;
+  /// A NAK or a repeated READ named it.
+  bool lost = false;
+};
+
+/// A lane's holes, in order. One that is acknowledged and never filled was missed by the capture.
+class Holes {
+ public:
+  /// `hole` lies past all others.
+  void add(const Hole& hole);
+  Hole* find(Sequence sequence);
+  /// Removes one PSN, and returns the hole that it was in.
+  std::optional<Hole> fill(Sequence sequence);
+  /// The receiver has everything before `end`. Returns whether that covers a hole for the first time.
+  bool acknowledge(Sequence end);
+  bool acknowledged(Sequence sequence) const { return sequence < acknowledged_; }
+  /// Where the first hole seen at or after `frame` begins.
+  Sequence first_seen_from(FrameNumber frame, Sequence otherwise) const;
+
+  /// Gives up waiting for all of them.
+  void close();
+  const Sightings& missed() const { return missed_; }
+  const Sightings& undetermined() const { return undetermined_; }
+
+ private:
+  std::vector<Hole>::iterator first_ending_after(Sequence sequence);
+  void forget(std::size_t count);
+
+  std::vector<Hole> holes_;
+  Sequence acknowledged_ = INT64_MIN;
+  Sightings missed_;
+  /// Forgotten before any acknowledgement came. One past `undetermined_end_` settles them.
+  Sightings undetermined_;
+  Sequence undetermined_end_ = 0;
+};
+
+}  // namespace rdmascope

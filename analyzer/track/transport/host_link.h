@@ -1,0 +1,52 @@
+#pragma once
+
+#include <absl/container/btree_set.h>
+
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "track/ledger.h"
+#include "track/transport/burst_finder.h"
+#include "track/transport/history.h"
+#include "track/transport/transport_facts.h"
+
+namespace rdmascope {
+
+struct Flow;
+
+/// What the streams from one host to another share.
+struct HostLink {
+  /// Requests and READ responses of these streams, resends included.
+  std::uint64_t data_packets = 0;
+  /// All that this host sent the other, copies aside.
+  std::uint64_t rdma_packets = 0;
+  /// The latest response to any of them.
+  Moment last_answer;
+  /// The largest payload acknowledged on any of them.
+  std::uint32_t largest_answered = 0;
+  std::uint32_t streams = 0;
+  HostLink* reverse = nullptr;
+  HostPairFacts facts;
+  BurstFinder bursts;
+
+  /// Flows whose requests await pairing, by a recent PSN.
+  absl::btree_set<std::pair<std::uint32_t, FlowId>> unpaired;
+  /// Flows of the reverse link whose latest NAK fits several of these streams.
+  std::vector<FlowId> unclaimed_naks;
+  /// Flows that may have started over, and hold their packets until a response tells.
+  std::vector<FlowId> in_doubt;
+  /// Pairs made whose two directions had the same UDP source port, and different ones.
+  std::uint32_t same_port_pairs = 0;
+  std::uint32_t other_port_pairs = 0;
+};
+
+/// What every stream's tracker writes to.
+struct TransportBooks {
+  Ledger& ledger;
+  HistoryBudget budget;
+  TransportFacts facts;
+  std::size_t single_retry_stalls = 0;
+};
+
+}  // namespace rdmascope

@@ -1,0 +1,164 @@
+#include "track/transport/lane.h"
+
+#include "track/transport/copy_filter.h"
+
+namespace rdmascope {
+namespace {
+
+constexpr std::size_t most_doubtful = 4096;
+
+/// Whether `id` lies strictly between two IP IDs that are close enough for that to mean something.
+bool id_between(std::uint16_t before, std::uint16_t id, std::uint16_t after) {
+  const auto width = static_cast<std::uint16_t>(after - before);
+  const auto place = static_cast<std::uint16_t>(id - before);
+  return width < 0x2000 && place > 0 && place < width;
+}
+
+}  // namespace
+
+Lane::Oddities& Lane::oddities() {
+  if (!oddities_) oddities_ = std::make_unique<Oddities>();
+  return *oddities_;
+}
+
+void Lane::make_room(HistoryBudget& budget) {
+  if (budget.allows_doubling(ring_.capacity(), sizeof(Sent))) ring_.grow();
+}
+
+void Lane::skip(Sequence begin, Sequence end, const Packet& packet, bool same_lane) {
+  const std::uint16_t id_after = same_lane ? packet.ip_id : last_id_;
+  if (begin < end) oddities().holes.add({begin, end, packet.moment(), last_id_, id_after});
+  next = std::max(next, end);
+}
+
+bool Lane::is_copy(const Sent& earlier, Sequence sequence, const Packet& packet,
+                   Expectation expectation) const {
+  if (packet.ip_id != earlier.ip_id || packet.opcode != earlier.opcode) return false;
+  const Nanos lag = std::abs(packet.time - earlier.time);
+  if (doubled() && !earlier.copied) return lag <= sure_copy_window;
+  if (expectation.wanted) return false;
+  if (ids_vary_) return lag <= sure_copy_window;
+  if (earlier.filled_hole && !doubled()) return false;
+  const bool no_cause_to_resend = expectation.feedback_visible || sequence == last_;
+  return !expectation.after_silence && lag <= (no_cause_to_resend ? likely_copy_window : bare_copy_window);
+}
+
+OldPacket Lane::seen_again(Sent& earlier, Sequence sequence, const Packet& packet,
+                           Expectation expectation) {
+  OldPacket result{.before = {earlier.frame, earlier.time}};
+  if (is_copy(earlier, sequence, packet, expectation)) {
+    earlier.copied = true;
+    result.kind = OldPacket::copy;
+    return result;
+  }
+  if (earlier.filled_hole && !expectation.wanted && !expectation.after_silence) {
+    // A PSN that was missing, and was asked for once, has now come twice: it was never lost.
+    const bool older = ids_rise_ && static_cast<std::int16_t>(packet.ip_id - earlier.ip_id) < 0;
+    const bool overtaken = older || last_ != sequence;
+    oddities().late.add(overtaken ? packet.moment() : result.before);
+    earlier.filled_hole = false;
+    result.earlier_was_late = !overtaken;
+    if (overtaken) {
+      result.kind = OldPacket::late;
+      return result;
+    }
+  }
+  earlier.time = packet.time;
+  earlier.ip_id = packet.ip_id;
+  earlier.opcode = packet.opcode;
+  earlier.resent = true;
+  earlier.copied = earlier.filled_hole = false;
+  earlier.damaged = packet.damaged();
+  return result;
+}
+
+OldPacket Lane::seen_first(const std::optional<Hole>& hole, Sequence sequence, const Packet& packet,
+                           Expectation expectation) {
+  OldPacket result{.first_sighting = true, .before = hole ? hole->seen : Moment{}};
+  Oddities& odd = oddities();
+  const bool acknowledged = odd.holes.acknowledged(sequence);
+  const bool sent_in_turn = hole && id_between(hole->id_before, packet.ip_id, hole->id_after);
+  const bool prompted = expectation.wanted || expectation.asked;
+  // A sender that numbers its resends as it did their originals proves nothing by its IDs, so they
+  // overrule a NAK only where the packet is out of step with the replay.
+  const bool surely_late = sent_in_turn && !acknowledged && !expectation.after_silence &&
+                           (!expectation.wanted || last_ != next - 1 || ids_rise_);
+  if (surely_late && prompted) {
+    result.kind = OldPacket::late;
+    odd.late.add(packet.moment());
+  } else if (!prompted && !expectation.after_silence) {
+    result.kind = hole && !acknowledged ? OldPacket::late : OldPacket::misplaced;
+    if (last_ != sequence - 1 || odd.doubtful.size() >= most_doubtful) settle_doubtful();
+    odd.doubtful.push_back(packet.moment());
+    odd.doubtful_misplaced += result.kind == OldPacket::misplaced ? 1 : 0;
+  }
+
+  if (next - sequence <= ring_.capacity()) {
+    write(sequence, packet);
+    Sent& entry = ring_.slot(sequence);
+    entry.resent = result.kind == OldPacket::resend;
+    entry.filled_hole = entry.resent && hole && hole->lost;
+  }
+  return result;
+}
+
+void Lane::settle_doubtful() {
+  Oddities& odd = *oddities_;
+  for (const Moment moment : std::span{odd.doubtful}.subspan(odd.doubtful_misplaced)) odd.late.add(moment);
+  odd.doubtful.clear();
+  odd.doubtful_misplaced = 0;
+}
+
+std::uint32_t Lane::doubtful_were_resent(Ledger& ledger) {
+  Oddities& odd = *oddities_;
+  const std::uint32_t count = odd.doubtful.size();
+  if (ledger.log != nullptr) {
+    for (const Moment moment : odd.doubtful) {
+      FrameNote& note = ledger.log->at(moment.frame);
+      note.marks = (note.marks & ~mark::out_of_order) | mark::retransmission;
+    }
+  }
+  odd.doubtful.clear();
+  odd.doubtful_misplaced = 0;
+  return count;
+}
+
+OldPacket Lane::revisit(Sequence sequence, const Packet& packet, Expectation expectation,
+                        Ledger& ledger) {
+  Oddities& odd = oddities();
+  const std::optional<Hole> hole = odd.holes.fill(sequence);
+  Sent* earlier = hole || find(sequence) == nullptr ? nullptr : &ring_.slot(sequence);
+  OldPacket result;
+  if (earlier != nullptr) {
+    result = seen_again(*earlier, sequence, packet, expectation);
+  } else if (doubled() && !hole && !expectation.wanted && !expectation.after_silence) {
+    result.kind = OldPacket::copy;
+  } else if (hole || sequence < 0) {
+    result = seen_first(hole, sequence, packet, expectation);
+  }
+
+  if (result.kind == OldPacket::copy) {
+    ++odd.copies;
+    return result;
+  }
+  if (result.kind == OldPacket::resend && !odd.doubtful.empty()) {
+    const Sent* previous = find(last_);
+    const bool continues = last_ == sequence - 1 && !expectation.wanted &&
+                           (previous == nullptr || previous->frame == odd.doubtful.back().frame);
+    if (continues) result.also_resent = doubtful_were_resent(ledger);
+    settle_doubtful();
+  }
+  last_ = sequence;
+  ++originals_;
+  return result;
+}
+
+Lane::Outcome Lane::close(HistoryBudget& budget) {
+  budget.give_back(ring_.capacity(), sizeof(Sent));
+  if (!oddities_) return {};
+  settle_doubtful();
+  oddities_->holes.close();
+  return {oddities_->late, oddities_->holes.missed(), oddities_->holes.undetermined()};
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,164 @@
+// The PSN engine of one connected stream: its requests, and the responses paired with them.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "track/transport/history.h"
+#include "track/transport/host_link.h"
+#include "track/transport/lane.h"
+#include "track/transport/recovery.h"
+#include "wire/infiniband/opcode.h"
+
+namespace rdmascope {
+
+/// How well a response suits a stream.
+enum class Fit : std::uint8_t { none, near, exact };
+
+/// Whether a request belongs to a new connection that reuses the QP number.
+enum class Restart : std::uint8_t { no, yes, perhaps };
+
+class StreamTracker {
+ public:
+  /// `first` is the PSN that the stream starts from.
+  StreamTracker(TransportBooks& books, HostLink& link, Stream& stream, Psn first);
+
+  Stream& stream() const { return stream_; }
+  StreamId id() const { return id_; }
+  bool reliable() const { return reliable_; }
+  bool expects(Psn psn) const { return psn == first_ + requests_.next; }
+  Psn next_psn() const { return first_ + requests_.next; }
+  bool has_outstanding() const { return acked_ < requests_.next; }
+  bool awaits(Psn psn) const { return response_packets_ != 0 && sequence_of(psn) >= acked_; }
+  /// Whether a response with this PSN could be to this connection at all.
+  bool is_near(Psn psn) const {
+    const Sequence sequence = sequence_of(psn);
+    return sequence >= acked_ - far_jump && sequence <= requests_.next + far_jump;
+  }
+  Nanos last_time() const { return last_.time; }
+  bool recovering() const { return recovering_; }
+  bool repeats_nak(Psn psn) const { return recovering_ && recovery_->wanted() == sequence_of(psn); }
+  void prefetch() const;
+
+  void on_request(const Packet& packet, const OpcodeInfo& info, Observation& seen);
+  void on_response(const Packet& packet, const OpcodeInfo& info, Observation& seen);
+  /// Takes a NAK or the latest ACK that came before pairing, and has been counted already.
+  void catch_up(const Packet& response);
+  void set_mtu(std::uint32_t mtu) { mtu_ = mtu; }
+  void set_disconnected() { ended_ = true; }
+
+  Fit fit(const Packet& response, const OpcodeInfo& info) const;
+  Restart restart_by(const Packet& request, const OpcodeInfo& info) const;
+  /// Decides a doubt: whether `response`, to `messages` held requests, is a new connection's.
+  bool msn_starts_over(const Packet& response, std::uint32_t messages) const;
+  /// Decides it where no response came.
+  bool lies_outside(Psn psn) const { return sequence_of(psn) < 0 || sequence_of(psn) > requests_.next; }
+  /// Whether a request with this PSN would go back over earlier ones.
+  bool rewinds_at(Psn psn) const { return sequence_of(psn) < std::min(cursor_, requests_.next); }
+
+  /// For an unpaired stream: responses that may be its own got as far as this.
+  void assume_acknowledged(Psn psn, bool all_answered);
+  /// Completes the Stream, and files its troubles.
+  void close();
+
+ private:
+  /// No window and no plausible run of capture drops is as wide as this.
+  static constexpr Sequence far_jump = 1 << 18;
+
+  Sequence sequence_of(Psn psn) const { return requests_.next + (psn - next_psn()); }
+  Position position() const;
+  Recovery& recovery();
+  FrameLog* log() const { return books_.ledger.log; }
+
+  // Requests
+  void on_new_request(const Packet& packet, const OpcodeInfo& info, Observation& seen);
+  void on_forward_jump(Sequence sequence, const Packet& packet, Observation& seen);
+  void on_old_request(Sequence sequence, const Packet& packet, const OpcodeInfo& info, Observation& seen);
+  void on_resent_request(Sequence sequence, const Packet& packet, const OpcodeInfo& info, const OldPacket& old, Rewind rewind, Observation& seen);
+  void on_request_while_recovering(const Packet& packet, const OpcodeInfo& info, Observation& seen);
+  void begin_message(const Packet& packet, const OpcodeInfo& info);
+  void end_message(const Packet& packet, const OpcodeInfo& info, Observation& seen);
+  void begin_read(const Packet& packet);
+  Rewind rewind_to(Sequence sequence, const Packet& packet, const OpcodeInfo& info);
+  bool is_timeout(Sequence sequence, Nanos wait, Nanos now) const;
+  Stuck stuck_on(Sequence sequence);
+  void count_old(const Packet& packet, const OldPacket& old, Observation& seen);
+  void note_path(const Packet& packet, std::uint8_t& known_ttl);
+  std::uint32_t read_span(std::uint32_t length) const;
+
+  // Responses
+  void on_ack(Sequence sequence, const Packet& packet, Observation& seen);
+  void on_nak(Sequence sequence, const Packet& packet, Observation& seen);
+  void on_fatal_nak(Sequence sequence, const Packet& packet);
+  void on_read_response(Sequence sequence, const Packet& packet, const OpcodeInfo& info, Observation& seen);
+  void on_old_read_response(Sequence sequence, const Packet& packet, Observation& seen);
+  void fit_read(Sequence sequence, const Packet& packet, const OpcodeInfo& info);
+  void expect_read_responses(Sequence end, const Packet& packet, Observation& seen);
+  void acknowledge(Sequence end, const Packet& packet, Observation& seen);
+  void complete(const Message& message, const Packet& response);
+  void time_ack(const Sent& request, const Packet& packet, Observation& seen);
+  void log_acknowledged(Sequence end, FrameNumber frame);
+  Lane& responses();
+
+  // What every packet touches comes first.
+  Lane requests_;
+  MessageQueue messages_;
+  TransportBooks& books_;
+  HostLink& link_;
+  Moment last_;
+  Sequence acked_ = 0;
+  /// Where the replay under way has got to; `next` or more when there is none.
+  Sequence cursor_ = 0;
+  Nanos last_request_time_ = 0;
+  Nanos last_progress_time_ = 0;
+  Nanos idle_ = 0;
+  std::uint64_t data_packets_ = 0;
+  std::uint64_t request_packets_ = 0;
+  std::uint64_t response_packets_ = 0;
+  std::uint64_t payload_bytes_ = 0;
+  Psn first_;
+  StreamId id_;
+  std::uint32_t acked_bytes_ = 0;
+  std::uint32_t most_in_flight_ = 0;
+  std::uint32_t message_bytes_ = 0;
+  std::uint32_t largest_message_ = 0;
+  std::uint32_t largest_answered_ = 0;
+  std::uint32_t mtu_ = 0;
+  std::uint32_t msn_ = 0;
+  std::uint16_t src_port_;
+  std::uint8_t ttl_;
+  std::uint8_t response_ttl_ = 0;
+  bool reliable_;
+  bool recovering_ = false;
+  bool in_message_ = false;
+  /// The last READ's span is a guess, for want of the MTU.
+  bool span_guessed_ = false;
+  /// By a fatal NAK or a disconnection.
+  bool ended_ = false;
+  /// The replay under way began after a silence in the middle of a message.
+  bool tail_overdue_ = false;
+  bool all_answered_ = false;
+  std::uint32_t reads_waiting_ = 0;
+  /// Requests with a bad CRC that have been neither resent nor acknowledged, and the last of them.
+  std::uint32_t damaged_waiting_ = 0;
+  Sequence last_damaged_ = 0;
+
+  std::array<std::uint64_t, verb_count> messages_by_verb_{};
+  std::uint64_t completions_ = 0;
+  Nanos completion_time_ = 0;
+  Nanos longest_completion_ = 0;
+  /// Smoothed as TCP does; 0 until measured.
+  Nanos rtt_ = 0;
+  LatencyHistogram ack_latency_;
+
+  Stream& stream_;
+  std::unique_ptr<Recovery> recovery_;
+  std::unique_ptr<Lane> responses_;
+  /// Responses from here on have been asked for again, and the one due next.
+  Sequence reread_from_ = INT64_MAX;
+  Sequence reread_next_ = INT64_MAX;
+  Sequence reread_end_ = 0;
+  FrameNumber reread_frame_ = 0;
+};
+
+}  // namespace rdmascope

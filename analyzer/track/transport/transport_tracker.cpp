@@ -1,0 +1,220 @@
+#include "track/transport/transport_tracker.h"
+
+#include <algorithm>
+
+#include "wire/infiniband/crc.h"
+#include "wire/infiniband/mad.h"
+#include "wire/infiniband/syndrome.h"
+
+namespace rdmascope {
+
+void TransportTracker::on_packet(const Packet& packet, Observation& seen) {
+  const OpcodeInfo& info = opcode_info(packet.opcode);
+  const bool datagram = info.transport == Transport::ud;
+  if (datagram && is_management_qp(packet.dest_qp)) [[unlikely]] {
+    on_management(packet, seen);
+    return;
+  }
+  const FlowKey key = FlowKey::of(packet, datagram);
+  Flow* flow = table_.find(key);
+  if (flow == nullptr) [[unlikely]] {
+    flow = open_flow(packet, info, key);
+    if (flow == nullptr) {
+      count_nak(packet);
+      return;
+    }
+  }
+  if (packet.ip_id != flow->last_ip_id) flow->ids_vary = true;
+  flow->last_ip_id = packet.ip_id;
+
+  // A packet that its receiver will discard for its CRC may have any PSN, and acknowledges nothing.
+  const bool garbled = packet.damaged() && flow->had_good_crc;
+  flow->had_good_crc |= packet.icrc == CrcStatus::good;
+  if (info.role == Role::unknown || info.role == Role::cnp || datagram ||
+      info.transport == Transport::rd || packet.payload_at == Packet::absent) [[unlikely]] {
+    on_unsequenced(*flow, packet, info, seen);
+  } else if (garbled && !is_plausible(*flow, packet, info)) [[unlikely]] {
+    is_copy(*flow, packet, true, seen);
+  } else {
+    if (!info.last) flow->mtu = packet.payload_length;
+    if (info.role == Role::request) {
+      on_request(flow, packet, info, seen);
+    } else {
+      on_response(*flow, packet, info, seen);
+    }
+  }
+
+  seen.flow = flow->id;
+  if (flow->peer != nullptr) seen.peer_flow = flow->peer->id;
+  if (seen.has(mark::duplicate)) [[unlikely]] {
+    flow->link->facts.copies.add(packet.moment());
+  } else {
+    ++flow->link->rdma_packets;
+  }
+}
+
+bool TransportTracker::is_plausible(const Flow& flow, const Packet& packet, const OpcodeInfo& info) {
+  constexpr int reach = 64;
+  if (info.role == Role::acknowledge) return false;
+  const Flow* requester = info.role == Role::request ? &flow : flow.peer;
+  if (requester == nullptr || !requester->requests) return false;
+  const StreamTracker& tracker = *requester->requests;
+  if (info.role == Role::read_response) return tracker.fit(packet, info) == Fit::exact;
+  const int ahead = packet.psn - tracker.next_psn();
+  return ahead <= reach && (ahead >= -reach || tracker.recovering());
+}
+
+void TransportTracker::on_request(Flow*& flow, const Packet& packet, const OpcodeInfo& info,
+                                  Observation& seen) {
+  if (!flow->requests || !flow->requests->expects(packet.psn) || flow->held) [[unlikely]] {
+    if (!on_unexpected_request(flow, packet, info, seen)) return;
+  }
+  if (flow->peer == nullptr && flow->requests->reliable()) pairer_.on_unpaired_request(*flow, packet);
+  flow->requests->on_request(packet, info, seen);
+}
+
+void TransportTracker::on_response(Flow& flow, const Packet& packet, const OpcodeInfo& info,
+                                   Observation& seen) {
+  HostLink& link = *flow.link->reverse;
+  StreamTracker* tracker = flow.peer != nullptr ? flow.peer->requests.get() : nullptr;
+  if (info.role == Role::acknowledge) {
+    const bool is_ack = Syndrome{packet.syndrome}.is_ack();
+    const bool unrepeatable = tracker == nullptr ? !is_ack && !Syndrome{packet.syndrome}.is_rnr()
+                              : is_ack           ? !tracker->recovering()
+                                                 : tracker->repeats_nak(packet.psn);
+    if (is_copy(flow, packet, unrepeatable, seen)) {
+      if (tracker != nullptr) seen.stream = tracker->id();
+      return;
+    }
+    if (!is_ack) count_nak(packet);
+  }
+  if (tracker == nullptr || !link.in_doubt.empty() || !tracker->is_near(packet.psn)) [[unlikely]] {
+    tracker = find_requests(flow, packet, info);
+  }
+  if (tracker != nullptr) {
+    tracker->on_response(packet, info, seen);
+  } else {
+    pairer_.keep_loose(flow, packet, info, seen);
+  }
+  link.last_answer = packet.moment();
+}
+
+StreamTracker* TransportTracker::find_requests(Flow& responder, const Packet& response, const OpcodeInfo& info) {
+  resolve_doubts(responder, response, info);
+  const Flow* peer = responder.peer;
+  if (peer != nullptr && peer->requests && !peer->requests->is_near(response.psn)) {
+    // The QP number has been reused, or the pairing was wrong.
+    pairer_.separate(responder);
+  }
+  if (responder.peer == nullptr) pairer_.try_to_pair(responder, response, info);
+  return responder.peer != nullptr ? responder.peer->requests.get() : nullptr;
+}
+
+void TransportTracker::count_nak(const Packet& packet) {
+  const Syndrome syndrome{packet.syndrome};
+  Totals& totals = books_.ledger.totals;
+  totals.sequence_naks += syndrome.is_sequence_nak() ? 1 : 0;
+  totals.rnr_naks += syndrome.is_rnr() ? 1 : 0;
+  totals.fatal_naks += syndrome.is_fatal() ? 1 : 0;
+}
+
+bool TransportTracker::mostly_doubled() const {
+  const Totals& totals = books_.ledger.totals;
+  return totals.duplicated_packets * 5 > totals.rdma_packets;
+}
+
+bool TransportTracker::is_copy(Flow& flow, const Packet& packet, bool unrepeatable, Observation& seen) {
+  const FrameNumber original =
+      copies_.original_of(packet, flow.id, {flow.ids_vary, unrepeatable, mostly_doubled()});
+  if (original == 0) return false;
+  seen.marks |= mark::duplicate;
+  if (books_.ledger.log != nullptr) books_.ledger.log->at(packet.frame).original = original;
+  return true;
+}
+
+void TransportTracker::on_unsequenced(Flow& flow, const Packet& packet, const OpcodeInfo& info,
+                                      Observation& seen) {
+  Ledger& ledger = books_.ledger;
+  const bool datagram = info.transport == Transport::ud;
+  if (info.role == Role::cnp) {
+    const Flow* slowed = flow.peer != nullptr && flow.peer->requests ? flow.peer : &flow;
+    if (slowed->requests && flow.peer != nullptr) seen.stream = slowed->requests->id();
+  }
+  seen.stream = datagram ? flow.datagram_stream : seen.stream;
+  if (is_copy(flow, packet, datagram, seen)) return;
+  if (info.role == Role::unknown) ++ledger.totals.unknown_opcodes;
+  if (info.transport == Transport::rd) ++ledger.totals.rd_or_dc_packets;
+  if (!datagram) return;
+
+  if (flow.datagram_stream == no_stream) {
+    Stream* added = ledger.add_stream(packet, Transport::ud);
+    if (added == nullptr) return;
+    if (!packet.headers_cut) {
+      added->src_qp = packet.src_qp();
+      added->pairing = Pairing::inferred;
+    }
+    seen.stream = books_.facts.flows[flow.id].requests = flow.datagram_stream = added->id;
+  }
+  Stream& stream = ledger.streams[flow.datagram_stream];
+  const Nanos pause = packet.time - stream.span.last.time;
+  add_time(pause > millisecond ? stream.time_spent.idle : stream.time_spent.sending, pause);
+  stream.span.include(packet.moment());
+  ++stream.packets;
+  ++stream.messages;
+  ++stream.messages_by_verb[static_cast<int>(Verb::send)];
+  stream.payload_bytes += packet.payload_length;
+  stream.largest_message = std::max(stream.largest_message, packet.payload_length);
+}
+
+void TransportTracker::on_management(const Packet& packet, Observation& seen) {
+  const Bytes datagram = mad::in(packet);
+  // A subnet manager's PSNs may all be 0, so the datagram's own header must tell it from others.
+  std::uint64_t scope = FlowKey::of(packet, true).hash();
+  for (std::size_t at = 0; at + 8 <= std::min<std::size_t>(datagram.size(), 32); at += 8) {
+    scope = mix(scope, load_le<std::uint64_t>(&datagram[at]));
+  }
+  const FrameNumber original = copies_.original_of(packet, scope, {packet.ip_id > 1, true, mostly_doubled()});
+  if (original != 0) {
+    seen.marks |= mark::duplicate;
+    if (books_.ledger.log != nullptr) books_.ledger.log->at(packet.frame).original = original;
+  }
+  const bool is_cm = !datagram.empty() && read<mad::management_class>(datagram.data()) == mad::connection_manager;
+  HostLink* link = is_cm || original != 0 ? table_.link(packet.src, packet.dst, packet.moment()) : nullptr;
+  if (link == nullptr) return;
+  if (original != 0) {
+    link->facts.copies.add(packet.moment());
+    return;
+  }
+  ++link->rdma_packets;
+  if (const auto event = connections_.on_datagram(packet, datagram)) on_handshake(packet, *event);
+}
+
+TransportFacts TransportTracker::finish(Moment /*end*/) {
+  std::deque<Flow>& flows = table_.flows();
+  // Releasing may add flows, so iterators would not last.
+  for (FlowId id = 0; id < flows.size(); ++id) {
+    Flow& flow = flows[id];
+    if (flow.held) release_held(flow, held_lies_outside(flow));
+  }
+  pairer_.finish();
+  TransportFacts& facts = books_.facts;
+  for (Flow& flow : flows) {
+    facts.flows[flow.id].mtu = flow.mtu;
+    end_stream(flow);
+  }
+  for (HostLink& link : table_.links()) {
+    link.facts.rdma_packets = link.rdma_packets;
+    link.facts.largest_answered = link.largest_answered;
+    link.facts.last_answer = link.last_answer;
+    link.facts.worst_burst = link.bursts.worst();
+    facts.host_pairs.emplace(std::pair{link.facts.src, link.facts.dst}, std::move(link.facts));
+  }
+  std::stable_sort(facts.troubles.begin(), facts.troubles.end(),
+                   [](const Trouble& a, const Trouble& b) { return a.stream < b.stream; });
+  std::stable_sort(facts.stalls.begin(), facts.stalls.end(), [](const Stall& a, const Stall& b) {
+    return a.span.first.frame < b.span.first.frame;
+  });
+  return std::move(facts);
+}
+
+}  // namespace rdmascope
