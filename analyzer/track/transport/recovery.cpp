@@ -43,7 +43,7 @@ Recovery::Episode& Recovery::episode_for(const Stuck& stuck, const Position& pos
     conclude(position);
   }
   if (!episode_) {
-    Episode& episode = episode_.emplace();
+    Episode& episode = episode_.emplace(Episode{});
     episode.stuck = stuck;
     episode.start = position;
     episode.link_packets_before = episode.link_packets_after = link_.data_packets;
@@ -259,6 +259,7 @@ void Recovery::record_replays() {
   const auto since = [&](std::uint64_t count) { return count - std::min(count, episode.resent / episode.rewinds); };
   bursts_.add(episode.span, episode.rewinds, episode.resent, since(episode.start.data_packets), episode.data_packets_after);
   link_.bursts.add(episode.span, episode.rewinds, episode.resent, since(episode.link_packets_before), episode.link_packets_after);
+  trouble_.rewinds.add(episode.last_rewind);
   trouble_.replays.span.include(episode.span);
   trouble_.replays.rewinds += episode.rewinds;
   trouble_.replays.resent_packets += episode.resent;

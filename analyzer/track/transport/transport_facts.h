@@ -66,6 +66,8 @@ struct Trouble {
   ReplayBurst worst_burst;
   /// All its resends after loss.
   ReplayBurst replays;
+  /// The first packet of each replay.
+  Sightings rewinds;
   Sightings late_originals;
   /// PSNs that were acknowledged, not resent and never captured.
   Sightings capture_missed;
@@ -161,6 +163,9 @@ struct Connection {
   std::uint8_t server_read_depth = 0;
   StreamId client_stream = no_stream;
   StreamId server_stream = no_stream;
+
+  /// One side gave up waiting, and said so with a reject.
+  bool timed_out() const { return rejected.frame != 0 && reject_reason == 4 && !lookup; }
 };
 
 struct FlowFacts {
@@ -198,6 +203,7 @@ struct HostPairFacts {
   Sightings duplicate_acks;
   /// Requests with a bad CRC that the receiver accepted all the same.
   std::uint64_t damaged_but_acknowledged = 0;
+  bool had_good_crc = false;
 };
 
 struct TransportFacts {

@@ -29,7 +29,7 @@ void TransportTracker::on_packet(const Packet& packet, Observation& seen) {
 
   // A packet that its receiver will discard for its CRC may have any PSN, and acknowledges nothing.
   const bool garbled = packet.damaged() && flow->had_good_crc;
-  flow->had_good_crc |= packet.icrc == CrcStatus::good;
+  flow->had_good_crc |= packet.icrc == CrcStatus::good && !packet.damaged();
   if (info.role == Role::unknown || info.role == Role::cnp || datagram ||
       info.transport == Transport::rd || packet.payload_at == Packet::absent) [[unlikely]] {
     on_unsequenced(*flow, packet, info, seen);
@@ -186,6 +186,7 @@ void TransportTracker::on_management(const Packet& packet, Observation& seen) {
     return;
   }
   ++link->rdma_packets;
+  link->facts.had_good_crc |= !packet.damaged();
   if (const auto event = connections_.on_datagram(packet, datagram)) on_handshake(packet, *event);
 }
 
@@ -200,6 +201,7 @@ TransportFacts TransportTracker::finish(Moment /*end*/) {
   TransportFacts& facts = books_.facts;
   for (Flow& flow : flows) {
     facts.flows[flow.id].mtu = flow.mtu;
+    flow.link->facts.had_good_crc |= flow.had_good_crc;
     end_stream(flow);
   }
   for (HostLink& link : table_.links()) {

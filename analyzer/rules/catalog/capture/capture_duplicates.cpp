@@ -1,0 +1,39 @@
+#include "rules/rule.h"
+
+namespace rdmascope::rules {
+namespace {
+
+void check_duplicates(const Facts& facts, const Policy&, Verdicts& out) {
+  Sightings copies;
+  Sightings extra_acks;
+  for (const auto& [hosts, pair] : facts.transport.host_pairs) {
+    copies.add(pair.copies);
+    if (pair.copies) extra_acks.add(pair.duplicate_acks);
+  }
+  if (!copies) return;
+  const std::uint64_t originals = facts.totals.rdma_packets - copies.count;
+  const bool by_network = extra_acks.count * 2 >= copies.count && copies.count * 2 < originals;
+  Finding finding;
+  finding.cite(copies);
+  finding.filter = "rdma.analysis.duplicate";
+  finding.summary = fmt::format("{} ({} of the RDMA packets), and not counted as resends. ", counted(copies.count, "packet is a copy of another", "packets are copies of others"),
+                                percent(copies.count, facts.totals.rdma_packets));
+  finding.summary += by_network ? "They drew ACKs of their own, so the network made them, and the sender resent nothing."
+                                : "A mirror of two ports, or a capture on all interfaces, sees a packet twice.";
+  if (by_network) finding.advice = "Harmless to the application. Look for a bond in broadcast mode, flooding or a loop on the path.";
+  finding.evidence = {{"duplicated_packets", copies.count}, {"made_by", by_network ? "network" : "capture"}};
+  out.add(std::move(finding));
+}
+
+}  // namespace
+
+extern const Rule capture_duplicates{
+    .id = "capture-duplicates",
+    .severity = Severity::note,
+    .meaning = "Some packets are in the capture twice, though they were sent once.",
+    .details = "A copy has its original's PSN and IPv4 identification, follows it closely, and nothing asked for it. "
+               "Copies count only in `frames`, `rdma_packets` and `duplicated_packets`.",
+    .advice = "Mirror one port, or capture on one interface and not on `any`.",
+    .check = check_duplicates};
+
+}  // namespace rdmascope::rules

@@ -1,0 +1,46 @@
+#include "rules/rule.h"
+
+namespace rdmascope::rules {
+namespace {
+
+void check_one_way(const Facts& facts, const Policy&, Verdicts& out) {
+  std::vector<bool> stuck(facts.streams.size());
+  for (const Stall& stall : facts.transport.stalls) stuck[stall.stream] = !stall.recovered && !stall.answered_before;
+
+  Finding finding;
+  std::map<HostPair, bool> directions;
+  for (const Stream& stream : facts.streams) {
+    const bool reliable = stream.transport == Transport::rc || stream.transport == Transport::xrc;
+    if (!reliable || stuck[stream.id] || facts.transport.sees(stream.dst, stream.src)) continue;
+    directions[{stream.src, stream.dst}] = true;
+    finding.streams.push_back(stream.id);
+    finding.span.include(stream.span);
+  }
+  for (const auto& [hosts, pair] : facts.transport.host_pairs) {
+    if (!pair.orphan_responses || pair.rdma_packets != 0) continue;
+    directions[{hosts.second, hosts.first}] = false;
+    finding.span.include(pair.orphan_responses.span);
+  }
+  if (directions.empty()) return;
+  std::vector<std::string> names;
+  for (const auto& [hosts, requests] : directions) {
+    names.push_back(fmt::format("{} → {} ({})", out.host(hosts.first), out.host(hosts.second), requests ? "requests" : "responses"));
+  }
+  if (finding.streams.empty() || directions.size() > 1) finding.filter = "rdma";
+  finding.summary = fmt::format("Only one direction is in the capture for {}. What the other would show cannot be checked.", listed(names, 3));
+  finding.evidence = {{"host_pairs", directions.size()}};
+  out.add(std::move(finding));
+}
+
+}  // namespace
+
+extern const Rule capture_one_way{
+    .id = "capture-one-way",
+    .severity = Severity::note,
+    .meaning = "The capture holds only one direction of a reliable connection.",
+    .details = "Resends still show, but NAKs, CNPs and round trips do not, and a PSN gap cannot be told from a packet "
+               "that the capture missed. The return traffic may take another link of a bond or an ECMP group.",
+    .advice = "Mirror both directions of the port. If each direction is in a file of its own, analyse them with --join.",
+    .check = check_one_way};
+
+}  // namespace rdmascope::rules

@@ -1,0 +1,71 @@
+#include "rules/iwarp_verdicts.h"
+#include "rules/rule.h"
+
+namespace rdmascope::rules {
+namespace {
+
+/// Why bad CRCs from one host to another are the capture's doing, or harmless; empty if they are not.
+std::string crc_excuse(const Facts& facts, const HostPair& hosts, const BadCrcs& bad, bool every_packet) {
+  if (bad.repairs_found != 0 && bad.repairs_found == bad.repairs_tried && (bad.repairs_found > 1 || every_packet)) {
+    return fmt::format("They are right with UDP source port {}, so a mirror rewrote the headers of its copies.", bad.original_port);
+  }
+  const auto accepted = [&](const HostPair& direction) -> std::uint64_t {
+    const auto found = facts.transport.host_pairs.find(direction);
+    return found != facts.transport.host_pairs.end() ? found->second.damaged_but_acknowledged : 0;
+  };
+  if (2 * accepted(hosts) > bad.icrc.count + bad.vcrc.count || (every_packet && accepted(hosts) + accepted({hosts.second, hosts.first}) != 0)) {
+    return "The receiver accepted such packets, so only the captured copies are wrong, or it does not check.";
+  }
+  return {};
+}
+
+void check_crcs(const Facts& facts, const Policy&, Verdicts& out) {
+  for (const auto& [hosts, bad] : facts.census.bad_crcs) {
+    Finding finding = out.about(hosts.first, hosts.second);
+    finding.cite(bad.icrc);
+    finding.cite(bad.vcrc);
+    finding.filter = fmt::format("(rdma.icrc.status == 0 || rdma.vcrc.status == 0) && frame.number >= {} && frame.number <= {}",
+                                 finding.span.first.frame, finding.span.last.frame);
+    finding.streams = bad.streams;
+    const std::uint64_t count = bad.icrc.count + bad.vcrc.count;
+    const auto pair = facts.transport.host_pairs.find(hosts);
+    const bool every_packet = pair != facts.transport.host_pairs.end() && !pair->second.had_good_crc;
+    finding.summary = fmt::format("{} a wrong {} {}.", counted(count, "packet has", "packets have"),
+                                  !bad.vcrc ? "ICRC" : !bad.icrc ? "VCRC" : "ICRC or VCRC", out.when(finding.span));
+    finding.evidence = {{"icrc_bad", bad.icrc.count}, {"vcrc_bad", bad.vcrc.count}, {"pattern", every_packet ? "every-packet" : "scattered"}};
+    if (const std::string excuse = crc_excuse(facts, hosts, bad, every_packet); !excuse.empty()) {
+      finding.severity = Severity::note;
+      finding.summary += " " + excuse;
+      finding.advice = "Nothing in the network. To check CRCs, capture where headers are left as they are.";
+    } else if (every_packet && count > 1) {
+      finding.summary += " That is every one that could be checked, which points to the sender, or to something that rewrites addresses or ports, and not to a cable.";
+      finding.advice = "Remove any NAT or header rewriting on the path, or correct the sender's ICRC. If the capture was anonymised, that alone explains it.";
+    } else {
+      finding.summary += " The rest are right, so this is scattered damage, and the receiver discards each such packet.";
+    }
+    if (finding.severity != Severity::note) finding.counters = {{hosts.first.is_lid() ? "port_rcv_errors" : "rx_icrc_encapsulated", out.host(hosts.second)}};
+    out.add(std::move(finding));
+  }
+  judge_mpa_crcs(facts, out);
+  const Totals& totals = facts.totals;
+  if (totals.icrc_unchecked > totals.icrc_good + totals.icrc_bad) {
+    out.inconclusive(fmt::format("the capture cut {} before their CRCs; capture with snap length 0 to check them", counted(totals.icrc_unchecked, "packet")));
+  }
+}
+
+}  // namespace
+
+extern const Rule bad_crc{
+    .id = "bad-crc",
+    .severity = Severity::error,
+    .meaning = "An ICRC, a VCRC or an MPA CRC is wrong.",
+    .details = "Scattered errors are damage on the way; errors in all of one sender's packets are a bug or header "
+               "rewriting. It is only a note where the receiver acknowledges such packets, or where another UDP source "
+               "port makes the ICRC right, which shows that a mirror rewrote it. Packets cut by a snap length are "
+               "unchecked, not bad.",
+    .advice = "Damage on an Ethernet cable fails the FCS first and shows as loss, so suspect the memory of a switch or "
+              "NIC on the path: capture at several points to find where it starts. On InfiniBand, check the link's error counters.",
+    .explains = {"packet-loss", "retransmission-storm", "ack-timeout", "no-response", "iwarp-terminate"},
+    .check = check_crcs};
+
+}  // namespace rdmascope::rules

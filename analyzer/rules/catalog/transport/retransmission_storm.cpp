@@ -1,0 +1,94 @@
+#include "rules/setbacks.h"
+
+namespace rdmascope::rules {
+namespace {
+
+bool is_storm(const ReplayBurst& burst, const Verdicts& out) {
+  return static_cast<double>(burst.rewinds) >= out.threshold("min_rewinds") &&
+         static_cast<double>(burst.resent_packets) >= out.threshold("min_packets") &&
+         100.0 * burst.resent_packets >= out.threshold("min_percent") * burst.packets;
+}
+
+struct Storm {
+  std::vector<StreamId> streams;
+  ReplayBurst burst;
+  Sightings rewinds;
+  Nanos time_lost = 0;
+  std::uint64_t naks = 0;
+
+  void include(const Stream& stream) {
+    streams.push_back(stream.id);
+    add_time(time_lost, stream.time_spent.nak_recovery + stream.time_spent.timeout);
+    naks += stream.naks;
+  }
+};
+
+std::map<HostPair, Storm> find_storms(const Facts& facts, const Verdicts& out) {
+  std::map<HostPair, Storm> storms;
+  for (const Trouble& trouble : facts.transport.troubles) {
+    const Stream& stream = facts.streams[trouble.stream];
+    const HostPair hosts{stream.src, stream.dst};
+    const ReplayBurst& together = facts.transport.host_pairs.at(hosts).worst_burst;
+    const ReplayBurst& own = is_storm(trouble.worst_burst, out) ? trouble.worst_burst : trouble.replays;
+    const Span& span = trouble.replays.span;
+    const bool takes_part = is_storm(together, out) && trouble.replays.rewinds != 0 &&
+                            span.first.frame <= together.span.last.frame && span.last.frame >= together.span.first.frame;
+    if (!takes_part && !is_storm(own, out)) continue;
+    Storm& storm = storms[hosts];
+    storm.include(stream);
+    if (is_storm(together, out)) {
+      storm.burst = together;
+    } else {
+      storm.burst.span.include(own.span);
+      storm.burst.rewinds += own.rewinds;
+      storm.burst.resent_packets += own.resent_packets;
+      storm.burst.packets += own.packets;
+    }
+    if (storm.streams.size() <= Sightings::most_frames) storm.rewinds.add(trouble.rewinds);
+  }
+  return storms;
+}
+
+void check_storms(const Facts& facts, const Policy&, Verdicts& out) {
+  for (const auto& [hosts, storm] : find_storms(facts, out)) {
+    const ReplayBurst& burst = storm.burst;
+    Finding finding = out.about(hosts.first, hosts.second, storm.streams);
+    finding.span = burst.span;
+    for (const FrameNumber frame : storm.rewinds.frames) {
+      if (frame >= burst.span.first.frame && frame <= burst.span.last.frame) finding.frames.push_back(frame);
+    }
+    finding.time_lost = storm.time_lost;
+    finding.summary = fmt::format("{} of {} were sent again {}, in {}{}.", percent(burst.resent_packets, burst.packets),
+                                  counted(burst.packets, "packet"), out.when(burst.span), counted(burst.rewinds, "rewind"),
+                                  storm.naks != 0 ? " after " + counted(storm.naks, "NAK") : "");
+    if (burst.resent_packets >= 2 * burst.rewinds) {
+      finding.summary += fmt::format(" Go-back-N replayed {} each time, on average.", counted(burst.resent_packets / burst.rewinds, "packet"));
+    }
+    finding.counters = {{"packet_seq_err", out.host(hosts.first)}, {"out_of_sequence", out.host(hosts.second)}};
+    finding.evidence = {{"packets", burst.packets},
+                        {"retransmitted_packets", burst.resent_packets},
+                        {"retransmitted_share", static_cast<double>(burst.resent_packets) / burst.packets},
+                        {"rewinds", burst.rewinds},
+                        {"naks", storm.naks}};
+    out.add(std::move(finding));
+  }
+}
+
+}  // namespace
+
+extern const Rule retransmission_storm{
+    .id = "retransmission-storm",
+    .severity = Severity::error,
+    .meaning = "Rewind after rewind replays a large share of the traffic.",
+    .details = "One lost packet makes the sender go back and repeat its whole window, so a loss rate of 1% can "
+               "double the traffic. The rule looks at the worst stretch of each stream, and of all streams between "
+               "two hosts together, so that a short storm stands out in a long capture. Replays that RNR NAKs, an "
+               "outage or a silent peer explain do not count.",
+    .advice = "Remove the loss behind it: put RoCE in a class of its own with PFC on every hop, and enable ECN so "
+              "that senders slow down first. On a fabric that is lossy by design, enable selective repeat.",
+    .thresholds = {{"min_rewinds", 5, "Rewinds in the stretch."},
+                   {"min_packets", 16, "Packets sent again in the stretch."},
+                   {"min_percent", 10, "Their share of the stretch's data packets."}},
+    .check = check_storms};
+
+}  // namespace rdmascope::rules
