@@ -1,0 +1,152 @@
+#include "run/trace_path.h"
+
+#include <optional>
+#include <utility>
+
+#include "base/text.h"
+#include "track/path/conclusion.h"
+#include "track/path/segment_tracker.h"
+
+namespace rdmascope {
+namespace {
+
+/// Turns the progress of each reading into that of all.
+class PathProgress {
+ public:
+  PathProgress(const RunHooks& hooks, std::size_t inputs) : hooks_{hooks}, readings_{3.0 * inputs - 2} {}
+
+  void show(const FrameBatch& batch, double done_of_current) {
+    frames_ += batch.frames.size();
+    if (hooks_.progress) hooks_.progress(frames_, std::min(1.0, (done_ + done_of_current) / readings_));
+  }
+  void finish_readings(int count) { done_ += count; }
+
+ private:
+  const RunHooks& hooks_;
+  double readings_;
+  double done_ = 0;
+  std::uint64_t frames_ = 0;
+};
+
+/// The clocks of each segment.
+struct PathSurvey {
+  FingerprintDepth depth;
+  std::vector<std::optional<ClockAlignment>> clocks;
+};
+
+PathSurvey survey_path(const std::vector<PathInput>& inputs, DecodeOptions options, PathProgress& progress,
+                       FingerprintDepth depth = FingerprintDepth::extended_headers) {
+  options.check_crcs = false;
+  PathSurvey result{depth};
+  std::optional<ClockSurvey> previous;
+  for (const PathInput& input : inputs) {
+    ClockSurvey survey{depth};
+    const auto source = input.open();
+    for (FrameBatch batch; source->next(batch);) {
+      for (const Frame& frame : batch.frames) survey.add(decode(frame, options));
+      if (survey.saw_cut_headers() && depth == FingerprintDepth::extended_headers) {
+        return survey_path(inputs, options, progress, FingerprintDepth::base_header);
+      }
+      progress.show(batch, source->progress().value_or(0));
+    }
+    progress.finish_readings(1);
+    if (previous) result.clocks.push_back(align_clocks(*previous, survey));
+    previous = std::move(survey);
+  }
+  return result;
+}
+
+/// One point's capture, a packet at a time.
+class PointReader {
+ public:
+  PointReader(const PathInput& input, const RunOptions& options)
+      : source_{input.open()}, engine_{options.engine_options()}, options_{options.decode} {}
+
+  bool at_end_of_batch() const { return position_ == batch_.frames.size(); }
+  const FrameBatch& batch() const { return batch_; }
+  double progress() const { return source_->progress().value_or(0); }
+
+  bool refill() {
+    position_ = 0;
+    if (!source_->next(batch_)) return false;
+    engine_.set_interfaces(source_->info().interfaces);
+    return true;
+  }
+
+  void pass_next_to(SegmentTracker& tracker, int side) {
+    const Packet packet = decode(batch_.frames[position_++], options_);
+    tracker.add(side, packet, engine_.feed(packet));
+  }
+
+  Facts finish() { return engine_.finish(source_->info()); }
+
+ private:
+  std::unique_ptr<FrameSource> source_;
+  Engine engine_;
+  const DecodeOptions& options_;
+  FrameBatch batch_;
+  std::size_t position_ = 0;
+};
+
+SegmentTally compare_points(PointReader (&readers)[2], const ClockAlignment& clocks, FingerprintDepth depth,
+                            PathProgress& progress, std::vector<LimitReached>& limits) {
+  SegmentTracker tracker{clocks, depth};
+  for (int side = tracker.side_wanted(); side >= 0; side = tracker.side_wanted()) {
+    PointReader& reader = readers[side];
+    if (!reader.at_end_of_batch()) {
+      reader.pass_next_to(tracker, side);
+    } else if (reader.refill()) {
+      progress.show(reader.batch(), readers[0].progress() + readers[1].progress());
+    } else {
+      tracker.end(side);
+    }
+  }
+  progress.finish_readings(2);
+  return tracker.finish(limits);
+}
+
+std::uint64_t admitted_drops_of(const CaptureInfo& info) {
+  std::uint64_t dropped = 0;
+  for (const CaptureInterface& interface : info.interfaces) dropped += interface.dropped.value_or(0);
+  return dropped;
+}
+
+}  // namespace
+
+Facts trace_path(const std::vector<PathInput>& inputs, const RunOptions& options, const RunHooks& hooks) {
+  PathProgress progress{hooks, inputs.size()};
+  const PathSurvey survey = survey_path(inputs, options.decode, progress);
+
+  Facts facts;
+  std::vector<PathPoint> points;
+  std::vector<std::uint64_t> admitted_drops;
+  std::vector<FabricFacts> further_links;
+  const auto add_point = [&](Facts own) {
+    const std::string name = printable(inputs[points.size()].name);
+    points.push_back({name, own.totals.frames, own.totals.rdma_packets});
+    admitted_drops.push_back(admitted_drops_of(own.capture));
+    for (ReadProblem& problem : own.capture.problems) problem.message = name + ": " + problem.message;
+    if (points.size() == 1) {
+      facts = std::move(own);
+      return;
+    }
+    for (const ReadProblem& problem : own.capture.problems) facts.capture.problems.push_back({problem.kind, problem.message});
+    further_links.push_back(std::move(own.fabric));
+  };
+
+  std::vector<std::optional<SegmentTally>> tallies;
+  std::vector<LimitReached> limits;
+  for (std::size_t i = 0; i < survey.clocks.size(); ++i) {
+    PointReader readers[2] = {{inputs[i], options}, {inputs[i + 1], options}};
+    // Captures that share no packet are still read, for their pauses and their damage.
+    SegmentTally tally = compare_points(readers, survey.clocks[i].value_or(ClockAlignment{}), survey.depth, progress, limits);
+    tallies.push_back(survey.clocks[i] ? std::optional{std::move(tally)} : std::nullopt);
+    if (i == 0) add_point(readers[0].finish());
+    add_point(readers[1].finish());
+  }
+  facts.limits.insert(facts.limits.end(), limits.begin(), limits.end());
+  facts.path = conclude_path(std::move(points), tallies, admitted_drops);
+  return facts;
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "run/pipeline.h"
+
+namespace rdmascope {
+
+struct PathInput {
+  std::string name;
+  /// Called for each reading, of which there are several.
+  std::function<std::unique_ptr<FrameSource>()> open;
+};
+
+/// Follows packets through two or more captures, given in path order. The facts are those of the
+/// first capture, with `path` filled in, and with the damage and the paused links of the others.
+Facts trace_path(const std::vector<PathInput>& inputs, const RunOptions& options,
+                 const RunHooks& hooks = {});
+
+}  // namespace rdmascope
