@@ -35,6 +35,7 @@ inline constexpr std::uint16_t if_speed = 8;
 inline constexpr std::uint16_t if_tsresol = 9;
 inline constexpr std::uint16_t if_tsoffset = 14;
 inline constexpr std::uint16_t epb_dropcount = 4;
+inline constexpr std::uint16_t epb_packetid = 5;
 inline constexpr std::uint16_t isb_ifdrop = 5;
 inline constexpr std::uint16_t isb_osdrop = 7;
 

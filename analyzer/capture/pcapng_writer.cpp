@@ -21,7 +21,7 @@ void PcapngWriter::put(T value) {
   body_.insert(body_.end(), bytes, bytes + sizeof value);
 }
 
-PcapngWriter::PcapngWriter(std::ostream& out, std::string_view file_comment) : out_{out} {
+PcapngWriter::PcapngWriter(std::ostream& out, std::string_view file_comment, Numbers numbers) : out_{out}, numbers_{numbers} {
   put(pcapng::byte_order_magic);
   put<std::uint16_t>(1);
   put<std::uint16_t>(0);
@@ -47,6 +47,7 @@ void PcapngWriter::write(const Frame& frame, const CaptureInfo& info,
   if (wrap) put_erf_header(frame, captured);
   put_padded(frame.bytes().first(captured));
   for (const std::string& comment : comments) put_option(pcapng::opt_comment, comment);
+  if (numbers_ == Numbers::original) put_option(pcapng::epb_packetid, std::uint64_t{frame.number});
   finish_block(pcapng::Block::enhanced_packet);
 }
 

@@ -17,7 +17,10 @@ namespace rdmascope {
 /// so such frames are wrapped as ERF InfiniBand records. The caller checks the stream for errors.
 class PcapngWriter {
  public:
-  explicit PcapngWriter(std::ostream& out, std::string_view file_comment = {});
+  /// With `original`, each frame keeps its number as Wireshark's frame.packet_id.
+  enum class Numbers : std::uint8_t { dropped, original };
+
+  explicit PcapngWriter(std::ostream& out, std::string_view file_comment = {}, Numbers numbers = Numbers::dropped);
 
   /// `info` is that of the frame's source.
   void write(const Frame& frame, const CaptureInfo& info,
@@ -38,6 +41,7 @@ class PcapngWriter {
   void finish_block(pcapng::Block type);
 
   std::ostream& out_;
+  Numbers numbers_;
   std::vector<std::uint8_t> body_;
   bool has_options_ = false;
   std::size_t interfaces_described_ = 0;

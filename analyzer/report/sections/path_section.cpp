@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "base/text.h"
+#include "report/sections/sections.h"
 
 namespace rdmascope {
 namespace {
@@ -116,13 +117,16 @@ std::string point_sentence(const PathFacts& path, std::size_t index) {
 
 }  // namespace
 
-void add_path_section(const PathFacts& path, CaptureReport& report) {
+CaptureReport make_path_report(std::string name, Facts facts, const Policy& policy) {
+  const PathFacts path = facts.path;
+  CaptureReport report = make_report(std::move(name), std::move(facts), policy);
   std::vector<std::string> sentences;
   for (std::size_t i = 0; i < path.points.size(); ++i) sentences.push_back(point_sentence(path, i));
   sentences.emplace_back("Streams, totals and findings that name no other point are those of point 1.");
   report.overview.insert(report.overview.begin(), sentences.begin(), sentences.end());
   if (Table table = path_table(path); !table.rows.empty()) report.tables.insert(report.tables.begin(), std::move(table));
   report.details["trace"] = path_json(path);
+  return report;
 }
 
 }  // namespace rdmascope

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <string>
+
 #include "report/report.h"
-#include "track/path/path_facts.h"
+#include "rules/policy/policy.h"
+#include "track/facts.h"
 
 namespace rdmascope {
 
-/// Goes before what the report says of the first capture, since it is what was asked for.
-void add_path_section(const PathFacts& path, CaptureReport& report);
+/// The report on the first capture of a path, led by what happened between the captures.
+CaptureReport make_path_report(std::string name, Facts facts, const Policy& policy);
 
 }  // namespace rdmascope

@@ -1,0 +1,116 @@
+#include "run/extract/extract.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <deque>
+#include <utility>
+#include <vector>
+
+#include "base/text.h"
+#include "capture/pcapng_writer.h"
+#include "run/extract/remarks.h"
+#include "run/extract/stripping.h"
+
+namespace rdmascope {
+namespace {
+
+/// Holds the latest frames of context back until it is known whether evidence follows them.
+class Excerpt {
+ public:
+  Excerpt(const CaptureInfo& info, const ExtractOptions& options, PcapngWriter& writer)
+      : info_{info}, options_{options}, writer_{writer} {}
+
+  void add(const Frame& frame, Subject::Bearing bearing, std::vector<std::string> comments) {
+    const bool inside = bearing == Subject::Bearing::inside;
+    const bool central = bearing == Subject::Bearing::evidence || (inside && counts_.written < options_.most_frames);
+    held_.push_back({frame, {frame.data, frame.data + frame.captured_length}, std::move(comments), inside});
+    if (central) {
+      context_due_ = options_.context;
+      for (Held& held : held_) held.kept = true;
+      undecided_ = 0;
+    } else if (bearing == Subject::Bearing::handshake) {
+      held_.back().kept = true;
+    } else if (context_due_ > 0) {
+      --context_due_;
+      held_.back().kept = true;
+    } else {
+      ++undecided_;
+    }
+    release(options_.context);
+  }
+
+  ExtractCounts finish() {
+    release(0);
+    return counts_;
+  }
+
+ private:
+  struct Held {
+    Frame frame;
+    std::vector<std::uint8_t> bytes;
+    std::vector<std::string> comments;
+    bool inside = false;
+    bool kept = false;
+  };
+
+  /// Writes or drops frames, oldest first, until only `most` undecided ones are held.
+  void release(std::size_t most) {
+    for (; !held_.empty() && (held_.front().kept || undecided_ > most); held_.pop_front()) {
+      Held& held = held_.front();
+      if (held.kept) {
+        held.frame.data = held.bytes.data();
+        writer_.write(held.frame, info_, held.comments);
+        ++counts_.written;
+      } else {
+        --undecided_;
+        counts_.left_out += held.inside ? 1 : 0;
+      }
+    }
+  }
+
+  const CaptureInfo& info_;
+  const ExtractOptions& options_;
+  PcapngWriter& writer_;
+  std::deque<Held> held_;
+  std::size_t undecided_ = 0;
+  std::uint32_t context_due_ = 0;
+  ExtractCounts counts_;
+};
+
+}  // namespace
+
+ExtractCounts extract_frames(FrameSource& source, const std::string& name, const Facts& facts, const RunOptions& run,
+                             Subject subject, const ExtractOptions& options, std::ostream& out) {
+  PcapngWriter writer{out,
+                      fmt::format("Extracted from {}{}. Frame numbers in comments, and frame.packet_id, are those of that capture.\n{}",
+                                  printable(name), options.strip_payloads ? ", without payloads" : "", subject.description()),
+                      PcapngWriter::Numbers::original};
+  Excerpt excerpt{source.info(), options, writer};
+  // A second engine gives each packet's stream again, which spares keeping a record of every frame.
+  const bool has_iwarp = std::any_of(facts.streams.begin(), facts.streams.end(),
+                                     [](const Stream& stream) { return stream.transport == Transport::iwarp; });
+  Engine engine{run.engine_options(/*keep_notes=*/options.strip_payloads && has_iwarp)};
+  // A file that is still being written has grown since the first reading.
+  std::uint64_t frames_left = facts.totals.frames;
+  for (FrameBatch batch; frames_left > 0 && source.next(batch);) {
+    engine.set_interfaces(source.info().interfaces);
+    batch.frames.resize(std::min<std::uint64_t>(batch.frames.size(), frames_left));
+    frames_left -= batch.frames.size();
+    for (Frame frame : batch.frames) {
+      const Packet packet = decode(frame, run.decode);
+      const Observation seen = engine.feed(packet);
+      const Subject::Bearing bearing = subject.bearing_of(packet, seen);
+      if (bearing == Subject::Bearing::none) continue;
+      const auto cited = subject.comments_on(frame.number);
+      std::vector<std::string> comments(cited.begin(), cited.end());
+      if (std::string remark = remark_on(packet, seen); !remark.empty()) comments.push_back(std::move(remark));
+      if (bearing == Subject::Bearing::handshake) comments.emplace_back("Handshake");
+      if (options.strip_payloads) frame.captured_length = length_without_payload(packet, engine.iwarp());
+      excerpt.add(frame, bearing, std::move(comments));
+    }
+  }
+  return excerpt.finish();
+}
+
+}  // namespace rdmascope

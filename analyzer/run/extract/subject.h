@@ -1,0 +1,70 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "rules/finding.h"
+#include "track/facts.h"
+
+namespace rdmascope {
+
+/// Knows which frames concern some findings, or a stream.
+class Subject {
+ public:
+  enum class Bearing : std::uint8_t {
+    none,
+    /// Of the same traffic, but from before or after.
+    context,
+    inside,
+    /// A finding cites it.
+    evidence,
+    handshake,
+  };
+
+  /// `chosen` are ids in `findings`, all of which put comments on the frames that they cite.
+  static Subject of_findings(const Facts& facts, std::span<const Finding> findings, std::span<const std::uint32_t> chosen);
+  static Subject of_stream(const Facts& facts, std::span<const Finding> findings, StreamId stream);
+
+  /// Takes every packet, in order.
+  Bearing bearing_of(const Packet& packet, const Observation& seen);
+  /// What the findings say of a frame.
+  std::span<const std::string> comments_on(FrameNumber frame) const;
+  /// For the file's own comment.
+  const std::string& description() const { return description_; }
+
+ private:
+  /// The sender and the receiver, then the destination QP, or the two TCP ports.
+  using FlowKey = std::tuple<Address, Address, std::uint32_t>;
+
+  explicit Subject(std::span<const Finding> findings);
+  void add_finding(const Facts& facts, const Finding& finding);
+  void add_stream(const Stream& stream, const Span& span);
+  void add_handshakes(const Facts& facts);
+  const Span* span_for(const Packet& packet, const Observation& seen) const;
+  bool starts_iwarp(const Packet& packet);
+
+  std::string description_;
+  std::map<FrameNumber, std::vector<std::string>> comments_;
+  absl::flat_hash_set<FrameNumber> cited_;
+  absl::flat_hash_set<FrameNumber> handshake_;
+  // Where each kind of traffic matters.
+  absl::flat_hash_map<StreamId, Span> streams_;
+  absl::flat_hash_map<FlowKey, Span> unpaired_flows_;
+  absl::flat_hash_map<FlowKey, Span> tcp_flows_;
+  absl::flat_hash_map<std::pair<Address, Address>, Span> host_pairs_;
+  absl::flat_hash_map<Address, Span> hosts_;
+  Span all_rdma_;
+  Span pauses_;
+  Span everything_;
+  /// TCP flows whose first payload, the MPA start-up frame, is still to come.
+  absl::flat_hash_set<FlowKey> starting_;
+};
+
+}  // namespace rdmascope

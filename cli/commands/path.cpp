@@ -1,0 +1,66 @@
+#include <filesystem>
+
+#include "base/error.h"
+#include "capture/spool.h"
+#include "capture_options.h"
+#include "command.h"
+#include "progress.h"
+#include "report/sections/path_section.h"
+#include "report_outputs.h"
+#include "run/trace_path.h"
+#include "terminal.h"
+
+namespace rdmascope {
+namespace {
+
+void check_path_points(const std::vector<std::string>& paths) {
+  if (paths.size() < 2) throw UsageError{"name two or more captures of the same traffic, in path order"};
+  for (std::size_t i = 0; i < paths.size(); ++i) {
+    for (std::size_t j = 0; j < i; ++j) {
+      std::error_code missing;
+      if (paths[i] == paths[j] || std::filesystem::equivalent(paths[i], paths[j], missing)) {
+        throw UsageError{paths[j] + " and " + paths[i] + " are the same capture"};
+      }
+    }
+  }
+}
+
+CaptureReport report_on_path(const std::vector<std::string>& paths, const RunOptions& options) {
+  try {
+    std::vector<PathInput> inputs;
+    inputs.reserve(paths.size());
+    for (const std::string& path : paths) {
+      inputs.push_back({path, [input = Rereadable{path}, &options] { return input.open(options.read); }});
+    }
+    ProgressBar bar{"path"};
+    return make_path_report(paths[0], trace_path(inputs, options, {.progress = bar.hook()}), options.policy);
+  } catch (const InputError& error) {
+    complain(error.what());
+    return {.path = paths[0], .error = error.what()};
+  }
+}
+
+int run_path(const Arguments& arguments) {
+  const std::vector<std::string>& paths = arguments.operands();
+  check_path_points(paths);
+  const RunOptions options = run_options(arguments);
+  ReportOutputs outputs{arguments};
+  return outputs.write(report_on_path(paths, options));
+}
+
+}  // namespace
+
+namespace commands {
+extern const Command path{
+    .name = "path",
+    .operands = "CAPTURE CAPTURE...",
+    .summary = "Compare captures of the same traffic, to find where it is lost or rewritten",
+    .description =
+        "Matches packets between captures taken along one path, named in path order. The clocks "
+        "need not agree, and the captures need only overlap. For each stretch and direction it "
+        "gives the packets lost, the markings rewritten and the variation in delay. The other "
+        "findings, the streams and the totals are those of the first capture.",
+    .options = {report_options(), capture_options()},
+    .run = run_path};
+}  // namespace commands
+}  // namespace rdmascope
