@@ -31,9 +31,12 @@ Reached stock_reach(const packet_info* info) {
   return Reached::carrier;
 }
 
-bool stock_missed_opcode(const Packet& packet, const char* text) {
-  return packet.kind == PacketKind::rdma && opcode_info(packet.opcode).role != Role::unknown &&
-         text != nullptr && std::strstr(text, "Unknown OpCode") != nullptr;
+/// Stock lacks some opcodes, and takes a packet cut by the snap length for a malformed one.
+bool stock_gave_up(const Packet& packet, const char* text) {
+  if (packet.kind != PacketKind::rdma || text == nullptr) return false;
+  if (packet.cut && std::strstr(text, "Invalid Packet Length") != nullptr) return true;
+  return opcode_info(packet.opcode).role != Role::unknown &&
+         std::strstr(text, "Unknown OpCode") != nullptr;
 }
 
 void write_address(column_info* columns, int column, const Address& address) {
@@ -52,10 +55,9 @@ void write_columns(Session& session, packet_info* info) {
     write_address(columns, COL_DEF_SRC, session.packet().src);
     write_address(columns, COL_DEF_DST, session.packet().dst);
   }
-  const bool take_over =
-      reached == Reached::carrier
-          ? !summary.operation.empty()
-          : stock_missed_opcode(session.packet(), col_get_text(columns, COL_INFO));
+  const bool take_over = reached == Reached::carrier
+                             ? !summary.operation.empty()
+                             : stock_gave_up(session.packet(), col_get_text(columns, COL_INFO));
   if (take_over) {
     if (reached == Reached::carrier) col_set_str(columns, COL_PROTOCOL, summary.protocol);
     // TCP's own remarks are fenced, and stay.

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "report/sections/sections.h"
-#include "session/file_info.h"
 
 namespace rdmascope::plugin {
 
@@ -16,18 +15,27 @@ void Session::visit(Frame frame, bool first_visit, const char* path) {
   const bool in_turn = first_visit && !report_ && frame.number >= numbers_.last_shown();
   frame.number = in_turn ? numbers_.admit(frame.number) : numbers_.record_of(frame.number);
   if (in_turn && frame.interface >= interfaces_.size()) learn_interfaces(frame.number, path);
-  // Wireshark makes an interface of each port in an ERF header, though they carry one link.
-  if (interfaces_.size() == 1) frame.interface = 0;
-  // Wireshark reads pcapng of link type 247, without knowing what it is.
-  if (frame.link_type == unknown_link_type && frame.interface < interfaces_.size() &&
-      interfaces_[frame.interface].link_type == LinkType::infiniband) {
-    frame.link_type = LinkType::infiniband;
-  }
+  correct_from_file(frame, in_turn, path);
   decode(frame, options_.decode, packet_);
   described_ = false;
   if (in_turn && (analyse_ || packet_.kind == PacketKind::tcp)) {
     engine_.feed(packet_);
     holds_rdma_ = holds_rdma_ || may_be_ours();
+  }
+}
+
+void Session::correct_from_file(Frame& frame, bool in_turn, const char* path) {
+  // Wireshark makes an interface of each port in an ERF header, though they carry one link.
+  if (interfaces_.size() == 1) frame.interface = 0;
+  if (frame.interface >= interfaces_.size()) return;
+  const LinkType stored = interfaces_[frame.interface].link_type;
+  // Wireshark reads pcapng of link type 247 without knowing what it is.
+  if (stored == LinkType::infiniband && frame.link_type == unknown_link_type) {
+    frame.link_type = stored;
+  }
+  if (stored == LinkType::erf && in_turn) {
+    if (!record_times_) record_times_.emplace(path);
+    frame.time = record_times_->time_of(frame.number).value_or(frame.time);
   }
 }
 
@@ -46,6 +54,7 @@ void Session::add_roce_port(std::uint16_t port) {
 
 void Session::conclude(const char* path) {
   if (report_) return;
+  record_times_.reset();
   // An unrelated capture is not worth a second reading.
   CaptureInfo info = read_file_info(path, holds_rdma_ ? numbers_.last_record() : 0);
   report_.emplace();

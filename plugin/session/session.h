@@ -8,6 +8,7 @@
 #include "report/fields/describe.h"
 #include "report/report.h"
 #include "run/pipeline.h"
+#include "session/file_info.h"
 #include "session/frame_numbers.h"
 
 namespace rdmascope::plugin {
@@ -43,6 +44,7 @@ class Session {
   std::span<const FieldValue> fields();
 
  private:
+  void correct_from_file(Frame& frame, bool in_turn, const char* path);
   void learn_interfaces(FrameNumber record, const char* path);
 
   RunOptions options_;
@@ -55,6 +57,7 @@ class Session {
 
   std::vector<CaptureInterface> interfaces_;
   FrameNumber interfaces_read_at_ = 0;
+  std::optional<RecordTimes> record_times_;
   bool holds_rdma_ = false;
 
   Packet packet_;

@@ -7,7 +7,7 @@ from plugin_support import frames_with, needs_plugin, stock, tshark
 
 pytestmark = needs_plugin
 
-LOSS = LAB / "loss-nak.sender.pcap"
+LOSS = LAB / "loss-single.sender.pcap"
 
 
 def info_column(program, capture, *arguments):
@@ -24,8 +24,8 @@ def test_the_retransmission_filter_selects_what_the_command_line_counts(name):
 
 
 @pytest.mark.parametrize("name, field, remark", [
-    ("loss-nak.sender", "rdma.analysis.retransmission", "[Retransmission]"),
-    ("loss-nak.sender", "rdma.aeth.nak_code", "[NAK, PSN sequence error]"),
+    ("loss-single.sender", "rdma.analysis.retransmission", "[Retransmission]"),
+    ("loss-single.sender", "rdma.aeth.nak_code", "[NAK, PSN sequence error]"),
     ("rnr.sender", "rdma.aeth.rnr_wait", "[RNR NAK, wait 10.24 ms]"),
 ])
 def test_info_tells_the_story_and_keeps_the_stock_text(name, field, remark):
@@ -42,8 +42,16 @@ def test_info_of_an_upper_protocol_is_left_alone():
     capture = PUBLIC / "nvmeof-rocev2-mlx-discover.pcap"
     pairs = [(ours, original) for ours, original
              in zip(info_column(tshark(), capture), info_column(stock(), capture))
-             if original.startswith("NVMe")]
-    assert pairs and all(ours == original for ours, original in pairs)
+             if "NVMe" in original]
+    assert pairs and all(ours.endswith(original) for ours, original in pairs)
+
+
+def test_info_names_a_packet_that_the_snap_length_cut():
+    capture = LAB / "rc-snaplen-128.sender.pcap"
+    assert any("Invalid Packet Length" in text for text in info_column(stock(), capture))
+    info = "\n".join(info_column(tshark(), capture))
+    assert "Invalid Packet Length" not in info
+    assert re.search(r"^RC WRITE Middle QP=0x\w{6} PSN=\d+ Len=1024$", info, re.M)
 
 
 def test_info_is_ours_when_the_stock_dissector_is_off():

@@ -17,7 +17,7 @@ pytestmark = needs_plugin
 SHARED = PUBLIC.parent
 STOCK_RDMA = ["infiniband", "infiniband_link", "iwarp_mpa", "iwarp_ddp_rdmap", "macc"]
 SAMPLE = [LAB / name for name in (
-    "rc-all-ops-cm.sender.pcapng", "loss-nak.sender.pcap", "rnr.sender.pcap",
+    "rc-all-ops-cm.sender.pcapng", "loss-single.sender.pcap", "rnr.sender.pcap",
     "blackhole-4791.sender.pcap", "nak-remote-access.sender.pcap", "rc-sll2-vlan.sender.pcap",
     "siw-crc-all-ops.sender.pcap", "siw-terminate-write.sender.pcap")]
 SAMPLE += [PUBLIC / name for name in (

@@ -94,7 +94,7 @@ def test_link_type_247_is_read_up_to_a_cut(tmp_path):
 @pytest.mark.parametrize("damage", [["-E", "0.002"], ["-E", "0.05"], ["-s", "47"], ["-s", "60"],
                                     ["-s", "75"]], ids="".join)
 def test_damaged_frames_raise_no_dissector_bug(tmp_path, damage):
-    names = ["rc-all-ops-cm.sender.pcapng", "loss-nak.sender.pcap", "rping-ipv6.sender.pcap",
+    names = ["rc-all-ops-cm.sender.pcapng", "loss-single.sender.pcap", "rping-ipv6.sender.pcap",
              "siw-crc-all-ops.sender.pcap", "siw-terminate-write.sender.pcap"]
     joined, damaged = tmp_path / "joined.pcap", tmp_path / "damaged.pcap"
     subprocess.run(["mergecap", "-a", "-F", "pcap", "-w", joined, *(LAB / name for name in names)],

@@ -19,7 +19,7 @@ def test_install_plugin_makes_tshark_load_it_and_keeps_an_edited_profile():
         user.put(source, source.relative_to(ROOT))
     result = user.run("scripts/install-plugin", "build")
     assert result.returncode == 0, result.stderr
-    capture = LAB / "loss-nak.sender.pcap"
+    capture = LAB / "loss-single.sender.pcap"
     rules = user.fields(capture, ["frame.coloring_rule.name"], "-C", "RDMA", "--color",
                         "-Y", "rdma.aeth.nak_code")
     assert rules and all(rule == ["RDMA: NAK"] for rule in rules)
@@ -45,7 +45,7 @@ def test_frames_in_any_order_a_reload_and_a_second_file():
     fields = ["rdma.stream", "rdma.analysis.acked_in", "rdma.analysis.retransmission_of",
               "rdma.finding"]
     requests, expected = [], []
-    for name in ("loss-nak.sender.pcap", "rnr.sender.pcap", "loss-nak.sender.pcap"):
+    for name in ("loss-single.sender.pcap", "rnr.sender.pcap", "loss-single.sender.pcap"):
         requests.append({"method": "load", "params": {"file": str(tshark().put(LAB / name))}})
         expected.append(None)
         for line in random.Random(len(requests)).choices(decoded(LAB / name), k=60):
