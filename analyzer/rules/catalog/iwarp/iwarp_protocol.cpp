@@ -1,0 +1,96 @@
+#include "rules/iwarp_senders.h"
+
+namespace rdmascope::rules {
+namespace {
+
+struct ViolationText {
+  Violation kind;
+  std::string_view name;
+  /// Follows the host's name.
+  std::string_view charge;
+  std::string_view advice;
+  /// Some old stacks do this throughout, and work with their own kind.
+  bool is_habit = false;
+};
+
+constexpr std::string_view align_peer_to_peer =
+    "Give both ends the same MPA revision and peer-to-peer setting, and a ready-to-receive message "
+    "in common. Otherwise one may wait for ever for the other's first message.";
+constexpr std::string_view expect_strict_peers =
+    "Its peer here accepts that, but one that follows the standard will end the connection.";
+
+constexpr ViolationText violation_texts[] = {
+    {Violation::peer_to_peer_dropped, "peer-to-peer-dropped", "broke the MPA negotiation",
+     align_peer_to_peer},
+    {Violation::peer_to_peer_unasked, "peer-to-peer-unasked", "broke the MPA negotiation",
+     align_peer_to_peer},
+    {Violation::no_common_ready_signal, "no-common-rtr", "broke the MPA negotiation",
+     align_peer_to_peer},
+    {Violation::wrong_first_message, "wrong-rtr", "did not keep to the MPA negotiation",
+     align_peer_to_peer},
+    {Violation::bad_startup, "bad-startup", "broke the MPA negotiation",
+     "Set both ends to the same MPA revision and options."},
+    {Violation::wrong_msn, "msn", "broke the order of messages", {}},
+    {Violation::wrong_offset, "offset", "broke the order of a message's segments", {}},
+    {Violation::invalid_header, "header", "sent an invalid DDP or RDMAP header", {}},
+    {Violation::lost_framing, "framing", "broke the MPA framing",
+     "Check that both ends agree on markers, and that nothing on the path rewrites the TCP "
+     "stream."},
+    {Violation::shared_msn, "shared-msn", "numbers all its DDP queues from one counter",
+     expect_strict_peers, true},
+    {Violation::misplaced_marker, "marker", "does not place MPA markers as RFC 5044 says",
+     expect_strict_peers, true},
+};
+
+void judge_violation(const ViolationText& text, const IwarpSenders& senders, Verdicts& out) {
+  Finding finding = about_senders(out, senders);
+  Sightings events;
+  bool was_refused = false;
+  for (const IwarpSender& sender : senders) {
+    events.add(sender.side->violations.at(text.kind).events);
+    was_refused = was_refused || sender.peer->termination.has_value();
+  }
+  finding.cite(events);
+  const IwarpSide& first = *senders[0].side;
+  // A reply carries the stream of the request that it answers.
+  if (first.startup && first.startup->reply) {
+    for (const IwarpSender& sender : senders) finding.streams.push_back(sender.peer->stream);
+  }
+  finding.summary = fmt::format("{} {}{} {}: {}.", out.host(first.host), text.charge,
+                                events.count > 1 ? ", " + counted(events.count, "time") : "",
+                                out.when(events.span), first.violations.at(text.kind).example);
+  if (text.is_habit && !was_refused) finding.severity = Severity::note;
+  if (!text.is_habit || !was_refused) finding.advice = text.advice;
+  finding.evidence = {{"violation", text.name}, {"count", events.count}};
+  out.add(std::move(finding));
+}
+
+}  // namespace
+
+extern const Rule iwarp_protocol{
+    .id = "iwarp-protocol",
+    .severity = Severity::warning,
+    .meaning = "An iWARP peer broke the MPA negotiation, the framing or the order of messages.",
+    .details =
+        "In the negotiation: a reply that drops or adds the peer-to-peer flag, raises the "
+        "revision, or chooses a ready-to-receive message that was not offered; and a first "
+        "message other than the agreed one. In the data: an MSN, message offset or tagged offset "
+        "that does not follow on, an invalid header, and a length that leads to no header. Order "
+        "is not checked across a hole in the capture or a bad CRC. Two habits of old stacks are "
+        "notes unless the peer terminates: one MSN counter for all queues, and misplaced markers.",
+    .advice =
+        "The fault is in the sender's iWARP stack, not in the network: update its driver and "
+        "firmware, and give its vendor the frames.",
+    .explains = {"iwarp-terminate", "connection-failed"},
+    .check = [](const Facts& facts, const Policy&, Verdicts& out) {
+      for (const ViolationText& text : violation_texts) {
+        const auto broke = [&](const IwarpSide& side) {
+          return side.violations.contains(text.kind);
+        };
+        for (const IwarpSenders& senders : iwarp_senders_with(facts, broke)) {
+          judge_violation(text, senders, out);
+        }
+      }
+    }};
+
+}  // namespace rdmascope::rules

@@ -1,0 +1,284 @@
+#include "track/iwarp/iwarp_session.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+#include <limits>
+#include <utility>
+
+#include "wire/iwarp/terminate.h"
+
+namespace rdmascope {
+namespace {
+
+/// Twice the greatest depth that peers can negotiate, so only a capture without the responses
+/// reaches it, and nothing is lost by forgetting.
+constexpr std::size_t most_unanswered_requests = 32'768;
+constexpr std::ptrdiff_t request_search_depth = 256;
+
+std::uint32_t saturated(std::uint64_t value) {
+  return std::min<std::uint64_t>(value, std::numeric_limits<std::uint32_t>::max());
+}
+
+}  // namespace
+
+IwarpSession::IwarpSession(IwarpBooks& books, IwarpConnectionFacts& facts, const Packet& first)
+    : books_{books}, facts_{facts}, vni_{first.vni} {
+  facts.sides[0].host = first.src;
+  facts.sides[0].port = first.src_port;
+  facts.sides[1].host = first.dst;
+  facts.sides[1].port = first.dst_port;
+  on_first_segment(1, first);
+}
+
+void IwarpSession::on_first_segment(int from, const Packet& packet) {
+  ends_[from].marking = {packet.interface, packet.vlan, packet.traffic_class, packet.ttl};
+}
+
+Stream* IwarpSession::open_stream(int owner, Moment moment) {
+  End& end = ends_[owner];
+  if (end.own != nullptr || end.was_refused_stream) return end.own;
+  const IwarpSide& side = facts_.sides[owner];
+  const IwarpSide& peer = facts_.sides[1 - owner];
+  Packet opener;
+  opener.frame = moment.frame;
+  opener.time = moment.time;
+  opener.src = side.host;
+  opener.dst = peer.host;
+  opener.src_port = side.port;
+  opener.dest_qp = peer.port;
+  opener.vni = vni_;
+  opener.interface = end.marking.interface;
+  opener.vlan = end.marking.vlan;
+  opener.traffic_class = end.marking.traffic_class;
+  opener.ttl = end.marking.ttl;
+  end.own = books_.ledger.add_stream(opener, Transport::iwarp);
+  end.was_refused_stream = end.own == nullptr;
+  if (end.own != nullptr) {
+    end.own->src_qp = side.port;
+    end.own->pairing = side.startup || peer.startup ? Pairing::cm : Pairing::inferred;
+  }
+  return end.own;
+}
+
+void IwarpSession::on_startup(int from, StartupNote frame, Moment moment) {
+  IwarpSide& side = facts_.sides[from];
+  const mpa::Startup startup = mpa::read_startup(frame.bytes);
+  side.startup = startup;
+  side.startup_at = moment;
+  End& end = ends_[from];
+  end.order.start();
+  end.unbroken = true;
+  end.current = open_stream(startup.reply ? 1 - from : from, moment);
+
+  if (startup.private_length > mpa::most_private_data) {
+    add_violation(side, Violation::bad_startup, moment,
+                  fmt::format("its start-up frame claims {} bytes of private data, and {} is the "
+                              "limit",
+                              startup.private_length, mpa::most_private_data));
+  }
+  if (startup.rejected) {
+    const std::size_t skipped = startup.negotiation ? mpa::negotiation_layout.size : 0;
+    side.reject_data.assign(frame.bytes.begin() + mpa::startup_size + skipped, frame.bytes.end());
+  }
+  if (const auto& other = facts_.sides[1 - from].startup; other && other->reply != startup.reply) {
+    check_negotiation(startup.reply ? *other : startup, startup.reply ? startup : *other,
+                      facts_.sides[startup.reply ? from : 1 - from]);
+  }
+  if (books_.ledger.log != nullptr) books_.log.add(moment.frame, std::move(frame));
+}
+
+void IwarpSession::on_header(int from, const Fpdu& fpdu) {
+  const ddp::Header header = fpdu.header();
+  // A Terminate joins the stream that it ends, and makes none of its own if there is one.
+  const bool to_peer = header.opcode() == rdmap::terminate
+                           ? ends_[1 - from].own != nullptr || ends_[from].own == nullptr
+                           : header.row().answers;
+  ends_[from].current = open_stream(to_peer ? 1 - from : from, fpdu.span.first);
+}
+
+void IwarpSession::lose_track(int from) {
+  End& end = ends_[from];
+  End& peer = ends_[1 - from];
+  end.order.forget();
+  end.message_bytes = {};
+  end.unbroken = peer.unbroken = false;
+  peer.in_response = false;
+}
+
+void IwarpSession::on_fpdu(int from, const Fpdu& fpdu) {
+  IwarpSide& side = facts_.sides[from];
+  const IwarpSide& peer = facts_.sides[1 - from];
+  End& end = ends_[from];
+  const ddp::Header header = fpdu.header();
+  const Moment moment = fpdu.span.last;
+  ++books_.ledger.totals.iwarp_fpdus;
+  ++side.fpdus;
+  ++side.fpdus_by_opcode[header.opcode()];
+  side.good_crcs += fpdu.crc_status == CrcStatus::good ? 1 : 0;
+  side.has_markers = side.has_markers || fpdu.markers != 0;
+  if (fpdu.follows_break) lose_track(from);
+  on_header(from, fpdu);
+  Stream* stream = end.current;
+  if (stream != nullptr) stream->span.include(fpdu.span);
+  Sent sent{.moment = moment};
+  std::memcpy(sent.header.data(), header.data(), sent.header.size());
+  end.sent.add(sent);
+
+  FrameNumber related = 0;
+  if (fpdu.crc_status == CrcStatus::bad) {
+    ++books_.ledger.totals.mpa_crc_bad;
+    side.bad_crcs.add(moment);
+    lose_track(from);
+  } else if (!header.has_known_control() || !header.suits_opcode(fpdu.ulpdu_length())) {
+    add_violation(
+        side, Violation::invalid_header, moment,
+        fmt::format("a {} has control bytes {:#06x} and a ULPDU of {} bytes", ddp::describe(header),
+                    load_be16(header.data()), fpdu.ulpdu_length()));
+    lose_track(from);
+  } else {
+    if (side.fpdus == 1 && !fpdu.follows_break && side.startup && peer.startup &&
+        peer.startup->reply) {
+      check_first_message(fpdu, *peer.startup, side);
+    }
+    if (fpdu.wrong_marker || fpdu.swapped_marker) {
+      add_violation(side, Violation::misplaced_marker, moment,
+                    "a marker is out of place, or does not point to the start of its FPDU");
+    }
+    end.order.check(fpdu, side);
+    related = header.opcode() == rdmap::terminate ? on_terminate(from, fpdu)
+                                                  : follow_message(from, fpdu, stream);
+  }
+
+  if (FrameLog* notes = books_.ledger.log) {
+    books_.log.add({fpdu, books_.frame, related});
+    if (stream == nullptr) return;
+    // Frames that waited for a hole or for proof get their stream only now.
+    notes->at(moment.frame).stream = stream->id;
+    FrameNote& first = notes->at(fpdu.span.first.frame);
+    if (first.stream == no_stream) first.stream = stream->id;
+  }
+}
+
+/// Returns the frame of the request that `fpdu` answers, if any.
+FrameNumber IwarpSession::follow_message(int from, const Fpdu& fpdu, Stream* stream) {
+  const ddp::Header header = fpdu.header();
+  const rdmap::OpcodeRow& row = header.row();
+  End& end = ends_[from];
+  End& peer = ends_[1 - from];
+  const std::uint32_t payload = row.has_payload ? fpdu.body_length() : 0;
+  std::uint64_t& so_far = end.message_bytes[row.answers ? 1 : 0];
+  so_far += payload;
+  if (stream != nullptr) stream->payload_bytes += payload;
+  if (row.answers && !peer.in_response) {
+    peer.being_answered = take_request(peer, fpdu);
+    peer.in_response = true;
+  }
+  const Moment request = row.answers ? peer.being_answered : Moment{};
+  if (!header.last()) return request.frame;
+
+  const std::uint32_t size = saturated(std::exchange(so_far, 0));
+  const bool awaits_answer = !row.answers && (row.verb == Verb::read || row.verb == Verb::atomic);
+  Nanos latency = -1;
+  if (row.answers) {
+    peer.in_response = false;
+    if (request.frame != 0 && fpdu.span.last.time >= request.time) {
+      latency = fpdu.span.last.time - request.time;
+      peer.latency.add(latency);
+      add_time(peer.total_latency, latency);
+    }
+  } else if (awaits_answer) {
+    add_request(end, fpdu);
+  }
+  if (stream != nullptr) {
+    stream->largest_message = std::max(stream->largest_message, size);
+    stream->messages += row.answers ? 0 : 1;
+    stream->messages_by_verb[static_cast<int>(row.verb)] += row.answers ? 0 : 1;
+  }
+  if (books_.ledger.log != nullptr && !awaits_answer) {
+    FrameNote& note = books_.ledger.log->at(fpdu.span.last.frame);
+    note.marks |= mark::ends_message;
+    note.verb = row.verb;
+    note.message_bytes = size;
+    note.latency = latency;
+  }
+  return request.frame;
+}
+
+void IwarpSession::add_request(End& requester, const Fpdu& fpdu) {
+  std::vector<Request>& requests = requester.requests;
+  if (requests.size() >= most_unanswered_requests && requester.answered < requests.size() / 2) {
+    requester.answered = requests.size() / 2;
+    requester.unbroken = false;
+  }
+  if (requester.answered >= (requests.size() + 1) / 2) {
+    requests.erase(requests.begin(), requests.begin() + std::exchange(requester.answered, 0));
+  }
+  Request request{fpdu.span.last, 0, 0};
+  if (const Bytes body = fpdu.body(); body.size() >= 12) {
+    const bool is_read = fpdu.header().opcode() == rdmap::read_request;
+    request.tag =
+        is_read ? read<rdmap::sink_stag>(body.data()) : read<rdmap::atomic::id>(body.data());
+    request.offset = is_read ? read<rdmap::sink_offset>(body.data()) : 0;
+  }
+  requests.push_back(request);
+}
+
+Moment IwarpSession::take_request(End& requester, const Fpdu& response) {
+  const auto oldest = requester.requests.begin() + requester.answered;
+  const auto last = oldest + std::min(requester.requests.end() - oldest, request_search_depth);
+  auto found = oldest;
+  if (!requester.unbroken) {
+    const ddp::Header header = response.header();
+    const Bytes body = response.body();
+    if (!header.tagged() && body.size() < 4) return {};
+    const std::uint32_t tag =
+        header.tagged() ? header.stag() : read<rdmap::atomic::answered_id>(body.data());
+    const std::uint64_t offset = header.tagged() ? header.offset() : 0;
+    found = std::find_if(oldest, last, [&](const Request& request) {
+      return request.tag == tag && request.offset == offset;
+    });
+  }
+  if (found == last) {
+    requester.unbroken = false;
+    return {};
+  }
+  requester.answered += found - oldest + 1;
+  return found->moment;
+}
+
+FrameNumber IwarpSession::on_terminate(int from, const Fpdu& fpdu) {
+  Moment offender;
+  if (const auto terminate = rdmap::read_terminate(fpdu.body())) {
+    const Bytes quoted = terminate->ddp_header;
+    const Sent* sent = ends_[1 - from].sent.newest([&](const Sent& other) {
+      return !quoted.empty() && std::equal(quoted.begin(), quoted.end(), other.header.begin());
+    });
+    if (sent != nullptr) {
+      offender = sent->moment;
+    } else if (terminate->reports_bad_crc()) {
+      offender = facts_.sides[1 - from].bad_crcs.span.first;
+    }
+  }
+  std::optional<Termination>& termination = facts_.sides[from].termination;
+  if (!termination) termination = {fpdu, offender};
+  return offender.frame;
+}
+
+void IwarpSession::finish() {
+  for (int index = 0; index < 2; ++index) {
+    const End& end = ends_[index];
+    IwarpSide& side = facts_.sides[index];
+    side.read_latency = end.latency.summary();
+    side.makes_requests = end.own != nullptr;
+    const Stream* stream = side.makes_requests ? end.own : ends_[1 - index].own;
+    if (stream != nullptr) side.stream = stream->id;
+    if (end.own != nullptr && !end.latency.empty()) {
+      end.own->mean_completion = end.total_latency / static_cast<Nanos>(side.read_latency.samples);
+      end.own->longest_completion = end.latency.most();
+    }
+  }
+}
+
+}  // namespace rdmascope
