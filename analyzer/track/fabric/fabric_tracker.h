@@ -1,8 +1,15 @@
 #pragma once
 
+#include <cstdint>
+#include <vector>
+
 #include "capture/capture_info.h"
+#include "track/fabric/congestion_tracker.h"
 #include "track/fabric/fabric_facts.h"
 #include "track/fabric/fabric_options.h"
+#include "track/fabric/lane_table.h"
+#include "track/fabric/lldp_tracker.h"
+#include "track/fabric/pause_tracker.h"
 #include "track/ledger.h"
 #include "track/transport/transport_facts.h"
 
@@ -11,15 +18,96 @@ namespace rdmascope {
 /// Congestion, pauses and traffic classes.
 class FabricTracker {
  public:
-  FabricTracker(Ledger& /*ledger*/, const FabricOptions& /*options*/) {}
+  FabricTracker(Ledger& ledger, const FabricOptions& options);
 
   /// The capture's interfaces, given before the first packet of each.
-  void set_interfaces(const std::vector<CaptureInterface>& /*interfaces*/) {}
-  /// A packet with a BTH that is not a copy.
-  void on_rdma(const Packet& /*packet*/, const Observation& /*seen*/) {}
+  void set_interfaces(const std::vector<CaptureInterface>& interfaces) {
+    pauses_.set_interfaces(interfaces);
+  }
+
+  /// A packet with a BTH that is not a copy. One that is marked like the last of its flow, with no
+  /// congestion or pause about, is only counted.
+  void on_rdma(const Packet& packet, const Observation& seen) {
+    if (seen.flow < flows_.size() && packet.time > attentive_until_) [[likely]] {
+      FlowState& flow = flows_[seen.flow];
+      const Role role = opcode_info(packet.opcode).role;
+      const std::uint16_t key = key_of(packet);
+      if (role == Role::acknowledge) {
+        if (key == flow.quick_ack_key) return lanes_.count(flow.ack_lane, packet);
+      } else if (key == flow.quick_key && (role == Role::request || role == Role::read_response)) {
+        return count(flow, packet);
+      }
+    }
+    examine_rdma(packet, seen);
+  }
+
   /// Any other frame. TCP that carries iWARP has a stream.
-  void on_other(const Packet& /*packet*/, const Observation& /*seen*/) {}
-  FabricFacts finish(const TransportFacts& /*transport*/, Moment /*end*/) { return {}; }
+  void on_other(const Packet& packet, const Observation& seen);
+  FabricFacts finish(const TransportFacts& transport, Moment end);
+
+ private:
+  struct alignas(64) FlowState {
+    // Of its data. The lane is told only when the flow leaves it.
+    Nanos last_time = 0;
+    std::uint64_t unreported_bytes = 0;
+    std::uint32_t packets = 0;
+    FrameNumber last_frame = 0;
+    LaneId lane = no_lane;
+    std::uint32_t reported_packets = 0;
+    /// key_of() a packet that needs only counting, or 0.
+    std::uint16_t quick_key = 0;
+    std::uint16_t quick_ack_key = 0;
+    LaneId ack_lane = no_lane;
+    StreamId stream = no_stream;
+    CongestionTracker::Handle watch = CongestionTracker::unwatched;
+    // So that the rate is known when the first CNP comes: the start of a window, and the best rate
+    // of those before it.
+    Nanos window_start = 0;
+    std::uint32_t window_bytes = 0;
+    float best_rate = 0;
+  };
+  static_assert(sizeof(FlowState) == 64);
+
+  /// Never 0.
+  static std::uint16_t key_of(const Packet& packet) {
+    return 1U << 15 | packet.becn << 14 | packet.fecn << 13 | packet.tagged << 12 |
+           packet.pcp_or_sl << 8 | packet.traffic_class;
+  }
+
+  void count(FlowState& flow, const Packet& packet) {
+    flow.last_time = packet.time;
+    flow.last_frame = packet.frame;
+    flow.unreported_bytes += packet.wire_length;
+    flow.window_bytes += packet.wire_length;
+    if (++flow.packets % 64 == 0) [[unlikely]] {
+      close_window(flow);
+    }
+  }
+
+  void examine_rdma(const Packet& packet, const Observation& seen);
+  FlowState* state_of(std::vector<FlowState>& states, std::uint32_t id);
+  LaneId count_data(FlowState* flow, const Packet& packet, const Observation& seen);
+  LaneId count_ack(FlowState* flow, const Packet& packet, const Observation& seen);
+  LaneId count_apart(const Packet& packet, Cargo cargo, StreamId stream);
+  bool still_fits(LaneId id, const Packet& packet);
+  std::uint8_t note_priority(const Packet& packet, LaneId lane);
+  void on_notification(const Packet& packet, const Observation& seen);
+  void watch(FlowId id, const Address& src, const Address& dst, Moment moment);
+  void close_window(FlowState& flow);
+  void report_to_lane(FlowState& flow);
+
+  /// By FlowId, and by StreamId for iWARP.
+  std::vector<FlowState> flows_;
+  std::vector<FlowState> iwarp_streams_;
+  /// Up to this time every packet is examined.
+  Nanos attentive_until_;
+  Ledger& ledger_;
+  Nanos earliest_ = latest_time;
+  PriorityMap priorities_;
+  LaneTable lanes_;
+  CongestionTracker congestion_;
+  PauseTracker pauses_;
+  LldpTracker lldp_;
 };
 
 }  // namespace rdmascope
