@@ -29,6 +29,8 @@ using CodeSet = std::set<std::uint8_t>;
 struct ClassPlan {
   std::optional<CodeSet> data_dscp;
   std::optional<CodeSet> cnp_dscp;
+  /// Also allowed for ACKs and light control QPs.
+  std::optional<CodeSet> control_dscp;
   std::optional<CodeSet> data_priorities;
   std::optional<CodeSet> cnp_priorities;
   /// Empty for a fabric that is lossy by design.
@@ -79,7 +81,7 @@ struct Policy {
 
   /// The plan for traffic between two hosts. Later exceptions override earlier ones.
   ClassPlan plan_for(const Address& a, const Address& b) const;
-  FabricOptions fabric_options() const { return {link_speed, trust, dscp_to_priority}; }
+  FabricOptions fabric_options() const;
 };
 
 /// Throws InputError with the file, the line and the cause.

@@ -115,7 +115,7 @@ LaneId FabricTracker::count_data(FlowState* flow, const Packet& packet, const Ob
     if (lane == no_lane) return lane;
     report_to_lane(*flow);
     if (flow->lane != no_lane && flow->stream == seen.stream &&
-        lanes_[flow->lane].marking != lanes_[lane].marking) {
+        lanes_[flow->lane].marking.conflicts_with(lanes_[lane].marking)) {
       lanes_.note_remarking(flow->lane, lane, packet.moment(), seen.stream);
     }
     lanes_.enrol(lane, seen.flow, seen.stream);

@@ -1,7 +1,10 @@
 #include "track/fabric/held_links.h"
 
+#include <algorithm>
 #include <map>
 #include <set>
+
+#include "base/text.h"
 
 namespace rdmascope {
 namespace {
@@ -57,6 +60,19 @@ std::vector<HeldLink> find_held_links(const FabricFacts& facts) {
     }
   }
   return links;
+}
+
+void add_links(FabricFacts& into, const FabricFacts& other, Nanos clock_offset, bool clocks_aligned,
+               const std::string& file_name) {
+  const Nanos offset = std::clamp(clock_offset, 1 - latest_time, latest_time);
+  for (HeldLink link : other.held_links) {
+    link.point = printable(file_name);
+    link.aligned = clocks_aligned;
+    for (Nanos* time : {&link.span.first.time, &link.span.last.time}) {
+      *time = std::clamp<Nanos>(std::min(*time, latest_time) - offset, 0, latest_time);
+    }
+    into.held_links.push_back(std::move(link));
+  }
 }
 
 }  // namespace rdmascope

@@ -30,6 +30,10 @@ struct Marking {
     if (infiniband || packet.tagged) marking.pcp = packet.pcp_or_sl;
     return marking;
   }
+  /// A field that only one has proves nothing: taps strip tags, often in one direction only.
+  bool conflicts_with(const Marking& other) const {
+    return (dscp && other.dscp && dscp != other.dscp) || (pcp && other.pcp && pcp != other.pcp);
+  }
   friend auto operator<=>(const Marking&, const Marking&) = default;
 };
 
@@ -57,8 +61,7 @@ struct PriorityMap {
     const std::uint8_t dscp = *marking.dscp;
     if (const auto& mapped = from_policy[dscp]) return {*mapped, PrioritySource::policy};
     if (const auto& mapped = from_dcbx[dscp]) return {*mapped, PrioritySource::dcbx};
-    // SONiC maps DSCP 3 and 4 to its two lossless priorities.
-    return {static_cast<std::uint8_t>(dscp == 3 || dscp == 4 ? dscp : dscp >> 3)};
+    return {conventional_priority(dscp)};
   }
 };
 

@@ -79,7 +79,7 @@ struct LinkEnd {
 };
 
 /// A direction of a link that stood still. It refers to nothing else in its capture, so those of
-/// several captures can be put in one list, once their times are on one clock.
+/// several captures can be put in one list.
 struct HeldLink {
   /// Traffic that crossed the link, which with its TTL shows the order of links along a route.
   struct Crossing {
@@ -88,8 +88,10 @@ struct HeldLink {
     std::uint8_t ttl = 0;
   };
 
-  /// Names the capture among several; printable. Empty for the only one.
+  /// The file, if it is not the one being judged; printable.
   std::string point;
+  /// Its times are on the clock of the file being judged.
+  bool aligned = true;
   std::uint16_t interface = 0;
   std::uint8_t priority = 0;
   LinkEnd pauser;

@@ -1,0 +1,115 @@
+#include <algorithm>
+#include <map>
+
+#include "rules/fabric/wording.h"
+
+namespace rdmascope::rules {
+namespace {
+
+enum class Reaction { slowed, ignored, unmeasured, behind_queue, maybe_settled };
+
+/// CNPs this close leave DCQCN no time to recover between them.
+constexpr Nanos dense_cnp_gap = 110 * microsecond;
+
+Reaction reaction_to(const CnpRun& run, const Verdicts& out) {
+  if (run.rate_during == 0 || run.lowest_rate == 0) return Reaction::unmeasured;
+  const double kept = 1 - out.threshold("min_slowdown_percent") / 100;
+  if (run.rate_during < kept * run.best_rate || run.lowest_rate < kept * kept * run.best_rate ||
+      run.cut > (1 - kept) / 2) {
+    return Reaction::slowed;
+  }
+  const Nanos gap = run.cnps.span.duration() / static_cast<Nanos>(run.cnps.count);
+  const bool seen_before = run.lead_in >= 100 * microsecond && run.lead_in / 3 >= gap;
+  const bool outlasts_queue = run.cnps.span.duration() >= out.threshold("queue_drain_ms") * millisecond;
+  if (run.behind_queue && (run.paused || !(seen_before || outlasts_queue))) return Reaction::behind_queue;
+  // A sender that was slowed before the capture began hovers around its fair share.
+  const bool steady = run.lowest_rate >= 0.9 * run.rate_during && run.cut < 0.02;
+  if (seen_before) return gap <= dense_cnp_gap || steady ? Reaction::ignored : Reaction::maybe_settled;
+  return gap <= dense_cnp_gap && steady ? Reaction::ignored : Reaction::maybe_settled;
+}
+
+struct SenderRecord {
+  std::vector<const CongestedFlow*> ignoring;
+  std::size_t slowed = 0;
+  const char* doubt = nullptr;
+};
+
+Finding ignored_cnps(const std::vector<const CongestedFlow*>& flows, const Verdicts& out) {
+  const CongestedFlow& worst = **std::max_element(flows.begin(), flows.end(), [](auto* a, auto* b) {
+    return a->longest_run.cnps.count < b->longest_run.cnps.count;
+  });
+  std::vector<StreamId> streams;
+  streams.reserve(flows.size());
+  for (const CongestedFlow* flow : flows) streams.push_back(flow->stream);
+  Finding finding = out.about(worst.src, worst.dst, std::move(streams));
+  const CnpRun& run = worst.longest_run;
+  const std::string sender = out.host(worst.src);
+  finding.summary = fmt::format(
+      "{} got {} for one QP {} and went on at {}{}, against {} at best. DCQCN would have cut the "
+      "rate by up to half at each.",
+      sender, counted(run.cnps.count, "CNP"), out.when(run.cnps.span), human_rate(run.rate_during),
+      run.paused ? " when not paused" : "", human_rate(run.best_rate));
+  if (flows.size() > 1) finding.summary += fmt::format(" {} of its QPs do the same.", flows.size());
+  finding.cite(run.cnps);
+  for (const CongestedFlow* flow : flows) finding.span.include(flow->longest_run.cnps.span);
+  finding.filter = "(rdma.cnp || rdma.bth.becn == 1) && " + frames_filter(finding.span);
+  if (run.behind_queue) finding.confidence = Confidence::medium;
+  finding.counters = {{"rp_cnp_ignored", sender}, {"rp_cnp_handled", sender}};
+  finding.evidence = {{"cnps", run.cnps.count},
+                      {"rate_bps", run.rate_during},
+                      {"best_rate_bps", run.best_rate},
+                      {"measured_cut", worst.measured_cut},
+                      {"expected_cut", worst.expected_cut}};
+  return finding;
+}
+
+void check_ignored_cnps(const Facts& facts, const Policy& policy, Verdicts& out) {
+  std::map<Address, SenderRecord> senders;
+  for (const CongestedFlow& flow : facts.fabric.congested_flows) {
+    if (flow.longest_run.cnps.count < out.threshold("min_cnps") || !flow.longest_run.cnps ||
+        policy.plan_for(flow.src, flow.dst).congestion_control == CongestionControl::none) {
+      continue;
+    }
+    SenderRecord& sender = senders[flow.src];
+    const Reaction reaction = reaction_to(flow.longest_run, out);
+    if (reaction == Reaction::ignored) sender.ignoring.push_back(&flow);
+    if (reaction == Reaction::slowed) ++sender.slowed;
+    if (reaction == Reaction::behind_queue) {
+      sender.doubt = "its packets come out of a queue, which hides their rate. Capture on its own link";
+    } else if (reaction == Reaction::maybe_settled) {
+      sender.doubt = "it may have slowed before the capture began. Capture from the start of the load";
+    }
+  }
+  for (const auto& [address, sender] : senders) {
+    if (sender.ignoring.size() > sender.slowed) {
+      out.add(ignored_cnps(sender.ignoring, out));
+    } else if (sender.doubt != nullptr && sender.slowed == 0) {
+      out.inconclusive(fmt::format("{} gets CNPs and keeps its pace, but {}.", out.host(address), sender.doubt));
+    }
+  }
+}
+
+}  // namespace
+
+extern const Rule cnp_ignored{
+    .id = "cnp-ignored",
+    .severity = Severity::warning,
+    .meaning = "A sender gets CNP after CNP and does not slow down.",
+    .details =
+        "Compares a QP's rate during its longest run of CNPs with the best that it ever "
+        "sustained, leaving out paused and idle time. It holds back when any dip follows the "
+        "CNPs, when most of the host's QPs do slow, and when the sender may have settled at its "
+        "share before the capture began. Where marks pass the tap, the rate is a queue's and not "
+        "the sender's, so the run must outlast any queue and meet no pause. The sender's own link "
+        "is the best place to look.",
+    .advice =
+        "Enable the DCQCN reaction point on the sending NIC for this priority "
+        "(/sys/class/net/DEV/ecn/roce_rp/enable/PRIORITY), and check that its minimum rate is "
+        "not set near the link's.",
+    .thresholds = {{"min_cnps", 16, "CNPs in close succession to one QP"},
+                   {"min_slowdown_percent", 20, "The fall in rate that counts as a reaction"},
+                   {"queue_drain_ms", 2, "The longest that a switch queue can hide a reaction"}},
+    .explains = {"packet-loss", "retransmission-storm", "ack-timeout"},
+    .check = check_ignored_cnps};
+
+}  // namespace rdmascope::rules

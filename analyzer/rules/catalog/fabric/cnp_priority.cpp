@@ -1,0 +1,74 @@
+#include <algorithm>
+#include <map>
+
+#include "rules/fabric/traffic.h"
+#include "rules/fabric/wording.h"
+
+namespace rdmascope::rules {
+namespace {
+
+bool share_a_queue(const Lane& a, const Lane& b, Trust trust) {
+  if (a.marking == b.marking) return true;
+  // Only a known map, and a known choice between tag and DSCP, can put two markings in one queue.
+  const bool either_field = trust == Trust::unknown && (a.marking.pcp > 0 || b.marking.pcp > 0);
+  if (either_field || a.priority.assumed() || b.priority.assumed()) {
+    return !a.marking.conflicts_with(b.marking) && a.marking.dscp == b.marking.dscp;
+  }
+  return a.priority.value == b.priority.value;
+}
+
+/// The words that follow "N CNPs carry DSCP 26", or none.
+std::string cnp_complaint(const Lane& cnps, const Conversation& hosts, Trust trust) {
+  const ClassPlan& plan = hosts.plan;
+  const std::optional<std::uint8_t>& dscp = cnps.marking.dscp;
+  if (plan.cnp_dscp && dscp && !plan.cnp_dscp->contains(*dscp)) {
+    return "but the policy asks for DSCP " + codes_text(*plan.cnp_dscp);
+  }
+  if (plan.cnp_priorities && !plan.cnp_priorities->contains(cnps.priority.value)) {
+    return "but the policy asks for priority " + codes_text(*plan.cnp_priorities);
+  }
+  if (plan.cnp_dscp || plan.cnp_priorities) return {};
+  const bool with_data = std::any_of(hosts.data.begin(), hosts.data.end(), [&](const Lane* data) {
+    return data->is_roce() && !hosts.is_light(*data) && share_a_queue(cnps, *data, trust);
+  });
+  return with_data ? "which is the data's class" : "";
+}
+
+void check_cnp_priority(const Facts& facts, const Policy& policy, Verdicts& out) {
+  if (facts.totals.cnps == 0) return;
+  std::map<std::pair<Marking, std::string>, Lanes> groups;
+  for_each_conversation(facts, policy, [&](const Conversation& hosts) {
+    for (const Lane* lane : hosts.cnps) {
+      std::string words = cnp_complaint(*lane, hosts, policy.trust);
+      if (!words.empty()) groups[{lane->marking, std::move(words)}].push_back(lane);
+    }
+  });
+  for (const auto& [key, lanes] : groups) {
+    Finding finding = about_lanes(lanes, out);
+    finding.summary = fmt::format(
+        "{} {}, {}. Outside a strict queue of their own, CNPs wait behind the congestion that they "
+        "report.",
+        counted(packets_in(lanes), "CNP carries", "CNPs carry"), marking_text(key.first), key.second);
+    finding.filter = "rdma.cnp && " + frames_filter(finding.span);
+    finding.evidence = {{"cnps", packets_in(lanes)}, {"priority", lanes[0]->priority.value}};
+    if (key.first.dscp) finding.evidence["dscp"] = *key.first.dscp;
+    out.add(std::move(finding));
+  }
+}
+
+}  // namespace
+
+extern const Rule cnp_priority{
+    .id = "cnp-priority",
+    .severity = Severity::warning,
+    .meaning = "CNPs travel in the data's class, or outside the one that the policy gives them.",
+    .details =
+        "A CNP that is queued or paused with the data arrives too late to prevent the next pause. "
+        "With `cnp_dscp` or `cnp_priorities` in the policy, only those are checked. Without, any "
+        "class but the data's will do: priorities 6 and 7 are both in common use.",
+    .advice =
+        "On the receiving NICs, send CNPs with DSCP 48 (/sys/class/net/DEV/ecn/roce_np/cnp_dscp, "
+        "and cnp_802p_prio on a VLAN), and map it to a strict-priority queue on every switch.",
+    .check = check_cnp_priority};
+
+}  // namespace rdmascope::rules

@@ -1,0 +1,68 @@
+#include <algorithm>
+#include <set>
+
+#include "rules/fabric/traffic.h"
+#include "rules/fabric/wording.h"
+
+namespace rdmascope::rules {
+namespace {
+
+void check_pauses_without_ecn(const Facts& facts, const Policy& policy, Verdicts& out) {
+  std::set<HostPair> signalled;
+  for (const CongestedPair& pair : facts.fabric.congested_pairs) signalled.emplace(pair.src, pair.dst);
+  for (const Pauses& pauses : facts.fabric.pauses) {
+    if (pauses.stretches < out.threshold("min_pauses")) continue;
+    Lanes held = lanes_held_by(pauses, facts);
+    if (std::any_of(held.begin(), held.end(),
+                    [&](auto* lane) { return signalled.contains({lane->src, lane->dst}); })) {
+      continue;
+    }
+    std::erase_if(held, [&](const Lane* lane) {
+      return lane->carrier != Carrier::roce_v2 || !lane->ecn_capable ||
+             overlap(lane->span, pauses.requests.span) <= 0 ||
+             policy.plan_for(lane->src, lane->dst).congestion_control == CongestionControl::none;
+    });
+    if (held.empty()) continue;
+    const Lane& lead = *heaviest(held);
+    // Pause frames that come against the data prove that the return direction is captured.
+    if (!pauses.direction_known && !facts.transport.sees(lead.dst, lead.src)) {
+      out.inconclusive(
+          "There are pauses and no marks, but CNPs would travel in a direction that the capture "
+          "lacks. Capture both directions.");
+      continue;
+    }
+    Finding finding = about_pauses(pauses, facts, out);
+    finding.summary = fmt::format(
+        "It paused ECN-capable data {} {}, for {} in all, and among {} there is no CE mark and no "
+        "CNP. PFC is the first line of defence here, not the last.{}",
+        counted(pauses.stretches, "time"), out.when(pauses.requests.span),
+        human_duration(pauses.paused), counted(packets_in(held), "data packet"),
+        speed_caveat(pauses.speed));
+    finding.cite(pauses.requests);
+    finding.filter = pause_filter(pauses, finding.span);
+    finding.time_lost = pauses.paused;
+    finding.counters = {{"np_ecn_marked_roce_packets", out.host(lead.dst)},
+                        {"np_cnp_sent", out.host(lead.dst)}};
+    finding.evidence["pauses"] = pauses.stretches;
+    out.add(std::move(finding));
+  }
+}
+
+}  // namespace
+
+extern const Rule pause_without_ecn{
+    .id = "pause-without-ecn",
+    .severity = Severity::warning,
+    .meaning = "ECN-capable data is paused again and again, with no CE mark or CNP.",
+    .details =
+        "Marks should slow a sender before any queue is long enough for PFC. Upstream of the "
+        "congested switch, marks are out of sight and only CNPs show, so there the same picture "
+        "comes from a receiver that sends no CNP, or from other senders filling the queue. A "
+        "capture at the receiver tells these apart.",
+    .advice =
+        "Enable ECN marking on this priority's switch queues, with thresholds below the PFC "
+        "threshold. If the receiver counts marks, enable its CNPs (roce_np).",
+    .thresholds = {{"min_pauses", 10, "Separate pauses from one device on one priority"}},
+    .check = check_pauses_without_ecn};
+
+}  // namespace rdmascope::rules

@@ -1,0 +1,133 @@
+#include "rules/fabric/traffic.h"
+
+#include <algorithm>
+
+namespace rdmascope {
+namespace {
+
+bool is_loss(Setback setback) {
+  switch (setback) {
+    case Setback::lost_before_tap:
+    case Setback::lost_after_tap:
+    case Setback::lost_somewhere:
+    case Setback::response_lost_before_tap:
+    case Setback::response_lost_after_tap:
+    case Setback::unreliable_gap:
+    case Setback::timeout_data_lost:
+      return true;
+    default:
+      return false;
+  }
+}
+
+}  // namespace
+
+const Lane* heaviest(const Lanes& lanes) {
+  const auto found = std::max_element(lanes.begin(), lanes.end(),
+                                      [](auto* a, auto* b) { return a->bytes < b->bytes; });
+  return found == lanes.end() ? nullptr : *found;
+}
+
+std::uint64_t packets_in(const Lanes& lanes) {
+  std::uint64_t packets = 0;
+  for (const Lane* lane : lanes) packets += lane->packets;
+  return packets;
+}
+
+Lanes lanes_held_by(const Pauses& pauses, const Facts& facts) {
+  Lanes lanes;
+  for (const LaneId id : pauses.lanes) lanes.push_back(&facts.fabric.lanes[id]);
+  return lanes;
+}
+
+bool Conversation::is_light(const Lane& lane) const {
+  const auto small = [](const Lane& one) { return one.bytes < std::uint64_t{300} * one.packets; };
+  return std::any_of(data.begin(), data.end(), [&](const Lane* other) {
+    if (small(lane) != small(*other)) return small(lane);
+    return lane.bytes < other->bytes / 20;
+  });
+}
+
+void for_each_conversation(const Facts& facts, const Policy& policy,
+                           const std::function<void(const Conversation&)>& visit) {
+  Lanes lanes;
+  for (const Lane& lane : facts.fabric.lanes) {
+    if (lane.cargo <= Cargo::cnp && lane.carrier != Carrier::infiniband) lanes.push_back(&lane);
+  }
+  const auto hosts = [](const Lane* lane) { return std::minmax(lane->src, lane->dst); };
+  std::stable_sort(lanes.begin(), lanes.end(), [&](auto* a, auto* b) { return hosts(a) < hosts(b); });
+  Conversation conversation;
+  for (std::size_t i = 0; i < lanes.size(); ++i) {
+    const Lane* lane = lanes[i];
+    (lane->cargo == Cargo::data  ? conversation.data
+     : lane->cargo == Cargo::ack ? conversation.acks
+                                 : conversation.cnps)
+        .push_back(lane);
+    if (i + 1 < lanes.size() && hosts(lanes[i + 1]) == hosts(lane)) continue;
+    conversation.plan = policy.plan_for(lane->src, lane->dst);
+    visit(conversation);
+    for (Lanes* list : {&conversation.data, &conversation.acks, &conversation.cnps}) list->clear();
+  }
+}
+
+std::vector<const Sightings*> losses_on(const Lane& lane, const Facts& facts) {
+  std::vector<const Sightings*> losses;
+  const auto& troubles = facts.transport.troubles;
+  for (const StreamId stream : lane.streams) {
+    const auto trouble = std::partition_point(
+        troubles.begin(), troubles.end(), [&](const Trouble& one) { return one.stream < stream; });
+    if (trouble == troubles.end() || trouble->stream != stream) continue;
+    for (const auto& [setback, tally] : trouble->setbacks) {
+      if (is_loss(setback) && tally.events) losses.push_back(&tally.events);
+    }
+  }
+  const auto back = facts.transport.host_pairs.find({lane.dst, lane.src});
+  if (back != facts.transport.host_pairs.end() && back->second.orphan_sequence_naks &&
+      !back->second.orphan_rnr_naks) {
+    losses.push_back(&back->second.orphan_sequence_naks);
+  }
+  return losses;
+}
+
+Nanos round_trip_of(std::span<const StreamId> streams, const Facts& facts) {
+  Nanos slowest = 0;
+  for (const StreamId id : streams) slowest = std::max(slowest, facts.streams[id].ack_latency.median);
+  return std::min(slowest, 10 * second);
+}
+
+Nanos overlap(const Span& a, const Span& b) {
+  return std::min(a.last.time, b.last.time) - std::max(a.first.time, b.first.time);
+}
+
+std::vector<const LldpSpeaker*> dcbx_speakers(std::uint16_t interface, const Facts& facts) {
+  std::vector<const LldpSpeaker*> here;
+  std::vector<const LldpSpeaker*> all;
+  for (const LldpSpeaker& speaker : facts.fabric.speakers) {
+    if (speaker.dcbx.empty()) continue;
+    all.push_back(&speaker);
+    if (speaker.interface == interface) here.push_back(&speaker);
+  }
+  return here.empty() ? all : here;
+}
+
+std::optional<unsigned> advertised_lossless(std::uint16_t interface, const Facts& facts) {
+  // An end that is willing gives way, so alone it settles nothing.
+  std::optional<unsigned> firm;
+  std::optional<unsigned> willing;
+  for (const LldpSpeaker* speaker : dcbx_speakers(interface, facts)) {
+    const std::optional<DcbxPfc>& pfc = speaker->dcbx.pfc;
+    if (pfc && !pfc->willing) firm = firm.value_or(0xff) & pfc->enabled;
+    if (pfc && pfc->willing && pfc->enabled != 0) willing = willing.value_or(0) | pfc->enabled;
+  }
+  return firm ? firm : willing;
+}
+
+unsigned paused_priorities(const Facts& facts) {
+  unsigned bits = 0;
+  for (const Pauses& pauses : facts.fabric.pauses) {
+    bits |= pauses.priority == all_priorities ? 0xff : 1U << pauses.priority;
+  }
+  return bits;
+}
+
+}  // namespace rdmascope
