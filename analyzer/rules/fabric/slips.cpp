@@ -4,9 +4,9 @@
 
 namespace rdmascope {
 
-bool always_marked(const Lane& lane) { return lane.packets >= 8 && lane.marked == lane.packets; }
+bool always_marked(const ClassLane& lane) { return lane.packets >= 8 && lane.marked == lane.packets; }
 
-std::string likely_slip(const Lane& lane, const ClassPlan& plan) {
+std::string likely_slip(const ClassLane& lane, const ClassPlan& plan) {
   if (!lane.marking.dscp) return {};
   const unsigned dscp = *lane.marking.dscp;
   if (dscp == 0 && always_marked(lane)) {

@@ -22,7 +22,7 @@ bool is_loss(Setback setback) {
 
 }  // namespace
 
-const Lane* heaviest(const Lanes& lanes) {
+const ClassLane* heaviest(const Lanes& lanes) {
   const auto found = std::max_element(lanes.begin(), lanes.end(),
                                       [](auto* a, auto* b) { return a->bytes < b->bytes; });
   return found == lanes.end() ? nullptr : *found;
@@ -30,7 +30,7 @@ const Lane* heaviest(const Lanes& lanes) {
 
 std::uint64_t packets_in(const Lanes& lanes) {
   std::uint64_t packets = 0;
-  for (const Lane* lane : lanes) packets += lane->packets;
+  for (const ClassLane* lane : lanes) packets += lane->packets;
   return packets;
 }
 
@@ -40,9 +40,9 @@ Lanes lanes_held_by(const Pauses& pauses, const Facts& facts) {
   return lanes;
 }
 
-bool Conversation::is_light(const Lane& lane) const {
-  const auto small = [](const Lane& one) { return one.bytes < std::uint64_t{300} * one.packets; };
-  return std::any_of(data.begin(), data.end(), [&](const Lane* other) {
+bool Conversation::is_light(const ClassLane& lane) const {
+  const auto small = [](const ClassLane& one) { return one.bytes < std::uint64_t{300} * one.packets; };
+  return std::any_of(data.begin(), data.end(), [&](const ClassLane* other) {
     if (small(lane) != small(*other)) return small(lane);
     return lane.bytes < other->bytes / 20;
   });
@@ -51,14 +51,14 @@ bool Conversation::is_light(const Lane& lane) const {
 void for_each_conversation(const Facts& facts, const Policy& policy,
                            const std::function<void(const Conversation&)>& visit) {
   Lanes lanes;
-  for (const Lane& lane : facts.fabric.lanes) {
+  for (const ClassLane& lane : facts.fabric.lanes) {
     if (lane.cargo <= Cargo::cnp && lane.carrier != Carrier::infiniband) lanes.push_back(&lane);
   }
-  const auto hosts = [](const Lane* lane) { return std::minmax(lane->src, lane->dst); };
+  const auto hosts = [](const ClassLane* lane) { return std::minmax(lane->src, lane->dst); };
   std::stable_sort(lanes.begin(), lanes.end(), [&](auto* a, auto* b) { return hosts(a) < hosts(b); });
   Conversation conversation;
   for (std::size_t i = 0; i < lanes.size(); ++i) {
-    const Lane* lane = lanes[i];
+    const ClassLane* lane = lanes[i];
     (lane->cargo == Cargo::data  ? conversation.data
      : lane->cargo == Cargo::ack ? conversation.acks
                                  : conversation.cnps)
@@ -70,7 +70,7 @@ void for_each_conversation(const Facts& facts, const Policy& policy,
   }
 }
 
-std::vector<const Sightings*> losses_on(const Lane& lane, const Facts& facts) {
+std::vector<const Sightings*> losses_on(const ClassLane& lane, const Facts& facts) {
   std::vector<const Sightings*> losses;
   const auto& troubles = facts.transport.troubles;
   for (const StreamId stream : lane.streams) {

@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <set>
 
-#include "rules/fabric/traffic.h"
 
 namespace rdmascope {
 
-std::string marking_text(const Marking& marking) {
+std::string marking_text(const ClassMarking& marking) {
   if (marking.dscp && marking.pcp) return fmt::format("DSCP {} and PCP {}", *marking.dscp, *marking.pcp);
   if (marking.dscp) return fmt::format("DSCP {}", *marking.dscp);
   return marking.pcp ? fmt::format("PCP {}", *marking.pcp) : "no DSCP or PCP";
@@ -49,7 +48,7 @@ std::string speed_caveat(const LinkSpeed& speed) {
 
 std::optional<Address> host_behind(Mac mac, const Facts& facts) {
   std::optional<Address> host;
-  for (const Lane& lane : facts.fabric.lanes) {
+  for (const ClassLane& lane : facts.fabric.lanes) {
     if (lane.src_mac != mac || lane.cargo == Cargo::other || mac == 0) continue;
     const bool routed = lane.ttl != 64 && lane.ttl != 128 && lane.ttl != 255 && lane.ttl != 1;
     if (routed || (host && host != lane.src)) return std::nullopt;
@@ -92,9 +91,9 @@ std::string pause_filter(const Pauses& pauses, const Span& span) {
 std::string lanes_filter(const Lanes& lanes, const Span& span) {
   constexpr std::size_t most_terms = 4;
   std::set<std::string> terms;
-  for (const Lane* lane : lanes) {
+  for (const ClassLane* lane : lanes) {
     if (terms.size() > most_terms) break;
-    const Marking& marking = lane->marking;
+    const ClassMarking& marking = lane->marking;
     if (!marking.dscp) return "rdma && " + frames_filter(span);
     terms.insert(fmt::format("{} == {}", lane->src.is_ipv4() ? "ip.dsfield.dscp" : "ipv6.tclass.dscp",
                              *marking.dscp));
@@ -106,10 +105,10 @@ std::string lanes_filter(const Lanes& lanes, const Span& span) {
 }
 
 Finding about_lanes(const Lanes& lanes, const Verdicts& out) {
-  const Lane& lead = *heaviest(lanes);
+  const ClassLane& lead = *heaviest(lanes);
   std::vector<StreamId> streams;
   std::vector<HostPair> pairs;
-  for (const Lane* lane : lanes) {
+  for (const ClassLane* lane : lanes) {
     streams.insert(streams.end(), lane->streams.begin(), lane->streams.end());
     pairs.emplace_back(std::minmax(lane->src, lane->dst));
   }
@@ -126,7 +125,7 @@ Finding about_lanes(const Lanes& lanes, const Verdicts& out) {
     others.erase(lead.dst);
     finding.hosts.insert(finding.hosts.end(), others.begin(), others.end());
   }
-  for (const Lane* lane : lanes) {
+  for (const ClassLane* lane : lanes) {
     finding.span.include(lane->span);
     if (finding.frames.size() < Sightings::most_frames) finding.cite(lane->span.first);
   }

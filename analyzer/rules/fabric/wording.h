@@ -5,14 +5,13 @@
 #include <string>
 #include <vector>
 
+#include "rules/fabric/traffic.h"
 #include "rules/rule.h"
 
 namespace rdmascope {
 
-using Lanes = std::vector<const Lane*>;
-
 /// "DSCP 26", "DSCP 26 and PCP 3", "no DSCP or PCP"
-std::string marking_text(const Marking& marking);
+std::string marking_text(const ClassMarking& marking);
 /// "priority 3", "all priorities"
 std::string priority_text(std::uint8_t priority);
 /// "3", "3 or 4"

@@ -102,12 +102,12 @@ void CongestionTracker::finish(const LaneTable& lanes, FabricFacts& facts) {
   for (PairState& state : pairs_) {
     state.stop_waiting();
     CongestedPair& pair = state.facts;
-    lanes.for_each_between(pair.src, pair.dst, [&](const Lane& lane) {
+    lanes.for_each_between(pair.src, pair.dst, [&](const ClassLane& lane) {
       if (lane.cargo != Cargo::data) return;
       pair.data_packets += lane.packets;
       pair.priorities |= 1U << lane.priority.value;
     });
-    lanes.for_each_between(pair.dst, pair.src, [&](const Lane& lane) {
+    lanes.for_each_between(pair.dst, pair.src, [&](const ClassLane& lane) {
       if (lane.cargo <= Cargo::cnp) pair.return_traffic.include(lane.span);
     });
     facts.congested_pairs.push_back(std::move(pair));

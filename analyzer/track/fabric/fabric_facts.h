@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "track/fabric/congestion_facts.h"
-#include "track/fabric/lane.h"
+#include "track/fabric/class_lane.h"
 #include "track/fabric/pause_facts.h"
 #include "track/observation.h"
 
@@ -13,7 +13,7 @@ namespace rdmascope {
 
 struct FabricFacts {
   /// By LaneId.
-  std::vector<Lane> lanes;
+  std::vector<ClassLane> lanes;
   std::vector<Remarking> remarkings;
   std::vector<Burst> bursts;
   /// By StreamId, a bit for each priority that the stream used.

@@ -95,8 +95,8 @@ void FabricTracker::on_other(const Packet& packet, const Observation& seen) {
 
 bool FabricTracker::still_fits(LaneId id, const Packet& packet) {
   if (id == no_lane) return false;
-  const Lane& lane = lanes_[id];
-  return lane.marking == Marking::of(packet) &&
+  const ClassLane& lane = lanes_[id];
+  return lane.marking == ClassMarking::of(packet) &&
          (!lane.marking.dscp || lane.ecn_capable == (packet.ecn() != Ecn::not_capable));
 }
 
@@ -148,7 +148,7 @@ LaneId FabricTracker::count_ack(FlowState* flow, const Packet& packet, const Obs
 
 std::uint8_t FabricTracker::note_priority(const Packet& packet, LaneId lane) {
   if (packet.carrier == Carrier::infiniband) return 0;
-  const std::uint8_t priority = priorities_.priority_of(Marking::of(packet)).value;
+  const std::uint8_t priority = priorities_.priority_of(ClassMarking::of(packet)).value;
   if (ledger_.log != nullptr) ledger_.log->at(packet.frame).priority = priority;
   if (lane != no_lane && packet.time <= pauses_.attentive_until()) {
     pauses_.on_traffic(packet, lane, lanes_[lane], priority);
@@ -197,7 +197,7 @@ void FabricTracker::close_window(FlowState& flow) {
 
 void FabricTracker::report_to_lane(FlowState& flow) {
   if (flow.lane == no_lane) return;
-  Lane& lane = lanes_[flow.lane];
+  ClassLane& lane = lanes_[flow.lane];
   lane.packets += flow.packets - flow.reported_packets;
   lane.bytes += flow.unreported_bytes;
   lane.span.include(Moment{flow.last_frame, flow.last_time});

@@ -51,7 +51,7 @@ std::vector<HeldLink> find_held_links(const FabricFacts& facts) {
     link.waiter = link_end(waiter_of(pauses, facts), facts);
     link.span = pauses.longest;
     for (const LaneId id : pauses.lanes) {
-      const Lane& lane = facts.lanes[id];
+      const ClassLane& lane = facts.lanes[id];
       // Otherwise the lane may be any link's, or run the other way.
       const bool crosses = pauses.direction_known || lane.interface == pauses.interface;
       if (crosses && link.crossings.size() < most_crossings) {

@@ -41,17 +41,17 @@ LaneId LaneTable::first_between(const Address& src, const Address& dst) const {
 }
 
 LaneId LaneTable::find(const Packet& packet, Cargo cargo) {
-  const Marking marking = Marking::of(packet);
+  const ClassMarking marking = ClassMarking::of(packet);
   const bool other = cargo == Cargo::other;
   const bool ecn_capable = !other && marking.dscp && packet.ecn() != Ecn::not_capable;
-  const auto fits = [&](const Lane& lane) {
+  const auto fits = [&](const ClassLane& lane) {
     return lane.cargo == cargo && lane.marking == marking && lane.ecn_capable == ecn_capable &&
            lane.interface == packet.interface && lane.carrier == packet.carrier;
   };
   Address src = packet.src;
   Address dst = packet.dst;
   if (recent_ != no_lane) {
-    const Lane& lane = lanes_[recent_];
+    const ClassLane& lane = lanes_[recent_];
     if (lane.src == src && lane.dst == dst && fits(lane)) return recent_;
   }
   LaneId first = first_between(src, dst);
@@ -137,13 +137,13 @@ FlowId LaneTable::sole_data_flow(const Address& src, const Address& dst) const {
 void LaneTable::settle(const PriorityMap& priorities, const TransportFacts& transport) {
   for (const auto& [id, flow] : members_) {
     if (flow >= transport.flows.size()) continue;
-    Lane& lane = lanes_[id];
+    ClassLane& lane = lanes_[id];
     const StreamId answers = transport.flows[flow].answers;
     const bool reads = answers < ledger_.streams.size() &&
                        ledger_.streams[answers].messages_by_verb[static_cast<int>(Verb::read)] != 0;
     if (lane.cargo == Cargo::ack || reads) add_distinct(lane.streams, answers);
   }
-  for (Lane& lane : lanes_) {
+  for (ClassLane& lane : lanes_) {
     lane.priority = priorities.priority_of(lane.marking);
     tidy_streams(lane.streams);
   }
@@ -151,7 +151,7 @@ void LaneTable::settle(const PriorityMap& priorities, const TransportFacts& tran
 
 void LaneTable::finish(FabricFacts& facts) {
   facts.stream_priorities.resize(ledger_.streams.size());
-  for (const Lane& lane : lanes_) {
+  for (const ClassLane& lane : lanes_) {
     if (lane.carrier == Carrier::infiniband || lane.cargo > Cargo::ack) continue;
     for (const StreamId stream : lane.streams) {
       if (stream < ledger_.streams.size()) facts.stream_priorities[stream] |= 1U << lane.priority.value;

@@ -17,13 +17,13 @@ class LaneTable {
  public:
   explicit LaneTable(Ledger& ledger) : ledger_{ledger} {}
 
-  Lane& operator[](LaneId id) { return lanes_[id]; }
-  const std::vector<Lane>& all() const { return lanes_; }
+  ClassLane& operator[](LaneId id) { return lanes_[id]; }
+  const std::vector<ClassLane>& all() const { return lanes_; }
 
   /// Adds the lane if it is new. Gives no_lane at the limit.
   LaneId find(const Packet& packet, Cargo cargo);
   void count(LaneId id, const Packet& packet) {
-    Lane& lane = lanes_[id];
+    ClassLane& lane = lanes_[id];
     ++lane.packets;
     lane.bytes += packet.wire_length;
     lane.span.last = packet.moment();
@@ -58,7 +58,7 @@ class LaneTable {
   LaneId first_between(const Address& src, const Address& dst) const;
 
   Ledger& ledger_;
-  std::vector<Lane> lanes_;
+  std::vector<ClassLane> lanes_;
   std::vector<Link> links_;
   absl::flat_hash_map<std::pair<Address, Address>, LaneId> first_lanes_;
   LaneId recent_ = no_lane;

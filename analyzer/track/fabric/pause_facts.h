@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "track/fabric/lane.h"
+#include "track/fabric/class_lane.h"
 #include "track/sightings.h"
 #include "wire/flow_control/dcbx.h"
 #include "wire/flow_control/pause.h"

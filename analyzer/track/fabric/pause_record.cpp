@@ -16,12 +16,12 @@ constexpr std::size_t speed_index(std::uint64_t gigabits) {
 /// The traffic that a record's pauses may address, by the neighbour that sends it.
 class Audience {
  public:
-  Audience(const PauseRecord& record, std::span<const Lane> lanes) : record_{record} {
+  Audience(const PauseRecord& record, std::span<const ClassLane> lanes) : record_{record} {
     const Pauses& pauses = record.facts;
     // A tap may give each direction an interface of its own, so others are a second choice.
     int best = 0;
     for (LaneId id = 0; id < lanes.size(); ++id) {
-      const Lane& lane = lanes[id];
+      const ClassLane& lane = lanes[id];
       if (lane.carrier == Carrier::infiniband || lane.cargo == Cargo::management ||
           (lane.src_mac == pauses.sender && pauses.sender != 0)) {
         continue;
@@ -82,13 +82,13 @@ class Audience {
     std::vector<LaneId> lanes;
   };
 
-  static bool is_answered(const Lane& lane, std::span<const Lane> lanes) {
-    return std::any_of(lanes.begin(), lanes.end(), [&](const Lane& other) {
+  static bool is_answered(const ClassLane& lane, std::span<const ClassLane> lanes) {
+    return std::any_of(lanes.begin(), lanes.end(), [&](const ClassLane& other) {
       return other.src == lane.dst && other.dst == lane.src;
     });
   }
 
-  void add_sender(LaneId id, const Lane& lane) {
+  void add_sender(LaneId id, const ClassLane& lane) {
     constexpr Nanos slack = 10 * millisecond;
     const Span& pauses = record_.facts.requests.span;
     const bool absent = lane.span.last.time < pauses.first.time - slack ||
@@ -148,7 +148,7 @@ SpeedChoice infer_speed(const PauseRecord& record, const Audience& audience, dou
 }
 
 Pauses settle(const PauseRecord& record, const Audience& audience, SpeedChoice choice,
-              std::span<const Lane> lanes, const Span& capture) {
+              std::span<const ClassLane> lanes, const Span& capture) {
   Pauses pauses = record.facts;
   const PauseTimer& timer = record.timers[choice.likely];
   pauses.speed = {timer.speed, choice.source};
@@ -178,7 +178,7 @@ Pauses settle(const PauseRecord& record, const Audience& audience, SpeedChoice c
 
 }  // namespace
 
-std::vector<Pauses> settle_pauses(std::span<PauseRecord> records, std::span<const Lane> lanes,
+std::vector<Pauses> settle_pauses(std::span<PauseRecord> records, std::span<const ClassLane> lanes,
                                   double peak_rate, const Span& capture) {
   std::vector<PauseRecord*> busiest_first;
   for (PauseRecord& record : records) {

@@ -39,7 +39,7 @@ struct PauseRecord {
 
 /// Settles the link speed, and which traffic the pauses address. `peak_rate` is the most bits a
 /// second seen in one direction.
-std::vector<Pauses> settle_pauses(std::span<PauseRecord> records, std::span<const Lane> lanes,
+std::vector<Pauses> settle_pauses(std::span<PauseRecord> records, std::span<const ClassLane> lanes,
                                   double peak_rate, const Span& capture);
 
 }  // namespace rdmascope

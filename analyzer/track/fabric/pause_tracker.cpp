@@ -83,7 +83,7 @@ void PauseTracker::on_pause(const Packet& packet) {
   }
 }
 
-void PauseTracker::on_traffic(const Packet& packet, LaneId id, const Lane& lane,
+void PauseTracker::on_traffic(const Packet& packet, LaneId id, const ClassLane& lane,
                               std::uint8_t priority) {
   if (speed_unknown_) measure(packet, lane);
   for (std::vector<std::uint32_t>* running : {&running_[priority], &running_[all_priorities]}) {
@@ -118,7 +118,7 @@ void PauseTracker::count_late(PauseRecord& record, const Packet& packet, LaneId 
   }
 }
 
-void PauseTracker::measure(const Packet& packet, const Lane& lane) {
+void PauseTracker::measure(const Packet& packet, const ClassLane& lane) {
   const std::pair key{lane.interface, lane.dst_mac};
   if (windows_.size() >= most_rate_windows && !windows_.contains(key)) return;
   Window& window = windows_[key];

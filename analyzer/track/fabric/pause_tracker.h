@@ -23,7 +23,7 @@ class PauseTracker {
   void set_interfaces(const std::vector<CaptureInterface>& interfaces);
   void on_pause(const Packet& packet);
   /// Wanted for each packet before attentive_until().
-  void on_traffic(const Packet& packet, LaneId id, const Lane& lane, std::uint8_t priority);
+  void on_traffic(const Packet& packet, LaneId id, const ClassLane& lane, std::uint8_t priority);
   /// A rate that some flow sustained, in bits a second.
   void note_rate(double rate) { peak_rate_ = std::max(peak_rate_, rate); }
 
@@ -31,7 +31,7 @@ class PauseTracker {
   /// A gap in traffic that starts before this may be the work of a pause, whatever the speed.
   Nanos held_until(std::uint8_t priority) const { return held_until_[priority]; }
 
-  std::vector<Pauses> finish(std::span<const Lane> lanes, const Span& capture) {
+  std::vector<Pauses> finish(std::span<const ClassLane> lanes, const Span& capture) {
     return settle_pauses(records_, lanes, peak_rate_, capture);
   }
 
@@ -44,7 +44,7 @@ class PauseTracker {
 
   PauseRecord* record_of(const Packet& packet, std::uint8_t priority);
   void count_late(PauseRecord& record, const Packet& packet, LaneId id);
-  void measure(const Packet& packet, const Lane& lane);
+  void measure(const Packet& packet, const ClassLane& lane);
 
   Ledger& ledger_;
   std::uint64_t given_speed_;

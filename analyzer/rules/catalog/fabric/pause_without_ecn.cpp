@@ -17,13 +17,13 @@ void check_pauses_without_ecn(const Facts& facts, const Policy& policy, Verdicts
                     [&](auto* lane) { return signalled.contains({lane->src, lane->dst}); })) {
       continue;
     }
-    std::erase_if(held, [&](const Lane* lane) {
+    std::erase_if(held, [&](const ClassLane* lane) {
       return lane->carrier != Carrier::roce_v2 || !lane->ecn_capable ||
              overlap(lane->span, pauses.requests.span) <= 0 ||
              policy.plan_for(lane->src, lane->dst).congestion_control == CongestionControl::none;
     });
     if (held.empty()) continue;
-    const Lane& lead = *heaviest(held);
+    const ClassLane& lead = *heaviest(held);
     // Pause frames that come against the data prove that the return direction is captured.
     if (!pauses.direction_known && !facts.transport.sees(lead.dst, lead.src)) {
       out.inconclusive(

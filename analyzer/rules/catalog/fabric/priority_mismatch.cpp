@@ -26,10 +26,10 @@ bool allows(const std::optional<CodeSet>& codes, const std::optional<std::uint8_
   return codes && code && codes->contains(*code);
 }
 
-std::optional<Complaint> against_policy(const Lane& lane, const Conversation& hosts, Trust trust,
+std::optional<Complaint> against_policy(const ClassLane& lane, const Conversation& hosts, Trust trust,
                                         const Facts& facts) {
   const ClassPlan& plan = hosts.plan;
-  const Marking& marking = lane.marking;
+  const ClassMarking& marking = lane.marking;
   const bool control = lane.cargo == Cargo::ack || hosts.is_light(lane);
   const bool data_dscp = allows(plan.data_dscp, marking.dscp);
   if (control && !data_dscp &&
@@ -54,7 +54,7 @@ std::optional<Complaint> against_policy(const Lane& lane, const Conversation& ho
                       fmt::format(", but the policy asks for priority {}.", codes_text(*wanted))};
   if (by_tag && wanted->contains(lane.priority.value)) {
     // PCP 0 beside a good DSCP: harmless, unless the site evidently relies on the tag.
-    const auto tags = [](const Lane* other) { return other->marking.pcp > 0; };
+    const auto tags = [](const ClassLane* other) { return other->marking.pcp > 0; };
     complaint.words += " That is harmless only if every hop trusts the DSCP; `trust` in the policy settles it.";
     complaint.confidence = Confidence::medium;
     if (std::none_of(hosts.data.begin(), hosts.data.end(), tags) && losses_on(lane, facts).empty()) {
@@ -64,7 +64,7 @@ std::optional<Complaint> against_policy(const Lane& lane, const Conversation& ho
   return complaint;
 }
 
-std::optional<Complaint> against_dcbx(const Lane& lane, const Facts& facts) {
+std::optional<Complaint> against_dcbx(const ClassLane& lane, const Facts& facts) {
   const bool routable = lane.carrier == Carrier::roce_v2;
   unsigned assigned = 0;
   for (const LldpSpeaker* speaker : dcbx_speakers(lane.interface, facts)) {
@@ -86,7 +86,7 @@ std::optional<Complaint> against_dcbx(const Lane& lane, const Facts& facts) {
 
 /// With nothing to say which class is right, the one that carries the most data is taken for it,
 /// unless that is DSCP 0.
-const Lane& usual_lane(const Conversation& hosts) {
+const ClassLane& usual_lane(const Conversation& hosts) {
   Lanes set;
   std::copy_if(hosts.data.begin(), hosts.data.end(), std::back_inserter(set), [&](auto* lane) {
     return (lane->marking.dscp > 0 || lane->marking.pcp > 0) && !hosts.is_light(*lane);
@@ -94,9 +94,9 @@ const Lane& usual_lane(const Conversation& hosts) {
   return *heaviest(set.empty() ? hosts.data : set);
 }
 
-std::optional<Complaint> against_peers(const Lane& lane, const Conversation& hosts) {
+std::optional<Complaint> against_peers(const ClassLane& lane, const Conversation& hosts) {
   if (hosts.data.empty() || hosts.plan.data_dscp) return std::nullopt;
-  const Lane& usual = usual_lane(hosts);
+  const ClassLane& usual = usual_lane(hosts);
   if (lane.cargo == Cargo::ack) {
     Lanes answered;
     std::copy_if(hosts.data.begin(), hosts.data.end(), std::back_inserter(answered),
@@ -124,7 +124,7 @@ std::optional<Complaint> against_peers(const Lane& lane, const Conversation& hos
                    usual.marking.dscp > 0 ? usual.marking.dscp : std::nullopt};
 }
 
-std::optional<Complaint> looks_mistyped(const Lane& lane, const Conversation& hosts) {
+std::optional<Complaint> looks_mistyped(const ClassLane& lane, const Conversation& hosts) {
   if (lane.carrier != Carrier::roce_v2 || hosts.is_light(lane)) return std::nullopt;
   // Congestion does not mark every ACK as well.
   const bool born_marked = always_marked(lane) && std::any_of(hosts.acks.begin(), hosts.acks.end(),
@@ -136,7 +136,7 @@ std::optional<Complaint> looks_mistyped(const Lane& lane, const Conversation& ho
 }
 
 void report_complaint(const Complaint& complaint, const Lanes& lanes, Verdicts& out) {
-  const Lane& lead = *heaviest(lanes);
+  const ClassLane& lead = *heaviest(lanes);
   Lanes data;
   std::copy_if(lanes.begin(), lanes.end(), std::back_inserter(data),
                [](auto* lane) { return lane->cargo == Cargo::data; });
@@ -160,7 +160,7 @@ void report_complaint(const Complaint& complaint, const Lanes& lanes, Verdicts& 
   out.add(std::move(finding));
 }
 
-void report_remarking(const Remarking& remarking, const Lane& from, const Lane& to, Verdicts& out) {
+void report_remarking(const Remarking& remarking, const ClassLane& from, const ClassLane& to, Verdicts& out) {
   Finding finding = out.about(from.src, from.dst, {remarking.streams.begin(), remarking.streams.end()});
   finding.severity = Severity::warning;
   finding.summary = fmt::format(
@@ -177,15 +177,15 @@ void report_remarking(const Remarking& remarking, const Lane& from, const Lane& 
 }
 
 void check_priorities(const Facts& facts, const Policy& policy, Verdicts& out) {
-  const std::vector<Lane>& all = facts.fabric.lanes;
-  std::set<const Lane*> remarked;
+  const std::vector<ClassLane>& all = facts.fabric.lanes;
+  std::set<const ClassLane*> remarked;
   for (const Remarking& one : facts.fabric.remarkings) remarked.insert({&all[one.from], &all[one.to]});
 
-  std::map<std::pair<Complaint, Marking>, Lanes> groups;
-  std::set<const Lane*> condemned;
+  std::map<std::pair<Complaint, ClassMarking>, Lanes> groups;
+  std::set<const ClassLane*> condemned;
   for_each_conversation(facts, policy, [&](const Conversation& hosts) {
     for (const Lanes* lanes : {&hosts.data, &hosts.acks}) {
-      for (const Lane* lane : *lanes) {
+      for (const ClassLane* lane : *lanes) {
         const bool data = lane->cargo == Cargo::data;
         const bool changes = remarked.contains(lane);
         std::optional<Complaint> complaint = against_policy(*lane, hosts, policy.trust, facts);

@@ -15,15 +15,15 @@
 namespace rdmascope {
 
 /// What a switch can classify a packet by.
-struct Marking {
+struct ClassMarking {
   /// Absent without an IP header: switches do not read the GRH of RoCEv1.
   std::optional<std::uint8_t> dscp;
   /// Absent without a VLAN tag. On native InfiniBand, the service level.
   std::optional<std::uint8_t> pcp;
 
-  static Marking of(const Packet& packet) {
+  static ClassMarking of(const Packet& packet) {
     const bool infiniband = packet.carrier == Carrier::infiniband;
-    Marking marking;
+    ClassMarking marking;
     if (!infiniband && packet.carrier != Carrier::roce_v1 && packet.network_at != Packet::absent) {
       marking.dscp = packet.dscp();
     }
@@ -31,10 +31,10 @@ struct Marking {
     return marking;
   }
   /// A field that only one has proves nothing: taps strip tags, often in one direction only.
-  bool conflicts_with(const Marking& other) const {
+  bool conflicts_with(const ClassMarking& other) const {
     return (dscp && other.dscp && dscp != other.dscp) || (pcp && other.pcp && pcp != other.pcp);
   }
-  friend auto operator<=>(const Marking&, const Marking&) = default;
+  friend auto operator<=>(const ClassMarking&, const ClassMarking&) = default;
 };
 
 enum class PrioritySource : std::uint8_t { pcp, policy, dcbx, convention };
@@ -52,7 +52,7 @@ struct PriorityMap {
   DscpMap from_policy{};
   DscpMap from_dcbx{};
 
-  Priority priority_of(const Marking& marking) const {
+  Priority priority_of(const ClassMarking& marking) const {
     // Hosts that classify by DSCP commonly leave the PCP at 0.
     const bool by_pcp = trust == Trust::pcp || (trust == Trust::unknown && marking.pcp > 0);
     if (by_pcp || !marking.dscp) {
@@ -81,7 +81,7 @@ using LaneId = std::uint32_t;
 inline constexpr LaneId no_lane = ~LaneId{0};
 
 /// The packets of one cargo and one marking that one host sends another past one interface.
-struct Lane {
+struct ClassLane {
   /// Unset for traffic that is not IP, and for other traffic beyond the first few thousand hosts.
   Address src;
   Address dst;
@@ -100,7 +100,7 @@ struct Lane {
   Cargo cargo = Cargo::data;
   /// None for iWARP and other traffic.
   Carrier carrier = Carrier::none;
-  Marking marking;
+  ClassMarking marking;
   bool ecn_capable = false;
   Priority priority;
   absl::InlinedVector<StreamId, 4> streams;

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <vector>
+
+#include "report/report.h"
+#include "rules/policy/policy.h"
+#include "track/facts.h"
+
+namespace rdmascope {
+
+/// The six things that a lossless RoCE deployment needs. A line passes only on evidence.
+std::vector<Check> deployment_checklist(const Facts& facts, const Policy& policy,
+                                        const CaptureReport& report);
+
+}  // namespace rdmascope
