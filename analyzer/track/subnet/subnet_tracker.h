@@ -1,17 +1,60 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
+#include <memory>
+#include <string>
+
 #include "track/ledger.h"
 #include "track/subnet/subnet_facts.h"
+#include "wire/infiniband/bth.h"
+#include "wire/management/lid.h"
 
 namespace rdmascope {
 
+class ManagementReader;
+
+/// The other half of a management transaction.
+struct MadNote {
+  FrameNumber other = 0;
+  /// Of a response.
+  Nanos delay = 0;
+  std::uint32_t responder = ~0U;
+};
+
 class SubnetTracker {
  public:
-  explicit SubnetTracker(Ledger& /*ledger*/) {}
+  explicit SubnetTracker(Ledger& ledger);
+  ~SubnetTracker();
 
   /// Any native InfiniBand packet that is not a copy.
-  void on_packet(const Packet& /*packet*/, const Observation& /*seen*/) {}
-  SubnetFacts finish(Moment /*end*/) { return {}; }
+  void on_packet(const Packet& packet, const Observation& /*seen*/) {
+    if (packet.kind != PacketKind::rdma) return;
+    if (!is_unicast(packet.src.lid()) || !is_unicast(packet.dst.lid())) on_odd_lids(packet);
+    if (is_management_qp(packet.dest_qp)) return on_management(packet);
+    if (packet.payload_length == 0) return;
+    if (!lanes_) lanes_ = std::make_shared<LaneUses>();
+    LaneUse& use = (*lanes_)[packet.pcp_or_sl % lane_count][packet.vl];
+    if (use.packets++ == 0) use.first = packet.moment();
+    use.bytes += packet.payload_length;
+  }
+  SubnetFacts finish(Moment end);
+
+  /// Null unless notes are kept and the frame has one.
+  const MadNote* note_on(FrameNumber frame) const;
+  /// The description of the node that answered, or nothing.
+  std::string responder_of(const MadNote& note) const;
+
+ private:
+  void on_odd_lids(const Packet& packet);
+  void on_management(const Packet& packet);
+
+  Ledger& ledger_;
+  /// Both are made when first needed.
+  std::unique_ptr<ManagementReader> reader_;
+  std::shared_ptr<LaneUses> lanes_;
+  SubnetFacts facts_;
+  absl::flat_hash_map<FrameNumber, MadNote> notes_;
 };
 
 }  // namespace rdmascope

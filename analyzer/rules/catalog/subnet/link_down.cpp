@@ -1,0 +1,179 @@
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "rules/rule.h"
+#include "rules/subnet_wording.h"
+
+namespace rdmascope::rules {
+namespace {
+
+/// The first reroute that could have answered an event.
+const TableUpdate* reroute_after(const SubnetModel& model, Moment event) {
+  const auto next = std::partition_point(
+      model.table_updates.begin(), model.table_updates.end(),
+      [&](const TableUpdate& update) { return update.span.last.frame < event.frame; });
+  const bool prompt =
+      next != model.table_updates.end() && next->span.first.time - event.time < 60 * second;
+  return prompt && is_reroute(*next) ? &*next : nullptr;
+}
+
+void report_outages(const Facts& facts, const std::vector<const LinkOutage*>& outages,
+                    Verdicts& out) {
+  const SubnetModel& model = *facts.subnet.model;
+  const Topology& topology = model.topology;
+  const LinkOutage& first = *outages.front();
+  const LinkOutage& last = *outages.back();
+  const Moment began = first.trap.frame != 0 ? first.trap : first.down;
+  const bool has_host = first.peer && !topology.node(first.peer.node).is_switch();
+  Finding finding;
+  finding.subject = topology.label(first.port);
+  if (const Lid lid = topology.port(first.peer).lids.base; has_host && lid != 0)
+    finding.hosts = {Address::lid(lid)};
+  for (const LinkOutage* outage : outages) {
+    for (const Moment moment : {outage->trap, outage->down, outage->up}) finding.cite(moment);
+  }
+  finding.summary =
+      fmt::format("The link{} {} {}", first.peer ? " to " + topology.label(first.peer) : "",
+                  first.ordered           ? "was taken down by a PortInfo Set"
+                  : first.trap.frame != 0 ? "went down"
+                                          : "was found to have gone down",
+                  out.when(began));
+  finding.summary +=
+      outages.size() > 1 ? fmt::format(", and {} more.", counted(outages.size() - 1, "time")) : ".";
+
+  const TableUpdate* reroute = reroute_after(model, last.down);
+  const bool rerouted = reroute != nullptr && !has_host &&
+                        (last.up.frame == 0 || reroute->span.first.frame < last.up.frame);
+  if (rerouted) {
+    finding.summary += " The subnet manager rerouted.";
+    finding.cite(reroute->span.last);
+  } else if (last.up.frame == 0) {
+    finding.span.include(facts.census.span.last);
+  }
+  finding.summary += last.up.frame == 0 ? " It is still down when the capture ends."
+                                        : fmt::format(" It was up again {}.", out.when(last.up));
+  finding.counters = {{"LinkDownedCounter", finding.subject},
+                      {"SymbolErrorCounter", finding.subject}};
+  finding.evidence = {{"port", port_json(topology, first.port)},
+                      {"peer", port_json(topology, first.peer)},
+                      {"times", outages.size()},
+                      {"rerouted", rerouted},
+                      {"came_back", last.up.frame != 0}};
+  out.add(std::move(finding));
+}
+
+/// A port that was down whenever it was read, but that a table still uses, must once have been up.
+void report_used_dead_port(const Facts& facts, const RouteFault& fault, Verdicts& out) {
+  const Topology& topology = facts.subnet.model->topology;
+  Finding finding = route_finding(topology, fault, facts.census.span.last);
+  finding.subject = topology.label(fault.place);
+  finding.frames = {topology.port(fault.place).down_since};
+  finding.span.first.frame = std::min(finding.span.first.frame, finding.frames[0]);
+  finding.summary = fmt::format(
+      "The port is down, yet the switch's table sends {} through it, so its link failed after the "
+      "table was written.",
+      lids_text(fault.lids));
+  finding.evidence = {{"port", port_json(topology, fault.place)},
+                      {"peer", nullptr},
+                      {"times", 1},
+                      {"rerouted", false},
+                      {"came_back", false}};
+  out.add(std::move(finding));
+}
+
+void report_unexplained_trap(const Facts& facts, const LinkTrap& trap, Verdicts& out) {
+  const SubnetModel& model = *facts.subnet.model;
+  const Moment first = trap.traps.span.first;
+  const TableUpdate* reroute = reroute_after(model, first);
+  const bool stalled = std::any_of(facts.transport.stalls.begin(), facts.transport.stalls.end(),
+                                   [&](const Stall& stall) {
+                                     return stall.span.first.time - sweep_pause <= first.time &&
+                                            first.time <= stall.span.last.time;
+                                   });
+  const PortRef holder = model.topology.holder_of(trap.lid);
+  const unsigned ports = holder ? model.topology.node(holder.node).port_count : 0;
+  // A link that had come up would have been found in Init.
+  const bool none_came_up = trap.ports_down != 0 && trap.ports_read >= ports;
+  Finding finding;
+  finding.subject = model.topology.label_of_lid(trap.lid);
+  finding.confidence = Confidence::medium;
+  finding.cite(trap.traps);
+  finding.summary =
+      fmt::format("The switch reported {} that a port changed state (trap 128). ", out.when(first));
+  if (none_came_up) {
+    finding.summary +=
+        "No port then turned out to have come up, so a link went down; the capture starts too late "
+        "to say which.";
+  } else if (stalled || reroute != nullptr) {
+    finding.summary +=
+        fmt::format("{}, so a link probably went down; the capture does not show which.",
+                    stalled ? "Traffic stalled at that time" : "A reroute followed");
+  } else {
+    finding.summary += "The capture does not show which port, or whether it went up or down.";
+    finding.severity = Severity::note;
+  }
+  if (reroute != nullptr) finding.cite(reroute->span.last);
+  finding.evidence = {
+      {"switch_lid", trap.lid}, {"traps", trap.traps.count}, {"rerouted", reroute != nullptr}};
+  out.add(std::move(finding));
+}
+
+void check_links(const Facts& facts, const Policy&, Verdicts& out) {
+  if (!facts.subnet.model) return;
+  const SubnetModel& model = *facts.subnet.model;
+  const Topology& topology = model.topology;
+  std::map<PortRef, std::vector<const LinkOutage*>> by_link;
+  std::set<PortRef> reported;
+  for (const LinkOutage& outage : model.link_outages) {
+    const PortRef port = topology.current(outage.port);
+    const PortRef peer = topology.current(outage.peer);
+    by_link[peer && by_link.contains(peer) ? peer : port].push_back(&outage);
+    reported.insert({port, peer});
+  }
+  for (const auto& [port, outages] : by_link) report_outages(facts, outages, out);
+
+  std::set<Lid> covered;
+  for (const RouteFault& fault : model.route_faults) {
+    const Port& port = topology.port(fault.place);
+    const bool was_routed_before = fault.kind == RouteEnd::dead_port && port.is_down() &&
+                                   (model.table_updates.empty() ||
+                                    port.down_since > model.table_updates.back().span.last.frame);
+    if (!was_routed_before || !reported.insert(topology.current(fault.place)).second) continue;
+    covered.insert(topology.node(fault.place.node).lid());
+    report_used_dead_port(facts, fault, out);
+  }
+  for (const LinkTrap& trap : model.link_traps) {
+    if (trap.explained || covered.contains(trap.lid)) continue;
+    // The far end of a link that is already reported sends a trap of its own.
+    const auto next = std::partition_point(
+        model.link_outages.begin(), model.link_outages.end(),
+        [&](const LinkOutage& outage) { return outage.down.frame < trap.traps.span.first.frame; });
+    const bool is_far_end = next != model.link_outages.end() &&
+                            next->down.time - trap.traps.span.first.time < sweep_pause &&
+                            (!next->peer || topology.node(next->peer.node).lid() == 0);
+    if (!is_far_end) report_unexplained_trap(facts, trap, out);
+  }
+}
+
+}  // namespace
+
+extern const Rule link_down{
+    .id = "link-down",
+    .severity = Severity::warning,
+    .meaning = "An InfiniBand link went down.",
+    .details =
+        "A port that was up reports Down, or is back in Init, or is down while a table still uses "
+        "it. Ports that were never seen up are merely unused. "
+        "Trap 128 names a switch but neither the port nor the direction of the change, so with "
+        "nothing else to go on it is a note. The time is the trap's, or else that of the sweep "
+        "that found it.",
+    .advice =
+        "If nobody rebooted a node or pulled a cable then, read the counters at both ends "
+        "(perfquery LID PORT) and reseat or replace the cable. iblinkinfo -d lists the ports that "
+        "are down now.",
+    .explains = {"reroute", "unreachable-lid", "outage", "no-response", "ack-timeout",
+                 "packet-loss"},
+    .check = check_links};
+
+}  // namespace rdmascope::rules

@@ -1,0 +1,67 @@
+#include "rules/rule.h"
+#include "rules/subnet_wording.h"
+
+namespace rdmascope::rules {
+namespace {
+
+const char* fault_key(RouteEnd kind) {
+  if (kind == RouteEnd::cut_off) return "cut-off";
+  if (kind == RouteEnd::no_entry) return "no-entry";
+  return kind == RouteEnd::dead_port ? "dead-port" : "wrong-node";
+}
+
+void report_unreachable(const Facts& facts, const RouteFault& fault, Verdicts& out) {
+  const SubnetModel& model = *facts.subnet.model;
+  const bool lasts = fault.ended.frame == 0;
+  Finding finding = route_finding(model.topology, fault, facts.census.span.last);
+  finding.evidence["reason"] = fault_key(fault.kind);
+  if (!lasts) {
+    finding.summary += fmt::format(" That lasted {}, {}.", human_duration(finding.span.duration()),
+                                   out.when(finding.span));
+  } else if (fault.kind != RouteEnd::cut_off && model.lasting_loss() != nullptr) {
+    finding.summary += " No subnet manager answers, so the table stays as it is.";
+    finding.advice = "Start a subnet manager: its first sweep rewrites the tables.";
+  } else {
+    finding.summary += " It is still so when the capture ends.";
+  }
+  if (fault.kind == RouteEnd::cut_off) {
+    finding.advice =
+        "No route can help until the link is back. Check that the node has power and its driver is "
+        "loaded, then the cable.";
+  }
+  out.add(std::move(finding));
+}
+
+}  // namespace
+
+extern const Rule unreachable_lid{
+    .id = "unreachable-lid",
+    .severity = Severity::error,
+    .meaning = "A port has lost its last link, or the forwarding tables do not deliver its LID.",
+    .details =
+        "A table fails a LID when it has no entry for it, or sends it to a port that is down or to "
+        "the wrong node. Tables are judged once a sweep has finished, "
+        "or at the end if no manager acts; the states in the middle of a bring-up or a reroute do "
+        "not count. Entries, links and LIDs that the capture did not show are never a fault. "
+        "A missing entry counts only on the way from a host to a host, or from the manager to a "
+        "switch, since fat-tree and up/down routing leave other routes out.",
+    .advice =
+        "Check that a master subnet manager runs (sminfo) and make it sweep (kill -HUP opensm). If "
+        "the fault stays, read its log for routing errors, and confirm with ibtracert and ibroute.",
+    .explains = {"no-response", "outage", "ack-timeout"},
+    .check = [](const Facts& facts, const Policy&, Verdicts& out) {
+      if (!facts.subnet.model) return;
+      const SubnetModel& model = *facts.subnet.model;
+      for (const RouteFault& fault : model.route_faults) {
+        if (fault.kind != RouteEnd::loop) report_unreachable(facts, fault, out);
+      }
+      for (const RouteFault& fault : model.unsettled_faults) {
+        if (fault.kind == RouteEnd::loop) continue;
+        return out.inconclusive(
+            fmt::format("{}, but the capture ends before the subnet manager has had time to "
+                        "finish; capture for longer",
+                        fault_text(model.topology, fault)));
+      }
+    }};
+
+}  // namespace rdmascope::rules

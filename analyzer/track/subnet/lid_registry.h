@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "track/subnet/subnet_model.h"
+
+namespace rdmascope {
+
+/// Keeps who holds which LID, and notices LIDs that are shared or that no port may have.
+class LidRegistry {
+ public:
+  LidRegistry(SubnetModel& model, Ledger& ledger) : model_{model}, ledger_{ledger} {}
+
+  /// The port has shown that it holds `lids`. `assigned` says that a manager just set them.
+  /// Returns whether they are new.
+  bool record(PortRef ref, LidRange lids, bool assigned, Moment moment);
+  /// Moves or drops a port's LIDs because our picture was wrong, which is no event.
+  void correct(PortRef ref, LidRange lids);
+  /// Drops conflicts whose earlier holder has turned out to be out of reach.
+  void forget_absent_holders();
+
+ private:
+  void open_conflicts(PortRef ref, bool assigned, Moment moment);
+  void update_conflicts(PortRef ref, bool assigned, Moment moment);
+  void update_validity(PortRef ref, Moment moment);
+
+  SubnetModel& model_;
+  Ledger& ledger_;
+  std::map<PortRef, Moment> last_report_;
+  /// Indexes into the model's lists, of what has not ended.
+  std::multimap<PortRef, std::size_t> open_conflicts_;
+  std::map<PortRef, std::size_t> open_bad_lids_;
+};
+
+}  // namespace rdmascope
