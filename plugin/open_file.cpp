@@ -63,7 +63,11 @@ gboolean refilter_when_read(gpointer) {
   open_file.refilter_timer = 0;
   const bool ours = host.dfilter != nullptr && (std::strstr(host.dfilter, "rdma") != nullptr ||
                                                 std::strstr(host.dfilter, "_ws.expert") != nullptr);
-  if (ours) plugin_if_apply_filter(host.dfilter, true);
+  const funnel_ops_t* gui = funnel_get_funnel_ops();
+  if (ours && gui != nullptr && gui->set_filter != nullptr) {
+    gui->set_filter(gui->ops_id, host.dfilter);
+    gui->apply_filter(gui->ops_id);
+  }
   return G_SOURCE_REMOVE;
 }
 

@@ -18,7 +18,7 @@
 #include <epan/epan.h>
 #include <epan/expert.h>
 #include <epan/packet.h>
-#include <epan/plugin_if.h>
+#include <epan/funnel.h>
 #include <epan/prefs.h>
 #include <epan/stat_tap_ui.h>
 #include <epan/tap.h>

@@ -7,7 +7,10 @@
 #include "dissect/finding_items.h"
 #include "report/fields/analysis_fields.h"
 #include "report/fields/infiniband_fields.h"
+#include "wire/infiniband/cm.h"
 #include "wire/infiniband/extended_headers.h"
+#include "wire/iwarp/mpa.h"
+#include "wire/iwarp/terminate.h"
 
 namespace rdmascope::plugin {
 namespace {
@@ -39,6 +42,10 @@ constexpr Anomaly anomalies[] = {
     {"rdma.expert.fatal_nak", PI_RESPONSE_CODE, PI_ERROR, "Fatal NAK", &aeth::nak_code, 1},
     {"rdma.expert.bad_icrc", PI_CHECKSUM, PI_ERROR, "Bad ICRC", &packet_field::icrc_status, bad_crc, bad_crc},
     {"rdma.expert.bad_vcrc", PI_CHECKSUM, PI_ERROR, "Bad VCRC", &packet_field::vcrc_status, bad_crc, bad_crc},
+    {"rdma.expert.bad_mpa_crc", PI_CHECKSUM, PI_ERROR, "Bad MPA CRC", &mpa::crc_status, bad_crc, bad_crc},
+    {"rdma.expert.mpa_reject", PI_RESPONSE_CODE, PI_ERROR, "MPA connection rejected", &mpa::rejected, 1},
+    {"rdma.expert.terminate", PI_RESPONSE_CODE, PI_ERROR, "RDMAP Terminate", &rdmap::term::reason},
+    {"rdma.expert.cm_reject", PI_RESPONSE_CODE, PI_ERROR, "CM connection rejected", &cm::message, cm::rej, cm::rej},
     {"rdma.expert.malformed", PI_PROTOCOL, PI_WARN, "Breaks the wire format", &packet_field::malformed},
     {"rdma.expert.ce", PI_SEQUENCE, PI_CHAT, "Marked as congested (ECN CE)", &packet_field::ce},
     {"rdma.expert.cnp", PI_SEQUENCE, PI_CHAT, "Congestion notification (CNP)", &packet_field::cnp},
@@ -52,7 +59,9 @@ void raise_anomaly(std::size_t index, const FieldValue& value, packet_info* info
                    proto_item* item) {
   const Anomaly& anomaly = anomalies[index];
   // Where several values share an item, it names the one at hand.
-  const std::string_view name = name_of(value.field->names, value.number);
+  const std::string_view name = value.field->display == Display::text
+                                    ? reinterpret_cast<const char*>(value.bytes.data())
+                                    : name_of(value.field->names, value.number);
   if (anomaly.least == anomaly.most || name.empty()) {
     expert_add_info(info, item, &anomaly_ids[index]);
   } else {
@@ -75,11 +84,12 @@ void register_experts(int protocol) {
 }
 
 bool may_need_expert(const Session& session) {
+  constexpr std::uint32_t connection_manager_qp = 1;
   const Packet& packet = session.packet();
   return packet.kind != PacketKind::rdma || (session.note().marks & mark::anomalies) != 0 ||
          !Syndrome{packet.syndrome}.is_ack() || packet.damaged() || packet.defect != Defect::none ||
          packet.ecn() == Ecn::congested || opcode_info(packet.opcode).role == Role::cnp ||
-         !session.findings().empty();
+         packet.dest_qp == connection_manager_qp || !session.findings().empty();
 }
 
 void raise_experts(Session& session, const FieldValue& value, tvbuff_t* frame, packet_info* info,

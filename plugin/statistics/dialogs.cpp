@@ -89,7 +89,7 @@ void empty_table(stat_tap_table* table) {
 
 template <TopicIndex index>
 void open_table(stat_tap_table_ui* ui) {
-  if (ui->tables->len == 0) {
+  if (stat_tap_find_table(ui, ui->title) == nullptr) {
     stat_tap_add_table(ui,
                        stat_tap_init_table(ui->title, static_cast<int>(ui->nfields), 0, nullptr));
   }

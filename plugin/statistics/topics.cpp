@@ -29,9 +29,9 @@ Table pauses_of(const Session* session) {
 }  // namespace
 
 const std::array<Topic, topic_count> topics{{
-    {"RDMA/Streams", "rdma,streams", true, "No streams.", streams_of},
-    {"RDMA/Findings", "rdma,findings", false, "No findings.", findings_of},
-    {"RDMA/Pauses by Priority", "rdma,pauses", false, "No pause frames.", pauses_of},
+    {"RDMA Streams", "rdma,streams", true, "No streams.", streams_of},
+    {"RDMA Findings", "rdma,findings", false, "No findings.", findings_of},
+    {"RDMA Pauses by Priority", "rdma,pauses", false, "No pause frames.", pauses_of},
 }};
 
 const char* why_no_tables(const Session* session) {

@@ -3,7 +3,7 @@ import csv
 import json
 import random
 
-from conftest import BUILD, LAB, ROOT, decoded
+from conftest import BUILD, LAB, ROOT, decoded, report
 from plugin_support import Tshark, needs_plugin, tshark
 
 pytestmark = needs_plugin
@@ -52,14 +52,32 @@ def test_frames_in_any_order_a_reload_and_a_second_file():
             requests.append({"method": "frame", "params": {"frame": line["frame"], "proto": True}})
             expected.append({f"{field} == {value}" for field in fields if field in line
                              for value in as_list(line[field])})
+    for answer, wanted in zip(ask_sharkd(requests), expected):
+        if wanted is not None:
+            shown = filters_in(answer["tree"])
+            assert {text for text in shown if text.split()[0] in fields} == wanted
+
+
+def test_the_dialogs_tables_fill_each_time_that_they_are_asked_for():
+    capture = LAB / "loss-storm.sender.pcap"
+    tap = {"method": "tap", "params": {"tap0": "nstat:rdma,streams", "tap1": "nstat:rdma,findings"}}
+    _, first, second = ask_sharkd(
+        [{"method": "load", "params": {"file": str(tshark().put(capture))}}, tap, tap])
+    assert first == second
+    rows = {table["tap"]: table["tables"][0]["i"] for table in first["taps"]}
+    entry = report(capture)
+    assert [row[6] for row in rows["nstat:rdma,streams"]] == \
+        [stream["packets"] for stream in entry["streams"]]
+    assert [(row[2], row[-1]) for row in rows["nstat:rdma,findings"]] == \
+        [(finding["rule"], finding["filter"]) for finding in entry["findings"]]
+
+
+def ask_sharkd(requests):
     script = "".join(json.dumps({"jsonrpc": "2.0", "id": number, **request}) + "\n"
                      for number, request in enumerate(requests, 1))
     answers = tshark().run("sharkd", "-", input=script).stdout.splitlines()
     assert len(answers) == len(requests)
-    for answer, wanted in zip(answers, expected):
-        if wanted is not None:
-            shown = filters_in(json.loads(answer)["result"]["tree"])
-            assert {text for text in shown if text.split()[0] in fields} == wanted
+    return [json.loads(answer)["result"] for answer in answers]
 
 
 def as_list(value):
