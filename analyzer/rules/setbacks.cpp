@@ -1,6 +1,7 @@
 #include "rules/setbacks.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 namespace rdmascope {
@@ -66,6 +67,14 @@ Finding finding_about(const StallGroup& group, const Verdicts& out) {
                       {"packets_waiting", group.packets_waiting},
                       {"retransmitted_packets", group.resent_packets}};
   return finding;
+}
+
+bool only_large_packets_fail(const Facts& facts, const StallGroup& group) {
+  // A standard Ethernet link carries this much payload, so nothing smaller is stopped by its size.
+  constexpr std::uint32_t always_fits = 1024;
+  const std::uint32_t passes = facts.transport.host_pairs.at({group.src, group.dst}).largest_answered;
+  const auto too_large = [&](const Stall* stall) { return stall->stuck_size > std::max(std::bit_ceil(passes), always_fits); };
+  return passes != 0 && std::all_of(group.stalls.begin(), group.stalls.end(), too_large);
 }
 
 int implied_timeout_exponent(Nanos wait) {

@@ -43,6 +43,9 @@ struct StallGroup {
 std::vector<StallGroup> stall_groups(const Facts& facts, bool recovered);
 Finding finding_about(const StallGroup& group, const Verdicts& out);
 
+/// Whether the stalled packets are larger than any that the same hosts got through.
+bool only_large_packets_fail(const Facts& facts, const StallGroup& group);
+
 /// The n for which 4.096 µs · 2^n is the timeout that a wait suggests.
 int implied_timeout_exponent(Nanos wait);
 /// Whether this file can show NAKs for any of its reliable streams. True if it has none.

@@ -87,7 +87,6 @@ void CensusTaker::note_bad_crc(const Packet& packet, StreamId stream) {
   }
   BadCrcs& bad = census_.bad_crcs[hosts];
   (icrc ? bad.icrc : bad.vcrc).add(packet.moment());
-  bad.mirrored |= packet.mirrored;
   if (stream != no_stream && bad.streams.size() < 64 &&
       std::find(bad.streams.begin(), bad.streams.end(), stream) == bad.streams.end()) {
     bad.streams.push_back(stream);

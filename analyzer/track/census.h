@@ -24,7 +24,6 @@ struct BadCrcs {
   std::uint32_t repairs_tried = 0;
   std::uint32_t repairs_found = 0;
   std::uint16_t original_port = 0;
-  bool mirrored = false;
   std::vector<StreamId> streams;
 };
 

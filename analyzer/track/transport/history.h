@@ -52,7 +52,9 @@ struct Sent {
   /// Its first sighting was taken for a resend.
   std::uint32_t filled_hole : 1;
   std::uint16_t ip_id;
-  std::uint16_t size : 15;
+  std::uint16_t size : 13;
+  /// The latest replay passed over it, so that copy was lost before the tap.
+  std::uint16_t skipped : 1;
   std::uint16_t ack_request : 1;
 };
 

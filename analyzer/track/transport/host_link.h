@@ -26,6 +26,7 @@ struct HostLink {
   /// The largest payload acknowledged on any of them.
   std::uint32_t largest_answered = 0;
   std::uint32_t streams = 0;
+  Nanos longest_rtt = 0;
   HostLink* reverse = nullptr;
   HostPairFacts facts;
   BurstFinder bursts;

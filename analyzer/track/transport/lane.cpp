@@ -6,6 +6,8 @@ namespace rdmascope {
 namespace {
 
 constexpr std::size_t most_doubtful = 4096;
+/// No network holds a packet back for longer.
+constexpr Nanos longest_delay = 50 * millisecond;
 
 /// Whether `id` lies strictly between two IP IDs that are close enough for that to mean something.
 bool id_between(std::uint16_t before, std::uint16_t id, std::uint16_t after) {
@@ -31,6 +33,13 @@ void Lane::skip(Sequence begin, Sequence end, const Packet& packet, bool same_la
   next = std::max(next, end);
 }
 
+void Lane::pass_over(Sequence begin, Sequence end) {
+  constexpr Sequence most = 256;
+  for (Sequence each = begin; each < std::min(end, begin + most); ++each) {
+    if (find(each) != nullptr) ring_.slot(each).skipped = true;
+  }
+}
+
 bool Lane::is_copy(const Sent& earlier, Sequence sequence, const Packet& packet,
                    Expectation expectation) const {
   if (packet.ip_id != earlier.ip_id || packet.opcode != earlier.opcode) return false;
@@ -45,7 +54,7 @@ bool Lane::is_copy(const Sent& earlier, Sequence sequence, const Packet& packet,
 
 OldPacket Lane::seen_again(Sent& earlier, Sequence sequence, const Packet& packet,
                            Expectation expectation) {
-  OldPacket result{.before = {earlier.frame, earlier.time}};
+  OldPacket result{.was_skipped = earlier.skipped != 0, .before = {earlier.frame, earlier.time}};
   if (is_copy(earlier, sequence, packet, expectation)) {
     earlier.copied = true;
     result.kind = OldPacket::copy;
@@ -67,7 +76,7 @@ OldPacket Lane::seen_again(Sent& earlier, Sequence sequence, const Packet& packe
   earlier.ip_id = packet.ip_id;
   earlier.opcode = packet.opcode;
   earlier.resent = true;
-  earlier.copied = earlier.filled_hole = false;
+  earlier.copied = earlier.filled_hole = earlier.skipped = false;
   earlier.damaged = packet.damaged();
   return result;
 }
@@ -79,11 +88,8 @@ OldPacket Lane::seen_first(const std::optional<Hole>& hole, Sequence sequence, c
   const bool acknowledged = odd.holes.acknowledged(sequence);
   const bool sent_in_turn = hole && id_between(hole->id_before, packet.ip_id, hole->id_after);
   const bool prompted = expectation.wanted || expectation.asked;
-  // A sender that numbers its resends as it did their originals proves nothing by its IDs, so they
-  // overrule a NAK only where the packet is out of step with the replay.
-  const bool surely_late = sent_in_turn && !acknowledged && !expectation.after_silence &&
-                           (!expectation.wanted || last_ != next - 1 || ids_rise_);
-  if (surely_late && prompted) {
+  const bool surely_late = sent_in_turn && !acknowledged && packet.time - hole->seen.time < longest_delay;
+  if (surely_late && (prompted || expectation.after_silence)) {
     result.kind = OldPacket::late;
     odd.late.add(packet.moment());
   } else if (!prompted && !expectation.after_silence) {

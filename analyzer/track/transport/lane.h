@@ -36,6 +36,8 @@ struct OldPacket {
   Kind kind = resend;
   /// This PSN had not been seen before.
   bool first_sighting = false;
+  /// It had, but the replay before this one left it out.
+  bool was_skipped = false;
   /// The packet last taken for a resend of this PSN was in fact its late original.
   bool earlier_was_late = false;
   /// Packets just taken for late originals that this one shows to be the start of a replay.
@@ -74,6 +76,8 @@ class Lane {
 
   /// Notes that PSNs [begin, end) were passed over, as `packet` shows.
   void skip(Sequence begin, Sequence end, const Packet& packet, bool same_lane);
+  /// Notes that a replay left out PSNs [begin, end).
+  void pass_over(Sequence begin, Sequence end);
   /// Takes a packet numbered below `next`.
   OldPacket revisit(Sequence sequence, const Packet& packet, Expectation expectation, Ledger& ledger);
   /// Accounts for a PSN that no packet of this lane takes.
@@ -116,7 +120,7 @@ class Lane {
                             .opcode = packet.opcode,
                             .damaged = packet.damaged(),
                             .ip_id = packet.ip_id,
-                            .size = static_cast<std::uint16_t>(packet.payload_length & 0x7fff),
+                            .size = static_cast<std::uint16_t>(packet.payload_length & 0x1fff),
                             .ack_request = packet.ack_request};
   }
   bool doubled() const { return oddities_ && oddities_->copies * 4 > originals_; }

@@ -40,7 +40,7 @@ Recovery::Episode& Recovery::episode_for(const Stuck& stuck, const Position& pos
   if (episode_ && !stuck_on(stuck.sequence)) {
     // Being stuck somewhere else shows that the stream got past the last place.
     if (!episode_->recovered) recover(episode_->last_rewind);
-    conclude(position);
+    conclude();
   }
   if (!episode_) {
     Episode& episode = episode_.emplace(Episode{});
@@ -62,7 +62,7 @@ void Recovery::on_sequence_nak(const Stuck& stuck, const Position& position) {
   episode.last_nak = position.now;
   if (episode.cause) return;
   episode.first_nak = position.now;
-  const bool after_disorder = stuck.sequence >= disorder_begin_ && stuck.sequence < disorder_end_ &&
+  const bool after_disorder = follows_disorder(stuck.sequence) &&
                               stuck.if_refused == Setback::lost_after_tap;
   episode.cause = after_disorder ? Setback::reordered : stuck.if_refused;
 }
@@ -78,9 +78,11 @@ void Recovery::on_rnr_nak(const Stuck& stuck, Nanos wait, const Position& positi
 }
 
 void Recovery::on_rewind(const Rewind& rewind, const Position& position) {
-  // A requester that missed a NAK or an ACK goes back further than the receiver needs.
-  const bool same_setback = episode_ && !episode_->recovered && !rewind.read_loss &&
-                            rewind.stuck.sequence <= episode_->stuck.sequence;
+  // A requester that missed a NAK or an ACK goes back further than the receiver needs; and a replay
+  // seems to start further on if its first packets are lost before the tap.
+  const std::optional<Sequence> stuck = stuck_at();
+  const bool same_setback = stuck && !rewind.read_loss &&
+                            (rewind.stuck.sequence <= *stuck || (saw_nak() && position.acked <= *stuck));
   Episode& episode = episode_for(same_setback ? episode_->stuck : rewind.stuck, position);
   if (rewind.read_loss && !episode.cause) {
     episode.cause = rewind.read_loss;
@@ -130,7 +132,7 @@ void Recovery::on_acknowledgement(Sequence through, bool solicited, const Positi
   if (through > episode.replay_end || (episode.recovered && position.acked >= episode.replay_end)) {
     if (episode.awaits_read_response && !episode.recovered && through <= episode.replay_end) return;
     if (!episode.recovered) recover(episode.acknowledged_before_resend ? episode.last_rewind : position.now);
-    conclude(position);
+    conclude();
   } else if (through > episode.stuck.sequence && !episode.recovered && !episode.awaits_read_response) {
     recover(position.now);
   }
@@ -164,15 +166,17 @@ void Recovery::recover(Moment now) {
   episode_->span.include(now);
 }
 
-std::optional<Setback> Recovery::timeout_cause(const Position& position) const {
+std::optional<Setback> Recovery::timeout_cause() const {
   const Episode& episode = *episode_;
-  const bool arrived = !episode.cause && (episode.acknowledged_before_resend ||
+  const bool arrived = !episode.cause && !episode.original_missing && (episode.acknowledged_before_resend ||
                                           (episode.first_ack_covered_all && episode.duplicate_acks != 0) ||
                                           (episode.duplicate_acks >= episode.resent && episode.resent != 0));
   if (arrived) {
     // An ACK for each resend and one more is the original's, which was only slow.
     const bool ack_came = !episode.acknowledged_before_resend && episode.duplicate_acks >= episode.resent;
-    const bool hasty = !episode.timeouts || episode.longest_wait < 2 * position.longest_rtt;
+    // A tap sees the part of the round trip that lies on its far side; the two directions make it whole.
+    const Nanos round_trip = link_.longest_rtt / 2 + link_.reverse->longest_rtt / 2;
+    const bool hasty = !episode.timeouts || episode.longest_wait / 4 < round_trip;
     return ack_came || hasty ? Setback::timeout_nothing_lost : Setback::timeout_ack_lost;
   }
   if (!episode.timeouts) return std::nullopt;
@@ -193,7 +197,7 @@ void Recovery::tally(Setback setback, const Sightings& events, std::uint64_t res
            time_lost);
 }
 
-void Recovery::conclude(const Position& position) {
+void Recovery::conclude() {
   Episode& episode = *episode_;
   const Nanos until = std::max(episode.last_rewind.time, episode.last_nak.time);
   const Nanos lost = std::max<Nanos>(until - std::max(episode.stuck.since.time, counted_until_), 0);
@@ -203,7 +207,7 @@ void Recovery::conclude(const Position& position) {
   if (episode.rnr_naks) {
     tally(Setback::receiver_not_ready, episode.rnr_naks, episode.resent, lost - in_timeouts);
     if (episode.timeouts) tally(Setback::timeout_unexplained, episode.timeouts, 0, in_timeouts);
-  } else if (const std::optional<Setback> timeout = timeout_cause(position)) {
+  } else if (const std::optional<Setback> timeout = timeout_cause()) {
     if (episode.cause) {
       tally(*episode.cause, one(episode.first_nak), episode.resent, lost - in_timeouts);
     } else if (timeout == Setback::timeout_data_lost) {
@@ -213,7 +217,7 @@ void Recovery::conclude(const Position& position) {
     tally(*timeout, episode.timeouts ? episode.timeouts : one(episode.last_rewind), episode.resent,
           episode.cause ? in_timeouts : lost);
   } else {
-    const Setback unprompted = episode.original_missing ? Setback::lost_before_tap : Setback::lost_somewhere;
+    const Setback unprompted = episode.original_missing ? Setback::lost_before_tap : follows_disorder(episode.stuck.sequence) ? Setback::reordered : Setback::lost_somewhere;
     tally(episode.cause.value_or(unprompted), one(episode.cause ? episode.first_nak : episode.last_rewind),
           episode.resent, lost);
   }
@@ -274,7 +278,7 @@ Trouble Recovery::close(const Position& position, bool answered) {
                           (episode.last_new.time - episode.last_rewind.time) / 2 > episode.longest_wait;
     const bool blind = stream_.response_packets == 0 || episode.acknowledged_before_resend;
     if (!episode.recovered && (answered || (blind && moved_on))) recover(episode.last_rewind);
-    conclude(position);
+    conclude();
   }
   trouble_.worst_burst = bursts_.worst();
   trouble_.replays.packets = position.data_packets;

@@ -16,8 +16,6 @@ struct Position {
   Sequence acked = 0;
   Sequence next = 0;
   std::uint64_t data_packets = 0;
-  /// The longest ACK round trip so far, or 0.
-  Nanos longest_rtt = 0;
 };
 
 /// The packet that a stream is stuck on.
@@ -49,11 +47,16 @@ class Recovery {
   bool active() const { return episode_.has_value(); }
   /// The PSN that a NAK asked for and that has not been resent since.
   std::optional<Sequence> wanted() const;
+  /// Where the stream is stuck, if it is.
+  std::optional<Sequence> stuck_at() const {
+    return episode_ && !episode_->recovered ? std::optional{episode_->stuck.sequence} : std::nullopt;
+  }
+  bool saw_nak() const { return episode_ && episode_->last_nak.frame != 0; }
   /// Since that NAK.
   Nanos waited(Nanos now) const { return now - episode_->last_nak.time; }
   bool waits_out_rnr() const { return episode_ && episode_->rnr_pending; }
   bool stuck_on(Sequence sequence) const {
-    return episode_ && !episode_->recovered && episode_->stuck.sequence == sequence;
+    return stuck_at() == sequence;
   }
 
   void on_sequence_nak(const Stuck& stuck, const Position& position);
@@ -113,9 +116,10 @@ class Recovery {
   };
 
   Episode& episode_for(const Stuck& stuck, const Position& position);
+  bool follows_disorder(Sequence sequence) const { return sequence >= disorder_begin_ && sequence < disorder_end_; }
   void recover(Moment now);
-  void conclude(const Position& position);
-  std::optional<Setback> timeout_cause(const Position& position) const;
+  void conclude();
+  std::optional<Setback> timeout_cause() const;
   void tally(Setback setback, const Sightings& events, std::uint64_t resent, Nanos time_lost);
   void record_stall();
   void record_replays();

@@ -173,6 +173,8 @@ void StreamTracker::on_request_while_recovering(const Packet& packet, const Opco
     tail_overdue_ = !info.last;
     return;
   }
+  // A single resend may be a selective repeat, which leaves the rest out on purpose.
+  if (std::exchange(replayed_, 0) > 1) requests_.pass_over(cursor_, requests_.next);
   tail_overdue_ = false;
   recovery_->on_new_request(packet.moment());
 }
@@ -186,7 +188,7 @@ Stuck StreamTracker::stuck_on(Sequence sequence) {
     stuck.since = {sent->frame, sent->time};
     stuck.size = sent->size;
     const bool discarded = sent->damaged && link_.facts.damaged_but_acknowledged == 0;
-    stuck.if_refused = discarded ? Setback::corrupted : Setback::lost_after_tap;
+    stuck.if_refused = sent->skipped ? Setback::lost_before_tap : discarded ? Setback::corrupted : Setback::lost_after_tap;
   } else if (sequence >= 0) {
     stuck.if_refused = Setback::lost_after_tap;
   }
@@ -208,7 +210,7 @@ bool StreamTracker::is_timeout(Sequence sequence, Nanos wait, Nanos now) const {
   }
   if (rtt_ != 0) {
     // Beside the receiver a round trip looks short, so ask for a pause in the requests too.
-    return wait >= std::max(certain_timeout, few_trips) ||
+    return wait >= std::max(certain_timeout, few_trips / 2) ||
            (wait >= std::max(shortest_timeout, few_trips) && quiet >= wait / 4 &&
             (quiet >= likely_timeout || wait >= 25 * few_trips));
   }
@@ -235,6 +237,8 @@ Rewind StreamTracker::rewind_to(Sequence sequence, const Packet& packet, const O
     if (!rewind.after_silence || !opcode_info(response->opcode).first) {
       rewind.read_loss = response->damaged ? Setback::corrupted : Setback::response_lost_after_tap;
     }
+  } else if (sequence >= 0 && sequence < responses_->next) {
+    rewind.read_loss = Setback::response_lost_after_tap;
   } else if (sequence > 0 && sequence == responses_->next && requests_.find(sequence) == nullptr) {
     rewind.stuck.since = {last_.frame, packet.time - rewind.wait};
     rewind.read_loss = Setback::response_lost_before_tap;
@@ -294,14 +298,21 @@ void StreamTracker::on_resent_request(Sequence sequence, const Packet& packet, c
       rewind.stuck.sequence -= old.also_resent;
       rewind.original_missing = rewind.stuck.sequence >= 0;
     }
+    if (rewind.after_silence && replayed_ > 1) requests_.pass_over(cursor_, requests_.next);
     setbacks.on_rewind(rewind, position());
-    tail_overdue_ = rewind.after_silence && in_message_;
+    // A sender whose window is full stops in the middle of a message too.
+    tail_overdue_ = rewind.after_silence && in_message_ && !setbacks.saw_nak() &&
+                    requests_.bytes() - acked_bytes_ < most_in_flight_;
+    cursor_ = setbacks.stuck_at().value_or(sequence);
+    replayed_ = 0;
     if (rewind.after_silence) seen.marks |= mark::timeout;
     reread_from_ = reread_next_ = INT64_MAX;
   }
-  setbacks.on_resends(old.earlier_was_late ? 0 : 1 + old.also_resent, old.first_sighting && sequence >= acked_, position());
+  setbacks.on_resends(old.earlier_was_late ? 0 : 1 + old.also_resent, (old.first_sighting || old.was_skipped) && sequence >= acked_, position());
   recovering_ = setbacks.active();
   damaged_waiting_ = 0;
+  ++replayed_;
+  requests_.pass_over(cursor_, sequence - old.also_resent);
   cursor_ = sequence + 1;
   if (info.verb == Verb::read) {
     cursor_ = sequence + read_span(packet.dma_length);

@@ -6,6 +6,8 @@ namespace rdmascope {
 namespace {
 
 constexpr Limit fatal_nak_limit{16'384, "fatal NAKs", "Further ones count only in the totals."};
+/// Nothing acknowledges a READ response, so this many are remembered in case they are asked for again.
+constexpr Sequence recent_responses = 64;
 
 }  // namespace
 
@@ -63,6 +65,7 @@ void StreamTracker::time_ack(const Sent& request, const Packet& packet, Observat
   if (request.resent || packet.time < request.time) return;
   seen.ack_rtt = packet.time - request.time;
   ack_latency_.add(seen.ack_rtt);
+  link_.longest_rtt = std::max(link_.longest_rtt, seen.ack_rtt);
   rtt_ = std::max<Nanos>(rtt_ == 0 ? seen.ack_rtt : rtt_ + (seen.ack_rtt - rtt_) / 8, 1);
 }
 
@@ -73,13 +76,15 @@ void StreamTracker::on_ack(Sequence sequence, const Packet& packet, Observation&
     time_ack(*request, packet, seen);
     largest_answered_ = std::max<std::uint32_t>(largest_answered_, request->size);
   }
-  if (!progress && sequence >= 0) [[unlikely]] {
-    seen.marks |= mark::duplicate_ack;
-    if (!recovery_) link_.facts.duplicate_acks.add(packet.moment());
+  const bool solicited = request == nullptr || request->ack_request || opcode_info(request->opcode).last;
+  if (!progress && sequence >= 0) [[unlikely]] seen.marks |= mark::duplicate_ack;
+  const bool repeats = sequence == acked_ - 1 && sequence >= 0 && packet.syndrome == last_syndrome_;
+  if ((repeats || (!solicited && request->copied)) && !recovery_) [[unlikely]] {
+    link_.facts.duplicate_acks.add(packet.moment());
   }
+  last_syndrome_ = packet.syndrome;
   if (recovering_) [[unlikely]] {
     last_ = packet.moment();
-    const bool solicited = request == nullptr || request->ack_request || opcode_info(request->opcode).last;
     recovery_->on_acknowledgement(sequence + 1, solicited, position());
     recovering_ = recovery_->active();
   }
@@ -187,7 +192,7 @@ void StreamTracker::on_fatal_nak(Sequence sequence, const Packet& packet) {
                .reads_outstanding = reads_waiting_};
   if (const Message* message = messages_.covering(sequence)) {
     const std::uint32_t length = message->whole || message->length != 0 ? message->length : message_bytes_;
-    nak.request = Request{{message->frame, message->start}, message->verb, length, message->rkey, message->virtual_address};
+    nak.request = Request{{message->frame, message->start}, message->verb, length, message->rkey, message->virtual_address, message->whole || message->length != 0};
   }
   if (const Sent* sent = requests_.find(sequence)) {
     nak.packet_size = sent->size;
@@ -246,7 +251,7 @@ void StreamTracker::on_read_response(Sequence sequence, const Packet& packet, co
                             : messages_.covering(sequence);
   if (sequence > lane.next) expect_read_responses(sequence, packet, seen);
   lane.next = sequence;
-  lane.append(packet, read != nullptr ? read->first : sequence, books_.budget);
+  lane.append(packet, sequence - recent_responses, books_.budget);
   payload_bytes_ += packet.payload_length;
   largest_answered_ = std::max(largest_answered_, packet.payload_length);
 

@@ -37,7 +37,7 @@ void StreamTracker::prefetch() const {
 }
 
 Position StreamTracker::position() const {
-  return {last_, acked_, requests_.next, data_packets_, ack_latency_.most()};
+  return {last_, acked_, requests_.next, data_packets_};
 }
 
 Recovery& StreamTracker::recovery() {

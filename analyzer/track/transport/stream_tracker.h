@@ -128,6 +128,7 @@ class StreamTracker {
   std::uint16_t src_port_;
   std::uint8_t ttl_;
   std::uint8_t response_ttl_ = 0;
+  std::uint8_t last_syndrome_ = 0;
   bool reliable_;
   bool recovering_ = false;
   bool in_message_ = false;
@@ -139,6 +140,8 @@ class StreamTracker {
   bool tail_overdue_ = false;
   bool all_answered_ = false;
   std::uint32_t reads_waiting_ = 0;
+  /// Packets in the replay under way.
+  std::uint32_t replayed_ = 0;
   /// Requests with a bad CRC that have been neither resent nor acknowledged, and the last of them.
   std::uint32_t damaged_waiting_ = 0;
   Sequence last_damaged_ = 0;

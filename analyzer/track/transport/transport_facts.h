@@ -81,6 +81,8 @@ struct Request {
   std::uint32_t length = 0;
   std::uint32_t rkey = 0;
   std::uint64_t virtual_address = 0;
+  /// False for a SEND whose end had not been seen.
+  bool length_known = true;
 };
 
 /// Requests that were retried after silence.

@@ -3,14 +3,30 @@
 namespace rdmascope::rules {
 namespace {
 
+constexpr char network_copy_advice[] = "Harmless to the application. Look for a bond in broadcast mode, flooding or a loop on the path.";
+
+void report_extra_acks(const Sightings& acks, Verdicts& out) {
+  Finding finding;
+  finding.cite(acks);
+  finding.filter = "rdma.analysis.duplicate_ack";
+  finding.confidence = Confidence::medium;
+  finding.summary = fmt::format("{} ACKs repeat the one before although nothing was resent, so the network probably duplicates packets beyond the tap.", grouped(acks.count));
+  finding.advice = network_copy_advice;
+  finding.evidence = {{"duplicate_acks", acks.count}, {"made_by", "network"}};
+  out.add(std::move(finding));
+}
+
 void check_duplicates(const Facts& facts, const Policy&, Verdicts& out) {
   Sightings copies;
   Sightings extra_acks;
   for (const auto& [hosts, pair] : facts.transport.host_pairs) {
     copies.add(pair.copies);
-    if (pair.copies) extra_acks.add(pair.duplicate_acks);
+    extra_acks.add(pair.duplicate_acks);
   }
-  if (!copies) return;
+  if (!copies) {
+    if (extra_acks.count > 1) report_extra_acks(extra_acks, out);
+    return;
+  }
   const std::uint64_t originals = facts.totals.rdma_packets - copies.count;
   const bool by_network = extra_acks.count * 2 >= copies.count && copies.count * 2 < originals;
   Finding finding;
@@ -20,7 +36,7 @@ void check_duplicates(const Facts& facts, const Policy&, Verdicts& out) {
                                 percent(copies.count, facts.totals.rdma_packets));
   finding.summary += by_network ? "They drew ACKs of their own, so the network made them, and the sender resent nothing."
                                 : "A mirror of two ports, or a capture on all interfaces, sees a packet twice.";
-  if (by_network) finding.advice = "Harmless to the application. Look for a bond in broadcast mode, flooding or a loop on the path.";
+  if (by_network) finding.advice = network_copy_advice;
   finding.evidence = {{"duplicated_packets", copies.count}, {"made_by", by_network ? "network" : "capture"}};
   out.add(std::move(finding));
 }

@@ -11,7 +11,7 @@ struct TimeoutKind {
 };
 
 constexpr TimeoutKind timeout_kinds[] = {
-    {Setback::timeout_data_lost, "data", "the data was lost, and no NAK got back to say so"},
+    {Setback::timeout_data_lost, "data", "the data or its resend was lost, and no NAK repaired it"},
     {Setback::timeout_ack_lost, "ack", "the data had arrived, and its ACK was lost"},
     {Setback::timeout_nothing_lost, "nothing", "nothing was lost: the timer fired before the ACK could arrive"},
     {Setback::timeout_unexplained, "unknown", "this tap does not show whether the data or its ACK was lost"},

@@ -4,10 +4,18 @@
 namespace rdmascope::rules {
 namespace {
 
+const BadCrcs& first_tried(const Facts& facts) {
+  const auto& all = facts.census.bad_crcs;
+  const auto found = std::find_if(all.begin(), all.end(), [](const auto& each) { return each.second.repairs_tried != 0; });
+  return (found != all.end() ? found : all.begin())->second;
+}
+
 /// Why bad CRCs from one host to another are the capture's doing, or harmless; empty if they are not.
 std::string crc_excuse(const Facts& facts, const HostPair& hosts, const BadCrcs& bad, bool every_packet) {
-  if (bad.repairs_found != 0 && bad.repairs_found == bad.repairs_tried && (bad.repairs_found > 1 || every_packet)) {
-    return fmt::format("They are right with UDP source port {}, so a mirror rewrote the headers of its copies.", bad.original_port);
+  // Only so many repairs are tried; later senders are judged by the earlier ones.
+  const BadCrcs& tried = bad.repairs_tried != 0 || !every_packet ? bad : first_tried(facts);
+  if (tried.repairs_found != 0 && tried.repairs_found == tried.repairs_tried && (tried.repairs_found > 1 || every_packet)) {
+    return "Another UDP source port makes them right, so a mirror rewrote the headers of its copies.";
   }
   const auto accepted = [&](const HostPair& direction) -> std::uint64_t {
     const auto found = facts.transport.host_pairs.find(direction);
@@ -19,33 +27,61 @@ std::string crc_excuse(const Facts& facts, const HostPair& hosts, const BadCrcs&
   return {};
 }
 
+void cite_bad_crcs(const BadCrcs& bad, Finding& finding) {
+  finding.cite(bad.icrc);
+  finding.cite(bad.vcrc);
+  finding.filter = fmt::format("(rdma.icrc.status == 0 || rdma.vcrc.status == 0) && frame.number >= {} && frame.number <= {}",
+                               finding.span.first.frame, finding.span.last.frame);
+  finding.streams = bad.streams;
+  finding.evidence = {{"icrc_bad", bad.icrc.count}, {"vcrc_bad", bad.vcrc.count}};
+}
+
+std::string bad_crc_sentence(const BadCrcs& bad, const Finding& finding, const Verdicts& out) {
+  return fmt::format("{} a wrong {} {}.", counted(bad.icrc.count + bad.vcrc.count, "packet has", "packets have"),
+                     !bad.vcrc ? "ICRC" : !bad.icrc ? "VCRC" : "ICRC or VCRC", out.when(finding.span));
+}
+
+void report_excused(const std::string& excuse, const BadCrcs& bad, Verdicts& out) {
+  Finding finding;
+  cite_bad_crcs(bad, finding);
+  finding.severity = Severity::note;
+  finding.summary = bad_crc_sentence(bad, finding, out) + " " + excuse;
+  finding.advice = "Nothing in the network. To check CRCs, capture where headers are left as they are.";
+  if (bad.original_port != 0) finding.evidence["original_src_port"] = bad.original_port;
+  out.add(std::move(finding));
+}
+
+void report_damage(const HostPair& hosts, const BadCrcs& bad, bool every_packet, Verdicts& out) {
+  Finding finding = out.about(hosts.first, hosts.second);
+  cite_bad_crcs(bad, finding);
+  finding.summary = bad_crc_sentence(bad, finding, out);
+  finding.evidence["pattern"] = every_packet ? "every-packet" : "scattered";
+  if (every_packet) {
+    finding.summary += " No packet of this sender has a right one, which points to the sender, or to something that rewrites addresses or ports, and not to a cable.";
+    finding.advice = "Remove any NAT or header rewriting on the path, or correct the sender's ICRC. If the capture was anonymised, that alone explains it.";
+  } else {
+    finding.summary += " The rest are right, so this is scattered damage, and the receiver discards each such packet.";
+  }
+  finding.counters = {{hosts.first.is_lid() ? "port_rcv_errors" : "rx_icrc_encapsulated", out.host(hosts.second)}};
+  out.add(std::move(finding));
+}
+
 void check_crcs(const Facts& facts, const Policy&, Verdicts& out) {
+  std::map<std::string, BadCrcs> excused;
   for (const auto& [hosts, bad] : facts.census.bad_crcs) {
-    Finding finding = out.about(hosts.first, hosts.second);
-    finding.cite(bad.icrc);
-    finding.cite(bad.vcrc);
-    finding.filter = fmt::format("(rdma.icrc.status == 0 || rdma.vcrc.status == 0) && frame.number >= {} && frame.number <= {}",
-                                 finding.span.first.frame, finding.span.last.frame);
-    finding.streams = bad.streams;
-    const std::uint64_t count = bad.icrc.count + bad.vcrc.count;
     const auto pair = facts.transport.host_pairs.find(hosts);
     const bool every_packet = pair != facts.transport.host_pairs.end() && !pair->second.had_good_crc;
-    finding.summary = fmt::format("{} a wrong {} {}.", counted(count, "packet has", "packets have"),
-                                  !bad.vcrc ? "ICRC" : !bad.icrc ? "VCRC" : "ICRC or VCRC", out.when(finding.span));
-    finding.evidence = {{"icrc_bad", bad.icrc.count}, {"vcrc_bad", bad.vcrc.count}, {"pattern", every_packet ? "every-packet" : "scattered"}};
-    if (const std::string excuse = crc_excuse(facts, hosts, bad, every_packet); !excuse.empty()) {
-      finding.severity = Severity::note;
-      finding.summary += " " + excuse;
-      finding.advice = "Nothing in the network. To check CRCs, capture where headers are left as they are.";
-    } else if (every_packet && count > 1) {
-      finding.summary += " That is every one that could be checked, which points to the sender, or to something that rewrites addresses or ports, and not to a cable.";
-      finding.advice = "Remove any NAT or header rewriting on the path, or correct the sender's ICRC. If the capture was anonymised, that alone explains it.";
-    } else {
-      finding.summary += " The rest are right, so this is scattered damage, and the receiver discards each such packet.";
+    const std::string excuse = crc_excuse(facts, hosts, bad, every_packet);
+    if (excuse.empty()) {
+      report_damage(hosts, bad, every_packet, out);
+      continue;
     }
-    if (finding.severity != Severity::note) finding.counters = {{hosts.first.is_lid() ? "port_rcv_errors" : "rx_icrc_encapsulated", out.host(hosts.second)}};
-    out.add(std::move(finding));
+    BadCrcs& all = excused[excuse];
+    all.icrc.add(bad.icrc);
+    all.vcrc.add(bad.vcrc);
+    if (all.original_port == 0) all.original_port = bad.original_port;
   }
+  for (const auto& [excuse, bad] : excused) report_excused(excuse, bad, out);
   judge_mpa_crcs(facts, out);
   const Totals& totals = facts.totals;
   if (totals.icrc_unchecked > totals.icrc_good + totals.icrc_bad) {

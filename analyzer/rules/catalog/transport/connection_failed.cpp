@@ -30,7 +30,7 @@ void check_rejects(const Facts& facts, const Policy&, Verdicts& out) {
     const std::string_view reason = known.empty() ? "unknown" : known;
     finding.summary = fmt::format("{} rejected {}{} {}, with reason {}: {}.", out.host(first.rejected_by_client ? first.client : first.server),
                                   rejected.size() == 1 ? "a connection" : counted(rejected.size(), "connection"),
-                                  first.port ? fmt::format(" to port {}", *first.port) : "", out.when(finding.span), first.reject_reason, reason);
+                                  first.port ? fmt::format(" to port {}", *first.port) : "", out.when(Span{first.rejected, rejected.back()->rejected}), first.reject_reason, reason);
     finding.evidence = {{"reason", first.reject_reason}, {"reason_text", reason}, {"connections", rejected.size()}};
     if (first.port) finding.evidence["port"] = *first.port;
     if (first.reject_private_data != 0) {

@@ -13,7 +13,7 @@ const char* fatal_nak_advice(std::uint8_t code) {
 std::string describe_refused(const Facts& facts, const FatalNak& nak, Json& evidence) {
   if (!nak.request) return " The request itself is not in the capture.";
   const Request& request = *nak.request;
-  std::string words = fmt::format(" It refused the {} of {} in frame {}", verb_name(request.verb), counted(request.length, "byte"), request.moment.frame);
+  std::string words = fmt::format(" It refused the {} of {}{} in frame {}", verb_name(request.verb), request.length_known ? "" : "at least ", counted(request.length, "byte"), request.moment.frame);
   evidence["request_frame"] = request.moment.frame;
   evidence["verb"] = verb_name(request.verb);
   evidence["length"] = request.length;

@@ -12,10 +12,7 @@ void report_black_hole(const Facts& facts, const StallGroup& group, Verdicts& ou
   const Stall& stall = *group.worst;
   const auto icmp = facts.census.icmp_errors.find({group.src, group.dst});
   const bool told = icmp != facts.census.icmp_errors.end() && icmp->second.first.find("too big") != std::string::npos;
-  // A standard Ethernet link carries 1,024 bytes of payload, so nothing smaller is stopped by its size.
-  const bool only_large = passes != 0 && stall.stuck_size > std::max(std::bit_ceil(passes), 1024U) &&
-                          std::all_of(group.stalls.begin(), group.stalls.end(), [&](const Stall* each) { return each->stuck_size > passes; });
-  if (stall.retries.count < 2 || (!told && !only_large)) return;
+  if (stall.retries.count < 2 || (!told && !only_large_packets_fail(facts, group))) return;
   Finding finding = finding_about(group, out);
   finding.summary = fmt::format("A packet with {} bytes of payload was retried {} times {} and never acknowledged",
                                 grouped(stall.stuck_size), grouped(stall.retries.count), out.when(stall.span));

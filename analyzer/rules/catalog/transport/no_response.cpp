@@ -58,7 +58,7 @@ Reason likely_reason(const Facts& facts, const Unanswered& sent) {
     return {"qp-not-ready", "The peer does send other RDMA packets, so this QP may not exist or be ready there, or this class or packet size is dropped.",
             "Check that the peer's QP reached RTR with the right numbers, and that the path passes this class and MTU."};
   }
-  return {"unknown", "Nothing at all from the peer is in the capture.", ""};
+  return {"unknown", "Nothing at all from the peer is in the capture: it is down or unreachable, or RDMA is filtered on the way.", ""};
 }
 
 void give_reason(Finding& finding, const Reason& reason) {
@@ -89,6 +89,9 @@ void report_silent_peer(const Facts& facts, const StallGroup& group, Verdicts& o
     finding.summary += ".";
     give_reason(finding, {"return-path", "The requests arrive and their ACKs pass this tap, but do not reach the sender: the return path is blocked.",
                           "Check the route, the packet filters (UDP 4791) and the ACKs' traffic class from the receiver back to the sender."});
+  } else if (only_large_packets_fail(facts, group)) {
+    finding.summary += ".";
+    give_reason(finding, {"mtu", "Only smaller packets were ever answered.", "Set the same MTU on every link of the path."});
   } else {
     finding.summary += stall.answered_before ? ". The peer had answered until then, and never did again." : ", and never answered.";
     give_reason(finding, likely_reason(facts, {group.src, group.dst, stream.carrier, stream.ttl, stream.pkey, stall.answered_before, stall.retries.span.first}));

@@ -1,0 +1,7 @@
+add_executable(bench_generate generate.cpp)
+target_link_libraries(bench_generate PRIVATE test_support)
+
+add_executable(bench_baseline baseline.cpp)
+target_link_libraries(bench_baseline PRIVATE PkgConfig::analyzer_libraries)
+
+add_custom_target(bench_tools DEPENDS bench_generate bench_baseline)
