@@ -2,7 +2,7 @@ find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(absl REQUIRED)
-pkg_check_modules(analyzer_libraries REQUIRED IMPORTED_TARGET
+pkg_check_modules(analyzer_libraries REQUIRED IMPORTED_TARGET GLOBAL
                   libpcap libisal libzstd liblz4 tomlplusplus)
 
 add_library(analyzer STATIC)

@@ -1,21 +1,25 @@
 #include "run/pipeline.h"
 
+#include "run/batch_feed.h"
+
 namespace rdmascope {
 
 Facts run_engine(FrameSource& source, Engine& engine, const RunOptions& options,
                  const RunHooks& hooks) {
-  FrameBatch batch;
-  Packet packet;
-  std::uint64_t frames = 0;
-  while (source.next(batch)) {
-    engine.set_interfaces(source.info().interfaces);
-    for (const Frame& frame : batch.frames) {
-      decode(frame, options.decode, packet);
-      const Observation seen = engine.feed(packet);
-      if (hooks.packet) hooks.packet(frame, packet, seen);
+  BatchFeed feed{source, options.decode, options.use_second_thread};
+  std::uint64_t frames_so_far = 0;
+  while (const DecodedBatch* batch = feed.next()) {
+    if (batch->interfaces) engine.set_interfaces(*batch->interfaces);
+    const std::vector<Frame>& frames = batch->raw.frames;
+    const std::span packets{batch->packets.data(), frames.size()};
+    if (hooks.packet) {
+      for (std::size_t i = 0; i < frames.size(); ++i)
+        hooks.packet(frames[i], packets[i], engine.feed(packets[i]));
+    } else {
+      engine.feed(packets);
     }
-    frames += batch.frames.size();
-    if (hooks.progress) hooks.progress(frames, source.progress());
+    frames_so_far += frames.size();
+    if (hooks.progress) hooks.progress(frames_so_far, batch->progress);
   }
   return engine.finish(source.info());
 }

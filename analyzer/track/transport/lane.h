@@ -29,7 +29,8 @@ struct OldPacket {
     copy,
     /// An original that the network delayed.
     late,
-    /// An original that only the capture stored out of order, or whose place in the order is unknown.
+    /// An original that only the capture stored out of order, or whose place in the order is
+    /// unknown.
     misplaced,
     resend,
   };
@@ -62,7 +63,8 @@ class Lane {
   void append(const Packet& packet, Sequence needed, HistoryBudget& budget) {
     const Sent& oldest = ring_.slot(next);
     // Copies trail their originals, which may be acknowledged by then.
-    if (oldest.frame != 0 && (next - ring_.capacity() >= needed || packet.time - oldest.time < copy_lag)) {
+    if (oldest.frame != 0 &&
+        (next - ring_.capacity() >= needed || packet.time - oldest.time < copy_lag)) {
       make_room(budget);
     }
     bytes_ += packet.payload_length;
@@ -79,7 +81,8 @@ class Lane {
   /// Notes that a replay left out PSNs [begin, end).
   void pass_over(Sequence begin, Sequence end);
   /// Takes a packet numbered below `next`.
-  OldPacket revisit(Sequence sequence, const Packet& packet, Expectation expectation, Ledger& ledger);
+  OldPacket revisit(Sequence sequence, const Packet& packet, Expectation expectation,
+                    Ledger& ledger);
   /// Accounts for a PSN that no packet of this lane takes.
   void excuse(Sequence sequence) {
     if (oddities_) oddities_->holes.fill(sequence);
@@ -113,20 +116,23 @@ class Lane {
   Oddities& oddities();
   void make_room(HistoryBudget& budget);
   void write(Sequence sequence, const Packet& packet) {
-    ring_.slot(sequence) = {.time = packet.time,
-                            .frame = packet.frame,
-                            .bytes_through = bytes_,
-                            .tag = static_cast<std::uint32_t>(sequence) & Sent::tag_mask,
-                            .opcode = packet.opcode,
-                            .damaged = packet.damaged(),
-                            .ip_id = packet.ip_id,
-                            .size = static_cast<std::uint16_t>(packet.payload_length & 0x1fff),
-                            .ack_request = packet.ack_request};
+    ring_.slot(sequence) = Sent{.time = packet.time,
+                                .frame = packet.frame,
+                                .bytes_through = bytes_,
+                                .tag = static_cast<std::uint32_t>(sequence) & Sent::tag_mask,
+                                .opcode = packet.opcode,
+                                .damaged = packet.damaged(),
+                                .ip_id = packet.ip_id,
+                                .size = static_cast<std::uint16_t>(packet.payload_length & 0x1fff),
+                                .ack_request = packet.ack_request};
   }
   bool doubled() const { return oddities_ && oddities_->copies * 4 > originals_; }
-  bool is_copy(const Sent& earlier, Sequence sequence, const Packet& packet, Expectation expectation) const;
-  OldPacket seen_again(Sent& earlier, Sequence sequence, const Packet& packet, Expectation expectation);
-  OldPacket seen_first(const std::optional<Hole>& hole, Sequence sequence, const Packet& packet, Expectation expectation);
+  bool is_copy(const Sent& earlier, Sequence sequence, const Packet& packet,
+               Expectation expectation) const;
+  OldPacket seen_again(Sent& earlier, Sequence sequence, const Packet& packet,
+                       Expectation expectation);
+  OldPacket seen_first(const std::optional<Hole>& hole, Sequence sequence, const Packet& packet,
+                       Expectation expectation);
   void settle_doubtful();
   std::uint32_t doubtful_were_resent(Ledger& ledger);
 

@@ -37,19 +37,24 @@ void StreamTracker::on_request(const Packet& packet, const OpcodeInfo& info, Obs
     return;
   }
   const Nanos pause = packet.time - last_.time;
-  if (response_packets_ != 0 ? acked_ >= requests_.next : pause > idle_pause) add_time(idle_, pause);
-  if (sequence > requests_.next) [[unlikely]] on_forward_jump(sequence, packet, seen);
-  if (packet.src_port != src_port_ || packet.ttl != ttl_) [[unlikely]] note_path(packet, ttl_);
+  if (response_packets_ != 0 ? acked_ >= requests_.next : pause > idle_pause)
+    add_time(idle_, pause);
+  if (sequence > requests_.next) [[unlikely]]
+    on_forward_jump(sequence, packet, seen);
+  if (packet.src_port != src_port_ || packet.ttl != ttl_) [[unlikely]]
+    note_path(packet, ttl_);
   last_ = packet.moment();
   last_request_time_ = packet.time;
   ++request_packets_;
   ++data_packets_;
   ++link_.data_packets;
-  if (recovering_) [[unlikely]] on_request_while_recovering(packet, info, seen);
+  if (recovering_) [[unlikely]]
+    on_request_while_recovering(packet, info, seen);
   on_new_request(packet, info, seen);
 }
 
-void StreamTracker::on_new_request(const Packet& packet, const OpcodeInfo& info, Observation& seen) {
+void StreamTracker::on_new_request(const Packet& packet, const OpcodeInfo& info,
+                                   Observation& seen) {
   const Sequence sequence = requests_.next;
   const Sequence needed = response_packets_ != 0 || sequence < blind_history ? acked_ : sequence;
   requests_.append(packet, needed, books_.budget);
@@ -93,15 +98,15 @@ void StreamTracker::begin_message(const Packet& packet, const OpcodeInfo& info) 
       messages_.pop();
     }
   }
-  messages_.push() = {.first = requests_.next - 1,
-                      .start = packet.time,
-                      .virtual_address = packet.virtual_address,
-                      .rkey = packet.rkey,
-                      .length = packet.dma_length,
-                      .frame = packet.frame,
-                      .span = 1,
-                      .verb = info.verb,
-                      .whole = false};
+  messages_.push() = Message{.first = requests_.next - 1,
+                             .start = packet.time,
+                             .virtual_address = packet.virtual_address,
+                             .rkey = packet.rkey,
+                             .length = packet.dma_length,
+                             .frame = packet.frame,
+                             .span = 1,
+                             .verb = info.verb,
+                             .whole = false};
   if (info.verb == Verb::read) begin_read(packet);
 }
 
@@ -188,7 +193,9 @@ Stuck StreamTracker::stuck_on(Sequence sequence) {
     stuck.since = {sent->frame, sent->time};
     stuck.size = sent->size;
     const bool discarded = sent->damaged && link_.facts.damaged_but_acknowledged == 0;
-    stuck.if_refused = sent->skipped ? Setback::lost_before_tap : discarded ? Setback::corrupted : Setback::lost_after_tap;
+    stuck.if_refused = sent->skipped ? Setback::lost_before_tap
+                       : discarded   ? Setback::corrupted
+                                     : Setback::lost_after_tap;
   } else if (sequence >= 0) {
     stuck.if_refused = Setback::lost_after_tap;
   }
@@ -204,9 +211,12 @@ bool StreamTracker::is_timeout(Sequence sequence, Nanos wait, Nanos now) const {
   const Nanos few_trips = 4 * std::min(rtt_, latest_time / 100);
   if (const auto wanted = recovering_ ? recovery_->wanted() : std::nullopt) {
     if (recovery_->waits_out_rnr()) return false;
-    const Nanos patience = std::clamp(25 * few_trips, likely_timeout, std::max(certain_timeout, few_trips));
-    return std::min(quiet, recovery_->waited(now)) >=
-           (sequence < *wanted ? std::max(shortest_timeout, few_trips) : rtt_ != 0 ? patience : certain_timeout);
+    const Nanos patience =
+        std::clamp(25 * few_trips, likely_timeout, std::max(certain_timeout, few_trips));
+    return std::min(quiet, recovery_->waited(now)) >= (sequence < *wanted
+                                                           ? std::max(shortest_timeout, few_trips)
+                                                       : rtt_ != 0 ? patience
+                                                                   : certain_timeout);
   }
   if (rtt_ != 0) {
     // Beside the receiver a round trip looks short, so ask for a pause in the requests too.
@@ -214,13 +224,15 @@ bool StreamTracker::is_timeout(Sequence sequence, Nanos wait, Nanos now) const {
            (wait >= std::max(shortest_timeout, few_trips) && quiet >= wait / 4 &&
             (quiet >= likely_timeout || wait >= 25 * few_trips));
   }
-  const bool no_nak_came = link_.last_answer.frame != 0 || (recovering_ && recovery_->stuck_on(sequence));
+  const bool no_nak_came =
+      link_.last_answer.frame != 0 || (recovering_ && recovery_->stuck_on(sequence));
   return wait >= certain_timeout || (no_nak_came && wait >= likely_timeout && quiet >= wait / 2);
 }
 
 Rewind StreamTracker::rewind_to(Sequence sequence, const Packet& packet, const OpcodeInfo& info) {
   Rewind rewind{.stuck = stuck_on(sequence)};
-  rewind.original_missing = rewind.stuck.if_refused == Setback::lost_before_tap && sequence >= acked_;
+  rewind.original_missing =
+      rewind.stuck.if_refused == Setback::lost_before_tap && sequence >= acked_;
   const Nanos sent = rewind.stuck.since.frame != 0 ? rewind.stuck.since.time : last_request_time_;
   rewind.wait = packet.time - std::max(sent, last_progress_time_);
   rewind.after_silence = is_timeout(sequence, rewind.wait, packet.time);
@@ -253,10 +265,12 @@ void StreamTracker::on_old_request(Sequence sequence, const Packet& packet, cons
   const bool in_step = replaying && sequence == cursor_ && wanted != sequence;
   Rewind rewind;
   if (!in_step && reliable_) rewind = rewind_to(sequence, packet, info);
-  const Expectation expectation{.wanted = in_step || wanted == sequence || rewind.read_loss == Setback::response_lost_before_tap,
-                                .asked = (wanted && sequence >= *wanted) || (replaying && sequence > cursor_),
-                                .after_silence = rewind.after_silence,
-                                .feedback_visible = !reliable_ || link_.last_answer.frame != 0};
+  const Expectation expectation{
+      .wanted =
+          in_step || wanted == sequence || rewind.read_loss == Setback::response_lost_before_tap,
+      .asked = (wanted && sequence >= *wanted) || (replaying && sequence > cursor_),
+      .after_silence = rewind.after_silence,
+      .feedback_visible = !reliable_ || link_.last_answer.frame != 0};
   OldPacket old = requests_.revisit(sequence, packet, expectation, books_.ledger);
   if (!reliable_ && old.kind == OldPacket::resend) old.kind = OldPacket::copy;
   count_old(packet, old, seen);
@@ -270,13 +284,15 @@ void StreamTracker::on_old_request(Sequence sequence, const Packet& packet, cons
   if (old.first_sighting && sequence >= 0) {
     payload_bytes_ += packet.payload_length;
     messages_by_verb_[static_cast<int>(info.verb)] += info.last ? 1 : 0;
-    if (Message* message = messages_.covering(sequence); message != nullptr && info.verb == Verb::send) {
+    if (Message* message = messages_.covering(sequence);
+        message != nullptr && info.verb == Verb::send) {
       message->length += message->whole ? packet.payload_length : 0;
       largest_message_ = std::max(largest_message_, message->length);
     }
     // The PSNs that a READ's responses take belong to no request.
     const Sequence end = info.verb == Verb::read ? sequence + read_span(packet.dma_length) : 0;
-    for (Sequence taken = sequence + 1; taken < end && requests_.hole_at(taken) != nullptr && taken < sequence + 4096; ++taken) {
+    for (Sequence taken = sequence + 1;
+         taken < end && requests_.hole_at(taken) != nullptr && taken < sequence + 4096; ++taken) {
       requests_.excuse(taken);
     }
   }
@@ -287,13 +303,16 @@ void StreamTracker::on_old_request(Sequence sequence, const Packet& packet, cons
   last_request_time_ = packet.time;
 }
 
-void StreamTracker::on_resent_request(Sequence sequence, const Packet& packet, const OpcodeInfo& info,
-                                      const OldPacket& old, Rewind rewind, Observation& seen) {
+void StreamTracker::on_resent_request(Sequence sequence, const Packet& packet,
+                                      const OpcodeInfo& info, const OldPacket& old, Rewind rewind,
+                                      Observation& seen) {
   Recovery& setbacks = recovery();
-  const bool continues = sequence >= cursor_ && setbacks.active() && setbacks.wanted() != sequence &&
-                         !(rewind.after_silence && packet.time - last_request_time_ >= rewind.wait / 2);
+  const bool continues =
+      sequence >= cursor_ && setbacks.active() && setbacks.wanted() != sequence &&
+      !(rewind.after_silence && packet.time - last_request_time_ >= rewind.wait / 2);
   if (!continues && !old.earlier_was_late) {
-    if (rewind.stuck.since.frame == 0 && rewind.wait == 0) rewind = rewind_to(sequence, packet, info);
+    if (rewind.stuck.since.frame == 0 && rewind.wait == 0)
+      rewind = rewind_to(sequence, packet, info);
     if (old.also_resent != 0) {
       rewind.stuck.sequence -= old.also_resent;
       rewind.original_missing = rewind.stuck.sequence >= 0;
@@ -308,7 +327,8 @@ void StreamTracker::on_resent_request(Sequence sequence, const Packet& packet, c
     if (rewind.after_silence) seen.marks |= mark::timeout;
     reread_from_ = reread_next_ = INT64_MAX;
   }
-  setbacks.on_resends(old.earlier_was_late ? 0 : 1 + old.also_resent, (old.first_sighting || old.was_skipped) && sequence >= acked_, position());
+  setbacks.on_resends(old.earlier_was_late ? 0 : 1 + old.also_resent,
+                      (old.first_sighting || old.was_skipped) && sequence >= acked_, position());
   recovering_ = setbacks.active();
   damaged_waiting_ = 0;
   ++replayed_;
@@ -332,7 +352,8 @@ void StreamTracker::count_old(const Packet& packet, const OldPacket& old, Observ
     books_.ledger.totals.retransmitted_packets += count;
   }
   if (log() == nullptr) return;
-  if (!old.first_sighting && old.kind != OldPacket::late) log()->at(packet.frame).original = old.before.frame;
+  if (!old.first_sighting && old.kind != OldPacket::late)
+    log()->at(packet.frame).original = old.before.frame;
   if (old.earlier_was_late) {
     FrameNote& earlier = log()->at(old.before.frame);
     earlier.marks = (earlier.marks & ~mark::retransmission) | mark::out_of_order;

@@ -1,0 +1,94 @@
+#include "run/batch_feed.h"
+
+#include <system_error>
+#include <utility>
+
+#include "capture/stop.h"
+
+namespace rdmascope {
+
+BatchFeed::BatchFeed(FrameSource& source, const DecodeOptions& options, bool use_second_thread)
+    : source_{source}, options_{options}, endless_{!source.progress()} {
+  if (!use_second_thread || std::thread::hardware_concurrency() < 2) return;
+  try {
+    reader_ = std::thread{[this] { read_ahead(); }};
+  } catch (const std::system_error&) {
+    // Under a limit on threads or memory, one thread does it all.
+  }
+}
+
+BatchFeed::~BatchFeed() {
+  if (!reader_.joinable()) return;
+  std::unique_lock lock{mutex_};
+  abandoned_ = true;
+  // The reader may be waiting on a pipe that will never end.
+  if (!ended_ && endless_) request_stop();
+  lock.unlock();
+  changed_.notify_all();
+  reader_.join();
+}
+
+bool BatchFeed::read(DecodedBatch& batch) {
+  if (!source_.next(batch.raw)) return false;
+  const std::vector<CaptureInterface>& interfaces = source_.info().interfaces;
+  batch.interfaces.reset();
+  if (interfaces.size() != std::exchange(interfaces_told_, interfaces.size()))
+    batch.interfaces = interfaces;
+  batch.progress = source_.progress();
+  batch.decoded = false;
+  return true;
+}
+
+void BatchFeed::decode_all(DecodedBatch& batch) const {
+  const std::vector<Frame>& frames = batch.raw.frames;
+  if (batch.packets.size() < frames.size()) batch.packets.resize(frames.size());
+  for (std::size_t i = 0; i < frames.size(); ++i) decode(frames[i], options_, batch.packets[i]);
+  batch.decoded = true;
+}
+
+void BatchFeed::read_ahead() {
+  std::unique_lock lock{mutex_, std::defer_lock};
+  try {
+    for (std::size_t count = 0; read(slots_[count % slot_count]); ++count) {
+      lock.lock();
+      const bool caller_has_work = filled_ > taken_;
+      lock.unlock();
+      if (caller_has_work) decode_all(slots_[count % slot_count]);
+
+      lock.lock();
+      ++filled_;
+      changed_.notify_all();
+      // Waking for every free slot would cost more than filling it.
+      if (filled_ - released_ == slot_count) {
+        changed_.wait(lock, [&] { return abandoned_ || filled_ - released_ <= slot_count / 2; });
+      }
+      if (abandoned_) return;
+      lock.unlock();
+    }
+  } catch (...) {
+    failure_ = std::current_exception();
+  }
+  lock.lock();
+  ended_ = true;
+  changed_.notify_all();
+}
+
+DecodedBatch* BatchFeed::wait_for_batch() {
+  std::unique_lock lock{mutex_};
+  released_ = taken_;
+  if (filled_ - released_ == slot_count / 2) changed_.notify_all();
+  changed_.wait(lock, [&] { return filled_ > taken_ || ended_; });
+  if (filled_ > taken_) return &slots_[taken_++ % slot_count];
+  if (failure_) std::rethrow_exception(failure_);
+  return nullptr;
+}
+
+const DecodedBatch* BatchFeed::next() {
+  DecodedBatch* batch = reader_.joinable() ? wait_for_batch()
+                        : read(slots_[0])  ? slots_.data()
+                                           : nullptr;
+  if (batch != nullptr && !batch->decoded) decode_all(*batch);
+  return batch;
+}
+
+}  // namespace rdmascope

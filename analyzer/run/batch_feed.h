@@ -1,0 +1,65 @@
+#pragma once
+
+#include <array>
+#include <condition_variable>
+#include <exception>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "capture/source.h"
+#include "wire/decode.h"
+
+namespace rdmascope {
+
+struct DecodedBatch {
+  FrameBatch raw;
+  /// One for each frame; any more are left over from an earlier use.
+  std::vector<Packet> packets;
+  bool decoded = false;
+  /// Set when the capture has described new interfaces.
+  std::optional<std::vector<CaptureInterface>> interfaces;
+  std::optional<double> progress;
+};
+
+/// Yields a source's frames, decoded and in order. With a second thread it reads ahead, and each
+/// batch is decoded by whichever thread has time: the reader on a plain file, the caller on a
+/// compressed one.
+class BatchFeed {
+ public:
+  BatchFeed(FrameSource& source, const DecodeOptions& options, bool use_second_thread);
+  BatchFeed(const BatchFeed&) = delete;
+  BatchFeed& operator=(const BatchFeed&) = delete;
+  ~BatchFeed();
+
+  /// Valid until the next call. Null at the end, when the source may be used again.
+  const DecodedBatch* next();
+
+ private:
+  static constexpr std::size_t slot_count = 8;
+
+  bool read(DecodedBatch& batch);
+  void decode_all(DecodedBatch& batch) const;
+  void read_ahead();
+  DecodedBatch* wait_for_batch();
+
+  FrameSource& source_;
+  const DecodeOptions& options_;
+  /// A pipe or a live device.
+  bool endless_;
+  std::size_t interfaces_told_ = 0;
+  std::array<DecodedBatch, slot_count> slots_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::size_t filled_ = 0;
+  std::size_t taken_ = 0;
+  std::size_t released_ = 0;
+  bool ended_ = false;
+  bool abandoned_ = false;
+  std::exception_ptr failure_;
+  std::thread reader_;
+};
+
+}  // namespace rdmascope

@@ -1,0 +1,55 @@
+// Writes the captures that the benchmark reads.
+#include <fmt/format.h>
+
+#include <string>
+#include <vector>
+
+#include "bench/roce_load.h"
+
+namespace rdmascope::test {
+namespace {
+
+void write_roce(const std::string& path, const LoadShape& shape) {
+  PcapFile file{path, LinkType::ethernet, shape.snap_length};
+  RoceLoad load{shape, file};
+  load.run();
+  // The benchmark checks the report against this, so a fast wrong answer cannot pass.
+  fmt::print("{}\n", load.resent());
+}
+
+void write_plain_tcp(const std::string& path, std::uint32_t packets) {
+  PcapFile file{path, LinkType::ethernet};
+  const Buffer payload(200, 'x');
+  for (std::uint32_t i = 0; i < packets; ++i) {
+    const Envelope envelope{.src_port = static_cast<std::uint16_t>(40'000 + i % 64),
+                            .dst_port = 50'001};
+    file.write(i * microsecond, build_tcp_frame(envelope, i / 64 * payload.size(), 1, payload));
+  }
+}
+
+int generate(const std::vector<std::string>& words) {
+  const auto number = [&](std::size_t index) {
+    return static_cast<std::uint32_t>(std::stoul(words.at(index)));
+  };
+  const std::string& kind = words.at(0);
+  const std::string& path = words.at(1);
+  if (kind == "roce") {
+    write_roce(path, {number(2), number(3), number(4), std::stod(words.at(5))});
+  } else if (kind == "tcp") {
+    write_plain_tcp(path, number(2));
+  } else {
+    return 2;
+  }
+  return 0;
+}
+
+}  // namespace
+}  // namespace rdmascope::test
+
+int main(int argc, char** argv) {
+  if (argc >= 4) return rdmascope::test::generate({argv + 1, argv + argc});
+  fmt::print(stderr,
+             "usage: bench_generate roce FILE PACKETS CONNECTIONS SNAP_LENGTH LOSS\n"
+             "       bench_generate tcp|iwarp|subnet FILE SIZE\n");
+  return 2;
+}
