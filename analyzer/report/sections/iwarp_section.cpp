@@ -105,10 +105,9 @@ void add_iwarp_overview(const Facts& facts, CaptureReport& report) {
     undecoded += first.undecoded_bytes + other.undecoded_bytes;
     midstream += first.startup || other.startup ? 0 : 1;
   }
-  std::string line = fmt::format("iWARP: {} on {}", counted(facts.totals.iwarp_fpdus, "FPDU"),
-                                 counted(facts.iwarp.connections.size(), "connection"));
+  std::string line = counted(facts.iwarp.connections.size(), "iWARP connection");
   if (midstream != 0) line += fmt::format(" ({} found without a handshake)", grouped(midstream));
-  if (good != 0) line += fmt::format(", {} with a good CRC", grouped(good));
+  if (good != 0) line += ", with " + counted(good, "good MPA CRC");
   if (undecoded != 0) line += fmt::format("; {} could not be decoded", human_bytes(undecoded));
   report.overview.push_back(line + ".");
 }

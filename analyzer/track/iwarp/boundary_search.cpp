@@ -205,8 +205,8 @@ BoundarySearch::Outcome BoundarySearch::run_trial(const SearchTerms& terms) {
 BoundarySearch::Outcome BoundarySearch::out_of_sight(const SearchTerms& terms) const {
   if (!terms.is_iwarp || found_.fpdus.empty()) return Outcome::refuted;
   const Fpdu& first = found_.fpdus.front();
-  // Bytes left over after a wrong CRC suggest markers that the trial did not allow for.
-  if (!terms.markers_known && first.crc_status == CrcStatus::bad && first.crc != 0 &&
+  // Bytes left over after a doubtful CRC suggest markers that the trial did not allow for.
+  if (!terms.markers_known && first.crc_status != CrcStatus::good && first.crc != 0 &&
       !first.ends_segment) {
     return Outcome::refuted;
   }

@@ -101,8 +101,10 @@ TcpHealth::Verdict TcpHealth::on_repeat(const Packet& packet, const Piece& piece
     trouble_.late_originals.add(piece.moment);
     return {mark::out_of_order};
   }
+  // Keep-alives and probes of a closed window carry one byte, and repeat it.
   const bool keep_alive = piece.length == 1 && piece.end() == acknowledged_;
-  if (keep_alive || window_closed_.frame != 0) return {};
+  const bool follows_probe = piece.offset + 1 == highest_ && piece.length > 1;
+  if (keep_alive || follows_probe || window_closed_.frame != 0) return {};
   add_resend(packet, piece, true);
   return {mark::retransmission, original};
 }
