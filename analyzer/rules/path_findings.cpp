@@ -12,12 +12,12 @@ void for_each_crossing(const PathFacts& path, Verdicts& out, const std::function
     if (!path.segments[i].crossings.empty()) continue;
     out.inconclusive(fmt::format(
         "{} and {} have no RDMA packet in common. Capture the same traffic at both points at the same time.",
-        path.points[i].name, path.points[i + 1].name));
+        path.points[i].label, path.points[i + 1].label));
   }
 }
 
 std::string place_of(const PathFacts& path, const Crossing& crossing) {
-  return fmt::format("between {} and {}", path.points[crossing.from].name, path.points[crossing.to].name);
+  return fmt::format("between {} and {}", path.points[crossing.from].label, path.points[crossing.to].label);
 }
 
 Finding finding_at(const Facts& facts, const Verdicts& out, const Crossing& crossing, const Sightings& packets,

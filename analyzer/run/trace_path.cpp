@@ -1,9 +1,11 @@
 #include "run/trace_path.h"
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 
 #include "base/text.h"
+#include "capture/byte_stream.h"
 #include "track/path/conclusion.h"
 #include "track/path/segment_tracker.h"
 
@@ -105,6 +107,13 @@ SegmentTally compare_points(PointReader (&readers)[2], const ClockAlignment& clo
   return tracker.finish(limits);
 }
 
+std::string short_name(const std::vector<PathInput>& inputs, std::size_t index) {
+  const auto file_name = [](const PathInput& input) { return input.name.substr(input.name.rfind('/') + 1); };
+  const std::string name = file_name(inputs[index]);
+  const auto namesakes = std::count_if(inputs.begin(), inputs.end(), [&](const PathInput& input) { return file_name(input) == name; });
+  return input_name(namesakes > 1 ? inputs[index].name : name);
+}
+
 std::uint64_t admitted_drops_of(const CaptureInfo& info) {
   std::uint64_t dropped = 0;
   for (const CaptureInterface& interface : info.interfaces) dropped += interface.dropped.value_or(0);
@@ -123,7 +132,7 @@ Facts trace_path(const std::vector<PathInput>& inputs, const RunOptions& options
   std::vector<FabricFacts> further_links;
   const auto add_point = [&](Facts own) {
     const std::string name = printable(inputs[points.size()].name);
-    points.push_back({name, own.totals.frames, own.totals.rdma_packets});
+    points.push_back({name, short_name(inputs, points.size()), own.totals.frames, own.totals.rdma_packets});
     admitted_drops.push_back(admitted_drops_of(own.capture));
     for (ReadProblem& problem : own.capture.problems) problem.message = name + ": " + problem.message;
     if (points.size() == 1) {

@@ -93,7 +93,7 @@ Table path_table(const PathFacts& path) {
 
 std::string point_sentence(const PathFacts& path, std::size_t index) {
   const PathPoint& point = path.points[index];
-  std::string text = fmt::format("Point {} is {}, with {}", index + 1, point.name, counted(point.rdma_packets, "RDMA packet"));
+  std::string text = fmt::format("Point {} is {}, with {}", index + 1, point.label, counted(point.rdma_packets, "RDMA packet"));
   if (point.missed > 0) text += fmt::format("; its capture missed {} more", grouped(point.missed));
   if (index == 0) return text + ".";
 

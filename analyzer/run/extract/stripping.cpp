@@ -1,7 +1,6 @@
 #include "run/extract/stripping.h"
 
 #include <algorithm>
-#include <string_view>
 
 #include "wire/infiniband/cm.h"
 #include "wire/infiniband/mad.h"
@@ -37,8 +36,22 @@ std::uint32_t rdma_headers_end(const Packet& packet) {
   return packet.payload_at + mad::layout.size + public_part_of_cm(message);
 }
 
-std::uint32_t tcp_headers_end(const Packet& packet, const IwarpTracker& /*iwarp*/) {
-  return packet.payload_at;
+/// Only what the tracker has decoded is kept, since bytes that merely look like headers may be data.
+std::uint32_t tcp_headers_end(const Packet& packet, const IwarpTracker& iwarp) {
+  std::uint32_t end = packet.payload_at;
+  if (const StartupNote* note = iwarp.log().startup_in(packet.frame); note != nullptr && note->at == end) {
+    const bool enhanced = read<mpa::enhanced>(note->bytes.data()) != 0;
+    return end + mpa::startup_size + (enhanced ? mpa::negotiation_layout.size : 0);
+  }
+  iwarp.log().for_each_fpdu_in(packet.frame, [&](const FpduNote& note) {
+    const Fpdu& fpdu = note.fpdu;
+    if (fpdu.head_at != end || fpdu.span.last.frame != packet.frame || fpdu.markers != 0) return;
+    // Queue 0 carries Sends. The others carry RDMAP's own messages, such as Terminate.
+    const ddp::Header header = fpdu.header();
+    const bool has_data = fpdu.body_length() > 0 && (header.tagged() || header.queue() == 0);
+    end += has_data ? mpa::length_size + header.size() : mpa::fpdu_size(fpdu.ulpdu_length());
+  });
+  return end;
 }
 
 std::uint32_t headers_end(const Packet& packet, const IwarpTracker& iwarp) {

@@ -38,7 +38,8 @@ void FateWatcher::add(const Passage& passage, bool unmatched, std::uint32_t oppo
   if (passage.duty == Duty::bystander) return;
   if (passage.duty == Duty::iwarp_segment) return add_iwarp(passage, unmatched, opposite_flow);
   if (passage.duty == Duty::cnp || passage.duty == Duty::unreliable || passage.stream == no_stream) {
-    if (unmatched) report_(unmatched_of(passage), passage.duty == Duty::request ? Fate::unheeded : Fate::untold);
+    const bool is_data = passage.duty == Duty::request || passage.duty == Duty::read_response;
+    if (unmatched) report_(unmatched_of(passage), is_data ? Fate::unheeded : Fate::untold);
     return;
   }
   Exchange& exchange = grown_to(by_stream_, passage.stream);
@@ -51,10 +52,13 @@ void FateWatcher::add(const Passage& passage, bool unmatched, std::uint32_t oppo
 }
 
 void FateWatcher::add_request(Exchange& exchange, std::int64_t position, const Passage& passage, bool unmatched) {
-  const bool rewinds = passage.resent && (position <= exchange.last_request || !exchange.resending);
+  // The engine may know only in hindsight that a resumed READ is a resend.
+  const bool again = passage.resent || position <= exchange.highest_request;
+  const bool rewinds = again && (position <= exchange.last_request || !exchange.resending);
+  exchange.highest_request = std::max(exchange.highest_request, position);
   exchange.last_request = position;
-  exchange.resending = passage.resent;
-  if (passage.resent) {
+  exchange.resending = again;
+  if (again) {
     settle(exchange.requests, position, position,
            [&](std::int64_t, const Open&) { return rewinds ? Fate::lost : Fate::untold; });
   }
@@ -76,7 +80,9 @@ void FateWatcher::add_response(Exchange& exchange, std::int64_t position, const 
   const bool refuses = passage.duty == Duty::sequence_nak;
   const bool is_nak = refuses || passage.duty == Duty::other_nak;
   if (is_nak) exchange.rewinds_since_nak = 0;
-  settle(exchange.requests, INT64_MIN, position, [&](std::int64_t at, const Open& request) {
+  // With its syndrome cut off, it may be a NAK of its own PSN.
+  const bool may_refuse = passage.headers_cut && passage.duty == Duty::acknowledgement;
+  settle(exchange.requests, INT64_MIN, position - (may_refuse ? 1 : 0), [&](std::int64_t at, const Open& request) {
     if (refuses && at == position) return Fate::lost;
     return request.has_rival ? Fate::untold : Fate::arrived;
   });

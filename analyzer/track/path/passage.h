@@ -52,6 +52,7 @@ struct Passage {
   /// Made by a mirror or the network.
   bool copy : 1 = false;
   bool resent : 1 = false;
+  bool headers_cut : 1 = false;
 };
 
 }  // namespace rdmascope

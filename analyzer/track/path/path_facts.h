@@ -17,6 +17,8 @@ namespace rdmascope {
 struct PathPoint {
   /// Printable.
   std::string name;
+  /// For sentences: the name without its folders, where that is as clear.
+  std::string label;
   std::uint64_t frames = 0;
   std::uint64_t rdma_packets = 0;
   /// Its clock minus the first point's. Unset if no chain of common packets joins the two.

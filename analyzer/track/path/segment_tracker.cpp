@@ -56,7 +56,8 @@ Passage passage_of(const Packet& packet, const Observation& seen) {
           // A mirror may rewrite headers in its copy alone.
           .icrc_bad = packet.icrc == CrcStatus::bad && !packet.mirrored,
           .copy = seen.has(mark::duplicate),
-          .resent = seen.has(mark::retransmission)};
+          .resent = seen.has(mark::retransmission),
+.headers_cut = packet.headers_cut};
 }
 
 std::int64_t sign_of(std::int64_t value) { return std::clamp<std::int64_t>(value, -1, 1); }

@@ -31,7 +31,7 @@ extern const Rule path_ecn_cleared{
             counted(crossing.counts.matched, "packet"), place_of(facts.path, crossing),
             marks > 0 ? fmt::format("{} never reached the receiver.", counted(marks, "congestion mark"))
                       : "No switch beyond can mark them as congested.",
-            facts.path.points[crossing.from].name);
+            facts.path.points[crossing.from].label);
         finding.evidence.update({{"cleared_packets", packets.count}, {"cleared_marks", marks}});
         out.add(std::move(finding));
       });

@@ -12,13 +12,13 @@ std::string lost_kinds(const Crossing& crossing) {
   if (requests > 0) kinds.push_back(counted(requests, "request"));
   if (crossing.lost_responses > 0) kinds.push_back(counted(crossing.lost_responses, "response"));
   if (crossing.lost_cnps > 0) kinds.push_back(counted(crossing.lost_cnps, "CNP"));
-  return ": " + listed(kinds);
+  return " (" + listed(kinds) + ")";
 }
 
 Finding loss_on(const Facts& facts, const Verdicts& out, const Crossing& crossing) {
   const CrossingCounts& counts = crossing.counts;
   Finding finding = finding_at(facts, out, crossing, crossing.losses, crossing.lossy_qps);
-  finding.summary = fmt::format("{} of {} ({}) vanished {}{}. That was {}.", grouped(counts.lost), counted(counts.sent(), "packet"),
+  finding.summary = fmt::format("{} of {} ({}) vanished {}{}, {}.", grouped(counts.lost), counted(counts.sent(), "packet"),
                                 percent(counts.lost, counts.sent()), place_of(facts.path, crossing),
                                 lost_kinds(crossing), out.when(finding.span));
   if (counts.matched > 0 && counts.lost >= 3 && crossing.smallest_lost > crossing.largest_matched) {
@@ -29,12 +29,12 @@ Finding loss_on(const Facts& facts, const Verdicts& out, const Crossing& crossin
     finding.summary += fmt::format(" NAKs or resends confirm {}.", crossing.confirmed_losses == counts.lost ? "it" : grouped(crossing.confirmed_losses) + " of them");
   } else {
     finding.confidence = Confidence::medium;
-    finding.summary += fmt::format(" No resend proves it, but {} shows little sign of missing packets.", facts.path.points[crossing.to].name);
+    finding.summary += fmt::format(" No resend proves it, but {} shows little sign of missing packets.", facts.path.points[crossing.to].label);
   }
   if (counts.undetermined > 0) {
-    finding.summary += fmt::format(" {} more were lost, or missed by the capture.", grouped(counts.undetermined));
+    finding.summary += fmt::format(" Of {} more, the captures cannot tell.", grouped(counts.undetermined));
   }
-  finding.summary += fmt::format(" Frame numbers are those of {}.", facts.path.points[crossing.from].name);
+  finding.summary += fmt::format(" Frame numbers are those of {}.", facts.path.points[crossing.from].label);
   finding.evidence.update({{"lost_packets", counts.lost},
                            {"confirmed_packets", crossing.confirmed_losses},
                            {"undetermined_packets", counts.undetermined},
@@ -58,7 +58,7 @@ extern const Rule path_loss{
         "Read the discard and FCS counters of the switch ports between the two points. Buffer "
         "discards mean that this traffic is not lossless there, or lacks headroom; FCS errors mean "
         "a cable or an optic; ACL or MTU drops mean the configuration.",
-    .explains = {"packet-loss", "retransmission-storm", "ack-timeout", "no-response", "outage", "mtu-mismatch", "iwarp-tcp-stall"},
+    .explains = {"packet-loss", "retransmission-storm", "ack-timeout", "no-response", "outage",  "iwarp-tcp-stall"},
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
       std::vector<const Crossing*> lossy;
       for_each_crossing(facts.path, out, [&](const Crossing& crossing) {

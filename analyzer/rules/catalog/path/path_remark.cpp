@@ -28,7 +28,7 @@ extern const Rule path_remark{
         if (!packets) return;
         Finding finding = finding_at(facts, out, crossing, packets);
         finding.summary = fmt::format("{}, of {} that passed {}. Frame numbers are those of {}.", listed(phrases), grouped(crossing.counts.matched),
-                                      place_of(facts.path, crossing), facts.path.points[crossing.from].name);
+                                      place_of(facts.path, crossing), facts.path.points[crossing.from].label);
         finding.evidence.update({{"remarked_packets", crossing.counts.remarked}, {"changes", changes}});
         out.add(std::move(finding));
       });
