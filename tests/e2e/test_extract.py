@@ -26,8 +26,8 @@ def extract(tmp_path, capture, *options):
 
 def frames_of(capture):
     reader = RawPcapNgReader if capture.suffix == ".pcapng" else RawPcapReader
-    with reader(str(capture)) as frames:
-        return [frame for frame, _ in frames]
+    with capture.open("rb") as file:
+        return [frame for frame, _ in reader(file)]
 
 
 def numbers_in(original, extracted):

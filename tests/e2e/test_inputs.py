@@ -39,7 +39,7 @@ def test_the_editcap_command_in_an_error_works(whole, tmp_path):
     tool("editcap", "-F", "snoop", STORM, foreign)
     result = run(foreign)
     assert result.returncode == 2
-    tool("sh", "-c", result.stderr[result.stderr.index("editcap"):], cwd=tmp_path)
+    tool("sh", "-c", result.stderr[result.stderr.index("editcap -F"):], cwd=tmp_path)
     assert essence(report(tmp_path / "converted.pcapng")) == whole
 
 

@@ -125,6 +125,26 @@ TEST_CASE("what a capture misses, doubles or sees one way only is no loss on the
   }
 }
 
+TEST_CASE("path counts lost requests in captures of one direction") {
+  PathSimulation simulation;
+  simulation.network = [](Travelling& packet, int) { return !packet.is_request() || packet.serial % 40 != 20; };
+  simulation.tap = [](const Travelling& packet, int) { return packet.is_request() ? 1 : 0; };
+  simulation.run();
+  CHECK(traced(simulation.traces).forward("lost_packets") == simulation.dropped[0][0]);
+}
+
+TEST_CASE("path counts each loss once behind a mirror that doubles packets") {
+  for (const int doubling : {0, 1}) {
+    PathSimulation simulation;
+    lose_at_random(simulation, 3, 2);
+    simulation.tap = [doubling](const Travelling&, int point) { return point == doubling ? 2 : 1; };
+    simulation.run();
+    const Traced result = traced(simulation.traces);
+    CHECK(result.forward("lost_packets") == simulation.dropped[0][0]);
+    CHECK(result.reverse("lost_packets") == simulation.dropped[0][1]);
+  }
+}
+
 TEST_CASE("path compares only the time that both captures cover") {
   for (const int late : {0, 1}) {
     PathSimulation simulation;
@@ -158,7 +178,7 @@ TEST_CASE("path names the segment at fault, among three points with different sn
     return packet.serial != 50;
   };
   simulation.run();
-  for (Record& record : simulation.traces[1]) record.cut_to(60);
+  for (Record& record : simulation.traces[2]) record.cut_to(60);
   shift_clock(simulation.traces[2], 7 * second);
   const Traced result = traced(simulation.traces);
   CHECK(result.forward("lost_packets", 0) == 0);
