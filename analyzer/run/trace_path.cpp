@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "capture/byte_stream.h"
+#include "track/fabric/held_links.h"
 #include "track/path/conclusion.h"
 #include "track/path/segment_tracker.h"
 
@@ -155,6 +156,10 @@ Facts trace_path(const std::vector<PathInput>& inputs, const RunOptions& options
   }
   facts.limits.insert(facts.limits.end(), limits.begin(), limits.end());
   facts.path = conclude_path(std::move(points), tallies, admitted_drops);
+  for (std::size_t i = 0; i < further_links.size(); ++i) {
+    const PathPoint& point = facts.path.points[i + 1];
+    add_links(facts.fabric, further_links[i], point.clock_offset.value_or(0), point.clock_offset.has_value(), point.label);
+  }
   return facts;
 }
 

@@ -222,6 +222,29 @@ TEST_CASE("path measures queueing, and pairs identical CNPs in order") {
   CHECK(finding_of(result.report, "path-loss").frames == std::vector<FrameNumber>{122});
 }
 
+TEST_CASE("a pause cycle is found across the files of its links, whose clocks differ") {
+  // Switch n sends to the next, which then pauses priority 3 for 30 ms.
+  const auto link = [](std::uint16_t from, std::uint16_t to, Nanos clock) {
+    Trace trace;
+    const Envelope envelope{.src = from, .dst = to, .vlan = 100, .pcp = 3};
+    for (std::uint32_t i = 0; i < 20; ++i) {
+      trace.push_back({clock + i * microsecond, build_frame(envelope, {.psn = i, .size = 64, .dma_length = 64})});
+    }
+    Buffer pause = from_hex("0180c2000001 02000000");
+    put(pause, to, 2);
+    pause = pause + from_hex("8808 0101 0008 0000 0000 0000 ffff") + Buffer(34);
+    for (int i = 1; i <= 300; ++i) trace.push_back({clock + i * 100 * microsecond, pause});
+    return trace;
+  };
+  const Nanos start = PathSimulation::start;
+  const Trace first = link(0x1000, 0x2000, start);
+  const Trace middle = link(0x2000, 0x3000, start + 5 * second);
+  const Traced ring = traced({first, middle, link(0x3000, 0x1000, start - second)});
+  CHECK(finding_of(ring.report, "pfc-deadlock").evidence["links"].size() == 3);
+  const Traced chain = traced({first, middle, link(0x3000, 0x4000, start - second)});
+  CHECK_FALSE(rules_fired(chain.report).contains("pfc-deadlock"));
+}
+
 TEST_CASE("captures with nothing in common are inconclusive") {
   PathSimulation one;
   PathSimulation other;

@@ -74,7 +74,7 @@ void add_flow_to(Crossing& crossing, const OrientedFlow& oriented, const TapReco
   const auto& [flow, from, upstream, downstream] = oriented;
   CrossingCounts counts{.matched = flow.matched,
                         .missed_by_tap = upstream.arrived + downstream.total(),
-                        .duplicated = downstream.copies};
+                        .duplicated = downstream.copies - std::min(downstream.copies, upstream.copies)};
   // Offloads cut TCP differently at each host, and identical CNPs may have been paired wrongly.
   const bool unlike = downstream.total() > 0 && (flow.kind == FlowKind::tcp || flow.kind == FlowKind::cnps);
   // Most of a flow's answers cannot vanish without harm: they have found another route.

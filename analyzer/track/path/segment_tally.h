@@ -40,6 +40,9 @@ struct FlowTally {
   /// On TCP, the other direction.
   std::uint32_t opposite = 0;
   std::uint64_t matched = 0;
+  /// By side: all its packets, and the copies among them.
+  std::array<std::uint64_t, 2> seen{};
+  std::array<std::uint64_t, 2> copies{};
   /// By side; null while there are none.
   std::array<std::unique_ptr<UnmatchedTally>, 2> only_at;
 };

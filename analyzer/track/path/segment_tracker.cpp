@@ -77,10 +77,18 @@ void SegmentTracker::add(int side, const Packet& packet, const Observation& seen
   Passage passage = passage_of(packet, seen);
   const std::optional<std::uint32_t> flow = flow_of(packet, passage.duty);
   if (!flow) return;
+  FlowTally& tally = tally_.flows[*flow];
+  ++tally.seen[side];
+  // A mirror that doubles a flow would upset the counts by which twins are paired. A rare copy
+  // does take part, as it may be a resend that the engine mistook.
+  if (passage.copy && 100 * ++tally.copies[side] > 45 * tally.seen[side]) {
+    ++only_at(side, *flow).copies;
+    return;
+  }
   passage.fingerprint = fingerprint(packet, depth_);
   passage.aligned_time = tally_.clocks.aligned(side, packet.time);
   passage.flow = *flow;
-  passage.lane = tally_.flows[*flow].lane;
+  passage.lane = tally.lane;
   matcher_.add(side, passage);
 }
 
