@@ -1,15 +1,29 @@
 #include "capture_options.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "options/times.h"
 #include "progress.h"
+#include "signals.h"
 #include "terminal.h"
 
 namespace rdmascope {
 
+Option policy_option() {
+  return {"policy", "FILE", "What the site expects of its fabric, in TOML.", 'p'};
+}
+
+const Policy& site_policy(const Arguments& arguments) {
+  static const Policy policy =
+      arguments.has("policy") ? load_policy(arguments.text("policy")) : Policy{};
+  return policy;
+}
+
 OptionGroup capture_options() {
   return {
       "Reading the capture",
-      {{"policy", "FILE", "What the site expects of its fabric, in TOML.", 'p'},
+      {policy_option(),
        {"filter", "BPF", "Read only the frames that match this tcpdump expression."},
        {"from", "TIME",
         "Skip what comes before this: a time from the first frame (2.5, 250ms), a date and time "
@@ -26,7 +40,7 @@ OptionGroup capture_options() {
 
 RunOptions run_options(const Arguments& arguments) {
   RunOptions options;
-  if (arguments.has("policy")) options.policy = load_policy(arguments.text("policy"));
+  options.policy = site_policy(arguments);
   if (arguments.has("link-speed")) {
     options.policy.link_speed = parse_link_speed(arguments.text("link-speed"));
   }
@@ -46,7 +60,14 @@ RunOptions run_options(const Arguments& arguments) {
   return options;
 }
 
+bool is_endless(const std::string& path) {
+  struct stat file {};
+  const int result = path == "-" ? fstat(STDIN_FILENO, &file) : stat(path.c_str(), &file);
+  return result == 0 && (S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode));
+}
+
 Facts read_facts(const std::string& path, const RunOptions& options) {
+  const InterruptStopsReading interrupt{is_endless(path)};
   ProgressBar bar{path};
   return gather_facts(*open_capture(path, options.read), options, {.progress = bar.hook()});
 }

@@ -4,8 +4,15 @@
 
 #include <algorithm>
 
+#include "capture_options.h"
 #include "command.h"
+#include "report/ci/baseline.h"
+#include "report/ci/expectations.h"
+#include "report/html/html_report.h"
 #include "report/json/json_report.h"
+#include "report/json/report_reader.h"
+#include "report/junit/junit_report.h"
+#include "report/markdown/markdown_report.h"
 #include "report/text/text_report.h"
 #include "terminal.h"
 
@@ -28,6 +35,10 @@ struct Format {
 constexpr Format formats[] = {
     {"text", ".txt", write_text},
     {"json", ".json", unstyled<write_json>, "Also write the JSON report to this file."},
+    {"junit", ".xml", unstyled<write_junit>, "Also write JUnit XML to this file."},
+    {"markdown", ".md", unstyled<write_markdown>,
+     "Also write Markdown, for a ticket, to this file."},
+    {"html", ".html", unstyled<write_html>, "Also write a page with charts to this file."},
 };
 
 std::string main_format(const Arguments& arguments) {
@@ -67,6 +78,7 @@ OptionGroup report_options(const std::vector<std::string_view>& more_formats) {
         .value = "SEVERITY",
         .help = "Exit with 1 on a finding at least this severe. The default is error.",
         .choices = {"error", "warning", "note", "never"}},
+       {"baseline", "FILE", "Fail only on what is new or worse than in this JSON report."},
        {"verbose", "", "Show every finding, stream and table in the text report.", 'v'},
        {.name = "color",
         .value = "WHEN",
@@ -77,6 +89,7 @@ OptionGroup report_options(const std::vector<std::string_view>& more_formats) {
 
 ReportOutputs::ReportOutputs(const Arguments& arguments, std::vector<std::string> more_inputs)
     : arguments_{arguments} {
+  if (arguments.has("baseline")) baseline_ = load_report(arguments.text("baseline"));
   std::vector<std::string> inputs = std::move(more_inputs);
   for (std::string& path : input_paths(arguments)) inputs.push_back(std::move(path));
   bool standard_output_taken = false;
@@ -120,7 +133,25 @@ TextStyle ReportOutputs::style_for(const OutputFile& file) const {
   return style;
 }
 
+void ReportOutputs::apply_gates(Report& report) const {
+  const Policy& policy = site_policy(arguments_);
+  for (const auto& [rule, settings] : policy.rules) {
+    if (settings.severity == Severity::off) report.rules_off.insert(rule);
+  }
+  for (CaptureReport& capture : report.captures) {
+    if (!capture.error.empty()) continue;
+    if (baseline_) forget_comparison(capture);
+    check_expectations(policy, capture);
+    apply_waivers(policy, capture);
+    if (!baseline_) continue;
+    compare_with_baseline(*baseline_, policy, capture);
+    // A waiver may name `regression` too.
+    apply_waivers(policy, capture);
+  }
+}
+
 int ReportOutputs::write(Report report) {
+  apply_gates(report);
   report.fail_on = parse_severity(arguments_.text("fail-on", "error")).value_or(Severity::off);
   const auto render = [&](Output& output) {
     writers_.at(output.format)(report, style_for(output.file), output.file.stream());

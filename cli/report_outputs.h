@@ -4,6 +4,7 @@
 #include <functional>
 #include <list>
 #include <map>
+#include <optional>
 #include <string>
 
 #include "options/arguments.h"
@@ -29,7 +30,7 @@ class ReportOutputs {
     writers_[format] = std::move(writer);
   }
   bool wants(std::string_view format) const;
-  /// Applies --baseline, writes every output, and returns the exit status.
+  /// Applies budgets, waivers and --baseline, writes every output, and returns the exit status.
   int write(Report report);
   int write(CaptureReport capture);
 
@@ -42,10 +43,12 @@ class ReportOutputs {
   };
 
   void add(std::string format, const std::string& path, const std::vector<std::string>& inputs);
+  void apply_gates(Report& report) const;
   TextStyle style_for(const OutputFile& file) const;
 
   const Arguments& arguments_;
   std::map<std::string, ReportWriter> writers_;
+  std::optional<Report> baseline_;
   std::list<Output> outputs_;
 };
 

@@ -19,7 +19,9 @@ void on_signal(int number) {
   if ((number == SIGINT || number == SIGTERM) && endless_reads > 0 && !stop_requested()) {
     return request_stop();
   }
-  remove_unfinished_files();
+  for (const auto& slot : unfinished_files) {
+    if (const char* path = slot) unlink(path);
+  }
   // Dying of the signal tells a calling shell to stop its loop too.
   std::signal(number, SIG_DFL);
   std::raise(number);
@@ -44,19 +46,15 @@ void install_signal_handlers() {
   std::signal(SIGXFSZ, SIG_IGN);
 }
 
-InterruptStopsReading::InterruptStopsReading() { ++endless_reads; }
-InterruptStopsReading::~InterruptStopsReading() { --endless_reads; }
+InterruptStopsReading::InterruptStopsReading(bool active) : active_{active} {
+  endless_reads += active_ ? 1 : 0;
+}
+InterruptStopsReading::~InterruptStopsReading() { endless_reads -= active_ ? 1 : 0; }
 
 void remove_on_signal(const char* path) {
   if (!replace_unfinished(nullptr, path)) throw std::logic_error{"too many output files"};
 }
 
 void forget_removal(const char* path) { replace_unfinished(path, nullptr); }
-
-void remove_unfinished_files() {
-  for (const auto& slot : unfinished_files) {
-    if (const char* path = slot) unlink(path);
-  }
-}
 
 }  // namespace rdmascope

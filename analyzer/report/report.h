@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -45,6 +46,8 @@ struct Timeline;
 struct CaptureReport {
   /// As the user gave it, so not yet printable.
   std::string path;
+  /// After a merge, the report that it came from, if another has a capture of the same path.
+  std::string source;
   /// Why it could not be read. If set, nothing else is.
   std::string error;
   Span span;
@@ -80,6 +83,8 @@ struct Report {
   std::vector<CaptureReport> captures;
   /// The least severity that fails the run; `off` for none.
   Severity fail_on = Severity::error;
+  /// Rules that the policy turned off.
+  std::set<std::string, std::less<>> rules_off;
 };
 
 }  // namespace rdmascope

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "base/text.h"
 
@@ -29,7 +30,7 @@ std::vector<std::vector<std::string>> symptoms_by_step(const std::vector<Finding
     for (const Finding& finding : findings) {
       const bool follows = std::any_of(finding.caused_by.begin(), finding.caused_by.end(),
                                        [&](std::uint32_t id) { return before[id]; });
-      if (before[finding.id] || !follows) continue;
+      if (before[finding.id] || !follows || finding.rule == "regression") continue;
       reached[finding.id] = grew = true;
       if (std::find(named.begin(), named.end(), finding.rule) != named.end()) continue;
       named.push_back(finding.rule);
@@ -41,6 +42,41 @@ std::vector<std::vector<std::string>> symptoms_by_step(const std::vector<Finding
 }
 
 }  // namespace
+
+std::string capture_label(const CaptureReport& capture) {
+  return printable(capture.source.empty() ? capture.path : capture.source + ": " + capture.path);
+}
+
+std::vector<const CaptureReport*> worst_first(const Report& report) {
+  std::vector<const CaptureReport*> captures;
+  for (const Severity severity :
+       {Severity::error, Severity::warning, Severity::note, Severity::off}) {
+    for (const CaptureReport& capture : report.captures) {
+      if (capture.error.empty() && worst_severity(capture) == severity)
+        captures.push_back(&capture);
+    }
+  }
+  return captures;
+}
+
+std::string batch_verdict(const Report& report) {
+  constexpr std::string_view kinds[] = {"with errors", "with warnings", "with no fault",
+                                        "unreadable"};
+  std::size_t counts[std::size(kinds)] = {};
+  for (const CaptureReport& capture : report.captures) {
+    const Severity worst = worst_severity(capture);
+    ++counts[!capture.error.empty()       ? 3
+             : worst == Severity::error   ? 0
+             : worst == Severity::warning ? 1
+                                          : 2];
+  }
+  std::vector<std::string> parts;
+  for (std::size_t kind = 0; kind < std::size(kinds); ++kind) {
+    if (counts[kind] > 0) parts.push_back(fmt::format("{} {}", grouped(counts[kind]), kinds[kind]));
+  }
+  return fmt::format("{}{}{}.", counted(report.captures.size(), "capture"),
+                     parts.empty() ? "" : ": ", listed(parts));
+}
 
 Severity worst_severity(const CaptureReport& capture) {
   Severity worst = Severity::off;
@@ -59,11 +95,11 @@ std::string verdict(const CaptureReport& capture) {
     if (count > 0) counts.push_back(counted(count, severity_name(severity)));
   }
   std::string text = listed(counts);
-  if (worst_severity(capture) == Severity::off) text = "No fault found";
-  if (worst_severity(capture) == Severity::note) text = "No fault found; " + text;
-  if (!capture.excused.empty()) {
-    text += fmt::format(", apart from {}", counted(capture.excused.size(), "accepted finding"));
+  if (worst_severity(capture) < Severity::warning) {
+    text = fmt::format("No {}fault found{}{}", capture.excused.empty() ? "" : "new ",
+                       text.empty() ? "" : "; ", text);
   }
+  if (!capture.excused.empty()) text += "; " + counted(capture.excused.size(), "accepted finding");
   return text + ".";
 }
 
@@ -107,7 +143,53 @@ std::string counters_to_read(const Finding& finding) {
 }
 
 std::string excuse_text(const Excuse& excuse) {
-  return (excuse.kind == Excuse::Kind::waiver ? "Waived: " : "In the baseline: ") + excuse.reason;
+  return (excuse.kind == Excuse::Kind::waiver ? "Waived: " : "Accepted by the baseline: ") +
+         excuse.reason;
+}
+
+std::vector<std::pair<std::string, std::string>> finding_notes(const CaptureReport& capture,
+                                                               const Finding& finding) {
+  const Excuse* excuse = capture.excuse(finding);
+  std::vector<std::pair<std::string, std::string>> notes{
+      {"Status", excuse != nullptr ? excuse_text(*excuse) : ""},
+      {"Likely cause", likely_causes(capture, finding)},
+      {"Time lost", finding.time_lost > 0 ? human_duration(finding.time_lost) : ""},
+      {"Confidence", finding.confidence == Confidence::medium ? "medium" : ""},
+      {"Fix", finding.advice},
+      {"Confirm with", counters_to_read(finding)},
+      {"Frames", fmt::format("{}", fmt::join(finding.frames, ", "))}};
+  std::erase_if(notes, [](const auto& note) { return note.second.empty(); });
+  return notes;
+}
+
+std::vector<bool> findings_to_show(const CaptureReport& capture, std::size_t room) {
+  const std::size_t most_shown_of_a_rule = std::max<std::size_t>(2, room / 3);
+  std::map<std::string, std::size_t> seen;
+  std::vector<std::tuple<bool, std::size_t, bool, std::uint32_t>> claims;
+  for (const Finding& finding : capture.findings) {
+    const bool minor = finding.severity == Severity::note || capture.excuse(finding) != nullptr;
+    const std::size_t place = seen[finding.rule]++;
+    if (place < most_shown_of_a_rule)
+      claims.emplace_back(minor, place,
+                          finding.severity != Severity::error && !finding.caused_by.empty(),
+                          finding.id);
+  }
+  std::sort(claims.begin(), claims.end());
+  claims.resize(std::min(claims.size(), room));
+  std::vector<bool> shown(capture.findings.size());
+  for (const auto& claim : claims) shown[std::get<3>(claim)] = true;
+  return shown;
+}
+
+std::string findings_left_out(const CaptureReport& capture, const std::vector<bool>& shown) {
+  std::map<std::string, std::size_t> left_out;
+  for (const Finding& finding : capture.findings) {
+    if (!shown[finding.id]) ++left_out[finding.rule];
+  }
+  std::vector<std::string> counts;
+  counts.reserve(left_out.size());
+  for (const auto& [rule, count] : left_out) counts.push_back(fmt::format("{} {}", count, rule));
+  return fmt::format("{}", fmt::join(counts, ", "));
 }
 
 }  // namespace rdmascope

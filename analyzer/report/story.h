@@ -8,6 +8,12 @@
 
 namespace rdmascope {
 
+/// The capture's path, printable.
+std::string capture_label(const CaptureReport& capture);
+/// The readable captures, the worst first.
+std::vector<const CaptureReport*> worst_first(const Report& report);
+/// "2 of 40 captures have errors, and 1 could not be read."
+std::string batch_verdict(const Report& report);
 /// Of the findings that are not excused; `off` when there is none.
 Severity worst_severity(const CaptureReport& capture);
 /// "1 error, 2 warnings and 1 note."
@@ -18,7 +24,16 @@ std::vector<std::string> cause_chains(const CaptureReport& capture);
 std::string likely_causes(const CaptureReport& capture, const Finding& finding);
 /// "out_of_sequence and np_cnp_sent on 192.0.2.1"; empty when the finding names no counter.
 std::string counters_to_read(const Finding& finding);
-/// "Waived: ticket 12", "In the baseline".
+/// "Waived: ticket 12"
 std::string excuse_text(const Excuse& excuse);
+/// What a full account adds to the summary, as labels and sentences.
+std::vector<std::pair<std::string, std::string>> finding_notes(const CaptureReport& capture,
+                                                               const Finding& finding);
+
+/// By id, those that get one of `room` places. Each rule's worst finding has a claim before any
+/// rule's second, and faults before notes.
+std::vector<bool> findings_to_show(const CaptureReport& capture, std::size_t room);
+/// "3 ack-timeout, 12 packet-loss"; empty if all are shown.
+std::string findings_left_out(const CaptureReport& capture, const std::vector<bool>& shown);
 
 }  // namespace rdmascope

@@ -25,6 +25,17 @@ std::string short_host(const HostNames& names, const Address& address) {
   return found == names.names.end() ? address.text() : found->second;
 }
 
+std::vector<StreamId> all_ids(const Streams& streams) {
+  std::vector<StreamId> ids(streams.size());
+  std::iota(ids.begin(), ids.end(), 0);
+  return ids;
+}
+
+std::string streams_title(std::size_t shown, std::size_t all) {
+  return shown == all ? "Streams"
+                      : fmt::format("The worst and busiest of {}", counted(all, "stream"));
+}
+
 auto suffering(const Stream& stream) {
   return std::tuple{stream.time_spent.lost(), stream.retransmitted_packets, stream.naks};
 }
@@ -79,8 +90,7 @@ std::string queue_pairs_text(const Stream& stream) {
 
 std::vector<StreamId> notable_streams(const CaptureReport& capture, std::size_t most) {
   const Streams& streams = capture.streams;
-  std::vector<StreamId> ids(streams.size());
-  std::iota(ids.begin(), ids.end(), 0);
+  std::vector<StreamId> ids = all_ids(streams);
   most = std::min(most, ids.size());
   const auto suffered =
       static_cast<std::size_t>(std::count_if(streams.begin(), streams.end(), [](const Stream& s) {
@@ -96,11 +106,8 @@ std::vector<StreamId> notable_streams(const CaptureReport& capture, std::size_t 
 }
 
 Table brief_stream_table(const CaptureReport& capture, std::span<const StreamId> ids) {
-  Table table{
-      ids.size() == capture.streams.size()
-          ? "Streams"
-          : fmt::format("The worst and busiest of {}", counted(capture.streams.size(), "stream")),
-      {"Id", "Type", "From → to", "Packets", "Goodput", "Resent", "Time went to"}};
+  Table table{streams_title(ids.size(), capture.streams.size()),
+              {"Id", "Type", "From → to", "Packets", "Goodput", "Resent", "Time went to"}};
   for (const StreamId id : ids) {
     const Stream& stream = capture.streams[id];
     table.rows.push_back({std::to_string(id), std::string{transport_name(stream.transport)},
@@ -114,10 +121,15 @@ Table brief_stream_table(const CaptureReport& capture, std::span<const StreamId>
 }
 
 Table stream_table(const Streams& streams, const HostNames& names) {
-  Table table{"Streams",
+  return stream_table(streams, names, all_ids(streams));
+}
+
+Table stream_table(const Streams& streams, const HostNames& names, std::span<const StreamId> ids) {
+  Table table{streams_title(ids.size(), streams.size()),
               {"Id", "Type", "From", "To", "QPs", "Pairing", "Packets", "Messages", "Payload",
                "Goodput", "Resent", "NAKs", "ACK median", "ACK p99", "Time went to"}};
-  for (const Stream& stream : streams) {
+  for (const StreamId id : ids) {
+    const Stream& stream = streams[id];
     const LatencySummary& latency = stream.ack_latency;
     table.rows.push_back({std::to_string(stream.id), std::string{transport_name(stream.transport)},
                           names.label(stream.src), names.label(stream.dst),
@@ -144,18 +156,73 @@ Table finding_table(std::span<const Finding> findings) {
   return table;
 }
 
-Table summary_table(const Report& report) {
-  Table table{"Summary", {"Capture", "Result", "Frames", "Resent", "Findings"}};
-  for (const CaptureReport& capture : report.captures) {
-    if (!capture.error.empty()) {
-      table.rows.push_back({printable(capture.path), "unreadable", "-", "-", ""});
-      continue;
+Table incident_table(const CaptureReport& capture) {
+  constexpr std::size_t most_findings = 12;
+  Table table{"Timeline", {"Time (UTC)", "From start", "Frame", "Event"}};
+  if (capture.span.empty()) return table;
+  std::vector<std::pair<Moment, std::string>> events{{capture.span.first, "The capture starts."}};
+  std::size_t told = 0;
+  for (const Finding& finding : capture.findings) {
+    const bool minor = finding.severity == Severity::note || finding.rule == "regression";
+    if (finding.span.empty() || minor || told++ >= most_findings) continue;
+    const std::string name = fmt::format("{} (finding {})", finding.rule, finding.id);
+    const std::string subject = finding.subject.empty() ? "." : ": " + finding.subject;
+    const Nanos duration = finding.span.duration();
+    events.emplace_back(finding.span.first,
+                        (duration > 0 ? "First sign of " + name : name) + subject);
+    if (duration == 0) continue;
+    events.emplace_back(finding.span.last,
+                        fmt::format("Last sign of {}, after {}.", name, human_duration(duration)));
+  }
+  events.emplace_back(capture.span.last, "The capture ends.");
+  std::stable_sort(events.begin(), events.end(),
+                   [](const auto& a, const auto& b) { return a.first.time < b.first.time; });
+  for (const auto& [moment, event] : events) {
+    table.rows.push_back(
+        {utc_time(moment.time),
+         fmt::format("{:.6f} s", to_seconds(moment.time - capture.span.first.time)),
+         std::to_string(moment.frame), event});
+  }
+  return table;
+}
+
+Table checklist_table(const CaptureReport& capture) {
+  constexpr const char* results[] = {"pass", "FAIL", "cannot tell"};
+  Table table{"Checklist", {"Result", "Check", "Why"}};
+  for (const Check& check : capture.checklist) {
+    table.rows.push_back({results[static_cast<int>(check.result)], check.title, check.reason});
+  }
+  return table;
+}
+
+Table inconclusive_table(const CaptureReport& capture) {
+  Table table{"This capture cannot tell", {"Rules", "Why"}};
+  for (const Inconclusive& check : capture.inconclusive) {
+    const auto same = std::find_if(table.rows.begin(), table.rows.end(),
+                                   [&](const auto& row) { return row[1] == check.reason; });
+    if (same == table.rows.end()) {
+      table.rows.push_back({check.rule, check.reason});
+    } else {
+      same->front() += ", " + check.rule;
     }
-    const Severity worst = worst_severity(capture);
-    table.rows.push_back({printable(capture.path),
+  }
+  return table;
+}
+
+Table summary_table(const Report& report) {
+  Table table{"Captures", {"Capture", "Result", "Frames", "Resent", "Findings"}};
+  for (const CaptureReport& capture : report.captures) {
+    if (capture.error.empty()) continue;
+    std::string_view cause = capture.error;
+    if (cause.starts_with(capture.path + ": ")) cause.remove_prefix(capture.path.size() + 2);
+    table.rows.push_back({capture_label(capture), "unreadable", "-", "-", printable(cause)});
+  }
+  for (const CaptureReport* capture : worst_first(report)) {
+    const Severity worst = worst_severity(*capture);
+    table.rows.push_back({capture_label(*capture),
                           worst < Severity::warning ? "ok" : std::string{severity_name(worst)},
-                          grouped(capture.totals.frames),
-                          grouped(capture.totals.retransmitted_packets), leading_rules(capture)});
+                          grouped(capture->totals.frames),
+                          grouped(capture->totals.retransmitted_packets), leading_rules(*capture)});
   }
   return table;
 }

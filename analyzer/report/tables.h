@@ -20,8 +20,13 @@ std::vector<StreamId> notable_streams(const CaptureReport& capture, std::size_t 
 Table brief_stream_table(const CaptureReport& capture, std::span<const StreamId> ids);
 /// Every stream, by id.
 Table stream_table(const Streams& streams, const HostNames& names);
+Table stream_table(const Streams& streams, const HostNames& names, std::span<const StreamId> ids);
 Table finding_table(std::span<const Finding> findings);
-/// A row for each capture.
+/// When the capture and its worst findings began and ended, in UTC.
+Table incident_table(const CaptureReport& capture);
+Table checklist_table(const CaptureReport& capture);
+Table inconclusive_table(const CaptureReport& capture);
+/// A row for each capture, the worst first.
 Table summary_table(const Report& report);
 
 }  // namespace rdmascope

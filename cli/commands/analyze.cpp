@@ -1,25 +1,92 @@
+#include <algorithm>
+
 #include "base/error.h"
+#include "base/text.h"
+#include "capture/joined.h"
+#include "capture/live.h"
 #include "capture_options.h"
 #include "command.h"
-#include "report/sections/sections.h"
+#include "options/times.h"
+#include "progress.h"
 #include "report_outputs.h"
+#include "run/batch.h"
+#include "run/inputs.h"
+#include "signals.h"
 #include "terminal.h"
 
 namespace rdmascope {
 namespace {
 
+CaptureJob live_job(const Arguments& arguments, const ReadOptions& read) {
+  if (!arguments.operands().empty()) throw UsageError{"name either files or --interface, not both"};
+  LiveOptions live{.device = arguments.text("interface"),
+                   .snap_length = static_cast<std::uint32_t>(
+                       arguments.number("snap-length", 0, 262'144).value_or(0)),
+                   .count = arguments.number("count", 1)};
+  if (arguments.has("duration"))
+    live.duration = duration_option("duration", arguments.text("duration"));
+  return {live.device, [live, read] {
+            auto source = open_live(live, read);
+            complain("capturing on " + live.device + "; Ctrl-C stops and reports");
+            return source;
+          }};
+}
+
+CaptureJob file_job(const Input& input, const ReadOptions& read) {
+  return {input.path, [input, read] {
+            if (!input.error.empty()) throw InputError{input.error};
+            return open_capture(input.path, read);
+          }};
+}
+
+CaptureJob joined_job(const std::vector<std::string>& names, const std::vector<Input>& inputs,
+                      const ReadOptions& read) {
+  return {listed(names, 3), [inputs, read] {
+            for (const Input& input : inputs) {
+              if (!input.error.empty()) throw InputError{input.error};
+            }
+            return open_joined(paths_of(inputs), read);
+          }};
+}
+
+std::vector<CaptureJob> capture_jobs(const Arguments& arguments, const std::vector<Input>& inputs,
+                                     const ReadOptions& read) {
+  if (arguments.has("interface")) return {live_job(arguments, read)};
+  for (const std::string option : {"duration", "count", "snap-length"}) {
+    if (arguments.has(option))
+      throw UsageError{"--" + option + " needs --interface; for a file, see --until"};
+  }
+  const auto& names = arguments.operands();
+  if (names.empty()) throw UsageError{"name a capture file or a folder, or - for a pipe"};
+  if (std::count(names.begin(), names.end(), "-") > 1)
+    throw UsageError{"standard input can be read only once"};
+  if (arguments.has("join")) return {joined_job(names, inputs, read)};
+  std::vector<CaptureJob> jobs;
+  jobs.reserve(inputs.size());
+  for (const Input& input : inputs) jobs.push_back(file_job(input, read));
+  return jobs;
+}
+
 int run_analyze(const Arguments& arguments) {
-  if (arguments.operands().empty()) throw UsageError{"name a capture file"};
+  constexpr unsigned most_default_jobs = 16;
   const RunOptions options = run_options(arguments);
-  ReportOutputs outputs{arguments};
+  const std::vector<Input> inputs =
+      expand_folders(arguments.operands(), looks_like_capture, "capture file");
+  const std::vector<CaptureJob> jobs = capture_jobs(arguments, inputs, options.read);
+  const auto threads = arguments.number("jobs", 1, 1024)
+                           .value_or(std::min(available_processors(), most_default_jobs));
+  ReportOutputs outputs{arguments, paths_of(inputs)};
+
   Report report;
-  for (const std::string& path : arguments.operands()) {
-    try {
-      report.captures.push_back(make_report(path, read_facts(path, options), options.policy));
-    } catch (const InputError& error) {
-      complain(error.what());
-      report.captures.push_back({.path = path, .error = error.what()});
-    }
+  {
+    const InterruptStopsReading interrupt{arguments.has("interface") ||
+                                          (inputs.size() == 1 && is_endless(inputs[0].path))};
+    ProgressBar bar{jobs.size() == 1 ? jobs[0].path : counted(jobs.size(), "capture")};
+    report = analyze_batch(jobs, options,
+                           {static_cast<unsigned>(threads), outputs.wants("html"), bar.hook()});
+  }
+  for (const CaptureReport& capture : report.captures) {
+    if (!capture.error.empty()) complain(capture.error);
   }
   return outputs.write(std::move(report));
 }
@@ -31,8 +98,23 @@ extern const Command analyze{
     .name = "analyze",
     .operands = "CAPTURE...",
     .summary = "Say what went wrong in captures, and what to change (the default)",
-    .description = "Diagnoses each capture.",
-    .options = {report_options(), capture_options()},
+    .description =
+        "Diagnoses each capture. A CAPTURE is a pcap, pcapng or ERF file, plain or compressed with "
+        "gzip, zstd or lz4; a folder, for the captures beneath it; or - for a pipe. A capture that "
+        "cannot be read does not stop the others.",
+    .options =
+        {report_options(),
+         capture_options(),
+         {"Several files",
+          {{"jobs", "N", "Use this many threads. The default is one a processor, up to 16.", 'j'},
+           {"join", "",
+            "Read the files as one capture: rotated pieces, or a file for each direction."}}},
+         {"Live capture",
+          {{"interface", "DEVICE",
+            "Capture from a network interface or an RDMA device until Ctrl-C.", 'i'},
+           {"duration", "TIME", "Stop after this long: 30, 250ms, 5m."},
+           {"count", "N", "Stop after this many frames.", 'c'},
+           {"snap-length", "N", "Keep this many bytes of each frame. The default is all.", 's'}}}},
     .run = run_analyze};
 }  // namespace commands
 }  // namespace rdmascope

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "report/json/stream_rows.h"
+#include "report/ranking.h"
 #include "report/story.h"
 #include "version.h"
 
@@ -38,12 +39,15 @@ class EntryWriter {
 void write_entry(const CaptureReport& capture, std::ostream& out) {
   EntryWriter entry{out};
   entry.member("path", capture.path);
+  if (!capture.source.empty()) entry.member("source", capture.source);
   if (!capture.error.empty()) return entry.member("error", capture.error);
 
   const Span& span = capture.span;
   entry.member("start_time", span.empty() ? Json{} : Json(utc_time(span.first.time)));
   entry.member("start_time_ns", span.first.time);
   entry.member("duration_s", to_seconds(span.duration()));
+  entry.member("first_frame", span.first.frame);
+  entry.member("last_frame", span.last.frame);
   entry.member("verdict", verdict(capture));
   entry.list("overview", capture.overview, [](const std::string& line) { return Json(line); });
   entry.member("all_clear", capture.all_clear.empty() ? Json{} : Json(capture.all_clear));
@@ -71,6 +75,29 @@ void write_entry(const CaptureReport& capture, std::ostream& out) {
   write_streams_json(capture.streams, span.first.time, entry.key("streams"));
   entry.list("tables", capture.tables, table_json);
   for (const auto& detail : capture.details.items()) entry.member(detail.key(), detail.value());
+}
+
+Json ranking_json(const Ranking& ranking) {
+  Json json{{"causes", Json::array()}, {"hosts", Json::array()}};
+  for (const RankedCause& cause : ranking.causes) {
+    json["causes"].push_back({{"rule", cause.rule},
+                              {"severity", severity_name(cause.severity)},
+                              {"captures", cause.captures.size()},
+                              {"findings", cause.findings},
+                              {"hosts", cause.hosts.size()},
+                              {"time_lost_s", to_seconds(cause.time_lost)}});
+  }
+  for (const RankedHost& host : ranking.hosts) {
+    json["hosts"].push_back({{"host", host.address.text()},
+                             {"name", host.name.empty() ? Json{} : Json(host.name)},
+                             {"errors", host.errors},
+                             {"warnings", host.warnings},
+                             {"captures", host.captures.size()},
+                             {"peers", host.peers.size()},
+                             {"time_lost_s", to_seconds(host.time_lost)},
+                             {"rules", host.rules}});
+  }
+  return json;
 }
 
 }  // namespace
@@ -127,7 +154,7 @@ void write_json(const Report& report, std::ostream& out) {
     write_entry(capture, out);
     out << '}';
   }
-  out << "]}\n";
+  out << "],\n \"ranking\": " << json_text(ranking_json(rank_trouble(report))) << "}\n";
 }
 
 }  // namespace rdmascope

@@ -59,6 +59,12 @@ std::string markdown_prose(std::string_view text) {
   return result;
 }
 
+std::string markdown_code(std::string_view text) {
+  std::string fence = "`";
+  while (text.find(fence) != std::string::npos) fence += '`';
+  return fmt::format("{0}{1}{2}{1}{0}", fence, fence.size() > 1 ? " " : "", text);
+}
+
 std::string markdown_table(const Table& table, std::size_t most_rows) {
   std::string text = markdown_row(table.columns) + '|';
   for (std::size_t column = 0; column < table.columns.size(); ++column) {

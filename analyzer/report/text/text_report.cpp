@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include "base/text.h"
+#include "report/ranking.h"
 #include "report/story.h"
 #include "report/tables.h"
 
@@ -14,26 +14,11 @@ namespace rdmascope {
 namespace {
 
 constexpr std::size_t most_findings_shown = 6;
-constexpr std::size_t most_shown_of_a_rule = 2;
 constexpr std::size_t most_streams_shown = 6;
 constexpr std::size_t most_checks_explained = 2;
 constexpr std::size_t most_captures_shown = 3;
-
-/// Each rule's worst finding has a claim before any rule's second, and faults before notes.
-std::vector<bool> findings_to_show(const CaptureReport& capture, std::size_t room) {
-  std::map<std::string, std::size_t> seen;
-  std::vector<std::tuple<bool, std::size_t, std::uint32_t>> claims;
-  for (const Finding& finding : capture.findings) {
-    const bool minor = finding.severity == Severity::note || capture.excuse(finding) != nullptr;
-    const std::size_t place = seen[finding.rule]++;
-    if (place < most_shown_of_a_rule) claims.emplace_back(minor, place, finding.id);
-  }
-  std::sort(claims.begin(), claims.end());
-  claims.resize(std::min(claims.size(), room));
-  std::vector<bool> shown(capture.findings.size());
-  for (const auto& claim : claims) shown[std::get<2>(claim)] = true;
-  return shown;
-}
+constexpr std::size_t most_summary_rows = 200;
+constexpr std::size_t most_ranked_rows = 10;
 
 class CaptureText {
  public:
@@ -61,19 +46,19 @@ class CaptureText {
     return text_;
   }
 
-  std::string findings() {
-    for (const Finding& finding : capture_.findings) add_finding(finding);
-    return text_.empty() ? text_ : text_.substr(1);
+  std::string only(const Finding& finding) {
+    add_finding(finding);
+    return text_.substr(1);
   }
 
  private:
-  void add_title() { text_ += painted(printable(capture_.path), Ink::bold, style_) + '\n'; }
+  void add_title() { text_ += painted(capture_label(capture_), Ink::bold, style_) + '\n'; }
   void add_heading(std::string_view title) {
     text_ += '\n' + painted(title, Ink::bold, style_) + '\n';
   }
   void add_paragraph(std::string_view text) { text_ += wrapped(text, style_.width, "  ", 2); }
   void add_labelled(std::string_view label, const std::string& text) {
-    if (!text.empty()) text_ += wrapped(text, style_.width, fmt::format("  {}: ", label), 4);
+    if (!text.empty()) text_ += wrapped(fmt::format("{}: {}", label, text), style_.width, "  ", 4);
   }
 
   void add_verdict() {
@@ -108,21 +93,13 @@ class CaptureText {
 
   void add_findings(std::size_t room) {
     const std::vector<bool> shown = findings_to_show(capture_, room);
-    std::map<std::string, std::size_t> left_out;
     for (const Finding& finding : capture_.findings) {
-      if (style_.verbose || shown[finding.id]) {
-        add_finding(finding);
-      } else {
-        ++left_out[finding.rule];
-      }
+      if (style_.verbose || shown[finding.id]) add_finding(finding);
     }
-    if (left_out.empty()) return;
-    std::vector<std::string> counts;
-    counts.reserve(left_out.size());
-    for (const auto& [rule, count] : left_out) counts.push_back(fmt::format("{} {}", count, rule));
+    const std::string rest = findings_left_out(capture_, shown);
+    if (style_.verbose || rest.empty()) return;
     text_ +=
-        '\n' + wrapped(fmt::format("Not shown without --verbose: {}.", fmt::join(counts, ", ")),
-                       style_.width, "", 2);
+        '\n' + wrapped(fmt::format("Not shown without --verbose: {}.", rest), style_.width, "", 2);
   }
 
   void add_check(Check::Result result, const std::string& text) {
@@ -153,26 +130,20 @@ class CaptureText {
   }
 
   void add_inconclusive() {
-    if (capture_.inconclusive.empty()) return;
-    add_heading("This capture cannot tell");
-    std::vector<std::pair<std::string, std::vector<std::string>>> by_reason;
-    for (const Inconclusive& check : capture_.inconclusive) {
-      auto same = std::find_if(by_reason.begin(), by_reason.end(),
-                               [&](const auto& entry) { return entry.first == check.reason; });
-      if (same == by_reason.end()) same = by_reason.insert(same, {check.reason, {}});
-      same->second.push_back(check.rule);
-    }
+    const Table table = inconclusive_table(capture_);
+    if (table.rows.empty()) return;
+    add_heading(table.title);
     std::vector<std::string> others;
     std::size_t explained = 0;
-    for (const auto& [reason, rules] : by_reason) {
+    for (const auto& row : table.rows) {
       if (style_.verbose || explained++ < most_checks_explained) {
-        text_ +=
-            wrapped(fmt::format("{}: {}", fmt::join(rules, ", "), reason), style_.width, "  ", 4);
+        add_labelled(row[0], row[1]);
       } else {
-        others.insert(others.end(), rules.begin(), rules.end());
+        others.push_back(row[0]);
       }
     }
-    if (!others.empty()) add_labelled("Also", listed(others, 8) + "; --verbose says why.");
+    if (!others.empty())
+      add_labelled("Also", fmt::format("{}; --verbose says why.", fmt::join(others, ", ")));
   }
 
   void add_table(const Table& table) {
@@ -213,24 +184,23 @@ class CaptureText {
 };
 
 void write_many(const Report& report, const TextStyle& style, std::ostream& out) {
-  std::vector<const CaptureReport*> shown;
-  for (const CaptureReport& capture : report.captures) {
-    const bool faulty = worst_severity(capture) >= Severity::warning;
-    if (capture.error.empty() && (style.verbose || faulty)) shown.push_back(&capture);
-  }
-  const bool whole = style.verbose;
-  if (!whole) {
-    std::stable_sort(shown.begin(), shown.end(), [](const auto* a, const auto* b) {
-      return worst_severity(*a) > worst_severity(*b);
-    });
-    shown.resize(std::min(shown.size(), most_captures_shown));
-  }
-  for (const CaptureReport* capture : shown) {
+  std::size_t shown = 0;
+  for (const CaptureReport* capture : worst_first(report)) {
+    const bool deserves_room =
+        worst_severity(*capture) >= Severity::warning && shown++ < most_captures_shown;
+    if (!style.verbose && !deserves_room) break;
     CaptureText text{*capture, style};
-    out << (whole ? text.whole() : text.brief()) << '\n';
+    out << (style.verbose ? text.whole() : text.brief()) << '\n';
   }
-  const Table table = summary_table(report);
-  out << painted(table.title, Ink::bold, style) << '\n' << table_text(table, style, 2);
+  const Ranking ranking = rank_trouble(report);
+  for (const auto& [table, most_rows] : {std::pair{summary_table(report), most_summary_rows},
+                                         std::pair{cause_table(ranking), most_ranked_rows},
+                                         std::pair{host_table(ranking), most_ranked_rows}}) {
+    if (table.rows.empty()) continue;
+    out << painted(table.title, Ink::bold, style) << '\n'
+        << table_text(table, style, 2, style.verbose ? SIZE_MAX : most_rows) << '\n';
+  }
+  out << painted(batch_verdict(report), Ink::bold, style) << '\n';
 }
 
 }  // namespace
@@ -240,10 +210,17 @@ void write_text(const Report& report, const TextStyle& style, std::ostream& out)
   if (report.captures[0].error.empty()) out << CaptureText{report.captures[0], style}.whole();
 }
 
+std::string finding_text(const CaptureReport& capture, const Finding& finding, TextStyle style) {
+  style.verbose = true;
+  return CaptureText{capture, style}.only(finding);
+}
+
 std::string findings_text(const CaptureReport& capture, const TextStyle& style) {
-  TextStyle verbose = style;
-  verbose.verbose = true;
-  return CaptureText{capture, verbose}.findings();
+  std::string text;
+  for (const Finding& finding : capture.findings) {
+    text += (text.empty() ? "" : "\n") + finding_text(capture, finding, style);
+  }
+  return text;
 }
 
 }  // namespace rdmascope

@@ -12,6 +12,9 @@ namespace rdmascope {
 /// A screen or two for a capture, and less for each of many, unless the style is verbose.
 void write_text(const Report& report, const TextStyle& style, std::ostream& out);
 
+/// In full, as a paragraph.
+std::string finding_text(const CaptureReport& capture, const Finding& finding,
+                         TextStyle style = {});
 /// Every finding of the capture in full, a paragraph each.
 std::string findings_text(const CaptureReport& capture, const TextStyle& style = {});
 

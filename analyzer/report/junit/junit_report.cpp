@@ -1,0 +1,101 @@
+#include "report/junit/junit_report.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "report/story.h"
+#include "report/text/text_report.h"
+#include "report/xml_text.h"
+#include "rules/rule.h"
+
+namespace rdmascope {
+namespace {
+
+struct Tally {
+  std::size_t tests = 0;
+  std::size_t failures = 0;
+  std::size_t errors = 0;
+  std::size_t skipped = 0;
+
+  std::string attributes() const {
+    return fmt::format(R"(tests="{}" failures="{}" errors="{}" skipped="{}")", tests, failures,
+                       errors, skipped);
+  }
+};
+
+/// A merged report may name rules of another version.
+std::set<std::string> rules_to_list(const CaptureReport& capture) {
+  std::set<std::string> ids;
+  for (const Rule* rule : all_rules()) ids.emplace(rule->id);
+  for (const Finding& finding : capture.findings) ids.insert(finding.rule);
+  for (const Inconclusive& check : capture.inconclusive) ids.insert(check.rule);
+  return ids;
+}
+
+std::string outcome_of(const Report& report, const CaptureReport& capture, const std::string& rule,
+                       Tally& tally) {
+  const Finding* failing = nullptr;
+  std::string story;
+  for (const Finding& finding : capture.findings) {
+    if (finding.rule != rule) continue;
+    if (failing == nullptr && capture.fails(finding, report.fail_on)) failing = &finding;
+    story += (story.empty() ? "" : "\n") + finding_text(capture, finding);
+  }
+  if (failing != nullptr) {
+    ++tally.failures;
+    return fmt::format(R"(<failure type="{}" message="{}">{}</failure>)",
+                       severity_name(failing->severity), xml_escaped(failing->summary),
+                       xml_escaped(story));
+  }
+  if (!story.empty()) return fmt::format("<system-out>{}</system-out>", xml_escaped(story));
+
+  const auto unsure = std::find_if(capture.inconclusive.begin(), capture.inconclusive.end(),
+                                   [&](const Inconclusive& check) { return check.rule == rule; });
+  const bool off = report.rules_off.contains(rule);
+  if (!off && unsure == capture.inconclusive.end()) return "";
+  ++tally.skipped;
+  return fmt::format(R"(<skipped message="{}"/>)",
+                     off ? "The policy turns this rule off." : xml_escaped(unsure->reason));
+}
+
+std::string cases_of(const Report& report, const CaptureReport& capture, Tally& tally) {
+  const std::string name = xml_escaped(capture_label(capture));
+  std::string cases;
+  const auto add_case = [&](const std::string& rule, const std::string& outcome) {
+    ++tally.tests;
+    cases +=
+        fmt::format(R"(    <testcase classname="{}" name="{}" time="0")", name, xml_escaped(rule));
+    cases += outcome.empty() ? "/>\n" : fmt::format(">{}</testcase>\n", outcome);
+  };
+  if (capture.error.empty()) {
+    for (const std::string& rule : rules_to_list(capture))
+      add_case(rule, outcome_of(report, capture, rule, tally));
+  } else {
+    ++tally.errors;
+    add_case("readable", fmt::format(R"(<error type="unreadable" message="{}"/>)",
+                                     xml_escaped(printable(capture.error))));
+  }
+  return cases;
+}
+
+}  // namespace
+
+void write_junit(const Report& report, std::ostream& out) {
+  Tally all;
+  std::string suites;
+  for (const CaptureReport& capture : report.captures) {
+    Tally tally;
+    const std::string cases = cases_of(report, capture, tally);
+    suites += fmt::format("  <testsuite name=\"{}\" {} time=\"0\">\n{}  </testsuite>\n",
+                          xml_escaped(capture_label(capture)), tally.attributes(), cases);
+    all = {all.tests + tally.tests, all.failures + tally.failures, all.errors + tally.errors,
+           all.skipped + tally.skipped};
+  }
+  out << "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"rdmascope\" "
+      << all.attributes() << ">\n"
+      << suites << "</testsuites>\n";
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,127 @@
+#include "run/batch.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+#include <system_error>
+#include <thread>
+
+#include "base/error.h"
+#include "report/html/chart_data.h"
+#include "report/sections/sections.h"
+#include "track/timeline/timeline_recorder.h"
+
+namespace rdmascope {
+namespace {
+
+/// Adds up the progress of jobs that run side by side.
+class BatchProgress {
+ public:
+  BatchProgress(const BatchOptions& batch, std::size_t jobs) : tell_{batch.progress}, jobs_(jobs) {}
+
+  void update(std::size_t index, std::optional<std::uint64_t> frames, std::optional<double> share) {
+    if (!tell_) return;
+    const std::scoped_lock lock{mutex_};
+    Done& job = jobs_[index];
+    const Done now{frames.value_or(job.frames), share.value_or(0)};
+    all_ = {all_.frames + now.frames - job.frames, all_.share + now.share - job.share};
+    job = now;
+    const bool known = share || jobs_.size() > 1;
+    tell_(all_.frames,
+          known ? std::optional{all_.share / static_cast<double>(jobs_.size())} : std::nullopt);
+  }
+
+ private:
+  struct Done {
+    std::uint64_t frames = 0;
+    double share = 0;
+  };
+
+  std::function<void(std::uint64_t, std::optional<double>)> tell_;
+  std::mutex mutex_;
+  std::vector<Done> jobs_;
+  Done all_;
+};
+
+CaptureReport analyze_job(const CaptureJob& job, const RunOptions& options, RunHooks hooks,
+                          const std::optional<TimelineBudget>& budget) {
+  std::optional<TimelineRecorder> recorder;
+  if (budget) {
+    hooks.packet = [&into = recorder.emplace(*budget)](const Frame&, const Packet& packet,
+                                                       const Observation& seen) {
+      into.record(packet, seen);
+    };
+  }
+  CaptureReport report =
+      make_report(job.path, gather_facts(*job.open(), options, hooks), options.policy);
+  if (recorder)
+    report.timeline = std::make_shared<Timeline>(recorder->finish(streams_to_chart(report)));
+  return report;
+}
+
+CaptureReport failed_entry(const std::string& path, const std::exception_ptr& failure) {
+  try {
+    std::rethrow_exception(failure);
+  } catch (const InputError& error) {
+    return {.path = path, .error = error.what()};
+  } catch (const std::bad_alloc&) {
+    return {.path = path,
+            .error =
+                path +
+                ": out of memory; use fewer --jobs, or read less with --filter, --from or --until"};
+  } catch (const std::exception& error) {
+    return {.path = path, .error = path + ": " + error.what()};
+  }
+}
+
+}  // namespace
+
+unsigned available_processors() {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
+  return std::max(1U, std::thread::hardware_concurrency());
+}
+
+Report analyze_batch(const std::vector<CaptureJob>& jobs, RunOptions options,
+                     const BatchOptions& batch) {
+  const std::size_t threads = std::min<std::size_t>(batch.threads, jobs.size());
+  options.use_second_thread = options.use_second_thread && batch.threads >= 2 * threads;
+  const auto budget = batch.timelines ? std::optional{timeline_budget(jobs.size())} : std::nullopt;
+  Report report;
+  report.captures.resize(jobs.size());
+  BatchProgress progress{batch, jobs.size()};
+  std::atomic<std::size_t> next = 0;
+  std::vector<std::exception_ptr> failures(jobs.size());
+
+  const auto work = [&] {
+    for (std::size_t index = next++; index < jobs.size(); index = next++) {
+      try {
+        const auto tell = [&](std::uint64_t frames, std::optional<double> share) {
+          progress.update(index, frames, share);
+        };
+        report.captures[index] = analyze_job(jobs[index], options, {.progress = tell}, budget);
+        progress.update(index, std::nullopt, 1);
+      } catch (...) {
+        failures[index] = std::current_exception();
+      }
+    }
+  };
+  {
+    std::vector<std::jthread> helpers;
+    helpers.reserve(threads);
+    try {
+      while (helpers.size() + 1 < threads) helpers.emplace_back(work);
+    } catch (const std::system_error&) {
+      // The threads that did start share the work.
+    }
+    work();
+  }
+  for (std::size_t index = 0; index < jobs.size(); ++index) {
+    if (failures[index]) report.captures[index] = failed_entry(jobs[index].path, failures[index]);
+  }
+  return report;
+}
+
+}  // namespace rdmascope

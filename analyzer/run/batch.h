@@ -1,0 +1,35 @@
+// From captures to their reports, several at a time.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "report/report.h"
+#include "run/pipeline.h"
+
+namespace rdmascope {
+
+struct CaptureJob {
+  std::string path;
+  /// May throw InputError.
+  std::function<std::unique_ptr<FrameSource>()> open;
+};
+
+struct BatchOptions {
+  unsigned threads = 1;
+  /// Record what the HTML report's charts need.
+  bool timelines = false;
+  /// Frames read and the share of the work done. Calls come from any thread, one at a time.
+  std::function<void(std::uint64_t, std::optional<double>)> progress;
+};
+
+/// The processors that this process may use, which under a batch system are not all there are.
+unsigned available_processors();
+
+/// In the order of `jobs`. A capture that cannot be read gets an entry with its error.
+Report analyze_batch(const std::vector<CaptureJob>& jobs, RunOptions options,
+                     const BatchOptions& batch);
+
+}  // namespace rdmascope
