@@ -20,6 +20,8 @@ struct Table {
   std::vector<std::string> columns;
   /// The most telling first: a short report shows only some.
   std::vector<std::vector<std::string>> rows;
+  /// Shown even in the short text report.
+  bool essential = false;
 };
 
 /// A line of the deployment checklist.

@@ -126,7 +126,7 @@ void read_sections(const JsonPlace& entry, CaptureReport& capture) {
   }
   const JsonPlace tables = entry["tables"];
   for (const JsonPlace& place : tables.items()) {
-    Table table{place["title"].text(), place["columns"].texts()};
+    Table table{place["title"].text(), place["columns"].texts(), {}, place["essential"].flag()};
     const JsonPlace rows = place["rows"];
     for (const JsonPlace& row : rows.items()) table.rows.push_back(row.texts());
     capture.tables.push_back(std::move(table));

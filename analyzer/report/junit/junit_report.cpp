@@ -13,7 +13,7 @@
 namespace rdmascope {
 namespace {
 
-struct Tally {
+struct CaseCounts {
   std::size_t tests = 0;
   std::size_t failures = 0;
   std::size_t errors = 0;
@@ -35,7 +35,7 @@ std::set<std::string> rules_to_list(const CaptureReport& capture) {
 }
 
 std::string outcome_of(const Report& report, const CaptureReport& capture, const std::string& rule,
-                       Tally& tally) {
+                       CaseCounts& tally) {
   const Finding* failing = nullptr;
   std::string story;
   for (const Finding& finding : capture.findings) {
@@ -60,7 +60,7 @@ std::string outcome_of(const Report& report, const CaptureReport& capture, const
                      off ? "The policy turns this rule off." : xml_escaped(unsure->reason));
 }
 
-std::string cases_of(const Report& report, const CaptureReport& capture, Tally& tally) {
+std::string cases_of(const Report& report, const CaptureReport& capture, CaseCounts& tally) {
   const std::string name = xml_escaped(capture_label(capture));
   std::string cases;
   const auto add_case = [&](const std::string& rule, const std::string& outcome) {
@@ -83,10 +83,10 @@ std::string cases_of(const Report& report, const CaptureReport& capture, Tally& 
 }  // namespace
 
 void write_junit(const Report& report, std::ostream& out) {
-  Tally all;
+  CaseCounts all;
   std::string suites;
   for (const CaptureReport& capture : report.captures) {
-    Tally tally;
+    CaseCounts tally;
     const std::string cases = cases_of(report, capture, tally);
     suites += fmt::format("  <testsuite name=\"{}\" {} time=\"0\">\n{}  </testsuite>\n",
                           xml_escaped(capture_label(capture)), tally.attributes(), cases);

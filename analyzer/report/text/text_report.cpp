@@ -19,6 +19,7 @@ constexpr std::size_t most_checks_explained = 2;
 constexpr std::size_t most_captures_shown = 3;
 constexpr std::size_t most_summary_rows = 200;
 constexpr std::size_t most_ranked_rows = 10;
+constexpr std::size_t most_table_rows = 16;
 
 class CaptureText {
  public:
@@ -149,7 +150,7 @@ class CaptureText {
   void add_table(const Table& table) {
     if (table.rows.empty()) return;
     add_heading(table.title);
-    text_ += table_text(table, style_, 2);
+    text_ += table_text(table, style_, 2, style_.verbose ? SIZE_MAX : most_table_rows);
   }
 
   void add_streams() {
@@ -161,8 +162,8 @@ class CaptureText {
   void add_tables() {
     std::vector<std::string> titles;
     for (const Table& table : capture_.tables) {
-      if (style_.verbose) add_table(table);
-      if (!table.rows.empty()) titles.push_back(table.title);
+      if (style_.verbose || table.essential) add_table(table);
+      if (!table.essential && !table.rows.empty()) titles.push_back(table.title);
     }
     if (style_.verbose) return;
     std::vector<std::string> hints;
