@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "base/error.h"
@@ -67,12 +69,29 @@ std::vector<CaptureJob> capture_jobs(const Arguments& arguments, const std::vect
   return jobs;
 }
 
+int list_inputs(const std::vector<Input>& inputs) {
+  int status = exit_clean;
+  std::string lines;
+  const bool for_people = isatty(STDOUT_FILENO) == 1;
+  for (const Input& input : inputs) {
+    if (input.error.empty()) {
+      lines += (for_people ? printable(input.path) : input.path) + '\n';
+    } else {
+      complain(input.error);
+      status = exit_trouble;
+    }
+  }
+  print(lines);
+  return status;
+}
+
 int run_analyze(const Arguments& arguments) {
   constexpr unsigned most_default_jobs = 16;
   const RunOptions options = run_options(arguments);
   const std::vector<Input> inputs =
       expand_folders(arguments.operands(), looks_like_capture, "capture file");
   const std::vector<CaptureJob> jobs = capture_jobs(arguments, inputs, options.read);
+  if (arguments.has("list")) return list_inputs(inputs);
   const auto threads = arguments.number("jobs", 1, 1024)
                            .value_or(std::min(available_processors(), most_default_jobs));
   ReportOutputs outputs{arguments, paths_of(inputs)};
@@ -107,7 +126,8 @@ extern const Command analyze{
          capture_options(),
          {"Several files",
           {{"jobs", "N", "Use this many threads. The default is one a processor, up to 16.", 'j'},
-           {"join", "",
+           {"list", "", "Print the files that would be read, a line each, and stop."},
+ {"join", "",
             "Read the files as one capture: rotated pieces, or a file for each direction."}}},
          {"Live capture",
           {{"interface", "DEVICE",
