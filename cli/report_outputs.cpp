@@ -14,6 +14,7 @@
 #include "report/junit/junit_report.h"
 #include "report/markdown/markdown_report.h"
 #include "report/text/text_report.h"
+#include "run/inputs.h"
 #include "terminal.h"
 
 namespace rdmascope {
@@ -107,6 +108,11 @@ ReportOutputs::ReportOutputs(const Arguments& arguments, std::vector<std::string
 void ReportOutputs::add(std::string format, const std::string& path,
                         const std::vector<std::string>& inputs) {
   const OutputFile& file = outputs_.emplace_back(std::move(format), path, inputs).file;
+  // `rdmascope --html *.pcap` takes the first capture for the report's name.
+  std::error_code ignored;
+  if (std::filesystem::exists(file.destination(), ignored) && looks_like_capture(file.destination())) {
+    throw UsageError{fmt::format("{} is a capture; a report will not replace it", path)};
+  }
   for (const Output& other : outputs_) {
     const bool clash =
         file.is_standard_output()

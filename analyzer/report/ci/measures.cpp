@@ -51,7 +51,9 @@ Measured worst_pause(const CaptureReport& capture, const char* key, double scale
   double worst = 0;
   for (const Json& pause : *pauses) {
     const auto value = pause.find(key);
+    const auto speed = pause.find("link_speed_source");
     if (value == pause.end() || !value->is_number()) return std::nullopt;
+    if (speed != pause.end() && *speed == "assumed") return std::nullopt;
     worst = std::max(worst, value->get<double>() * scale);
   }
   return worst;

@@ -77,7 +77,7 @@ Json path_json(const PathFacts& path) {
 
 /// Points go by number, as their names would make the rows too wide.
 Table path_table(const PathFacts& path) {
-  Table table{"Path", {"Points", "Passed", "Lost", "Unsure", "Remarked", "CE set", "ECN wiped", "Queueing median/p99"}};
+  Table table{"Path", {"Points", "Passed", "Lost", "Unsure", "Remarked", "CE set", "ECN wiped", "Queueing median/p99"}, {}, /*essential=*/true};
   for (std::size_t i = 0; i < path.segments.size(); ++i) {
     for (const int direction : {0, 1}) {
       const PathLeg leg = leg_of(path, i, direction);
