@@ -59,8 +59,12 @@ void write_columns(Session& session, packet_info* info) {
                              ? !summary.operation.empty()
                              : stock_gave_up(session.packet(), col_get_text(columns, COL_INFO));
   if (take_over) {
-    if (reached == Reached::carrier) col_set_str(columns, COL_PROTOCOL, summary.protocol);
-    // TCP's own remarks are fenced, and stay.
+    if (reached == Reached::carrier) {
+      // TCP's own remarks are fenced, and stay.
+      col_set_str(columns, COL_PROTOCOL, summary.protocol);
+    } else {
+      col_clear_fence(columns, COL_INFO);
+    }
     col_add_str(columns, COL_INFO, summary.operation.c_str());
   }
   if (!summary.details.empty() && (take_over || reached == Reached::transport)) {

@@ -7,6 +7,7 @@
 #include "dissect/finding_items.h"
 #include "report/fields/analysis_fields.h"
 #include "report/fields/infiniband_fields.h"
+#include "wire/flow_control/pause.h"
 #include "wire/infiniband/cm.h"
 #include "wire/infiniband/extended_headers.h"
 #include "wire/iwarp/mpa.h"
@@ -49,6 +50,8 @@ constexpr Anomaly anomalies[] = {
     {"rdma.expert.malformed", PI_PROTOCOL, PI_WARN, "Breaks the wire format", &packet_field::malformed},
     {"rdma.expert.ce", PI_SEQUENCE, PI_CHAT, "Marked as congested (ECN CE)", &packet_field::ce},
     {"rdma.expert.cnp", PI_SEQUENCE, PI_CHAT, "Congestion notification (CNP)", &packet_field::cnp},
+    {"rdma.expert.pfc_pause", PI_SEQUENCE, PI_CHAT, "A priority is paused (PFC)", &pfc::quanta, 1},
+    {"rdma.expert.link_pause", PI_SEQUENCE, PI_NOTE, "All priorities are paused (802.3x)", &link_pause::quanta, 1},
 };
 // clang-format on
 

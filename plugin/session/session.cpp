@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "report/sections/fabric_tables.h"
 #include "report/sections/sections.h"
 
 namespace rdmascope::plugin {
@@ -60,6 +61,7 @@ void Session::conclude(const char* path) {
   report_.emplace();
   Facts facts = engine_.finish(std::move(info));
   if (!analyse_) return;
+  pauses_ = pause_table(facts, options_.policy);
   *report_ = make_report(path != nullptr ? path : "", std::move(facts), options_.policy);
   index_ = FindingIndex{report_->findings};
   described_ = false;

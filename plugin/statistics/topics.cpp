@@ -1,5 +1,6 @@
 #include "statistics/topics.h"
 
+#include "report/sections/fabric_tables.h"
 #include "report/tables.h"
 
 namespace rdmascope::plugin {
@@ -23,7 +24,7 @@ Table findings_of(const Session* session) {
 }
 
 Table pauses_of(const Session* session) {
-  return session != nullptr ? session->pauses() : Table{"Pauses", {"Sender"}};
+  return session != nullptr ? session->pauses() : pause_table({}, {});
 }
 
 }  // namespace

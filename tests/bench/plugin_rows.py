@@ -35,7 +35,8 @@ def compare(homes: list[Tshark], capture: Path, options: list[str]) -> list[Cost
     copies = [home.put(capture) for home in homes]
     runs = [[cost_of(home, copy, options) for home, copy in zip(homes, copies)]
             for _ in range(RUNS)]
-    return [Cost(*map(statistics.median, zip(*costs))) for costs in zip(*runs)]
+    return [Cost(statistics.median(cost.seconds for cost in costs),
+                 statistics.median(cost.peak_bytes for cost in costs)) for costs in zip(*runs)]
 
 
 def frame_count(capture: Path) -> int:
@@ -66,8 +67,8 @@ def main() -> None:
         sys.exit("tshark does not load the plugin")
 
     frames = frame_count(roce)
-    for name, options in (("tshark", []), ("tshark -2", ["-2"])):
-        stock, loaded = compare(homes, roce, options)
+    for name in ("tshark", "tshark -2"):
+        stock, loaded = compare(homes, roce, name.split()[1:])
         print_time(f"Plugin, {name}, {frames:,} RoCE packets: time", stock, loaded, 10)
         print_row(f"Plugin, {name}, {frames:,} RoCE packets: memory",
                   f"{stock.peak_bytes / 1e6:.0f} MB to {loaded.peak_bytes / 1e6:.0f} MB",

@@ -27,6 +27,7 @@ def test_the_retransmission_filter_selects_what_the_command_line_counts(name):
     ("loss-single.sender", "rdma.analysis.retransmission", "[Retransmission]"),
     ("loss-single.sender", "rdma.aeth.nak_code", "[NAK, PSN sequence error]"),
     ("rnr.sender", "rdma.aeth.rnr_wait", "[RNR NAK, wait 10.24 ms]"),
+    ("siw-terminate-write.sender", "rdma.rdmap.terminate.code", "error: invalid STag]"),
 ])
 def test_info_tells_the_story_and_keeps_the_stock_text(name, field, remark):
     capture = LAB / f"{name}.pcap"
@@ -58,6 +59,13 @@ def test_info_is_ours_when_the_stock_dissector_is_off():
     info = info_column(tshark(), LAB / "rping.sender.pcap", "--disable-protocol", "infiniband")
     assert "UD SEND Only QP=0x000001 CM REQ" in "\n".join(info)
     assert re.search(r"^RC READ Request QP=0x\w{6} PSN=\d+$", "\n".join(info), re.M)
+
+
+def test_iwarp_is_named_where_stock_lacks_the_handshake():
+    capture = LAB / "siw-crc-midstream.sender.pcap"
+    rows = tshark().fields(capture, ["_ws.col.Protocol", "_ws.col.Info"], "-2",
+                           "-Y", "rdma.rdmap.opcode == 1")
+    assert rows and all(row[0] == "iWARP" and "Read Request" in row[1] for row in rows)
 
 
 def test_expert_items_need_no_tree():
@@ -112,10 +120,11 @@ def test_a_conversation_is_a_connection_and_its_filter_selects_it():
 
 
 def test_a_read_filter_changes_the_numbers_and_not_the_verdicts():
-    kept = [line for line in decoded(LOSS) if line["frame"] > 20 and line.get("rdma.bth.psn", 0) % 2]
+    kept = [line for line in decoded(LOSS)
+            if line["frame"] > 20 and line.get("rdma.bth.psn", 0) % 2]
     shown = {line["frame"]: str(number) for number, line in enumerate(kept, 1)}
     rows = tshark().fields(
-        LOSS, ["rdma.analysis.relative_psn", "rdma.analysis.retransmission_of", "rdma.analysis.gap"],
+        LOSS, [f"rdma.analysis.{name}" for name in ("relative_psn", "retransmission_of", "gap")],
         "-2", "-R", f"frame.time_relative > {time_of_frame(20)} && rdma.bth.psn & 1")
     assert rows == [[str(line.get("rdma.analysis.relative_psn", "")),
                      shown.get(line.get("rdma.analysis.retransmission_of"), ""), ""]

@@ -1,5 +1,6 @@
 """Captures that stock Wireshark 4.0 cannot read, or that are damaged."""
 import gzip
+import re
 import struct
 import subprocess
 
@@ -33,6 +34,19 @@ def test_a_cnp_is_named(tmp_path):
     rows = tshark().fields(write_pcap(tmp_path / "cnp.pcap", [cnp]), ["_ws.col.Info"],
                            "-Y", "rdma.cnp", "-o", "rdma.check_crcs:FALSE")
     assert len(rows) == 1 and "CNP" in rows[0][0] and "Unknown" not in rows[0][0]
+
+
+def test_pauses_are_given_in_real_units_and_counted(tmp_path):
+    def pfc(quanta):
+        return Ether(src="02:00:00:00:00:02", dst="01:80:c2:00:00:01", type=0x8808) / \
+            (struct.pack(">10H", 0x0101, 1 << 3, 0, 0, 0, quanta, 0, 0, 0, 0) + bytes(26))
+
+    capture = write_pcap(tmp_path / "pfc.pcap", [pfc(65535), pfc(65535), pfc(0)])
+    output = tshark().read(capture, "-o", "rdma.link_speed:100G", "-z", "rdma,pauses")
+    # 65,535 quanta of 512 bit times.
+    assert output.count("Priority 3: 65535 quanta (336 µs)") == 2
+    assert "Priority 3: resume" in output
+    assert re.search(r"^02:00:00:00:00:02 +0 +3 +2 +1 ", output, re.M)
 
 
 def test_a_mellanox_mirror_is_opened_for_the_stock_dissectors_too(tmp_path):

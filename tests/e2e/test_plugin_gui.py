@@ -2,6 +2,7 @@
 import csv
 import json
 import random
+import re
 
 from conftest import BUILD, LAB, ROOT, decoded, report
 from plugin_support import Tshark, needs_plugin, tshark
@@ -37,7 +38,7 @@ def test_every_filter_in_the_profile_compiles():
     filters = [line.split("@")[2] for line in (PROFILE / "colorfilters").read_text().splitlines()]
     filters += [row[2] for row in rows("dfilter_buttons")]
     filters += [text for row in rows("io_graphs") for text in (row[2], row[6]) if text]
-    filters += [part.split(":")[0] for part in (PROFILE / "preferences").read_text().split("%Cus:")[1:]]
+    filters += re.findall(r"%Cus:([^:]+)", (PROFILE / "preferences").read_text())
     assert tshark().frames(LAB / "rc-atomic.sender.pcap", " || ".join(f"({f})" for f in filters))
 
 
