@@ -149,3 +149,11 @@ def test_convert_saves_what_a_cut_pipe_holds():
     entry = json.loads(run("-", "--format", "json", input=result.stdout, text=False).stdout)
     assert entry["captures"][0]["totals"]["frames"] == 1366
     assert not findings_of(entry["captures"][0], "capture-damaged")
+
+
+@pytest.mark.parametrize("name, rule", [("shared-queue-with-tcp", "shared-priority"),
+                                        ("siw-crc-error", "bad-crc"),
+                                        ("blackhole-4791-cm", "no-response")])
+def test_the_evidence_alone_gives_the_finding_again(name, rule, tmp_path):
+    output = extract(tmp_path, LAB / f"{name}.sender.pcap", "--finding", rule)
+    assert findings_of(report(output), rule)

@@ -62,6 +62,7 @@ void Subject::add_finding(const Facts& facts, const Finding& finding) {
   cited_.insert(finding.frames.begin(), finding.frames.end());
   const Span& span = finding.span.empty() ? facts.census.span : finding.span;
   pauses_.include(span);
+  if (finding.rule == "shared-priority") other_ip_.include(span);
   for (const StreamId id : finding.streams) add_stream(facts.streams[id], span);
   if (!finding.streams.empty()) return;
   if (finding.hosts.size() == 2) {
@@ -73,7 +74,12 @@ void Subject::add_finding(const Facts& facts, const Finding& finding) {
   }
 }
 
-void Subject::add_stream(const Stream& stream, const Span& span) {
+void Subject::add_stream(const Stream& stream, Span span) {
+  // After a gap in TCP, a reader can only guess where FPDUs start, so a short run-up is kept whole.
+  constexpr FrameNumber longest_run_up = 1000;
+  if (stream.transport == Transport::iwarp && stream.span.first.frame + longest_run_up >= span.first.frame) {
+    span.include(stream.span.first);
+  }
   streams_[stream.id].include(span);
   if (stream.transport != Transport::iwarp) {
     if (stream.transport == Transport::rc || stream.transport == Transport::xrc) {
@@ -131,7 +137,8 @@ const Span* Subject::span_for(const Packet& packet, const Observation& seen) con
   }
   const bool ours = packet.carrier != Carrier::none || packet.kind == PacketKind::lldp ||
                     packet.kind == PacketKind::link_control || seen.stream != no_stream;
-  if (span != nullptr || !ours) return span;
+  if (span != nullptr) return span;
+  if (!ours) return packet.kind == PacketKind::tcp || packet.kind == PacketKind::ip ? &other_ip_ : nullptr;
   span = span_in(host_pairs_, std::pair<Address, Address>{std::minmax(packet.src, packet.dst)});
   if (span == nullptr) span = span_in(hosts_, packet.src);
   if (span == nullptr) span = span_in(hosts_, packet.dst);

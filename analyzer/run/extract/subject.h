@@ -45,7 +45,7 @@ class Subject {
 
   explicit Subject(std::span<const Finding> findings);
   void add_finding(const Facts& facts, const Finding& finding);
-  void add_stream(const Stream& stream, const Span& span);
+  void add_stream(const Stream& stream, Span span);
   void add_handshakes(const Facts& facts);
   const Span* span_for(const Packet& packet, const Observation& seen) const;
   bool starts_iwarp(const Packet& packet);
@@ -63,6 +63,7 @@ class Subject {
   Span all_rdma_;
   Span pauses_;
   Span everything_;
+  Span other_ip_;
   /// TCP flows whose first payload, the MPA start-up frame, is still to come.
   absl::flat_hash_set<FlowKey> starting_;
 };

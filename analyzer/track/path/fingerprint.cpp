@@ -1,5 +1,7 @@
 #include "track/path/fingerprint.h"
 
+#include "wire/infiniband/mad.h"
+
 namespace rdmascope {
 namespace {
 
@@ -20,7 +22,8 @@ class StableHash {
 }  // namespace
 
 bool has_extended_headers(const Packet& packet) {
-  return packet.kind != PacketKind::rdma || !(packet.headers_cut && packet.cut);
+  if (packet.kind != PacketKind::rdma || !packet.cut) return true;
+  return !packet.headers_cut && (!is_management_qp(packet.dest_qp) || !mad::in(packet).empty());
 }
 
 std::uint64_t fingerprint(const Packet& packet, FingerprintDepth depth) {
@@ -35,6 +38,10 @@ std::uint64_t fingerprint(const Packet& packet, FingerprintDepth depth) {
   hash.add(std::uint64_t{packet.opcode} << 48 | std::uint64_t{packet.dest_qp} << 24 | packet.psn.value());
   if (depth == FingerprintDepth::extended_headers) {
     hash.add(packet.virtual_address).add(std::uint64_t{packet.syndrome} << 32 | packet.msn_or_src_qp);
+    // Datagrams need not count their PSNs. The first 16 bytes end with the transaction ID.
+    if (const Bytes message = mad::in(packet); !message.empty()) {
+      hash.add(load_be32(message.data())).add(load_be64(&message[8]));
+    }
   }
   return hash.value();
 }
