@@ -27,8 +27,15 @@ void refuse_mistyped_command(const std::string& word) {
   }
   std::vector<std::string_view> names;
   for (const Command* command : all_commands()) names.push_back(command->name);
-  throw UsageError{fmt::format("'{}' is neither a command nor a file; did you mean {}?", word,
-                               nearest(word, names))};
+  const std::string_view meant = nearest(word, names);
+  std::string unshared{meant};
+  for (const char letter : word) {
+    const std::size_t at = unshared.find(letter);
+    if (at != std::string::npos) unshared.erase(at, 1);
+  }
+  if (meant.size() - unshared.size() + 2 < std::max(word.size(), meant.size())) return;
+  throw UsageError{
+      fmt::format("'{}' is neither a command nor a file; did you mean {}?", word, meant)};
 }
 
 bool has_option(const Words& words, std::string_view option) {

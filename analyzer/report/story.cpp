@@ -162,6 +162,18 @@ std::vector<std::pair<std::string, std::string>> finding_notes(const CaptureRepo
   return notes;
 }
 
+std::string marked_up(std::string_view advice, std::string (*plain)(std::string_view),
+                      std::string (*code)(std::string_view)) {
+  std::string text;
+  for (;;) {
+    const std::size_t open = advice.find('`');
+    const std::size_t close = open == std::string::npos ? open : advice.find('`', open + 2);
+    if (close == std::string::npos) return text + plain(advice);
+    text += plain(advice.substr(0, open)) + code(advice.substr(open + 1, close - open - 1));
+    advice.remove_prefix(close + 1);
+  }
+}
+
 std::vector<bool> findings_to_show(const CaptureReport& capture, std::size_t room) {
   const std::size_t most_shown_of_a_rule = std::max<std::size_t>(2, room / 3);
   std::map<std::string, std::size_t> seen;

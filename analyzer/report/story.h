@@ -30,6 +30,10 @@ std::string excuse_text(const Excuse& excuse);
 std::vector<std::pair<std::string, std::string>> finding_notes(const CaptureReport& capture,
                                                                const Finding& finding);
 
+/// Advice, with `plain` applied to its prose and `code` to what it puts in backticks.
+std::string marked_up(std::string_view advice, std::string (*plain)(std::string_view),
+                      std::string (*code)(std::string_view));
+
 /// By id, those that get one of `room` places. Each rule's worst finding has a claim before any
 /// rule's second, and faults before notes.
 std::vector<bool> findings_to_show(const CaptureReport& capture, std::size_t room);

@@ -15,9 +15,11 @@ if [[ ${1-} == --shard ]]; then
   mapfile -t captures <"$work/captures"
   first=$((SLURM_ARRAY_TASK_ID * ${#captures[@]} / shards))
   end=$(((SLURM_ARRAY_TASK_ID + 1) * ${#captures[@]} / shards))
-  # The merge judges the findings, and reports a shard that left no file.
-  exec "$program" analyze "${@:4}" --format json -o "$work/$SLURM_ARRAY_TASK_ID.json" \
-    -- "${captures[@]:first:end-first}"
+  report=$work/$SLURM_ARRAY_TASK_ID.json
+  # Findings are for the merge to judge; a task fails only if it leaves no report.
+  "$program" analyze "${@:4}" --format json -o "$report" -- "${captures[@]:first:end-first}" ||
+    [[ -f $report ]]
+  exit
 fi
 
 if (($# < 3)) || [[ ! $3 =~ ^[1-9][0-9]*$ ]]; then
@@ -32,7 +34,7 @@ work=$(mktemp -d "$results/shards.XXXXXX")
 mapfile -t captures <"$work/captures"
 ((shards <= ${#captures[@]})) || shards=${#captures[@]}
 
-# A task with findings exits with 1, and so does sbatch.
+# The merge reports a task that failed, along with all that the others found.
 sbatch --wait --job-name=rdmascope --array="0-$((shards - 1))" --output="$work/%a.log" \
   "$0" --shard "$work" "$shards" "$@" || true
 

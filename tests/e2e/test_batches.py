@@ -60,7 +60,8 @@ def test_output_does_not_depend_on_the_job_count(tmp_path):
     (LAB / "loss-single.sender.pcap", LAB / "loss-single.receiver.pcap", set()),
     (HEALTHY, LIGHT_LOSS, {("packet-loss", "new")}),
     (LIGHT_LOSS, STORM,
-     {("packet-loss", "worse"), ("retransmission-storm", "new"), ("ack-timeout", "new")}),
+     {("packet-loss", "worse"), ("retransmission-storm", "new"), ("ack-timeout", "new"),
+      ("ecn-disabled", "new")}),
 ])
 def test_a_baseline_fails_only_what_is_new_or_worse(tmp_path, before, now, regressions):
     baseline = tmp_path / "baseline.json"
@@ -90,7 +91,8 @@ def test_merge_tells_hosts_apart_whose_captures_share_a_name(tmp_path):
     (tmp_path / "gpu3.json").write_text('{"schema": 1, "captures": [{"pa')
     result = run("merge", ".", "--format", "json", cwd=tmp_path)
     merged = json.loads(result.stdout)
-    assert [entry.get("source") for entry in merged["captures"]] == ["./gpu1.json", "./gpu2.json", None]
+    sources = [entry.get("source") for entry in merged["captures"]]
+    assert sources == ["./gpu1.json", "./gpu2.json", None]
     assert merged["ranking"]["causes"][0]["rule"] == "packet-loss"
     assert result.returncode == 2 and "gpu3.json: is not a JSON report" in result.stderr
 

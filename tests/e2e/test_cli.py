@@ -32,6 +32,7 @@ def test_exit_status(arguments, status):
 @pytest.mark.parametrize("arguments, message", [
     ([], "name a capture file"),
     (["strems", HEALTHY], "did you mean streams?"),
+    (["nightly"], "nightly: no such file"),
     ([HEALTHY, "--fromat", "json"], "did you mean --format?"),
     ([HEALTHY, "--format", "jsno"], "did you mean json?"),
     (["explain", "pakcet-loss"], "did you mean packet-loss?"),
@@ -94,7 +95,8 @@ def test_every_rule_is_listed_and_explained():
     rules = json.loads(run("rules", "--format", "json").stdout)["rules"]
     assert re.findall(r"^\S+", run("rules").stdout, re.M) == [rule["id"] for rule in rules]
     for rule in rules:
-        assert " ".join(rule["advice"].split()) in " ".join(run("explain", rule["id"]).stdout.split())
+        explanation = run("explain", rule["id"]).stdout
+        assert " ".join(rule["advice"].split()) in " ".join(explanation.split())
 
 
 def test_the_manual_and_the_man_page_have_every_command_and_option():

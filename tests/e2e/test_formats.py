@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 import jsonschema
 
-from conftest import LAB, PUBLIC, ROOT, needs_public, report, run
+from conftest import LAB, PUBLIC, ROOT, alarms, needs_public, report, run
 from report_support import HEALTHY, HOSTILE, STORM, hostile_arguments
 
 SCHEMA = json.loads((ROOT / "schema" / "report.schema.json").read_text())
@@ -37,6 +37,7 @@ def test_every_command_follows_the_schema_and_survives_a_merge(tmp_path):
     check_schema(ROOT / "testdata", "missing.pcap")
     check_schema(STORM, "--baseline", tmp_path / "good.json")
     check_schema(HEALTHY, "--filter", "udp port 1")
+    check_schema("subnet", HEALTHY)
     check_schema("path", STORM, LAB / "loss-storm.receiver.pcap")
 
 
@@ -48,7 +49,8 @@ def test_public_captures_follow_the_schema():
 def test_the_manual_names_every_key():
     manual = (ROOT / "docs" / "report-format.md").read_text()
     described = SCHEMA["$defs"]
-    keys = {key for kind in ("capture", "stream", "finding") for key in described[kind]["properties"]}
+    keys = {key for kind in ("capture", "stream", "finding")
+            for key in described[kind]["properties"]}
     keys |= described["capture"]["properties"]["totals"]["properties"].keys()
     assert {key for key in keys if f"`{key}`" not in manual} == set()
 
@@ -91,7 +93,7 @@ def test_junit_has_a_case_for_each_capture_and_rule():
         return {case.get("name") for case in suites[0] if case.find(outcome) is not None}
 
     assert [case.get("name") for case in suites[0]] == [rule["id"] for rule in rules]
-    assert cases("failure") == {f["rule"] for f in entry["findings"] if f["severity"] != "note"} != set()
+    assert cases("failure") == alarms(entry) != set()
     fired = {finding["rule"] for finding in entry["findings"]}
     assert cases("skipped") == {check["rule"] for check in entry["inconclusive"]} - fired != set()
     assert suites[1].find("testcase/error").get("message").startswith("missing.pcap")

@@ -170,6 +170,11 @@ class Comparison {
   std::set<Address> hosts_before_;
 };
 
+/// A broken budget fails the run already, and says by how much.
+bool speaks_for_itself(const Trouble& trouble) {
+  return trouble.severity == Severity::error && trouble.findings[0]->rule == "expectation-unmet";
+}
+
 Finding regression_of(const Trouble& trouble, const std::string& how) {
   const Finding& worst = **std::max_element(
       trouble.findings.begin(), trouble.findings.end(),
@@ -248,7 +253,7 @@ void compare_with_baseline(const Report& baseline, const Policy& policy, Capture
         capture.excused[finding->id] = {Excuse::Kind::baseline,
                                         "no worse than in " + printable(before->path)};
       }
-    } else if (trouble.severity >= Severity::warning) {
+    } else if (trouble.severity >= Severity::warning && !speaks_for_itself(trouble)) {
       regressions.push_back(regression_of(trouble, how));
     }
   }

@@ -33,15 +33,16 @@ std::string_view mood_of(Severity severity) {
   return severity < Severity::warning ? "ok" : severity_name(severity);
 }
 
+std::string code_html(std::string_view text) { return "<code>" + xml_escaped(text) + "</code>"; }
+
 class CaptureHtml {
  public:
   CaptureHtml(const CaptureReport& capture, std::string anchor, std::size_t sharers)
       : capture_{capture}, anchor_{std::move(anchor)}, sharers_{sharers} {}
 
   std::string body() const {
-    std::string html =
-        verdict_html() + R"(<div class="incident">)" + findings_html() + charts_html() + "</div>\n";
-    const std::size_t most_rows = most_page_rows / sharers_;
+    std::string html = verdict_html() + tables_html(/*essential=*/true) +
+                       R"(<div class="incident">)" + findings_html() + charts_html() + "</div>\n";
     for (const Table& table :
          {incident_table(capture_), checklist_table(capture_), inconclusive_table(capture_)}) {
       html += html_table(table, most_page_rows);
@@ -49,11 +50,18 @@ class CaptureHtml {
     html += html_table(stream_table(capture_.streams, capture_.names,
                                     notable_streams(capture_, most_page_streams / sharers_)),
                        SIZE_MAX);
-    for (const Table& table : capture_.tables) html += html_table(table, most_rows);
-    return html;
+    return html + tables_html(/*essential=*/false);
   }
 
  private:
+  std::string tables_html(bool essential) const {
+    std::string html;
+    for (const Table& table : capture_.tables) {
+      if (table.essential == essential) html += html_table(table, most_page_rows / sharers_);
+    }
+    return html;
+  }
+
   bool has_charts() const { return capture_.timeline && !capture_.timeline->bins.empty(); }
 
   std::string verdict_html() const {
@@ -99,7 +107,9 @@ class CaptureHtml {
         zoom_attributes(finding), severity, xml_escaped(finding.rule), xml_escaped(finding.subject),
         xml_escaped(finding.summary));
     for (const auto& [label, text] : finding_notes(capture_, finding)) {
-      html += fmt::format("<dt>{}</dt><dd>{}</dd>", label, xml_escaped(text));
+      html +=
+          fmt::format("<dt>{}</dt><dd>{}</dd>", label,
+                      label == "Fix" ? marked_up(text, xml_escaped, code_html) : xml_escaped(text));
     }
     if (!finding.span.empty()) {
       html += fmt::format(R"(<dt>Wireshark</dt><dd><code class="filter">{}</code></dd>)",

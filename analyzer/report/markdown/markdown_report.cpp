@@ -56,12 +56,17 @@ class Ticket {
 
   void add_whole(const CaptureReport& capture) {
     add_verdict(capture);
+    for (const Table& table : capture.tables) {
+      if (table.essential) add_table(table);
+    }
     add_table(incident_table(capture), SIZE_MAX);
     add_findings(capture, most_ticket_findings);
     add_table(checklist_table(capture), SIZE_MAX);
     add_table(inconclusive_table(capture), SIZE_MAX);
     add_table(brief_stream_table(capture, notable_streams(capture, most_ticket_rows)));
-    for (const Table& table : capture.tables) add_table(table);
+    for (const Table& table : capture.tables) {
+      if (!table.essential) add_table(table);
+    }
   }
 
  private:
@@ -75,7 +80,10 @@ class Ticket {
     add_paragraph(finding.subject);
     add_paragraph(finding.summary);
     for (const auto& [label, text] : finding_notes(capture, finding)) {
-      out_ << "- **" << label << ":** " << markdown_escaped(text) << '\n';
+      out_ << "- **" << label << ":** "
+           << (label == "Fix" ? marked_up(text, markdown_escaped, markdown_code)
+                              : markdown_escaped(text))
+           << '\n';
     }
     if (!finding.span.empty())
       out_ << "- **Wireshark filter:** " << markdown_code(finding.filter) << '\n';

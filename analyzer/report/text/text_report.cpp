@@ -32,6 +32,9 @@ class CaptureText {
     text_ += '\n';
     add_verdict();
     add_findings(most_findings_shown);
+    for (const Table& table : capture_.tables) {
+      if (table.essential) add_table(table);
+    }
     add_checklist();
     add_inconclusive();
     add_streams();
@@ -84,8 +87,11 @@ class CaptureText {
     }
     if (!style_.verbose && (excuse != nullptr || finding.severity == Severity::note)) return;
     if (finding.confidence == Confidence::medium) add_labelled("Confidence", "medium.");
-    // A symptom is cured by its root's fix.
-    if (style_.verbose || (finding.caused_by.empty() && advised_.insert(finding.advice).second)) {
+    // A symptom is cured by the fix of its cause.
+    const bool cured = std::any_of(finding.caused_by.begin(), finding.caused_by.end(),
+                                   [&](std::uint32_t id) { return cured_.contains(id); });
+    cured_.insert(finding.id);
+    if (style_.verbose || (!cured && advised_.insert(finding.advice).second)) {
       add_labelled("Fix", finding.advice);
       add_labelled("Confirm with", counters_to_read(finding));
     }
@@ -162,8 +168,9 @@ class CaptureText {
   void add_tables() {
     std::vector<std::string> titles;
     for (const Table& table : capture_.tables) {
-      if (style_.verbose || table.essential) add_table(table);
-      if (!table.essential && !table.rows.empty()) titles.push_back(table.title);
+      if (table.essential || table.rows.empty()) continue;
+      if (style_.verbose) add_table(table);
+      titles.push_back(table.title);
     }
     if (style_.verbose) return;
     std::vector<std::string> hints;
@@ -182,6 +189,7 @@ class CaptureText {
   const TextStyle& style_;
   std::string text_;
   std::set<std::string> advised_;
+  std::set<std::uint32_t> cured_;
 };
 
 void write_many(const Report& report, const TextStyle& style, std::ostream& out) {
