@@ -66,6 +66,8 @@ OutputFile::OutputFile(std::string path, const std::vector<std::string>& inputs)
   if (exists) refuse_if_input(is_standard_output() ? "standard output" : path_, existing, inputs);
   if (is_standard_output() || (exists && is_open_as(STDOUT_FILENO, existing))) {
     descriptor_ = dup(STDOUT_FILENO);
+  } else if (exists && is_open_as(STDERR_FILENO, existing)) {
+    descriptor_ = dup(STDERR_FILENO);
   } else if (exists && !S_ISREG(existing.st_mode)) {
     descriptor_ = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
   } else if (!exists || access(path_.c_str(), W_OK) == 0) {

@@ -63,7 +63,7 @@ class Comparison {
   Comparison(const CaptureReport& before, const CaptureReport& now, const LateVerdicts& limits)
       : before_{before},
         now_{now},
-        growth_{1 + limits.threshold("growth_percent") / 100},
+        growth_{std::max(1.0, limits.threshold("growth_factor"))},
         least_time_lost_{limits.threshold("least_time_lost_ms") * millisecond} {
     for (const Stream& stream : before.streams) hosts_before_.insert({stream.src, stream.dst});
   }

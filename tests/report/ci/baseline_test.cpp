@@ -16,7 +16,8 @@ CaptureReport lossy(std::uint64_t naks, std::uint64_t packets = 10'000, Nanos ti
 }
 
 /// The regression's summary; empty if the run passes even at --fail-on warning.
-std::string regression_between(const CaptureReport& before, CaptureReport now, const Policy& policy = {}) {
+std::string regression_between(const CaptureReport& before, CaptureReport now,
+                               const Policy& policy = {}) {
   compare_with_baseline({{before}}, policy, now);
   for (const Finding& finding : now.findings) {
     if (now.fails(finding, Severity::warning)) return finding_of(now, "regression").summary;
@@ -25,7 +26,8 @@ std::string regression_between(const CaptureReport& before, CaptureReport now, c
 }
 
 TEST_CASE("a warning that the baseline lacks is a regression, and a note is not") {
-  CHECK(regression_between(quiet_capture(), lossy(1)) == "packet-loss is new: the baseline does not have it.");
+  CHECK(regression_between(quiet_capture(), lossy(1)) ==
+        "packet-loss is new: the baseline does not have it.");
   CaptureReport noted = quiet_capture();
   add_finding(noted, "reordering", Severity::note);
   CHECK(regression_between(quiet_capture(), noted).empty());
@@ -40,16 +42,19 @@ TEST_CASE("chance, a longer run and a shorter one are no regression") {
 }
 
 TEST_CASE("more events, more time lost and a higher severity are each worse") {
-  CHECK(regression_between(lossy(100), lossy(200)).ends_with("from 100 in 10,000 packets to 200 in 10,000."));
-  CHECK(regression_between(lossy(5, 10'000, 10 * millisecond), lossy(5, 10'000, 40 * millisecond)).ends_with("from 10 ms to 40 ms."));
-  CHECK(regression_between(lossy(5, 10'000, 10 * microsecond), lossy(5, 10'000, 40 * microsecond)).empty());
+  CHECK(regression_between(lossy(100), lossy(200))
+            .ends_with("from 100 in 10,000 packets to 200 in 10,000."));
+  CHECK(regression_between(lossy(5, 10'000, 10 * millisecond), lossy(5, 10'000, 40 * millisecond))
+            .ends_with("from 10 ms to 40 ms."));
+  CHECK(regression_between(lossy(5, 10'000, 10 * microsecond), lossy(5, 10'000, 40 * microsecond))
+            .empty());
   CaptureReport graver = lossy(5);
   graver.findings[0].severity = Severity::error;
   CHECK(regression_between(lossy(5), graver).ends_with("from warning to error."));
 }
 
 TEST_CASE("the policy sets how much growth is worse") {
-  const Policy lenient = parse_policy("[rules.regression]\ngrowth_percent = 200\n");
+  const Policy lenient = parse_policy("[rules.regression]\ngrowth_factor = 3\n");
   CHECK(regression_between(lossy(100), lossy(200), lenient).empty());
   CHECK_FALSE(regression_between(lossy(100), lossy(400), lenient).empty());
 }
@@ -65,7 +70,9 @@ TEST_CASE("trouble on a host that was clean is new, but on other machines it is 
 }
 
 TEST_CASE("a capture's counterpart is the one whose path ends most like its own") {
-  const Report baseline{{{.path = "old/a/job.pcap"}, {.path = "old/b/job.pcap"}, {.path = "old/c.pcap", .error = "cut"}}};
+  const Report baseline{{{.path = "old/a/job.pcap"},
+                         {.path = "old/b/job.pcap"},
+                         {.path = "old/c.pcap", .error = "cut"}}};
   CHECK(counterpart_in(baseline, "/new/b/job.pcap") == &baseline.captures[1]);
   CHECK(counterpart_in(baseline, "new/z/job.pcap") == nullptr);
   CHECK(counterpart_in(baseline, "other.pcap") == nullptr);

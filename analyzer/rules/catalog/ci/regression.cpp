@@ -16,7 +16,7 @@ extern const Rule regression{
         "Fix the finding that this one names. If the change is expected, save this run's JSON "
         "report as the new baseline, or add a waiver to the policy.",
     .thresholds = {
-        {"growth_percent", 50, "How much a quantity may grow before it counts as worse."},
+        {"growth_factor", 1.5, "A quantity that grows by more than this factor is worse."},
         {"least_time_lost_ms", 1, "A smaller rise in time lost is noise."}}};
 
 }  // namespace rdmascope::rules
