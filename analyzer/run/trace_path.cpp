@@ -62,8 +62,8 @@ PathSurvey survey_path(const std::vector<PathInput>& inputs, DecodeOptions optio
 /// One point's capture, a packet at a time.
 class PointReader {
  public:
-  PointReader(const PathInput& input, const RunOptions& options)
-      : source_{input.open()}, engine_{options.engine_options()}, options_{options.decode} {}
+  PointReader(const PathInput& input, const RunOptions& options, decltype(RunHooks::packet) hook = {})
+ : source_{input.open()}, engine_{options.engine_options()}, options_{options.decode}, hook_{std::move(hook)} {}
 
   bool at_end_of_batch() const { return position_ == batch_.frames.size(); }
   const FrameBatch& batch() const { return batch_; }
@@ -77,8 +77,11 @@ class PointReader {
   }
 
   void pass_next_to(SegmentTracker& tracker, int side) {
-    const Packet packet = decode(batch_.frames[position_++], options_);
-    tracker.add(side, packet, engine_.feed(packet));
+    const Frame& frame = batch_.frames[position_++];
+    const Packet packet = decode(frame, options_);
+    const Observation seen = engine_.feed(packet);
+    if (hook_) hook_(frame, packet, seen);
+    tracker.add(side, packet, seen);
   }
 
   Facts finish() { return engine_.finish(source_->info()); }
@@ -87,6 +90,7 @@ class PointReader {
   std::unique_ptr<FrameSource> source_;
   Engine engine_;
   const DecodeOptions& options_;
+  decltype(RunHooks::packet) hook_;
   FrameBatch batch_;
   std::size_t position_ = 0;
 };
@@ -147,7 +151,7 @@ Facts trace_path(const std::vector<PathInput>& inputs, const RunOptions& options
   std::vector<std::optional<SegmentTally>> tallies;
   std::vector<LimitReached> limits;
   for (std::size_t i = 0; i < survey.clocks.size(); ++i) {
-    PointReader readers[2] = {{inputs[i], options}, {inputs[i + 1], options}};
+    PointReader readers[2] = {{inputs[i], options, i == 0 ? hooks.packet : nullptr}, {inputs[i + 1], options}};
     // Captures that share no packet are still read, for their pauses and their damage.
     SegmentTally tally = compare_points(readers, survey.clocks[i].value_or(ClockAlignment{}), survey.depth, progress, limits);
     tallies.push_back(survey.clocks[i] ? std::optional{std::move(tally)} : std::nullopt);

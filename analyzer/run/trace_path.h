@@ -17,6 +17,7 @@ struct PathInput {
 
 /// Follows packets through two or more captures, given in path order. The facts are those of the
 /// first capture, with `path` filled in, and with the damage and the paused links of the others.
+/// `hooks.packet` sees the first capture.
 Facts trace_path(const std::vector<PathInput>& inputs, const RunOptions& options,
                  const RunHooks& hooks = {});
 

@@ -9,6 +9,8 @@
 #include "report_outputs.h"
 #include "run/trace_path.h"
 #include "terminal.h"
+#include "track/timeline/timeline_recorder.h"
+#include "report/html/chart_data.h"
 
 namespace rdmascope {
 namespace {
@@ -25,7 +27,7 @@ void check_path_points(const std::vector<std::string>& paths) {
   }
 }
 
-CaptureReport report_on_path(const std::vector<std::string>& paths, const RunOptions& options) {
+CaptureReport report_on_path(const std::vector<std::string>& paths, const RunOptions& options, bool with_charts) {
   try {
     std::vector<PathInput> inputs;
     inputs.reserve(paths.size());
@@ -33,7 +35,14 @@ CaptureReport report_on_path(const std::vector<std::string>& paths, const RunOpt
       inputs.push_back({path, [input = Rereadable{path}, &options] { return input.open(options.read); }});
     }
     ProgressBar bar{"path"};
-    return make_path_report(paths[0], trace_path(inputs, options, {.progress = bar.hook()}), options.policy);
+    RunHooks hooks{.progress = bar.hook()};
+    TimelineRecorder recorder{TimelineBudget{}};
+    if (with_charts) {
+      hooks.packet = [&](const Frame&, const Packet& packet, const Observation& seen) { recorder.record(packet, seen); };
+    }
+    CaptureReport report = make_path_report(paths[0], trace_path(inputs, options, hooks), options.policy);
+    if (with_charts) report.timeline = std::make_shared<Timeline>(recorder.finish(streams_to_chart(report)));
+    return report;
   } catch (const InputError& error) {
     complain(error.what());
     return {.path = paths[0], .error = error.what()};
@@ -45,7 +54,7 @@ int run_path(const Arguments& arguments) {
   check_path_points(paths);
   const RunOptions options = run_options(arguments);
   ReportOutputs outputs{arguments};
-  return outputs.write(report_on_path(paths, options));
+  return outputs.write(report_on_path(paths, options, outputs.wants("html")));
 }
 
 }  // namespace

@@ -18,9 +18,8 @@ std::string lost_kinds(const Crossing& crossing) {
 Finding loss_on(const Facts& facts, const Verdicts& out, const Crossing& crossing) {
   const CrossingCounts& counts = crossing.counts;
   Finding finding = finding_at(facts, out, crossing, crossing.losses, crossing.lossy_qps);
-  finding.summary = fmt::format("{} of {} ({}) vanished {}{}, {}.", grouped(counts.lost), counted(counts.sent(), "packet"),
-                                percent(counts.lost, counts.sent()), place_of(facts.path, crossing),
-                                lost_kinds(crossing), out.when(finding.span));
+  finding.summary = fmt::format("{} of {} ({}) passed {} {} and never reached {}{}.", grouped(counts.lost), counted(counts.sent(), "packet"),
+                                percent(counts.lost, counts.sent()), facts.path.points[crossing.from].label, out.when(finding.span), facts.path.points[crossing.to].label, lost_kinds(crossing));
   if (counts.matched > 0 && counts.lost >= 3 && crossing.smallest_lost > crossing.largest_matched) {
     finding.summary += fmt::format(" Each was of {} or more, and nothing over {} got through, which points to an MTU.",
                                    counted(crossing.smallest_lost, "byte"), grouped(crossing.largest_matched));
