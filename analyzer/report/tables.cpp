@@ -49,14 +49,16 @@ void lead_with(std::span<StreamId> ids, std::size_t count, const Streams& stream
 }
 
 std::string leading_rules(const CaptureReport& capture) {
+  const Severity least =
+      worst_severity(capture) == Severity::note ? Severity::note : Severity::warning;
   std::vector<std::string> rules;
   for (const Finding& finding : capture.findings) {
-    if (finding.severity < Severity::warning || capture.excuse(finding) != nullptr) continue;
+    if (!capture.fails(finding, least)) continue;
     if (std::find(rules.begin(), rules.end(), finding.rule) == rules.end()) {
       rules.push_back(finding.rule);
     }
   }
-  return listed(rules, 2);
+  return (least == Severity::note ? "notes: " : "") + listed(rules, 2);
 }
 
 }  // namespace

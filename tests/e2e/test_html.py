@@ -1,4 +1,5 @@
 """The HTML report in headless Chromium."""
+import base64
 import json
 import os
 import shutil
@@ -93,6 +94,10 @@ def test_the_charts_hold_what_the_totals_count(open_report):
     kinds = points[2::4]
     assert kinds.count(2) == totals["retransmitted_packets"]
     assert kinds.count(3) == totals["sequence_naks"]
+
+
+def test_charts_reach_the_paper(open_report):
+    assert b"/Subtype /Image" in base64.b64decode(open_report(STORM).print_page())
 
 
 def test_streams_sort_by_value_and_can_be_searched(open_report):

@@ -39,7 +39,8 @@
  */
 
 const NANOS = 1e9;
-const PRIORITY_COLOURS = ['grey', 'teal', 'green', 'purple', 'blue', 'amber', 'pink', 'brown', 'red'];
+const PRIORITY_COLOURS =
+    ['grey', 'teal', 'green', 'purple', 'blue', 'amber', 'pink', 'brown', 'red'];
 
 /**
  * @param {string} name
@@ -137,7 +138,8 @@ function binnedCharts(data) {
   }];
   return [
     {title: 'Goodput', format: FORMATS.rate, series: [
-      ...rate('new data', 'blue', data.newBytes, 8), ...rate('resent', 'red', data.resentBytes, 8)]},
+      ...rate('new data', 'blue', data.newBytes, 8),
+      ...rate('resent', 'red', data.resentBytes, 8)]},
     {title: 'ACK latency', format: FORMATS.duration, series: [
       ...latency('worst', 'amber',
           ({first, end}) => data.latencyMost.slice(first, end).reduce((a, b) => Math.max(a, b), 0)),
@@ -219,7 +221,8 @@ class Charts {
     for (let i = 0; i < points.length; i += 4) {
       const time = points[i] / NANOS;
       if (time < this.view[0] || time > this.view[1]) continue;
-      rows.push([time, ...POINT_SERIES.map((_, kind) => kind === points[i + 2] ? points[i + 1] : null)]);
+      const [sequence, kind] = [points[i + 1], points[i + 2]];
+      rows.push([time, ...POINT_SERIES.map((_, each) => each === kind ? sequence : null)]);
       this.frames.push(points[i + 3]);
     }
     return rows.length > 0 ? rows : [[this.view[0], ...POINT_SERIES.map(() => null)]];
@@ -246,7 +249,8 @@ class Charts {
       labelsDiv: legend,
       legendFormatter: (shown) => this.legendHtml(shown, series, format),
       axes: {
-        x: {axisLabelFormatter: (time) => this.timeLabel(time), axisLabelWidth: 90, pixelsPerLabel: 90},
+        x: {axisLabelFormatter: (time) => this.timeLabel(time), axisLabelWidth: 90,
+          pixelsPerLabel: 90},
         y: {axisLabelFormatter: format, axisLabelWidth: 62, pixelsPerLabel: 26},
       },
       interactionModel: {...Dygraph.defaultInteractionModel, dblclick: () => this.reset()},
@@ -355,8 +359,10 @@ class Charts {
     const [from, to] = [Math.min(...this.shaded), Math.max(...this.shaded)];
     // A single event needs some packets around it.
     const {binStarts} = this.data;
-    const near = (time, step) => binStarts[lowerBound(binStarts, time * NANOS) + step] / NANOS || time;
-    const margin = Math.max((to - from) / 10, Math.min(from - near(from, -20), near(to, 20) - to), 2e-6);
+    const near = (time, step) =>
+      binStarts[lowerBound(binStarts, time * NANOS) + step] / NANOS || time;
+    const context = Math.min(from - near(from, -20), near(to, 20) - to);
+    const margin = Math.max((to - from) / 10, context, 2e-6);
     this.show([from - margin, to + margin]);
     this.section.scrollIntoView({block: 'nearest'});
   }
@@ -365,8 +371,10 @@ class Charts {
     this.findings = [...this.section.parentElement.querySelectorAll('.finding[data-from]')];
     for (const finding of this.findings) {
       finding.addEventListener('click', (event) => {
-        const selecting = !getSelection().isCollapsed && finding.contains(getSelection().anchorNode);
-        if (!selecting && !event.target.closest('button, details:not(.capture)')) this.zoomTo(finding);
+        const {isCollapsed, anchorNode} = getSelection();
+        const selecting = !isCollapsed && finding.contains(anchorNode);
+        const onControl = event.target.closest('button, details:not(.capture)');
+        if (!selecting && !onControl) this.zoomTo(finding);
       });
       finding.addEventListener('keydown', (event) => {
         if (event.key === 'Enter' && event.target === finding) this.zoomTo(finding);
@@ -387,10 +395,22 @@ function drawVisibleCharts() {
   }
 }
 
+/** Chromium prints a fresh canvas as vectors, and then loses what dygraphs drew inside a clip. */
+function rasterizeCharts() {
+  for (const canvas of document.querySelectorAll('.plot canvas')) {
+    const {width, height} = canvas;
+    if (width * height === 0) continue;
+    const copy = element('canvas', {width, height}).getContext('2d', {willReadFrequently: true});
+    copy.drawImage(canvas, 0, 0);
+    canvas.getContext('2d').putImageData(copy.getImageData(0, 0, width, height), 0, 0);
+  }
+}
+
 for (const capture of document.querySelectorAll('details.capture')) {
   capture.addEventListener('toggle', drawVisibleCharts);
 }
 for (const query of ['(prefers-color-scheme: dark)', 'print']) {
   matchMedia(query).addEventListener('change', drawVisibleCharts);
 }
+matchMedia('print').addEventListener('change', rasterizeCharts);
 drawVisibleCharts();

@@ -98,3 +98,6 @@ for (const link of document.querySelectorAll('td a')) {
   link.addEventListener('click', () => openLinked(link.hash));
 }
 openLinked(location.hash);
+addEventListener('beforeprint', () => {
+  for (const capture of document.querySelectorAll('details.capture')) capture.open = true;
+});
