@@ -33,7 +33,9 @@ Finding finding_at(const Facts& facts, const Verdicts& out, const Crossing& cros
   Finding finding = out.about(crossing.src, crossing.dst);
   finding.streams = std::move(streams);
   finding.frames.assign(packets.frames.begin(), packets.frames.end());
+  finding.frames.insert(finding.frames.end(), {packets.span.first.frame, packets.span.last.frame});
   std::sort(finding.frames.begin(), finding.frames.end());
+  finding.frames.erase(std::unique(finding.frames.begin(), finding.frames.end()), finding.frames.end());
   finding.span = facts.path.on_first_clock(packets.span, crossing.from);
   finding.filter = fmt::format("frame.number in {{{}}}", fmt::join(finding.frames, ", "));
   const auto& points = facts.path.points;

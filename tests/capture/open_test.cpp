@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <thread>
+#include <utility>
 
 #include "capture/capture_files.h"
 #include "capture/spool.h"

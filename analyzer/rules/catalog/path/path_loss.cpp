@@ -28,7 +28,7 @@ Finding loss_on(const Facts& facts, const Verdicts& out, const Crossing& crossin
     finding.summary += fmt::format(" NAKs or resends confirm {}.", crossing.confirmed_losses == counts.lost ? "it" : grouped(crossing.confirmed_losses) + " of them");
   } else {
     finding.confidence = Confidence::medium;
-    finding.summary += fmt::format(" No resend proves it, but {} shows little sign of missing packets.", facts.path.points[crossing.to].label);
+    finding.summary += fmt::format(" No NAK or resend singles that out, but {} shows little sign of missing packets.", facts.path.points[crossing.to].label);
   }
   if (counts.undetermined > 0) {
     finding.summary += fmt::format(" Of {} more, the captures cannot tell.", grouped(counts.undetermined));
