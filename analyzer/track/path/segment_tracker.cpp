@@ -1,22 +1,27 @@
 #include "track/path/segment_tracker.h"
 
 #include <algorithm>
+#include <cstdlib>
+#include <utility>
 
 #include "wire/infiniband/syndrome.h"
 
 namespace rdmascope {
 namespace {
 
-constexpr Limit path_flow_limit{524'288, "flows in a segment of the path", "Further flows are not compared."};
+constexpr Limit path_flow_limit{524'288, "flows in a segment of the path",
+                                "Further flows are not compared."};
 constexpr Limit path_look_ahead_limit{
     PassageMatcher::most_waiting, "packets waiting for their match",
     "Packets delayed by more than that many others look as if a capture had missed them."};
 
 Duty duty_of(const Packet& packet, const Observation& seen) {
-  if (packet.kind == PacketKind::tcp) return seen.stream == no_stream ? Duty::bystander : Duty::iwarp_segment;
+  if (packet.kind == PacketKind::tcp)
+    return seen.stream == no_stream ? Duty::bystander : Duty::iwarp_segment;
   const OpcodeInfo& info = opcode_info(packet.opcode);
   if (info.role == Role::cnp) return Duty::cnp;
-  if (info.role == Role::unknown || (info.transport != Transport::rc && info.transport != Transport::xrc)) {
+  if (info.role == Role::unknown ||
+      (info.transport != Transport::rc && info.transport != Transport::xrc)) {
     return Duty::unreliable;
   }
   if (info.role == Role::request) return Duty::request;
@@ -57,7 +62,7 @@ Passage passage_of(const Packet& packet, const Observation& seen) {
           .icrc_bad = packet.icrc == CrcStatus::bad && !packet.mirrored,
           .copy = seen.has(mark::duplicate),
           .resent = seen.has(mark::retransmission),
-.headers_cut = packet.headers_cut};
+          .headers_cut = packet.headers_cut};
 }
 
 std::int64_t sign_of(std::int64_t value) { return std::clamp<std::int64_t>(value, -1, 1); }
@@ -68,8 +73,9 @@ SegmentTracker::SegmentTracker(const ClockAlignment& clocks, FingerprintDepth de
     : depth_{depth},
       tally_{.clocks = clocks},
       matcher_{clocks, *this},
-      watchers_{FateWatcher{[this](const Unmatched& packet, Fate fate) { on_fate(0, packet, fate); }},
-                FateWatcher{[this](const Unmatched& packet, Fate fate) { on_fate(1, packet, fate); }}},
+      watchers_{
+          FateWatcher{[this](const Unmatched& packet, Fate fate) { on_fate(0, packet, fate); }},
+          FateWatcher{[this](const Unmatched& packet, Fate fate) { on_fate(1, packet, fate); }}},
       flows_refused_{&path_flow_limit} {}
 
 void SegmentTracker::add(int side, const Packet& packet, const Observation& seen) {
@@ -95,8 +101,9 @@ void SegmentTracker::add(int side, const Packet& packet, const Observation& seen
 std::optional<std::uint32_t> SegmentTracker::flow_of(const Packet& packet, Duty duty) {
   const FlowKind kind = kind_of(duty);
   const auto ports = [](std::uint32_t src, std::uint32_t dst) { return src << 16 | dst; };
-  const FlowKey key{packet.src, packet.dst, kind,
-                    kind == FlowKind::tcp ? ports(packet.src_port, packet.dst_port) : packet.dest_qp};
+  const FlowKey key{
+      packet.src, packet.dst, kind,
+      kind == FlowKind::tcp ? ports(packet.src_port, packet.dst_port) : packet.dest_qp};
   if (const auto known = flows_.find(key); known != flows_.end()) return known->second;
   // Other TCP is only a help, and must not crowd RDMA out.
   if (duty == Duty::bystander && flows_.size() >= path_flow_limit.value / 8) return std::nullopt;
@@ -106,7 +113,8 @@ std::optional<std::uint32_t> SegmentTracker::flow_of(const Packet& packet, Duty 
   }
   const std::uint32_t flow = add_flow(key);
   if (kind == FlowKind::tcp) {
-    const std::uint32_t opposite = add_flow({packet.dst, packet.src, kind, ports(packet.dst_port, packet.src_port)});
+    const std::uint32_t opposite =
+        add_flow({packet.dst, packet.src, kind, ports(packet.dst_port, packet.src_port)});
     tally_.flows[flow].opposite = opposite;
     tally_.flows[opposite].opposite = flow;
   }
@@ -121,7 +129,8 @@ std::uint32_t SegmentTracker::add_flow(const FlowKey& key) {
     tally_.lanes.push_back({src, dst});
     tally_.lanes.push_back({dst, src});
   }
-  tally_.flows.push_back({lanes_[{src, dst}], kind == FlowKind::tcp ? target & 0xffff : target, kind});
+  tally_.flows.push_back(
+      {lanes_[{src, dst}], kind == FlowKind::tcp ? target & 0xffff : target, kind});
   return flows_[key] = tally_.flows.size() - 1;
 }
 
@@ -136,7 +145,8 @@ void SegmentTracker::on_match(const Passage& at_0, const Passage& at_1, bool sur
   ++lane.matched;
   lane.ttl_votes += sign_of(at_0.ttl - at_1.ttl);
   if (sure) note_delay(at_0, at_1);
-  if ((at_0.duty == Duty::bystander && at_1.duty == Duty::bystander) || at_0.copy || at_1.copy) return;
+  if ((at_0.duty == Duty::bystander && at_1.duty == Duty::bystander) || at_0.copy || at_1.copy)
+    return;
   ++tally_.flows[at_0.flow].matched;
   lane.requests += kind_of(at_0.duty) == FlowKind::requests ? 1 : 0;
   lane.largest_matched = std::max(lane.largest_matched, at_0.wire_length);
@@ -150,8 +160,9 @@ void SegmentTracker::note_delay(const Passage& at_0, const Passage& at_1) {
   constexpr Nanos longest_delay = 60 * second;
   const Nanos delay = at_1.aligned_time - at_0.aligned_time;
   if (std::abs(delay) > longest_delay) return;
-  // Of two packets in opposite directions, the one that runs from side 0 to side 1 shows the greater
-  // difference, whatever the clocks say. They are close in time, so drift does not matter either.
+  // Of two packets in opposite directions, the one that runs from side 0 to side 1 shows the
+  // greater difference, whatever the clocks say. They are close in time, so drift does not matter
+  // either.
   LaneTally& lane = tally_.lanes[at_0.lane];
   lane.fresh_delay = delay;
   if (const auto opposite = std::exchange(tally_.lanes[at_0.lane ^ 1].fresh_delay, std::nullopt)) {
@@ -162,7 +173,8 @@ void SegmentTracker::note_delay(const Passage& at_0, const Passage& at_1) {
   tally_.delays.push_back({at_0.fingerprint, at_0.lane, {at_0.aligned_time, delay}});
   if (tally_.delays.size() < most_delays) return;
   highest_delay_kept_ /= 2;
-  std::erase_if(tally_.delays, [this](const LaneDelay& kept) { return kept.fingerprint > highest_delay_kept_; });
+  std::erase_if(tally_.delays,
+                [this](const LaneDelay& kept) { return kept.fingerprint > highest_delay_kept_; });
 }
 
 void SegmentTracker::note_changes(const Passage& at_0, const Passage& at_1) {
@@ -174,7 +186,8 @@ void SegmentTracker::note_changes(const Passage& at_0, const Passage& at_1) {
     frames[0].add(at_0.moment);
     frames[1].add(at_1.moment);
   };
-  if (at_0.has_traffic_class && at_1.has_traffic_class) compare(Marking::dscp, at_0.dscp, at_1.dscp);
+  if (at_0.has_traffic_class && at_1.has_traffic_class)
+    compare(Marking::dscp, at_0.dscp, at_1.dscp);
   // A missing tag says nothing: NICs and mirrors strip them.
   if (at_0.tagged && at_1.tagged) compare(Marking::pcp, at_0.pcp_or_sl, at_1.pcp_or_sl);
   if (at_0.native && at_1.native) compare(Marking::service_level, at_0.pcp_or_sl, at_1.pcp_or_sl);
@@ -200,14 +213,18 @@ void SegmentTracker::on_fate(int side, const Unmatched& packet, Fate fate) {
     ++tally.arrived;
     return;
   }
-  (fate == Fate::lost ? tally.lost : fate == Fate::untold ? tally.untold : tally.unheeded).add(packet.moment);
+  (fate == Fate::lost     ? tally.lost
+   : fate == Fate::untold ? tally.untold
+                          : tally.unheeded)
+      .add(packet.moment);
   tally.smallest_lost = std::min(tally.smallest_lost, packet.wire_length);
 }
 
 SegmentTally SegmentTracker::finish(std::vector<LimitReached>& limits) {
   for (FateWatcher& watcher : watchers_) watcher.finish();
   if (flows_refused_.times > 0) limits.push_back(flows_refused_);
-  if (matcher_.first_hurried().frame != 0) limits.push_back({&path_look_ahead_limit, matcher_.first_hurried(), 1});
+  if (matcher_.first_hurried().frame != 0)
+    limits.push_back({&path_look_ahead_limit, matcher_.first_hurried(), 1});
   return std::move(tally_);
 }
 
