@@ -145,6 +145,8 @@ void add_failover_verdicts(const Facts& facts, std::vector<Finding>& findings) {
     const ManagerConduct conduct =
         model == nullptr ? ManagerConduct{} : conduct_during(*model, finding, finding.span);
     (resumed ? judge_recovery : judge_failure)(model, conduct, finding);
+    if (finding.evidence.contains("packets_waiting"))
+      finding.evidence["packets_lost"] = Json(finding.evidence["packets_waiting"]);
     finding.evidence["manager_in_sight"] = conduct.in_sight || conduct.lost;
     if (conduct.update != nullptr)
       finding.evidence["reroute_frame"] = conduct.update->span.first.frame;

@@ -51,10 +51,10 @@ std::string fault_text(const Topology& topology, const RouteFault& fault) {
   const std::string lids = lids_text(fault.lids);
   const std::string node = topology.label(fault.place.node);
   const unsigned port = fault.place.number;
-  const char* verb = fault.lids.size() == 1 ? "is" : "are";
   switch (fault.kind) {
     case RouteEnd::cut_off:
-      return fmt::format("{} {} cut off behind {}, which went down", lids, verb,
+      return fmt::format("{} {} last link, at {}, went down", lids,
+                         fault.lids.size() == 1 ? "is cut off: its" : "are cut off: their",
                          topology.label(fault.place));
     case RouteEnd::no_entry:
       return fmt::format("{} has no route to {}", node, lids);

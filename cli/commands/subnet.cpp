@@ -174,7 +174,7 @@ void write_whole_subnet(const CaptureReport& capture, const SubnetModel& model,
         "sweep, or any link while ibnetdiscover runs on it.",
         style.width, "  ", 2);
   }
-  out << findings_text(capture, style);
+  if (!capture.findings.empty()) out << '\n' << findings_text(capture, style);
   for (const Inconclusive& check : capture.inconclusive) {
     if (check.rule != "unreachable-lid" && check.rule != "routing-loop") continue;
     out << '\n'

@@ -8,9 +8,11 @@ namespace {
 constexpr Limit lid_holder_limit{16, "ports that share one LID",
                                  "Further ports with that LID are not reported."};
 
+constexpr Nanos longest_renumbering = 30 * second;
+
 bool is_absent(const Topology& topology, PortRef ref) {
   const Port& port = topology.port(ref);
-  return port.is_down() || port.cut_off;
+  return port.is_down() || port.cut_off || port.lids_in_doubt;
 }
 
 /// A port without a GUID may be one that we know by another route, unless its cable says not.
@@ -36,26 +38,27 @@ void LidRegistry::correct(PortRef ref, LidRange lids) {
   }
 }
 
-bool LidRegistry::record(PortRef ref, LidRange lids, bool assigned, Moment moment) {
+bool LidRegistry::record(PortRef ref, LidRange lids, LidSource source, Moment moment) {
   const LidRange before = model_.topology.port(ref).lids;
   const bool changed = before != lids;
+  model_.topology.nodes[ref.node].ports[ref.number].lids_in_doubt = false;
   if (changed) {
     if (is_unicast(lids.base))
       has_room(model_.topology.holders_of(lids.base), ledger_, moment, lid_holder_limit);
     correct(ref, lids);
     if (before.base != 0 && before.base != lids.base &&
         has_room(model_.lid_changes, ledger_, moment)) {
-      model_.lid_changes.push_back({moment, ref, before.base, lids.base, assigned});
+      model_.lid_changes.push_back({moment, ref, before.base, lids.base, source == LidSource::set});
     }
     update_validity(ref, moment);
   }
-  update_conflicts(ref, assigned, moment);
-  open_conflicts(ref, assigned, moment);
+  update_conflicts(ref, source, moment);
+  open_conflicts(ref, source, moment);
   last_report_[ref] = moment;
   return changed;
 }
 
-void LidRegistry::open_conflicts(PortRef ref, bool assigned, Moment moment) {
+void LidRegistry::open_conflicts(PortRef ref, LidSource source, Moment moment) {
   const Topology& topology = model_.topology;
   const LidRange lids = topology.port(ref).lids;
   for (std::uint32_t lid = lids.base; lid < lids.end(); ++lid) {
@@ -80,12 +83,13 @@ void LidRegistry::open_conflicts(PortRef ref, bool assigned, Moment moment) {
                                       .newcomer = ref,
                                       .holder_seen = last_report_[holder],
                                       .found = moment,
-                                      .assigned = assigned});
+                                      .assigned = source == LidSource::set,
+                                      .was_read = source == LidSource::get});
     }
   }
 }
 
-void LidRegistry::update_conflicts(PortRef ref, bool assigned, Moment moment) {
+void LidRegistry::update_conflicts(PortRef ref, LidSource source, Moment moment) {
   const LidRange lids = model_.topology.port(ref).lids;
   auto entry = open_conflicts_.lower_bound(ref);
   while (entry != open_conflicts_.end() && entry->first == ref) {
@@ -100,8 +104,13 @@ void LidRegistry::update_conflicts(PortRef ref, bool assigned, Moment moment) {
       conflict.ended = moment;
       conflict.moved = ref;
       conflict.moved_to = lids.base;
-      const bool renumbering = conflict.assigned && moment.time - conflict.found.time < sweep_pause;
-      conflict.refuted = is_holder && !conflict.confirmed && (!assigned || renumbering);
+      // A manager hands out all LIDs before it writes any table.
+      const bool routed_since = !model_.table_updates.empty() &&
+                                model_.table_updates.back().span.last.frame > conflict.found.frame;
+      const bool renumbering = !conflict.was_read && !routed_since &&
+                               moment.time - conflict.found.time < longest_renumbering;
+      conflict.refuted =
+          is_holder && !conflict.confirmed && (source == LidSource::get || renumbering);
     }
     entry = open_conflicts_.erase(entry);
   }
@@ -113,8 +122,8 @@ void LidRegistry::forget_absent_holders() {
     if (conflict.ended.frame != 0 || !is_absent(model_.topology, ref)) continue;
     const Moment holder_seen = conflict.holder_seen;
     const bool seen_together =
-        conflict.confirmed ||
-        (holder_seen.frame != 0 && conflict.found.time - holder_seen.time < sweep_pause);
+        conflict.confirmed || (conflict.was_read && holder_seen.frame != 0 &&
+                               conflict.found.time - holder_seen.time < sweep_pause);
     conflict.refuted = ref == conflict.holder && !seen_together;
     conflict.ended = std::max(conflict.found, last_report_[ref],
                               [](Moment a, Moment b) { return a.frame < b.frame; });

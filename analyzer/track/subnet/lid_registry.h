@@ -7,22 +7,25 @@
 
 namespace rdmascope {
 
+/// What a response with a LID in it answers.
+enum class LidSource : std::uint8_t { get, set, uncaptured_request };
+
 /// Keeps who holds which LID, and notices LIDs that are shared or that no port may have.
 class LidRegistry {
  public:
   LidRegistry(SubnetModel& model, Ledger& ledger) : model_{model}, ledger_{ledger} {}
 
-  /// The port has shown that it holds `lids`. `assigned` says that a manager just set them.
+  /// The port has shown that it holds `lids`.
   /// Returns whether they are new.
-  bool record(PortRef ref, LidRange lids, bool assigned, Moment moment);
+  bool record(PortRef ref, LidRange lids, LidSource source, Moment moment);
   /// Moves or drops a port's LIDs because our picture was wrong, which is no event.
   void correct(PortRef ref, LidRange lids);
   /// Drops conflicts whose earlier holder has turned out to be out of reach.
   void forget_absent_holders();
 
  private:
-  void open_conflicts(PortRef ref, bool assigned, Moment moment);
-  void update_conflicts(PortRef ref, bool assigned, Moment moment);
+  void open_conflicts(PortRef ref, LidSource source, Moment moment);
+  void update_conflicts(PortRef ref, LidSource source, Moment moment);
   void update_validity(PortRef ref, Moment moment);
 
   SubnetModel& model_;

@@ -98,20 +98,41 @@ void ManagementReader::on_smp_request(const Datagram& datagram, const MadRequest
     return;
   }
   tables_.on_sweep_request(datagram);
+  if (sets && datagram.attribute() == smp::id::switch_info) {
+    // Unknown until the answer.
+    if (const NodeId id = finder_.addressee(datagram, request.inbound); id != no_node)
+      topology_.node(id).table.top = 0;
+  }
   if (sets && datagram.attribute() == smp::id::port_info && datagram.smp_data() != nullptr) {
-    const Lid sm_lid = read<smp::port_info::sm_lid>(datagram.smp_data());
-    if (!is_unicast(sm_lid)) return;
-    // Tools such as ibportstate write back the master's LID just as they read it.
-    const PortRef seat = topology_.holder_of(sm_lid);
-    const NodeId id = finder_.addressee(datagram, request.inbound);
-    const Node* node = id == no_node ? nullptr : &topology_.node(id);
-    const auto number = static_cast<std::uint8_t>(datagram.modifier());
-    if (node != nullptr && node->is_switch() && number != 0) return;
-    const bool local = datagram.is_directed() && !request.inbound &&
-                       (!seat || seat.node == topology_.current(local_node));
-    if (!local && topology_.port({id, number}).sm_lid == sm_lid) return;
-    if (local) claimed_lid_ = sm_lid;
-    managers_.on_claim(sm_lid, local, moment);
+    on_port_set(datagram, request.inbound);
+  }
+}
+
+void ManagementReader::on_port_set(const Datagram& datagram, bool inbound) {
+  const Lid sm_lid = read<smp::port_info::sm_lid>(datagram.smp_data());
+  const PortRef ref{finder_.addressee(datagram, inbound),
+                    static_cast<std::uint8_t>(datagram.modifier())};
+  if (!is_unicast(sm_lid) || (ref && topology_.node(ref.node).is_switch() && ref.number != 0))
+    return;
+  if (const Lid held = topology_.port(ref).lids.base; held != 0) {
+    topology_.node(ref.node).ports[ref.number].lids_in_doubt =
+        held != read<smp::port_info::lid>(datagram.smp_data());
+  }
+  // Tools such as ibportstate write back the master's LID just as they read it.
+  const Lid before = topology_.port(ref).sm_lid;
+  const PortRef seat = topology_.holder_of(sm_lid);
+  const bool could_be_ours =
+      !seat || seat.node == topology_.current(local_node) || before != sm_lid;
+  const bool local = datagram.is_directed() && !inbound && could_be_ours;
+  if (!local && before == sm_lid) return;
+  managers_.on_claim(sm_lid, local, datagram.moment());
+  if (!local) return;
+  claimed_lid_ = sm_lid;
+  // Its old LID may be about to go to another port.
+  const Lid own = topology_.node(local_node).lid();
+  if (own != 0 && own != sm_lid) {
+    adopt_local_lid(datagram.moment());
+    claimed_lid_ = sm_lid;
   }
 }
 
@@ -131,7 +152,7 @@ void ManagementReader::adopt_local_lid(Moment moment) {
     break;
   }
   const LidRange lids{lid, LidRange{lid, lmc}.is_aligned() ? lmc : std::uint8_t{0}};
-  if (topology_.port(ref).lids != lids) record_lids(ref, lids, true, moment);
+  if (topology_.port(ref).lids != lids) record_lids(ref, lids, LidSource::set, moment);
 }
 
 void ManagementReader::on_trap(const Datagram& datagram) {
@@ -209,16 +230,18 @@ NodeId ManagementReader::on_node_info(const Datagram& datagram, NodeFinder::Arri
     tables_.on_fabric_change(moment);
   if (!datagram.is_directed() && is_unicast(datagram.slid())) {
     const LidRange held = topology_.port(ref).lids;
-    record_lids(ref, held.contains(datagram.slid()) ? held : LidRange{datagram.slid(), 0}, false,
-                moment);
+    record_lids(ref, held.contains(datagram.slid()) ? held : LidRange{datagram.slid(), 0},
+                LidSource::get, moment);
   }
   return topology_.current(ref.node);
 }
 
-void ManagementReader::record_lids(PortRef ref, LidRange lids, bool assigned, Moment moment) {
+void ManagementReader::record_lids(PortRef ref, LidRange lids, LidSource source, Moment moment) {
+  const bool assigned = source == LidSource::set;
   const bool is_first = topology_.port(ref).lids.base == 0;
-  ref = finder_.merge_namesakes(ref, lids.base);
-  if (!lids_.record(ref, lids, assigned, moment)) return;
+  // In a renumbering, whoever else has this LID is about to lose it.
+  if (is_first || source == LidSource::get) ref = finder_.merge_namesakes(ref, lids.base);
+  if (!lids_.record(ref, lids, source, moment)) return;
   if (assigned || !is_first) tables_.on_fabric_change(moment);
   if (assigned && is_first && ref.node != topology_.current(local_node))
     tables_.on_first_lid(moment);
@@ -260,7 +283,10 @@ void ManagementReader::on_port_info(const Datagram& datagram, NodeId id,
   // Some ports show the permissive LID, not 0, until they are given one.
   const bool in_use = assigned || (ref.number != 0 && state >= PortState::armed);
   if (lids.base == 0 || (lids.base == permissive_lid && !in_use)) lids = {};
-  if (lids.base != 0 || port.lids.base != 0) record_lids(ref, lids, assigned, moment);
+  const LidSource source = assigned  ? LidSource::set
+                           : request ? LidSource::get
+                                     : LidSource::uncaptured_request;
+  if (lids.base != 0 || port.lids.base != 0) record_lids(ref, lids, source, moment);
 }
 
 void ManagementReader::on_sm_info(const Datagram& datagram, NodeFinder::Arrival arrival,
@@ -299,7 +325,7 @@ void ManagementReader::on_administration(const Datagram& datagram,
     // The administrator speaks from memory, so what a port said of itself counts for more.
     const Lid lid = read<sa::node_record::lid>(record);
     if (topology_.port(ref).lids.base == 0 && is_unicast(lid))
-      record_lids(ref, {lid, 0}, false, moment);
+      record_lids(ref, {lid, 0}, LidSource::get, moment);
   }
 }
 

@@ -31,6 +31,7 @@ class ManagementReader {
  private:
   void on_request(const Datagram& datagram);
   void on_smp_request(const Datagram& datagram, const MadRequest& request, bool is_repeat);
+  void on_port_set(const Datagram& datagram, bool inbound);
   void on_trap(const Datagram& datagram);
   NodeId on_smp_response(const Datagram& datagram, const std::optional<MadRequest>& request);
   NodeId on_node_info(const Datagram& datagram, NodeFinder::Arrival arrival);
@@ -38,7 +39,7 @@ class ManagementReader {
   void on_sm_info(const Datagram& datagram, NodeFinder::Arrival arrival, bool inbound);
   void on_administration(const Datagram& datagram, const std::optional<MadRequest>& request);
   void on_port_counters(const Datagram& datagram);
-  void record_lids(PortRef ref, LidRange lids, bool assigned, Moment moment);
+  void record_lids(PortRef ref, LidRange lids, LidSource source, Moment moment);
   void adopt_local_lid(Moment moment);
 
   Ledger& ledger_;

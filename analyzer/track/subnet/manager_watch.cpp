@@ -50,8 +50,11 @@ void ManagerWatch::close_round() {
     if (!model_.master) crown(*id, last_round_);
     if (span.first.frame > last_sign_.frame) hear(*id, span.first);
     const Nanos interval = span.first.time - last_round_.time;
-    if (interval > 0 && std::abs(interval - last_interval_) < interval / 4)
-      model_.sweep_period = interval;
+    if (interval > 0 && std::abs(interval - last_interval_) < interval / 4) {
+      // A sweep that a trap set off is out of step, so it does not refine a period that is known.
+      const bool in_step = std::abs(interval - last_interval_) < interval / 50;
+      if (in_step || model_.sweep_period == 0) model_.sweep_period = interval;
+    }
     last_interval_ = interval;
   }
   if (span.last.frame > last_sign_.frame) last_sign_ = span.last;

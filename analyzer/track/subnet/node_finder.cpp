@@ -172,7 +172,10 @@ PortRef NodeFinder::merge_namesakes(PortRef ref, Lid lid) {
     const bool cabled_apart = near && far &&
                               (near.number != far.number ||
                                (near.node != far.node && !could_be_same(near.node, far.node)));
-    if (cabled_apart) continue;
+    // A port that holds a LID and has a cable is no switch's.
+    const bool kinds_differ = (near && topology_.node(holder.node).is_switch()) ||
+                              (far && topology_.node(ref.node).is_switch());
+    if (cabled_apart || kinds_differ) continue;
     if (holder.number == 0 && topology_.node(holder.node).guid == 0) lids_.correct(holder, {});
     merge(holder.node, ref.node);
     break;

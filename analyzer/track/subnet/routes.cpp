@@ -16,17 +16,19 @@ struct Exit {
   FrameNumber down_since = 0;
 };
 
+LidRange sure_lids(const Port& port) { return port.lids_in_doubt ? LidRange{} : port.lids; }
+
 Exit exit_at(const Topology& topology, PortRef ref) {
   const Node& node = topology.node(ref.node);
   const Port& port = topology.port(ref);
-  if (ref.number == 0) return {Exit::To::end_port, port.lids, ref.node};
+  if (ref.number == 0) return {Exit::To::end_port, sure_lids(port), ref.node};
   if (port.is_down() || (node.guid != 0 && ref.number > node.port_count)) {
     return {.to = Exit::To::nothing, .down_since = port.down_since};
   }
   const PortRef peer = topology.current(port.peer);
   if (!peer) return {};
   if (topology.node(peer.node).is_switch()) return {Exit::To::next_switch, {}, peer.node};
-  return {Exit::To::end_port, topology.port(peer).lids, peer.node};
+  return {Exit::To::end_port, sure_lids(topology.port(peer)), peer.node};
 }
 
 /// For an exit that does not lead to another switch.
@@ -108,7 +110,10 @@ class RouteChecker {
   bool start_lid(Lid lid) {
     lid_ = lid;
     owner_ = topology_.holder_of(lid);
-    if (!owner_ || topology_.port(owner_).cut_off || topology_.port(owner_).is_down()) return false;
+    const Port& port = topology_.port(owner_);
+    if (!owner_ || port.cut_off || port.is_down() || port.lids_in_doubt) return false;
+    // A node that only ever showed its LID may have been renumbered or removed since.
+    owner_is_sure_ = topology_.node(owner_.node).guid != 0 || port.peer;
     to_switch_ = topology_.node(owner_.node).is_switch();
     first_walk_ = walk_ + 1;
     return true;
@@ -133,7 +138,7 @@ class RouteChecker {
       state.walk = walk_;
       const std::uint8_t port = port_of(state);
       if (port == smp::lft::no_route) {
-        if (must_arrive) add(RouteEnd::no_entry, {id, 0});
+        if (must_arrive && owner_is_sure_) add(RouteEnd::no_entry, {id, 0});
         return;
       }
       const Exit exit = exit_of(id, port);
@@ -184,6 +189,7 @@ class RouteChecker {
   std::map<std::pair<RouteEnd, PortRef>, RouteFault> faults_;
   Lid lid_ = 0;
   PortRef owner_;
+  bool owner_is_sure_ = false;
   bool to_switch_ = false;
   std::uint64_t walk_ = 0;
   std::uint64_t first_walk_ = 0;

@@ -77,6 +77,8 @@ struct LidConflict {
   Moment found;
   /// The manager itself gave the newcomer this LID.
   bool assigned = false;
+  /// A Get showed that the newcomer already had it.
+  bool was_read = false;
   /// The holder reported the LID again afterwards.
   bool confirmed = false;
   /// The holder had already gone, or moved, or the manager was just renumbering.
@@ -266,6 +268,9 @@ struct SubnetModel {
   /// "mgmt01 (LID 1)", "LID 1" or a GUID.
   std::string manager_label(ManagerId id) const {
     const Manager& manager = managers[id];
+    const bool is_nameless_local = manager.local && topology.node(local_node).guid == 0;
+    if (manager.lid != 0 && is_nameless_local)
+      return "the capturing node (" + lid_text(manager.lid) + ")";
     if (manager.lid != 0) return topology.label_of_lid(manager.lid);
     if (manager.guid != 0) return "port " + guid_text(manager.guid);
     return manager.local ? "the capturing node" : "an unknown port";

@@ -17,6 +17,8 @@ constexpr Limit table_change_limit{4'194'304, "changes to forwarding tables",
 constexpr std::uint32_t unicast_blocks = first_multicast_lid / smp::lft::block_size;
 /// A write is blamed on a trap no older than this.
 constexpr Nanos longest_reaction = 60 * second;
+/// By then a manager has given up on a write, and gone on to the rest.
+constexpr Nanos longest_write_timeout = 5 * second;
 /// A manager is silent while it computes routes, and the longer the larger the subnet.
 constexpr Nanos routing_time_per_node = 2 * millisecond;
 
@@ -24,15 +26,20 @@ constexpr Nanos routing_time_per_node = 2 * millisecond;
 
 void TableWatch::advance(Moment moment) {
   allowance_ += 8;
+  const Nanos pause = unanswered_writes_ == 0 ? sweep_pause : longest_write_timeout;
   const bool finished = last_write_.frame > std::max(last_judged_.frame, last_change_.frame) &&
-                        moment.time - std::max(last_request_.time, last_write_.time) >= sweep_pause;
+                        moment.time - last_write_.time >= pause;
   if (!finished || allowance_ < 0) return;
   allowance_ -= static_cast<std::int64_t>(blocks_ + 4 * model_.topology.nodes.size());
   unanswered_writes_ = 0;
   judge(last_write_, true);
 }
 
-void TableWatch::on_sweep_request(const Datagram& request) { last_request_ = request.moment(); }
+void TableWatch::on_sweep_request(const Datagram& request) {
+  last_request_ = request.moment();
+  // Light sweeps go on when all is done.
+  if (request.attribute() != smp::id::switch_info) last_work_ = request.moment();
+}
 
 void TableWatch::on_trap(Moment moment) {
   // One that arrives among the writes is a late report of the same event.
@@ -108,14 +115,15 @@ void TableWatch::on_block(NodeId node, const Datagram& response, bool written) {
 
 bool TableWatch::is_settled(Moment end) const {
   if (model_.lasting_loss() != nullptr) return true;
-  const Nanos quiet = end.time - std::max(last_request_.time, last_write_.time);
+  const Nanos quiet = end.time - std::max(last_work_.time, last_write_.time);
   if (last_change_.frame > last_write_.frame) {
     // With no write and no rhythm of sweeps, this is some tool's view and not a manager's link.
     const bool manager_in_sight = last_write_.frame != 0 || model_.light_sweeps != 0;
     const auto nodes = static_cast<Nanos>(model_.topology.nodes.size());
     return !manager_in_sight || quiet >= std::max(sweep_pause, nodes * routing_time_per_node);
   }
-  if (quiet >= sweep_pause || last_write_.frame <= last_judged_.frame) return true;
+  if (end.time - last_write_.time >= sweep_pause || last_write_.frame <= last_judged_.frame)
+    return true;
   // A manager goes on to the ports once the tables are written.
   const bool moved_on = last_request_.frame > last_write_.frame;
   const bool repairing =

@@ -40,6 +40,7 @@ class TableWatch {
   Ledger& ledger_;
   Moment trap_;
   Moment last_request_;
+  Moment last_work_;
   Moment last_write_;
   Moment last_change_;
   Moment last_first_lid_;

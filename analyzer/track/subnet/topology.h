@@ -38,6 +38,8 @@ struct Port {
   PortRef peer;
   /// Its base is 0 when the port has none, or none is known.
   LidRange lids;
+  /// A Set of other LIDs has had no answer.
+  bool lids_in_doubt = false;
   Lid sm_lid = 0;
   /// As the port itself last reported it.
   PortState state = PortState::unknown;

@@ -51,8 +51,12 @@ void report_outages(const Facts& facts, const std::vector<const LinkOutage*>& ou
   } else if (last.up.frame == 0) {
     finding.span.include(facts.census.span.last);
   }
-  finding.summary += last.up.frame == 0 ? " It is still down when the capture ends."
-                                        : fmt::format(" It was up again {}.", out.when(last.up));
+  if (last.bounced) {
+    finding.summary += " It was back in Init by then, having failed between two sweeps.";
+  } else {
+    finding.summary += last.up.frame == 0 ? " It is still down when the capture ends."
+                                          : fmt::format(" It was up again {}.", out.when(last.up));
+  }
   finding.counters = {{"LinkDownedCounter", finding.subject},
                       {"SymbolErrorCounter", finding.subject}};
   finding.evidence = {{"port", port_json(topology, first.port)},
@@ -61,6 +65,76 @@ void report_outages(const Facts& facts, const std::vector<const LinkOutage*>& ou
                       {"rerouted", rerouted},
                       {"came_back", last.up.frame != 0}};
   out.add(std::move(finding));
+}
+
+/// A switch that loses all its links is one event, however many ports report it.
+void report_switch_outage(const Facts& facts, const RouteFault& fault, NodeId id,
+                          const std::vector<const LinkOutage*>& outages, Verdicts& out) {
+  const Topology& topology = facts.subnet.model->topology;
+  Finding finding;
+  finding.subject = topology.label(id);
+  std::vector<std::string> ports;
+  Json links = Json::array();
+  for (const LinkOutage* outage : outages) {
+    for (const Moment moment : {outage->trap, outage->down}) finding.cite(moment);
+    if (!outage->bounced) ports.push_back(topology.label(outage->port));
+    links.push_back(
+        {{"port", port_json(topology, outage->port)}, {"peer", port_json(topology, outage->peer)}});
+  }
+  const bool came_back = fault.ended.frame != 0;
+  finding.summary = fmt::format("Every link to this switch went down {}, as reported by {}. ",
+                                out.when(finding.span.first), listed(ports));
+  finding.summary += came_back ? fmt::format("It was back {}.", out.when(fault.ended))
+                               : "It is still gone when the capture ends.";
+  finding.span.include(came_back ? fault.ended : facts.census.span.last);
+  finding.advice =
+      "Links do not fail together by chance: check the switch's power, and its log for a reboot.";
+  finding.evidence = {{"switch", port_json(topology, {id, 0})},
+                      {"links", std::move(links)},
+                      {"came_back", came_back}};
+  out.add(std::move(finding));
+}
+
+/// For each switch, the times when it was cut off.
+std::multimap<NodeId, const RouteFault*> absences_of_switches(const SubnetModel& model) {
+  std::multimap<NodeId, const RouteFault*> absences;
+  for (const RouteFault& fault : model.route_faults) {
+    if (fault.kind != RouteEnd::cut_off) continue;
+    for (const Lid lid : fault.lids) {
+      const PortRef holder = model.topology.holder_of(lid);
+      if (holder && model.topology.node(holder.node).is_switch())
+        absences.emplace(holder.node, &fault);
+    }
+  }
+  return absences;
+}
+
+/// When the last link was found down.
+Nanos cut_time(const SubnetModel& model, const RouteFault& fault) {
+  const auto last = std::partition_point(
+      model.link_outages.begin(), model.link_outages.end(),
+      [&](const LinkOutage& outage) { return outage.down.frame < fault.evidence; });
+  return last == model.link_outages.end() ? fault.found.time : last->down.time;
+}
+
+/// The absence of a switch, at either end of the link, that the outage is part of; or null.
+const std::pair<const NodeId, const RouteFault*>* absence_behind(
+    const SubnetModel& model, const LinkOutage& outage,
+    const std::multimap<NodeId, const RouteFault*>& absences) {
+  for (const PortRef end : {outage.peer, outage.port}) {
+    const auto range = absences.equal_range(model.topology.current(end).node);
+    for (auto absence = range.first; absence != range.second; ++absence) {
+      const RouteFault& fault = *absence->second;
+      const Nanos cut = cut_time(model, fault);
+      const bool same_sweep = outage.down.frame <= fault.evidence &&
+                              (outage.up.frame == 0 || outage.up.frame > fault.evidence) &&
+                              cut - outage.down.time < sweep_pause;
+      const bool found_on_return = outage.bounced && outage.down.frame > fault.found.frame &&
+                                   outage.down.frame <= fault.ended.frame;
+      if (same_sweep || found_on_return) return &*absence;
+    }
+  }
+  return nullptr;
 }
 
 /// A port that was down whenever it was read, but that a table still uses, must once have been up.
@@ -124,12 +198,25 @@ void check_links(const Facts& facts, const Policy&, Verdicts& out) {
   const SubnetModel& model = *facts.subnet.model;
   const Topology& topology = model.topology;
   std::map<PortRef, std::vector<const LinkOutage*>> by_link;
+  std::map<std::pair<NodeId, const RouteFault*>, std::vector<const LinkOutage*>> by_switch;
   std::set<PortRef> reported;
+  const auto absences = absences_of_switches(model);
   for (const LinkOutage& outage : model.link_outages) {
     const PortRef port = topology.current(outage.port);
     const PortRef peer = topology.current(outage.peer);
-    by_link[peer && by_link.contains(peer) ? peer : port].push_back(&outage);
+    if (const auto* absence = absence_behind(model, outage, absences)) {
+      by_switch[*absence].push_back(&outage);
+    } else {
+      by_link[peer && by_link.contains(peer) ? peer : port].push_back(&outage);
+    }
     reported.insert({port, peer});
+  }
+  for (const auto& [absence, outages] : by_switch) {
+    if (outages.size() == 1) {
+      report_outages(facts, outages, out);
+    } else {
+      report_switch_outage(facts, *absence.second, absence.first, outages, out);
+    }
   }
   for (const auto& [port, outages] : by_link) report_outages(facts, outages, out);
 

@@ -19,7 +19,7 @@ void report_handover(const SubnetModel& model, const Handover& handover, Verdict
       fmt::format("{} → {}", model.manager_label(handover.from), model.manager_label(handover.to));
   finding.cite(handover.offered);
   finding.cite(handover.taken);
-  finding.summary = fmt::format("{} became the master subnet manager {}. ",
+  finding.summary = fmt::format("The manager on {} became the master {}. ",
                                 model.manager_label(handover.to), out.when(handover.taken));
   if (orderly) {
     finding.summary += "The old master handed over in good order.";
