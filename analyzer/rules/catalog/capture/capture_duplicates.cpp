@@ -1,3 +1,4 @@
+#include "rules/iwarp_verdicts.h"
 #include "rules/rule.h"
 
 namespace rdmascope::rules {
@@ -17,6 +18,7 @@ void report_extra_acks(const Sightings& acks, Verdicts& out) {
 }
 
 void check_duplicates(const Facts& facts, const Policy&, Verdicts& out) {
+  judge_iwarp_copies(facts, out);
   Sightings copies;
   Sightings extra_acks;
   for (const auto& [hosts, pair] : facts.transport.host_pairs) {

@@ -1,9 +1,11 @@
+#include "rules/iwarp_verdicts.h"
 #include "rules/rule.h"
 
 namespace rdmascope::rules {
 namespace {
 
 void check_one_way(const Facts& facts, const Policy&, Verdicts& out) {
+  judge_iwarp_one_way(facts, out);
   std::vector<bool> stuck(facts.streams.size());
   for (const Stall& stall : facts.transport.stalls) stuck[stall.stream] = !stall.recovered && !stall.answered_before;
 

@@ -1,9 +1,11 @@
+#include "rules/iwarp_verdicts.h"
 #include "rules/setbacks.h"
 
 namespace rdmascope::rules {
 namespace {
 
 void check_reordering(const Facts& facts, const Policy&, Verdicts& out) {
+  judge_iwarp_reordering(facts, out);
   auto groups = setbacks_by_hosts(facts, {Setback::reordered});
   std::map<HostPair, Sightings> late;
   for (const Trouble& trouble : facts.transport.troubles) {
