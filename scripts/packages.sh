@@ -10,8 +10,9 @@ test_packages=(
   doctest-dev librapidcheck-dev clang-format clang-tidy shellcheck flake8 mypy git
   python3-pytest python3-pytest-xdist python3-scapy python3-jsonschema python3-selenium
   tshark tcpdump chromium chromium-driver graphviz iproute2 lz4 zstd
+  python3-yaml cmark-gfm groff-base
 )
-bench_packages=(python3 tshark isal zstd)
+bench_packages=(python3 time tshark isal zstd)
 packaging_packages=(dpkg-dev file)
 
 install_missing() {

@@ -65,7 +65,12 @@ void Engine::set_interfaces(const std::vector<CaptureInterface>& interfaces) {
 Observation Engine::feed(const Packet& packet) { return trackers_->feed(packet); }
 
 void Engine::feed(std::span<const Packet> packets) {
-  for (const Packet& packet : packets) trackers_->feed(packet);
+  while (!packets.empty()) {
+    const auto some = packets.first(std::min(packets.size(), TransportTracker::most_prefetched));
+    trackers_->transport.prefetch(some);
+    for (const Packet& packet : some) trackers_->feed(packet);
+    packets = packets.subspan(some.size());
+  }
 }
 
 Facts Engine::finish(CaptureInfo capture) {

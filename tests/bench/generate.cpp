@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "bench/roce_load.h"
+#include "support/iwarp_builder.h"
 
 namespace rdmascope::test {
 namespace {
@@ -14,17 +15,7 @@ void write_roce(const std::string& path, const LoadShape& shape) {
   RoceLoad load{shape, file};
   load.run();
   // The benchmark checks the report against this, so a fast wrong answer cannot pass.
-  fmt::print("{}\n", load.resent());
-}
-
-void write_plain_tcp(const std::string& path, std::uint32_t packets) {
-  PcapFile file{path, LinkType::ethernet};
-  const Buffer payload(200, 'x');
-  for (std::uint32_t i = 0; i < packets; ++i) {
-    const Envelope envelope{.src_port = static_cast<std::uint16_t>(40'000 + i % 64),
-                            .dst_port = 50'001};
-    file.write(i * microsecond, build_tcp_frame(envelope, i / 64 * payload.size(), 1, payload));
-  }
+  fmt::print(stderr, "{}\n", load.resent());
 }
 
 int generate(const std::vector<std::string>& words) {
@@ -36,7 +27,9 @@ int generate(const std::vector<std::string>& words) {
   if (kind == "roce") {
     write_roce(path, {number(2), number(3), number(4), std::stod(words.at(5))});
   } else if (kind == "tcp") {
-    write_plain_tcp(path, number(2));
+    write_plain_tcp_capture(path, number(2));
+  } else if (kind == "iwarp") {
+    write_iwarp_capture(path, number(2));
   } else {
     return 2;
   }

@@ -58,7 +58,9 @@ struct LooseResponses {
   std::uint64_t next_attempt = 0;
 };
 
-struct Flow {
+struct alignas(64) Flow {
+  static constexpr std::size_t hot_size = 128;
+
   FlowKey key;
   std::unique_ptr<StreamTracker> requests;
   /// The opposite flow, whose requests this one answers.

@@ -43,8 +43,7 @@ Flow* FlowTable::add(const FlowKey& key, const Packet& packet) {
   flow.link = hosts;
   flow.id = flows_.size() - 1;
   flow.last_ip_id = packet.ip_id;
-  current_.erase(key);
-  current_.insert(&flow);
+  current_.insert(flow);
   books_.facts.flows.push_back(
       {.src = key.src, .dst = key.dst, .dest_qp = key.dest_qp(), .pkey = packet.pkey, .first = packet.moment()});
   if (interfaces_.size() < most_interfaces_searched &&

@@ -47,7 +47,7 @@ bool Lane::is_copy(const Sent& earlier, Sequence sequence, const Packet& packet,
   if (doubled() && !earlier.copied) return lag <= sure_copy_window;
   if (expectation.wanted) return false;
   if (ids_vary_) return lag <= sure_copy_window;
-  if (earlier.filled_hole && !doubled()) return false;
+  if ((earlier.filled_hole && !doubled()) || (expectation.asked && sequence != last_)) return false;
   const bool no_cause_to_resend = expectation.feedback_visible || sequence == last_;
   return !expectation.after_silence && lag <= (no_cause_to_resend ? likely_copy_window : bare_copy_window);
 }

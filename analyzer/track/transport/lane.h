@@ -57,7 +57,7 @@ class Lane {
   Hole* hole_at(Sequence sequence) { return oddities_ ? oddities_->holes.find(sequence) : nullptr; }
   std::uint32_t bytes() const { return bytes_; }
   Sequence capacity() const { return ring_.capacity(); }
-  const void* next_slot() const { return &ring_.slot(next); }
+  const void* slot_of(Sequence sequence) const { return &ring_.slot(sequence); }
 
   /// Takes the packet numbered `next`. Entries from `needed` on are kept if the budget allows.
   void append(const Packet& packet, Sequence needed, HistoryBudget& budget) {

@@ -31,11 +31,6 @@ StreamTracker::StreamTracker(TransportBooks& books, HostLink& link, Stream& stre
   ++link.streams;
 }
 
-void StreamTracker::prefetch() const {
-  __builtin_prefetch(requests_.next_slot(), 1);
-  __builtin_prefetch(&messages_[messages_.size()], 1);
-}
-
 Position StreamTracker::position() const {
   return {last_, acked_, requests_.next, data_packets_};
 }

@@ -18,8 +18,11 @@ enum class Fit : std::uint8_t { none, near, exact };
 /// Whether a request belongs to a new connection that reuses the QP number.
 enum class Restart : std::uint8_t { no, yes, perhaps };
 
-class StreamTracker {
+class alignas(64) StreamTracker {
  public:
+  /// What a packet with nothing wrong touches lies within this many bytes.
+  static constexpr std::size_t hot_size = 384;
+
   /// `first` is the PSN that the stream starts from.
   StreamTracker(TransportBooks& books, HostLink& link, Stream& stream, Psn first);
 
@@ -38,7 +41,11 @@ class StreamTracker {
   Nanos last_time() const { return last_.time; }
   bool recovering() const { return recovering_; }
   bool repeats_nak(Psn psn) const { return recovering_ && recovery_->wanted() == sequence_of(psn); }
-  void prefetch() const;
+  void prefetch(Psn psn) const {
+    __builtin_prefetch(requests_.slot_of(sequence_of(psn)));
+    __builtin_prefetch(&messages_.front());
+    __builtin_prefetch(&messages_.back());
+  }
 
   void on_request(const Packet& packet, const OpcodeInfo& info, Observation& seen);
   void on_response(const Packet& packet, const OpcodeInfo& info, Observation& seen);

@@ -3,6 +3,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <span>
 #include <tuple>
 
 #include "track/ledger.h"
@@ -18,6 +19,10 @@ class TransportTracker {
  public:
   explicit TransportTracker(Ledger& ledger) : books_{ledger} {}
 
+  static constexpr std::size_t most_prefetched = 64;
+
+  /// Fetches into the cache the state that the next few packets will need.
+  void prefetch(std::span<const Packet> packets);
   void on_packet(const Packet& packet, Observation& seen);
   TransportFacts finish(Moment end);
 

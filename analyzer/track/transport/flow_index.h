@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "track/transport/flow.h"
+
+namespace rdmascope {
+
+/// Finds flows by key. It is not a library's hash table because looking ahead needs the likely flow
+/// before that flow's memory has arrived, and so without comparing keys.
+class FlowIndex {
+ public:
+  void prefetch(std::size_t hash) const { __builtin_prefetch(&slots_[hash & mask_]); }
+  /// Nearly always the flow whose key has this hash.
+  Flow* guess(std::size_t hash) const { return slots_[probe(hash, hash)].flow; }
+  Flow* find(const FlowKey& key) const { return slots_[place_of(key)].flow; }
+
+  /// Replaces any flow with the same key.
+  void insert(Flow& flow) {
+    if (2 * ++count_ > slots_.size()) grow();
+    slots_[place_of(flow.key)] = {&flow, flow.key.hash()};
+  }
+
+ private:
+  struct Slot {
+    Flow* flow = nullptr;
+    std::size_t hash = 0;
+  };
+
+  /// The first slot from `start` on that is empty or has this hash.
+  std::size_t probe(std::size_t start, std::size_t hash) const {
+    std::size_t place = start & mask_;
+    while (slots_[place].hash != hash && slots_[place].flow != nullptr) place = (place + 1) & mask_;
+    return place;
+  }
+
+  std::size_t place_of(const FlowKey& key) const {
+    const std::size_t hash = key.hash();
+    std::size_t place = probe(hash, hash);
+    while (slots_[place].flow != nullptr && slots_[place].flow->key != key) place = probe(place + 1, hash);
+    return place;
+  }
+
+  void grow() {
+    const std::vector<Slot> old = std::exchange(slots_, std::vector<Slot>(slots_.size() * 2));
+    mask_ = slots_.size() - 1;
+    for (const Slot& slot : old) {
+      if (slot.flow != nullptr) slots_[place_of(slot.flow->key)] = slot;
+    }
+  }
+
+  /// Roomy from the start: a probe that must go on is a mispredicted branch.
+  std::vector<Slot> slots_ = std::vector<Slot>(16'384);
+  std::size_t mask_ = slots_.size() - 1;
+  std::size_t count_ = 0;
+};
+
+}  // namespace rdmascope

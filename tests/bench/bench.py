@@ -1,0 +1,189 @@
+"""Prints the speed and memory table: bench.py BUILD_DIR [GROUP...]
+
+Every figure is a median of runs that alternate with their yardstick, from a warm cache. The
+captures are generated under $TMPDIR, a few gigabytes at a time, and removed afterwards.
+"""
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any, Callable, NamedTuple, Sequence
+
+RUNS = 7
+MILLION = 1_000_000
+LIGHT_LOSS = 1e-4
+# With a window of about eight packets, this resends a third of all packets.
+STORM_LOSS = 0.075
+
+Command = Sequence[object]
+
+
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    peak_mb: float
+
+
+def run_once(command: Command, feed: Command = ()) -> Cost:
+    feeder = subprocess.Popen(words(feed), stdout=subprocess.PIPE) if feed else None
+    with tempfile.NamedTemporaryFile("r") as usage:
+        # A child inherits its parent's peak size, so a parent smaller than Python measures it.
+        measured = ["/usr/bin/time", "-q", "-f", "%U %S %M", "-o", usage.name, *words(command)]
+        start = time.perf_counter()
+        result = subprocess.run(measured, stdin=feeder.stdout if feeder else None,
+                                stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+        seconds = time.perf_counter() - start
+        if result.returncode != 0 or (feeder and feeder.wait() != 0):
+            sys.exit(f"{' '.join(words(command))} failed: {result.stderr}")
+        user, system, peak_kb = map(float, usage.read().split())
+    return Cost(seconds, user + system, peak_kb * 1024 / MILLION)
+
+
+def words(command: Command) -> list[str]:
+    return [str(word) for word in command]
+
+
+def race(*commands: Command) -> list[Cost]:
+    rounds = [[run_once(command) for command in commands] for _ in range(RUNS + 1)][1:]
+    return [Cost(*map(statistics.median, zip(*costs))) for costs in zip(*rounds)]
+
+
+def row(work: str, result: str, target: str, met: bool) -> None:
+    print(f"| {work} | {result} | {target} | {'met' if met else 'MISSED'} |", flush=True)
+
+
+class Bench:
+    def __init__(self, build: Path, scratch: Path) -> None:
+        self.build = build
+        self.scratch = scratch
+        self.analyze = [build / "bin" / "rdmascope", "--fail-on", "never"]
+        self.generator = build / "bin" / "bench_generate"
+
+    def generate(self, kind: str, name: str, *shape: object) -> tuple[Path, str]:
+        path = self.scratch / name
+        printed = subprocess.run(words([self.generator, kind, path, *shape]), check=True,
+                                 capture_output=True, text=True).stderr
+        return path, printed
+
+    def totals(self, capture: Path) -> Any:
+        output = subprocess.run(words([*self.analyze, "--format", "json", capture]), check=True,
+                                capture_output=True).stdout
+        return json.loads(output)["captures"][0]["totals"]
+
+    def roce(self, packets: int, connections: int, snap: int, loss: float) -> Path:
+        """A capture whose report has been checked, so that a fast wrong answer cannot pass."""
+        path, resent = self.generate("roce", "roce.pcap", packets, connections, snap, loss)
+        totals = self.totals(path)
+        verified = snap < 1024 or totals["icrc_good"] == packets
+        if totals["retransmitted_packets"] != int(resent) or not verified:
+            sys.exit(f"wrong report: {resent.strip()} packets were resent, but it says {totals}")
+        return path
+
+    def against_libpcap(self, work: str, capture: Path, target: float) -> Cost:
+        ours, libpcap, cat = race([*self.analyze, capture],
+                                  [self.build / "bin" / "bench_baseline", capture],
+                                  ["cat", capture])
+        ratio = ours.seconds / libpcap.seconds
+        row(work, f"{ratio:.2f} × libpcap ({ours.seconds:.2f} s, CPU {ours.cpu_seconds:.2f} s; "
+            f"libpcap {libpcap.seconds:.2f} s; cat {cat.seconds:.2f} s)", f"{target} ×",
+            ratio <= target)
+        return ours
+
+    def headline(self) -> None:
+        packets = 10 * MILLION
+        capture = self.roce(packets, 1024, 128, LIGHT_LOSS)
+        ours = self.against_libpcap("10 M packets, 1,024 connections, snap 128, pcap", capture, 1.0)
+        pcapng = self.scratch / "roce.pcapng"
+        subprocess.run(words(["editcap", "-F", "pcapng", capture, pcapng]), check=True)
+        self.against_libpcap("The same as pcapng", pcapng, 1.0)
+        pcapng.unlink()
+        sample = 200_000
+        tshark = run_once(["tshark", "-n", "-r", capture, "-c", sample])
+        print(f"| tshark on its first {sample:,} packets | {sample / tshark.seconds:,.0f} packets "
+              f"a second, against {packets / ours.seconds:,.0f} | | |", flush=True)
+        row("Memory, 1,024 connections", f"{ours.peak_mb:.1f} MB", "64 MB", ours.peak_mb < 64)
+
+    def growth(self) -> None:
+        small, large = (
+            run_once([*self.analyze, "-"],
+                     [self.generator, "roce", "/dev/stdout", packets, 1024, 128, LIGHT_LOSS])
+            for packets in (10 * MILLION, 100 * MILLION))
+        growth = 100 * (large.peak_mb / small.peak_mb - 1)
+        row("Memory at 100 M packets against 10 M, from a pipe",
+            f"{growth:+.1f}% ({large.peak_mb:.1f} MB; {small.peak_mb:.1f} MB)", "+10%", growth < 10)
+
+    def crc(self) -> None:
+        self.against_libpcap("1 M packets of 1 KB, every ICRC verified",
+                             self.roce(MILLION, 1024, 65535, LIGHT_LOSS), 1.0)
+
+    def connections(self) -> None:
+        count = 100_000
+        ours = self.against_libpcap("10 M packets, 100,000 connections",
+                                    self.roce(10 * MILLION, count, 128, LIGHT_LOSS), 2.0)
+        each = ours.peak_mb * MILLION / count
+        row("Memory, 100,000 connections", f"{each:,.0f} B a stream", "2,000 B", each < 2000)
+
+    def storm(self) -> None:
+        capture = self.roce(10 * MILLION, 1024, 128, STORM_LOSS)
+        share = self.totals(capture)["retransmitted_packets"] / (10 * MILLION)
+        self.against_libpcap(f"10 M packets, {share:.0%} of them resent", capture, 2.0)
+
+    def compressed(self) -> None:
+        capture = self.roce(5 * MILLION, 1024, 128, LIGHT_LOSS)
+        for tool, suffix in (("igzip", ".gz"), ("zstd", ".zst")):
+            packed = capture.with_suffix(suffix)
+            with packed.open("wb") as output:
+                subprocess.run(words([tool, "-c", capture]), stdout=output, check=True)
+            ours, alone = race([*self.analyze, packed], [tool, "-d", "-c", packed])
+            ratio = ours.seconds / alone.seconds
+            row(f"5 M packets as {suffix}", f"{ratio:.2f} × `{tool} -d` ({ours.seconds:.2f} s; "
+                f"{alone.seconds:.2f} s)", "1.2 ×", ratio <= 1.2)
+
+    def iwarp(self) -> None:
+        capture, _ = self.generate("iwarp", "iwarp.pcap", MILLION)
+        totals = self.totals(capture)
+        if (totals["iwarp_fpdus"], totals["mpa_crc_bad"]) != (MILLION, 0):
+            sys.exit(f"wrong report: {totals}")
+        self.against_libpcap("1 M iWARP FPDUs of 1,448 B, every CRC verified", capture, 1.5)
+
+    def subnet(self) -> None:
+        files = [self.generate("subnet", f"{nodes}.pcap", nodes)[0] for nodes in (1000, 10_000)]
+        small, large = race(*([*self.analyze, path] for path in files))
+        size = files[1].stat().st_size / files[0].stat().st_size
+        slower, larger = large.seconds / small.seconds, large.peak_mb / small.peak_mb
+        row("Subnet of 10,000 nodes against 1,000",
+            f"time {slower:.1f} × ({large.seconds:.2f} s), memory {larger:.1f} × "
+            f"({large.peak_mb:.0f} MB)", f"{size:.1f} ×, as the capture",
+            max(slower, larger) <= size)
+
+    def plugin(self) -> None:
+        self.scratch.chmod(0o755)
+        roce = self.roce(200_000, 1024, 128, LIGHT_LOSS)
+        other, _ = self.generate("tcp", "tcp.pcap", 200_000)
+        script = Path(__file__).with_name("plugin_rows.py")
+        subprocess.run(words([sys.executable, script, self.build, roce, other]), check=True)
+
+
+GROUPS: dict[str, Callable[[Bench], None]] = {
+    group.__name__: group for group in (
+        Bench.headline, Bench.crc, Bench.connections, Bench.storm, Bench.compressed, Bench.iwarp,
+        Bench.subnet, Bench.growth, Bench.plugin)}
+
+
+def main() -> None:
+    chosen = sys.argv[2:] or list(GROUPS)
+    if not set(chosen) <= set(GROUPS):
+        sys.exit(f"The groups of rows are: {', '.join(GROUPS)}")
+    print(f"{os.cpu_count()} cores; medians of {RUNS} runs\n")
+    print("| Work | Result | At most | |\n|---|---|---|---|", flush=True)
+    for name in chosen:
+        with tempfile.TemporaryDirectory(prefix="rdmascope-bench-") as scratch:
+            GROUPS[name](Bench(Path(sys.argv[1]), Path(scratch)))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,13 @@
+// Puts an Ethernet frame inside the tunnels and link types that captures come in.
+#pragma once
+
+#include "support/trace.h"
+
+namespace rdmascope::test {
+
+enum class Wrapper { none, vlan, qinq, vxlan, gre, erspan1, erspan2, erspan3, mellanox_mirror, cooked, cooked2, erf, with_fcs };
+inline constexpr int wrapper_count = 13;
+
+Record wrap(Record record, Wrapper wrapper);
+
+}  // namespace rdmascope::test
