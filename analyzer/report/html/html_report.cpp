@@ -22,6 +22,7 @@ namespace {
 #include "dygraphs_script.inc"
 #include "page_script.inc"
 #include "report_style.inc"
+#include "series_script.inc"
 
 /// The captures on a page share these.
 constexpr std::size_t most_page_findings = 200;
@@ -223,7 +224,7 @@ void write_html(const Report& report, std::ostream& out) {
     // Without its last line, which would have a debugger fetch a source map.
     out << "<script>" << dygraphs_script.substr(0, dygraphs_script.rfind("//# sourceMappingURL"))
         << "</script>\n<script>\n"
-        << charts_script << "</script>\n";
+        << series_script << charts_script << "</script>\n";
   }
   out << "<script>\n" << page_script << "</script>\n</body></html>\n";
 }
