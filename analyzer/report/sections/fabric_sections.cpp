@@ -19,7 +19,8 @@ Json class_json(const ClassUse& use) {
             {"pcp", use.infiniband ? Json() : code_json(use.marking.pcp)},
             {"service_level", use.infiniband ? code_json(use.marking.pcp) : Json()},
             {"priority", use.infiniband ? Json() : Json(use.priority.value)},
-            {"priority_source", use.infiniband ? Json() : Json(sources[static_cast<int>(use.priority.source)])},
+            {"priority_source",
+             use.infiniband ? Json() : Json(sources[static_cast<int>(use.priority.source)])},
             {"ecn_capable_packets", use.ecn_capable},
             {"ce_packets", use.marked}};
   for (std::size_t cargo = 0; cargo < cargo_count; ++cargo) {
@@ -47,23 +48,25 @@ Json pauses_json(const Pauses& pauses) {
 
 Json congestion_json(const CongestedFlow& flow) {
   const bool measured = flow.cuts_measured != 0;
-  return {{"stream", flow.stream == no_stream ? Json() : Json(flow.stream)},
-          {"sender", flow.src.text()},
-          {"receiver", flow.dst.text()},
-          {"data_packets", flow.packets},
-          {"ce_packets", flow.marks},
-          {"cnps", flow.cnps},
-          {"cnp_delay_s", mean_json(flow.cnp_delay)},
-          {"cnp_gap_s", mean_json(flow.cnp_gap)},
-          {"least_cnp_gap_s", flow.cnp_gap.count == 0 ? Json() : Json(to_seconds(flow.cnp_gap.least))},
-          {"measured_cut", measured ? Json(flow.measured_cut) : Json()},
-          {"expected_cut", measured ? Json(flow.expected_cut) : Json()},
-          {"recovery_s", mean_json(flow.recovery)}};
+  return {
+      {"stream", flow.stream == no_stream ? Json() : Json(flow.stream)},
+      {"sender", flow.src.text()},
+      {"receiver", flow.dst.text()},
+      {"data_packets", flow.packets},
+      {"ce_packets", flow.marks},
+      {"cnps", flow.cnps},
+      {"cnp_delay_s", mean_json(flow.cnp_delay)},
+      {"cnp_gap_s", mean_json(flow.cnp_gap)},
+      {"least_cnp_gap_s", flow.cnp_gap.count == 0 ? Json() : Json(to_seconds(flow.cnp_gap.least))},
+      {"measured_cut", measured ? Json(flow.measured_cut) : Json()},
+      {"expected_cut", measured ? Json(flow.expected_cut) : Json()},
+      {"recovery_s", mean_json(flow.recovery)}};
 }
 
 Json ets_json(const std::optional<DcbxEts>& ets) {
   if (!ets) return {};
-  return {{"class_of_priority", ets->class_of_priority}, {"percent_of_class", ets->percent_of_class}};
+  return {{"class_of_priority", ets->class_of_priority},
+          {"percent_of_class", ets->percent_of_class}};
 }
 
 Json dcbx_json(const LldpSpeaker& speaker) {
@@ -88,7 +91,8 @@ Json dcbx_json(const LldpSpeaker& speaker) {
 void add_fabric_details(const Facts& facts, Json& details) {
   for (const char* key : {"classes", "congestion", "pauses", "dcbx"}) details[key] = Json::array();
   for (const ClassUse& use : class_uses(facts)) details["classes"].push_back(class_json(use));
-  for (const CongestedFlow* flow : most_congested_flows(facts)) details["congestion"].push_back(congestion_json(*flow));
+  for (const CongestedFlow* flow : most_congested_flows(facts))
+    details["congestion"].push_back(congestion_json(*flow));
   for (const Pauses& pauses : facts.fabric.pauses) details["pauses"].push_back(pauses_json(pauses));
   for (const LldpSpeaker& speaker : facts.fabric.speakers) {
     if (!speaker.dcbx.empty()) details["dcbx"].push_back(dcbx_json(speaker));
@@ -104,7 +108,9 @@ void add_fabric_sections(const Facts& facts, const Policy& policy, CaptureReport
   };
   add(class_table(facts));
   add(congestion_table(facts, report.names));
-  add(pause_table(facts, policy));
+  Table pauses = pause_table(facts, policy);
+  pauses.essential = true;
+  add(std::move(pauses));
   add(dcbx_table(facts));
   add_fabric_details(facts, report.details);
 }

@@ -41,7 +41,9 @@ Lanes lanes_held_by(const Pauses& pauses, const Facts& facts) {
 }
 
 bool Conversation::is_light(const ClassLane& lane) const {
-  const auto small = [](const ClassLane& one) { return one.bytes < std::uint64_t{300} * one.packets; };
+  const auto small = [](const ClassLane& one) {
+    return one.bytes < std::uint64_t{300} * one.packets;
+  };
   return std::any_of(data.begin(), data.end(), [&](const ClassLane* other) {
     if (small(lane) != small(*other)) return small(lane);
     return lane.bytes < other->bytes / 20;
@@ -55,7 +57,8 @@ void for_each_conversation(const Facts& facts, const Policy& policy,
     if (lane.cargo <= Cargo::cnp && lane.carrier != Carrier::infiniband) lanes.push_back(&lane);
   }
   const auto hosts = [](const ClassLane* lane) { return std::minmax(lane->src, lane->dst); };
-  std::stable_sort(lanes.begin(), lanes.end(), [&](auto* a, auto* b) { return hosts(a) < hosts(b); });
+  std::stable_sort(lanes.begin(), lanes.end(),
+                   [&](auto* a, auto* b) { return hosts(a) < hosts(b); });
   Conversation conversation;
   for (std::size_t i = 0; i < lanes.size(); ++i) {
     const ClassLane* lane = lanes[i];
@@ -89,9 +92,11 @@ std::vector<const Sightings*> losses_on(const ClassLane& lane, const Facts& fact
   return losses;
 }
 
-Nanos round_trip_of(std::span<const StreamId> streams, const Facts& facts) {
+Nanos round_trip_of(std::span<const StreamId> streams, const Facts& facts,
+                    Nanos LatencySummary::*measure) {
   Nanos slowest = 0;
-  for (const StreamId id : streams) slowest = std::max(slowest, facts.streams[id].ack_latency.median);
+  for (const StreamId id : streams)
+    slowest = std::max(slowest, facts.streams[id].ack_latency.*measure);
   return std::min(slowest, 10 * second);
 }
 

@@ -31,8 +31,9 @@ void for_each_conversation(const Facts& facts, const Policy& policy,
 
 /// The confirmed losses on a lane's streams, one entry for each stream and kind.
 std::vector<const Sightings*> losses_on(const ClassLane& lane, const Facts& facts);
-/// The median ACK round trip of the slowest of some streams.
-Nanos round_trip_of(std::span<const StreamId> streams, const Facts& facts);
+/// The ACK round trip of the slowest of some streams.
+Nanos round_trip_of(std::span<const StreamId> streams, const Facts& facts,
+                    Nanos LatencySummary::*measure = &LatencySummary::median);
 /// How long two spans share, or, if negative, how far apart they lie.
 Nanos overlap(const Span& a, const Span& b);
 

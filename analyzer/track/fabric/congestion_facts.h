@@ -38,6 +38,8 @@ struct CnpRun {
   double lowest_rate = 0;
   /// The mean share by which the rate fell from just before a CNP to just after it.
   double cut = 0;
+  /// The share of the rate that DCQCN's cuts would leave, were there no recovery between them.
+  double modelled_remainder = 1;
   /// The flow had been seen at its own pace for this long before its first mark or CNP.
   Nanos lead_in = 0;
   /// Marks pass the tap, so the rate is that of a queue's exit.
@@ -77,6 +79,8 @@ struct CongestedPair {
   Durations cnp_gap;
   /// The longest succession of marks with no CNP among them.
   Sightings unanswered;
+  /// Its duration without its longest gap, which may be a stall.
+  Nanos unanswered_for = 0;
   /// RDMA from `dst` to `src`.
   Span return_traffic;
   std::uint64_t data_packets = 0;

@@ -6,17 +6,21 @@ namespace rdmascope {
 namespace {
 
 constexpr Limit congested_flow_limit{
-    16'384, "congested QPs", "Further ones are checked for missing CNPs, but not for slowing down."};
+    16'384, "congested QPs",
+    "Further ones are checked for missing CNPs, but not for slowing down."};
 constexpr Limit congested_pair_limit{32'768, "congested pairs of hosts",
                                      "Marks and CNPs of further ones count only in the totals."};
 
 }  // namespace
 
 void CongestionTracker::PairState::stop_waiting() {
-  const auto weight = [](const Sightings& marks) {
-    return static_cast<double>(marks.count) * static_cast<double>(marks.span.duration() + 1);
-  };
-  if (weight(waiting) > weight(facts.unanswered)) facts.unanswered = waiting;
+  const Nanos lasted = std::max<Nanos>(waiting.span.duration() - longest_gap, 0);
+  if (1.0 * waiting.count * (lasted + 1) >
+      1.0 * facts.unanswered.count * (facts.unanswered_for + 1)) {
+    facts.unanswered = waiting;
+    facts.unanswered_for = lasted;
+  }
+  longest_gap = 0;
   waiting = {};
 }
 
@@ -62,6 +66,9 @@ void CongestionTracker::on_data(Handle handle, const Packet& packet, StreamId st
   PairState* pair = flow != nullptr ? flow->pair : pair_of(packet.src, packet.dst, packet.moment());
   if (pair == nullptr) return;
   pair->facts.marks.add(packet.moment());
+  if (pair->waiting) {
+    pair->longest_gap = std::max(pair->longest_gap, packet.time - pair->waiting.span.last.time);
+  }
   pair->waiting.add(packet.moment());
 }
 

@@ -36,6 +36,7 @@ class CongestionTracker {
   struct PairState {
     CongestedPair facts;
     Sightings waiting;
+    Nanos longest_gap = 0;
 
     void stop_waiting();
   };

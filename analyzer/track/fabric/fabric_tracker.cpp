@@ -78,9 +78,11 @@ void FabricTracker::on_other(const Packet& packet, const Observation& seen) {
   } else if (packet.kind == PacketKind::lldp) {
     lldp_.on_lldp(packet, priorities_.from_dcbx);
   } else if (packet.kind == PacketKind::tcp && seen.stream != no_stream) {
+    if (seen.has(mark::duplicate)) return;
+    const std::uint32_t direction = 2 * seen.stream + (packet.src < packet.dst ? 0 : 1);
     note_priority(packet, packet.payload_length == 0
                               ? count_apart(packet, Cargo::ack, seen.stream)
-                              : count_data(state_of(iwarp_streams_, seen.stream), packet, seen));
+                              : count_data(state_of(iwarp_streams_, direction), packet, seen));
   } else if (packet.kind == PacketKind::tcp || packet.kind == PacketKind::ip ||
              (packet.kind == PacketKind::other && packet.has_ethernet())) {
     const LaneId lane = count_apart(packet, Cargo::other, no_stream);
@@ -128,7 +130,8 @@ LaneId FabricTracker::count_data(FlowState* flow, const Packet& packet, const Ob
     flow->window_start = packet.time;
     flow->window_bytes = 0;
   }
-  const bool quiet = !is_marked(packet) && !packet.becn && flow->watch == CongestionTracker::unwatched;
+  const bool quiet =
+      !is_marked(packet) && !packet.becn && flow->watch == CongestionTracker::unwatched;
   flow->quick_key = quiet ? key_of(packet) : 0;
   return flow->lane;
 }
@@ -208,7 +211,8 @@ void FabricTracker::report_to_lane(FlowState& flow) {
 FabricFacts FabricTracker::finish(const TransportFacts& transport, Moment end) {
   for (FlowState& flow : flows_) {
     report_to_lane(flow);
-    if (flow.watch != CongestionTracker::unwatched) congestion_.set_packet_count(flow.watch, flow.packets);
+    if (flow.watch != CongestionTracker::unwatched)
+      congestion_.set_packet_count(flow.watch, flow.packets);
   }
   for (FlowState& stream : iwarp_streams_) report_to_lane(stream);
   flows_ = std::vector<FlowState>{};

@@ -25,6 +25,11 @@ class FabricTracker {
     pauses_.set_interfaces(interfaces);
   }
 
+  /// Bits a second, from the options or the capture; 0 if neither says.
+  std::uint64_t link_speed(std::uint16_t interface) const {
+    return pauses_.stated_speed(interface).bits_per_second;
+  }
+
   /// A packet with a BTH that is not a copy. One that is marked like the last of its flow, with no
   /// congestion or pause about, is only counted.
   void on_rdma(const Packet& packet, const Observation& seen) {
@@ -96,7 +101,7 @@ class FabricTracker {
   void close_window(FlowState& flow);
   void report_to_lane(FlowState& flow);
 
-  /// By FlowId, and by StreamId for iWARP.
+  /// By FlowId; for iWARP, two for each StreamId, since its data runs both ways.
   std::vector<FlowState> flows_;
   std::vector<FlowState> iwarp_streams_;
   /// Up to this time every packet is examined.

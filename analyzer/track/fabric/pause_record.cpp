@@ -7,6 +7,8 @@ namespace rdmascope {
 namespace {
 
 constexpr std::size_t most_lanes_per_pause = 4'096;
+/// The absence of fewer packets than this may be chance.
+constexpr double telling_packets = 4;
 
 constexpr std::size_t speed_index(std::uint64_t gigabits) {
   return std::find(ethernet_speeds.begin(), ethernet_speeds.end(), gigabits * 1'000'000'000) -
@@ -44,7 +46,8 @@ class Audience {
   bool direction_known() const { return direction_known_; }
   const std::vector<LaneId>& lanes() const { return lanes_; }
 
-  Overrun overrun(std::size_t timer, std::size_t step) const {
+  /// A sender with no late packets counts as stopped if `least_due` or more were to be expected.
+  Overrun overrun(std::size_t timer, std::size_t step, double least_due = 0) const {
     Overrun result;
     if (!judgeable_ || span_.duration() == 0) return result;
     result.expected = static_cast<double>(packets_) *
@@ -60,7 +63,8 @@ class Audience {
       }
       // Several ports may share one MAC in a mirror: the one that stopped was the one paused.
       const bool matters = direction_known_ ? sender.bytes >= bytes_ / 20 : sender.packets > 2;
-      if (late == 0 && matters) return {0, result.expected};
+      const double due = result.expected * sender.packets / packets_;
+      if (late == 0 && matters && due >= least_due) return {0, result.expected};
       result.packets += late;
     }
     return result;
@@ -129,18 +133,21 @@ SpeedChoice infer_speed(const PauseRecord& record, const Audience& audience, dou
   // Traffic that stops, and starts again by itself, shows when the timer ran out.
   if (audience.overrun(slowest, usual_headroom_step).keeps_going()) {
     for (std::size_t i = slowest + 1; i < count; ++i) {
-      const Overrun overrun = audience.overrun(i, usual_headroom_step);
-      if (overrun.expected >= 4 && !overrun.keeps_going()) return {i, i, SpeedSource::traffic};
+      const Overrun overrun = audience.overrun(i, usual_headroom_step, telling_packets);
+      if (overrun.expected >= telling_packets && !overrun.keeps_going())
+        return {i, i, SpeedSource::traffic};
     }
   }
   if (peak_rate >= 0.8 * speed(slowest)) return {slowest, slowest, SpeedSource::traffic};
   // A device that wants a port to stay paused asks again before the timer runs out.
-  for (std::size_t i = speed_index(400); record.repeats >= 8; --i) {
-    if (i < std::max(slowest, speed_index(25))) break;
-    if (record.timers[i].refreshes >= record.repeats - record.repeats / 10) {
+  const std::uint64_t nearly_all = record.repeats - record.repeats / 10;
+  // Almost any rhythm would bridge the long pauses of 10 Gb/s, so there it must be the usual one.
+  const std::size_t least =
+      std::max(slowest, speed_index(record.half_time_repeats >= nearly_all ? 10 : 25));
+  for (std::size_t i = speed_index(400); record.repeats >= 8 && i >= least; --i) {
+    if (record.timers[i].refreshes >= nearly_all) {
       // Jitter may break the pause at that speed, and a real device leaves a margin.
-      const bool tight = i > std::max(slowest, speed_index(25)) &&
-                         record.timers[i].refreshes < record.timers[i - 1].refreshes;
+      const bool tight = i > least && record.timers[i].refreshes < record.timers[i - 1].refreshes;
       return {tight ? i - 1 : i, slowest, SpeedSource::refreshes};
     }
   }
@@ -171,7 +178,8 @@ Pauses settle(const PauseRecord& record, const Audience& audience, SpeedChoice c
   pauses.late_packets = audience.late_packets(choice.likely);
   if (!pauses.speed.stated()) {
     const std::size_t fast = std::max(choice.likely, speed_index(400));
-    pauses.overrun_doubtful = !audience.overrun(fast, usual_headroom_step).keeps_going();
+    pauses.overrun_doubtful =
+        !audience.overrun(fast, usual_headroom_step, telling_packets).keeps_going();
   }
   return pauses;
 }

@@ -15,7 +15,7 @@ namespace rdmascope {
 /// A pause frame does not say how long its quanta last. Until the whole capture can hint at the
 /// speed, a timer runs for each of these.
 inline constexpr std::array<std::uint64_t, 9> ethernet_speeds{
-    1'000'000'000,  10'000'000'000,  25'000'000'000,  40'000'000'000, 50'000'000'000,
+    1'000'000'000,   10'000'000'000,  25'000'000'000,  40'000'000'000, 50'000'000'000,
     100'000'000'000, 200'000'000'000, 400'000'000'000, 800'000'000'000};
 
 /// One lane's packets during pauses, by one timer.
@@ -31,6 +31,9 @@ struct PauseRecord {
   std::vector<PauseTimer> timers;
   /// Requests that followed another with no resume between.
   std::uint64_t repeats = 0;
+  /// Those that came within about half of what the last request lasts at 10 Gb/s.
+  std::uint64_t half_time_repeats = 0;
+  Nanos half_time = 0;
   bool resumed = true;
   Nanos last_time = 0;
   /// For each lane, by timer.

@@ -25,6 +25,12 @@ void PauseTracker::set_interfaces(const std::vector<CaptureInterface>& interface
   }
 }
 
+LinkSpeed PauseTracker::stated_speed(std::uint16_t interface) const {
+  if (given_speed_ != 0) return {given_speed_, SpeedSource::given};
+  if (interface >= interface_speeds_.size() || interface_speeds_[interface] < 1'000'000) return {};
+  return {interface_speeds_[interface], SpeedSource::interface};
+}
+
 PauseRecord* PauseTracker::record_of(const Packet& packet, std::uint8_t priority) {
   const std::tuple key{packet.interface, packet.src_mac(), priority};
   if (const auto found = index_.find(key); found != index_.end()) return &records_[found->second];
@@ -35,13 +41,7 @@ PauseRecord* PauseTracker::record_of(const Packet& packet, std::uint8_t priority
   index_[key] = records_.size();
   PauseRecord& record = records_.emplace_back();
   record.facts = {.interface = packet.interface, .sender = packet.src_mac(), .priority = priority};
-  LinkSpeed& speed = record.facts.speed;
-  if (given_speed_ != 0) {
-    speed = {given_speed_, SpeedSource::given};
-  } else if (packet.interface < interface_speeds_.size() &&
-             interface_speeds_[packet.interface] >= 1'000'000) {
-    speed = {interface_speeds_[packet.interface], SpeedSource::interface};
-  }
+  const LinkSpeed speed = record.facts.speed = stated_speed(packet.interface);
   if (speed.stated()) {
     record.timers = {{speed.bits_per_second}};
   } else {
@@ -67,9 +67,12 @@ void PauseTracker::on_pause(const Packet& packet) {
     } else {
       record->facts.requests.add(moment);
       record->repeats += record->resumed ? 0 : 1;
+      record->half_time_repeats += !record->resumed && moment.time <= record->half_time ? 1 : 0;
+      record->half_time = moment.time + pause_duration(quanta, 10'000'000'000) * 55 / 100;
       const auto index = static_cast<std::uint32_t>(record - records_.data());
       std::vector<std::uint32_t>& running = running_[priority];
-      if (std::find(running.begin(), running.end(), index) == running.end()) running.push_back(index);
+      if (std::find(running.begin(), running.end(), index) == running.end())
+        running.push_back(index);
     }
     record->resumed = quanta == 0;
     attentive_until_ =
@@ -87,7 +90,8 @@ void PauseTracker::on_traffic(const Packet& packet, LaneId id, const ClassLane& 
                               std::uint8_t priority) {
   if (speed_unknown_) measure(packet, lane);
   for (std::vector<std::uint32_t>* running : {&running_[priority], &running_[all_priorities]}) {
-    std::erase_if(*running, [&](auto index) { return !records_[index].timers[0].holds(packet.time); });
+    std::erase_if(*running,
+                  [&](auto index) { return !records_[index].timers[0].holds(packet.time); });
     for (const std::uint32_t index : *running) {
       PauseRecord& record = records_[index];
       if (record.facts.sender != lane.src_mac || lane.src_mac == 0) count_late(record, packet, id);

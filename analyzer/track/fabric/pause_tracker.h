@@ -16,11 +16,14 @@ namespace rdmascope {
 /// Runs the timers that PFC and PAUSE frames set, and counts the traffic that passes meanwhile.
 class PauseTracker {
  public:
-  PauseTracker(Ledger& ledger, std::uint64_t link_speed) : ledger_{ledger}, given_speed_{link_speed} {
+  PauseTracker(Ledger& ledger, std::uint64_t link_speed)
+      : ledger_{ledger}, given_speed_{link_speed} {
     held_until_.fill(-1);
   }
 
   void set_interfaces(const std::vector<CaptureInterface>& interfaces);
+  /// From the options or the capture; 0 bits a second if neither says.
+  LinkSpeed stated_speed(std::uint16_t interface) const;
   void on_pause(const Packet& packet);
   /// Wanted for each packet before attentive_until().
   void on_traffic(const Packet& packet, LaneId id, const ClassLane& lane, std::uint8_t priority);

@@ -105,6 +105,7 @@ void SenderWatch::on_cnp(Moment moment) {
     slice_straddles_cnp_ = slice_packets_ != 0;
   }
   expected_ratio_ *= 1 - alpha_ / 2;
+  run_.modelled_remainder *= 1 - alpha_ / 2;
   alpha_ = (1 - alpha_gain) * alpha_ + alpha_gain;
   if (!fell_) recovery_goal_ = recovered_share * slice_rate_;
 

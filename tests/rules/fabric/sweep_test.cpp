@@ -33,30 +33,53 @@ struct Trial {
 bool at_any_tap(const TapLog&, Tap) { return true; }
 bool where_paused(const TapLog& log, Tap) { return log.pause_requests > 0; }
 
+bool where_senders_get_many_cnps(const TapLog& log, Tap tap) {
+  return tap == sender_tap && std::any_of(log.cnps_to.begin(), log.cnps_to.end(),
+                                          [](const auto& qp) { return qp.second >= 25; });
+}
+
 const std::vector<Trial> trials{
-    {Fault::receiver_sends_no_cnp, "The receiver sends no CNP", "missing-cnp",
-     [](const TapLog& log, Tap) { return log.marks >= 100; }, {"pause-without-ecn"}},
-    {Fault::sender_ignores_cnps, "Senders ignore CNPs", "cnp-ignored",
-     [](const TapLog& log, Tap tap) { return tap == sender_tap && log.cnps >= 60; }, {}, true},
+    {Fault::receiver_sends_no_cnp,
+     "The receiver sends no CNP",
+     "missing-cnp",
+     [](const TapLog& log, Tap) { return log.marks >= 100; },
+     {"pause-without-ecn"}},
+    {Fault::sender_ignores_cnps,
+     "Senders ignore CNPs",
+     "cnp-ignored",
+     where_senders_get_many_cnps,
+     {},
+     true},
     {Fault::data_not_ecn_capable, "Data is not ECN-capable", "ecn-disabled", where_paused},
     {Fault::switch_does_not_mark, "The switch does not mark", "pause-without-ecn",
      [](const TapLog& log, Tap) { return log.pauses >= 10; }},
-    {Fault::dscp_typed_as_tos, "DSCP 26 typed as the ToS, with a policy", "priority-mismatch",
-     at_any_tap, {"unprotected-priority"}},
+    {Fault::dscp_typed_as_tos,
+     "DSCP 26 typed as the ToS, with a policy",
+     "priority-mismatch",
+     at_any_tap,
+     {"unprotected-priority"}},
     {Fault::switch_rewrites_dscp, "The switch starts to rewrite the DSCP", "priority-mismatch",
      [](const TapLog&, Tap tap) { return tap == receiver_tap; }},
-    {Fault::pfc_on_another_priority, "PFC is on another priority", "unprotected-priority", at_any_tap},
-    {Fault::tcp_in_the_same_queue, "TCP shares the queue", "shared-priority",
+    {Fault::pfc_on_another_priority, "PFC is on another priority", "unprotected-priority",
+     at_any_tap},
+    {Fault::tcp_in_the_same_queue,
+     "TCP shares the queue",
+     "shared-priority",
      [](const TapLog& log, Tap) { return log.naks > 0 && log.tcp_bytes > log.data_bytes / 8; },
-     {"ecn-disabled"}, true},
+     {"ecn-disabled"},
+     true},
     {Fault::cnps_in_the_data_class, "CNPs use the data's class", "cnp-priority",
      [](const TapLog& log, Tap) { return log.cnps > 0; }},
     {Fault::hosts_advertise_other_pfc, "Hosts advertise other PFC", "dcbx-mismatch", at_any_tap},
     {Fault::global_pause, "The switch uses 802.3x PAUSE", "global-pause", where_paused},
     {Fault::pfc_storm, "The receiver stalls for 150 ms", "pfc-storm",
      [](const TapLog& log, Tap) { return log.longest_pause >= 100 * millisecond; }},
-    {Fault::sender_ignores_pauses, "Senders ignore pauses", "pause-ignored",
-     [](const TapLog& log, Tap) { return log.late_packets >= 20; }, {"pause-without-ecn"}, true},
+    {Fault::sender_ignores_pauses,
+     "Senders ignore pauses",
+     "pause-ignored",
+     [](const TapLog& log, Tap) { return log.late_packets >= 20; },
+     {"pause-without-ecn"},
+     true},
 };
 
 struct Score {
@@ -76,7 +99,8 @@ int sweep_seeds() {
 /// The full sweep, or else two small scenarios.
 std::vector<Scenario> scenarios_of(Fault fault) {
   const auto first = static_cast<std::uint32_t>(fault) + 1;
-  if (sweep_seeds() == 0) return {small_scenario_of(fault, first), small_scenario_of(fault, first + 15)};
+  if (sweep_seeds() == 0)
+    return {small_scenario_of(fault, first), small_scenario_of(fault, first + 15)};
   std::vector<Scenario> scenarios;
   for (int seed = 1; seed <= sweep_seeds(); ++seed) scenarios.push_back(scenario_of(fault, seed));
   return scenarios;
@@ -89,7 +113,8 @@ CaptureReport analyze_as_seeded(Trace trace, const Scenario& scenario, Fault fau
     policy = parse_policy("[fabric]\ndata_dscp = 26\ncnp_dscp = 48\nlossless_priorities = 3");
   }
   if (scenario.seed % 3 == 1) policy.link_speed = scenario.link_speed;
-  for (Record& record : trace) record.time -= scenario.seed % 4 == 2 ? record.time % microsecond : 0;
+  for (Record& record : trace)
+    record.time -= scenario.seed % 4 == 2 ? record.time % microsecond : 0;
   return analyze(trace, policy);
 }
 
@@ -105,9 +130,9 @@ std::string words(const RuleIds& rules) { return fmt::to_string(fmt::join(rules,
 
 void print_row(std::string_view fault, std::string_view rule, const Score& score) {
   if (sweep_seeds() == 0) return;
-  fmt::print("| {} | {} | {} | {} of {} | {} | {} | {} |\n", fault, rule.empty() ? "" : fmt::format("`{}`", rule),
-             score.captures, score.found, score.visible, score.found_elsewhere, score.inconclusive,
-             score.false_alarms);
+  fmt::print("| {} | {} | {} | {} of {} | {} | {} | {} |\n", fault,
+             rule.empty() ? "" : fmt::format("`{}`", rule), score.captures, score.found,
+             score.visible, score.found_elsewhere, score.inconclusive, score.false_alarms);
 }
 
 void score_capture(const CaptureReport& report, const Trial& trial, bool visible, Score& score) {
@@ -140,7 +165,8 @@ TEST_CASE("each simulated fault is found where its evidence is visible, and noth
       for (const Tap tap : {sender_tap, receiver_tap}) {
         INFO(std::string{trial.name}, ", seed ", scenario.seed, ", tap ", static_cast<int>(tap));
         const TapLog& log = outcome.taps[tap];
-        score_capture(analyze_as_seeded(log.trace, scenario, trial.fault), trial, trial.visible(log, tap), score);
+        score_capture(analyze_as_seeded(log.trace, scenario, trial.fault), trial,
+                      trial.visible(log, tap), score);
       }
     }
     CHECK_MESSAGE(score.visible > 0, std::string{trial.name});
@@ -149,16 +175,22 @@ TEST_CASE("each simulated fault is found where its evidence is visible, and noth
 }
 
 TEST_CASE("a simulated deadlock is found across its links, and not on one of them") {
-  const Trial trial{Fault::deadlock, "Three switches route in a ring", "pfc-deadlock", at_any_tap,
+  const Trial trial{Fault::deadlock,
+                    "Three switches route in a ring",
+                    "pfc-deadlock",
+                    at_any_tap,
                     {"pause-without-ecn"}};
   Score score;
   for (const Scenario& scenario : scenarios_of(trial.fault)) {
     INFO("seed ", scenario.seed);
     const Outcome outcome = simulate(scenario);
-    const bool locked = std::all_of(outcome.taps.begin(), outcome.taps.end(),
-                                    [](const TapLog& log) { return log.longest_pause > 15 * millisecond; });
-    score_capture(analyze_as_seeded(merged_taps(outcome), scenario, trial.fault), trial, locked, score);
-    score_capture(analyze_as_seeded(outcome.taps[0].trace, scenario, trial.fault), trial, false, score);
+    const bool locked =
+        std::all_of(outcome.taps.begin(), outcome.taps.end(),
+                    [](const TapLog& log) { return log.longest_pause > 15 * millisecond; });
+    score_capture(analyze_as_seeded(merged_taps(outcome), scenario, trial.fault), trial, locked,
+                  score);
+    score_capture(analyze_as_seeded(outcome.taps[0].trace, scenario, trial.fault), trial, false,
+                  score);
   }
   CHECK(score.visible > 0);
   print_row(trial.name, trial.rule, score);
@@ -171,9 +203,11 @@ TEST_CASE("a healthy incast never warns: whole, joined midway, or seen one way")
     const Outcome outcome = simulate(scenario);
     for (const Tap tap : {sender_tap, receiver_tap}) {
       const TapLog& log = outcome.taps[tap];
-      const Trace midway(log.trace.begin() + static_cast<std::ptrdiff_t>(log.trace.size() / 3), log.trace.end());
+      const Trace midway(log.trace.begin() + static_cast<std::ptrdiff_t>(log.trace.size() / 3),
+                         log.trace.end());
       int view = 0;
-      for (const Trace& trace : {log.trace, midway, one_way(log.trace, true), one_way(log.trace, false)}) {
+      for (const Trace& trace :
+           {log.trace, midway, one_way(log.trace, true), one_way(log.trace, false)}) {
         INFO("seed ", scenario.seed, ", tap ", static_cast<int>(tap), ", view ", view);
         const RuleIds raised = alarms(analyze_as_seeded(trace, scenario, Fault::none));
         CHECK(words(raised) == "");
@@ -189,7 +223,8 @@ TEST_CASE("a healthy incast never warns: whole, joined midway, or seen one way")
   CHECK(all.marks > 100);
   CHECK(all.cnps > 50);
   CHECK(all.pauses > 0);
-  print_row(fmt::format("None: {} marks, {} CNPs, {} pauses", all.marks, all.cnps, all.pauses), "", score);
+  print_row(fmt::format("None: {} marks, {} CNPs, {} pauses", all.marks, all.cnps, all.pauses), "",
+            score);
 }
 
 TEST_CASE("marks, CNPs and paused time agree with the simulator's log") {
@@ -211,7 +246,8 @@ TEST_CASE("marks, CNPs and paused time agree with the simulator's log") {
   for (const CongestedPair& pair : far.fabric.congested_pairs) {
     counted.marks += pair.marks.count;
     counted.cnps += pair.cnps.count;
-    CHECK(pair.cnp_gap.least >= (scenario.dcqcn.paced_by_host ? scenario.dcqcn.cnp_gap - microsecond : 0));
+    CHECK(pair.cnp_gap.least >=
+          (scenario.dcqcn.paced_by_host ? scenario.dcqcn.cnp_gap - microsecond : 0));
   }
   CHECK(counted.marks == outcome.taps[receiver_tap].marks);
   CHECK(counted.cnps == outcome.taps[receiver_tap].cnps);

@@ -15,7 +15,8 @@ Scenario healthy_scenario(std::uint32_t seed) {
   };
   constexpr Link links[] = {{25, 4096},  {10, 1024}, {100, 4096}, {40, 2048},
                             {200, 4096}, {25, 1024}, {400, 4096}};
-  constexpr Nanos cnp_gaps[] = {4 * microsecond, 16 * microsecond, 50 * microsecond, 100 * microsecond};
+  constexpr Nanos cnp_gaps[] = {4 * microsecond, 16 * microsecond, 50 * microsecond,
+                                100 * microsecond};
   std::mt19937 random{seed};
   const auto pick = [&](std::uint32_t choices) { return static_cast<int>(random() % choices); };
   const Link& link = links[seed % std::size(links)];
@@ -25,7 +26,7 @@ Scenario healthy_scenario(std::uint32_t seed) {
   scenario.addressing = static_cast<Addressing>(pick(3));
   scenario.dcbx = static_cast<DcbxForm>(pick(3));
   // The paper's constants, or those that NVIDIA documents.
-  if (pick(2) == 0) scenario.dcqcn = {0, false, microsecond, 5.0 / 1024, 300 * microsecond};
+  if (pick(2) == 0) scenario.dcqcn = {0, false, microsecond, 5.0 / 1024, 300 * microsecond, true};
   scenario.dcqcn.cnp_gap = cnp_gaps[pick(4)];
   scenario.dcqcn.paced_by_host = pick(2) == 0;
   scenario.senders = 2 + pick(7);
@@ -102,6 +103,8 @@ Scenario scenario_of(Fault fault, std::uint32_t seed) {
       break;
     case Fault::deadlock:
       scenario.ring = true;
+      // Only LLDP shows which bridge ports belong together.
+      if (scenario.addressing == Addressing::bridged) scenario.dcbx = some_dcbx;
       scenario.reads = scenario.switch_marks = false;
       scenario.stagger = 50 * microsecond;
       scenario.duration = 30 * millisecond;
@@ -120,7 +123,8 @@ Scenario small_scenario_of(Fault fault, std::uint32_t seed) {
 Trace merged_taps(const Outcome& outcome) {
   Trace merged;
   for (std::size_t tap = 0; tap < outcome.taps.size(); ++tap) {
-    for (const Record& record : outcome.taps[tap].trace) merged.emplace_back(record).interface = tap;
+    for (const Record& record : outcome.taps[tap].trace)
+      merged.emplace_back(record).interface = tap;
   }
   std::stable_sort(merged.begin(), merged.end(), [](auto& a, auto& b) { return a.time < b.time; });
   return merged;

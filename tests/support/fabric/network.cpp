@@ -61,7 +61,8 @@ void Port::refresh(int priority, std::uint64_t generation) {
 }
 
 bool Port::is_paused(int priority) const {
-  return obeys_pauses && std::max(timers_[priority].until, timers_[whole_link].until) > world_.now();
+  return obeys_pauses &&
+         std::max(timers_[priority].until, timers_[whole_link].until) > world_.now();
 }
 
 std::optional<Parcel> Port::next() {
@@ -144,7 +145,10 @@ void Port::capture(const Parcel& parcel, const Port& from) {
   Record& record = log->trace.emplace_back(record_of(parcel, from, world_.scenario));
   record.time = capture_start + world_.now() / picos(1);
   log->marks += parcel.ecn == 3 ? 1 : 0;
-  log->cnps += parcel.kind == Kind::cnp ? 1 : 0;
+  if (parcel.kind == Kind::cnp) {
+    ++log->cnps;
+    ++log->cnps_to[parcel.flow];
+  }
   log->naks += parcel.kind == Kind::nak && !parcel.tcp ? 1 : 0;
   log->pause_requests += parcel.kind == Kind::pause && parcel.value != 0 ? 1 : 0;
   (parcel.tcp ? log->tcp_bytes : log->data_bytes) += parcel.payload;

@@ -19,6 +19,7 @@ class ReactionPoint {
 
   void on_cnp(Picos now) {
     catch_up(now);
+    if (settings_.forgets_alpha && rate_ > 0.999) alpha_ = 1;
     if (!limited_) next_alpha_ = now + picos(settings_.alpha_period);
     limited_ = notified_ = true;
     // Cuts in quick succession keep the target of the first.

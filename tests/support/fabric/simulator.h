@@ -1,8 +1,9 @@
-// A discrete-event model of a RoCE fabric: NICs with go-back-N and DCQCN, switches with ECN, PFC and
-// tail drop, and background TCP. It shares no logic with the analyzer, so its log can judge it.
+// A discrete-event model of a RoCE fabric: NICs with go-back-N and DCQCN, switches with ECN, PFC
+// and tail drop, and background TCP. It shares no logic with the analyzer, so its log can judge it.
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -21,6 +22,8 @@ struct Dcqcn {
   Nanos alpha_period = 55 * microsecond;
   double alpha_gain = 1.0 / 256;
   Nanos increase_period = 55 * microsecond;
+  /// A QP that is back at full rate starts again from α = 1.
+  bool forgets_alpha = false;
 };
 
 /// As it stands, a healthy incast: hosts 1 to `senders` send to one more host, through one switch.
@@ -70,6 +73,8 @@ struct TapLog {
   Trace trace;
   std::uint64_t marks = 0;
   std::uint64_t cnps = 0;
+  /// The same, by QP.
+  std::map<int, std::uint64_t> cnps_to;
   std::uint64_t pause_requests = 0;
   /// By the timer of the port that was paused.
   std::uint64_t pauses = 0;

@@ -9,7 +9,7 @@ namespace {
 enum class Reaction { slowed, ignored, unmeasured, behind_queue, maybe_settled };
 
 /// CNPs this close leave DCQCN no time to recover between them.
-constexpr Nanos dense_cnp_gap = 110 * microsecond;
+constexpr Nanos dense_cnp_gap = 105 * microsecond;
 
 Reaction reaction_to(const CnpRun& run, const Verdicts& out) {
   if (run.rate_during == 0 || run.lowest_rate == 0) return Reaction::unmeasured;
@@ -18,14 +18,22 @@ Reaction reaction_to(const CnpRun& run, const Verdicts& out) {
       run.cut > (1 - kept) / 2) {
     return Reaction::slowed;
   }
+  // After a long quiet spell α is small, and the first cuts may not reach the rate in use.
+  if (run.modelled_remainder > 0.02) return Reaction::unmeasured;
   const Nanos gap = run.cnps.span.duration() / static_cast<Nanos>(run.cnps.count);
   const bool seen_before = run.lead_in >= 100 * microsecond && run.lead_in / 3 >= gap;
-  const bool outlasts_queue = run.cnps.span.duration() >= out.threshold("queue_drain_ms") * millisecond;
-  if (run.behind_queue && (run.paused || !(seen_before || outlasts_queue))) return Reaction::behind_queue;
+  const bool outlasts_queue =
+      run.cnps.span.duration() >= out.threshold("queue_drain_ms") * millisecond;
+  if (run.behind_queue && (run.paused || !(seen_before || outlasts_queue)))
+    return Reaction::behind_queue;
   // A sender that was slowed before the capture began hovers around its fair share.
   const bool steady = run.lowest_rate >= 0.9 * run.rate_during && run.cut < 0.02;
-  if (seen_before) return gap <= dense_cnp_gap || steady ? Reaction::ignored : Reaction::maybe_settled;
-  return gap <= dense_cnp_gap && steady ? Reaction::ignored : Reaction::maybe_settled;
+  // With sparser CNPs it recovers between them, and where QPs share a link, a cut need not show.
+  const bool every_few_packets = run.rate_during / 8 * to_seconds(gap) <= 128'000;
+  const bool ignored = gap <= dense_cnp_gap ? seen_before || steady
+                                            : steady && ((run.paused && gap <= 2 * dense_cnp_gap) ||
+                                                         (seen_before && every_few_packets));
+  return ignored ? Reaction::ignored : Reaction::maybe_settled;
 }
 
 struct SenderRecord {
@@ -75,16 +83,19 @@ void check_ignored_cnps(const Facts& facts, const Policy& policy, Verdicts& out)
     if (reaction == Reaction::ignored) sender.ignoring.push_back(&flow);
     if (reaction == Reaction::slowed) ++sender.slowed;
     if (reaction == Reaction::behind_queue) {
-      sender.doubt = "its packets come out of a queue, which hides their rate. Capture on its own link";
+      sender.doubt =
+          "its packets come out of a queue, which hides their rate. Capture on its own link";
     } else if (reaction == Reaction::maybe_settled) {
-      sender.doubt = "it may have slowed before the capture began. Capture from the start of the load";
+      sender.doubt =
+          "it may have slowed earlier, or recover between them. Read rp_cnp_handled there";
     }
   }
   for (const auto& [address, sender] : senders) {
     if (sender.ignoring.size() > sender.slowed) {
       out.add(ignored_cnps(sender.ignoring, out));
     } else if (sender.doubt != nullptr && sender.slowed == 0) {
-      out.inconclusive(fmt::format("{} gets CNPs and keeps its pace, but {}.", out.host(address), sender.doubt));
+      out.inconclusive(
+          fmt::format("{} gets CNPs and keeps its pace, but {}.", out.host(address), sender.doubt));
     }
   }
 }

@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <bit>
+#include <map>
 #include <set>
 
 #include "rules/fabric/traffic.h"
@@ -25,9 +27,10 @@ Finding unanswered_marks(const CongestedPair& pair, const Verdicts& out) {
       "capture.",
       counted(marks.count, "packet"), pair.infiniband ? "FECN" : "CE", receiver,
       out.when(marks.span), pair.infiniband ? "BECN or CNP" : "CNP");
-  finding.summary += pair.cnps ? fmt::format(" It sent {} at other times.", counted(pair.cnps.count, "CNP"))
-                               : fmt::format(" That is {} of the data.",
-                                             percent(marks.count, std::max(marks.count, pair.data_packets)));
+  finding.summary +=
+      pair.cnps ? fmt::format(" It sent {} at other times.", counted(pair.cnps.count, "CNP"))
+                : fmt::format(" That is {} of the data.",
+                              percent(marks.count, std::max(marks.count, pair.data_packets)));
   finding.cite(marks);
   finding.filter = marks_filter(pair);
   finding.evidence = {{"ce_packets", pair.marks.count},
@@ -52,21 +55,50 @@ Finding unanswered_marks(const CongestedPair& pair, const Verdicts& out) {
   return finding;
 }
 
+/// One finding for all the senders that a receiver leaves without CNPs.
+Finding silent_receiver(const std::vector<const CongestedPair*>& pairs, bool notifies,
+                        const Verdicts& out) {
+  const CongestedPair& worst = **std::max_element(pairs.begin(), pairs.end(), [](auto* a, auto* b) {
+    return a->unanswered.count < b->unanswered.count;
+  });
+  Finding finding = unanswered_marks(worst, out);
+  if (notifies && !worst.cnps) {
+    finding.confidence = Confidence::medium;
+    finding.summary += " It does notify other senders, so these CNPs may take another link.";
+  }
+  for (const CongestedPair* pair : pairs) {
+    if (pair == &worst) continue;
+    finding.hosts.push_back(pair->src);
+    finding.streams.insert(finding.streams.end(), pair->streams.begin(), pair->streams.end());
+    finding.span.include(pair->unanswered.span);
+  }
+  if (pairs.size() > 1)
+    finding.summary +=
+        fmt::format(" The same holds for {}.", counted(pairs.size() - 1, "more sender"));
+  finding.evidence["senders"] = pairs.size();
+  return finding;
+}
+
 void check_missing_cnps(const Facts& facts, const Policy& policy, Verdicts& out) {
   const double least_marks = out.threshold("min_marks");
   const double least_span = out.threshold("min_span_ms") * millisecond;
   std::set<Address> notifiers;
+  std::map<Address, std::vector<const CongestedPair*>> unanswered;
   for (const CongestedPair& pair : facts.fabric.congested_pairs) {
     if (pair.cnps) notifiers.insert(pair.dst);
   }
   for (const CongestedPair& pair : facts.fabric.congested_pairs) {
     const Sightings& marks = pair.unanswered;
-    if (!marks || policy.plan_for(pair.src, pair.dst).congestion_control == CongestionControl::none) {
+    if (!marks ||
+        policy.plan_for(pair.src, pair.dst).congestion_control == CongestionControl::none) {
       continue;
     }
-    const auto lasted = static_cast<double>(marks.span.duration());
-    double patience = std::max(least_span, 2.0 * round_trip_of(pair.streams, facts));
     const bool notifies = notifiers.contains(pair.dst);
+    const auto lasted =
+        static_cast<double>(pair.cnps ? pair.unanswered_for : marks.span.duration());
+    // A CNP does not wait in the data's queues.
+    const Nanos round_trip = round_trip_of(pair.streams, facts, &LatencySummary::least);
+    double patience = std::max(least_span, 2.0 * round_trip);
     if (notifies) {
       // Pacing of up to 4 ms can be configured, and may be shared between senders.
       const Durations& gaps = pair.cnp_gap;
@@ -87,13 +119,11 @@ void check_missing_cnps(const Facts& facts, const Policy& policy, Verdicts& out)
           "No CNP followed {} over {}, which is too little to judge. Capture longer under load.",
           counted(marks.count, "mark"), human_duration(marks.span.duration())));
     } else {
-      Finding finding = unanswered_marks(pair, out);
-      if (notifies && !pair.cnps) {
-        finding.confidence = Confidence::medium;
-        finding.summary += " It does notify other senders, so these CNPs may take another link.";
-      }
-      out.add(std::move(finding));
+      unanswered[pair.dst].push_back(&pair);
     }
+  }
+  for (const auto& [receiver, pairs] : unanswered) {
+    out.add(silent_receiver(pairs, notifiers.contains(receiver), out));
   }
 }
 

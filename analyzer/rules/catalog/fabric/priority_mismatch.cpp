@@ -26,8 +26,8 @@ bool allows(const std::optional<CodeSet>& codes, const std::optional<std::uint8_
   return codes && code && codes->contains(*code);
 }
 
-std::optional<Complaint> against_policy(const ClassLane& lane, const Conversation& hosts, Trust trust,
-                                        const Facts& facts) {
+std::optional<Complaint> against_policy(const ClassLane& lane, const Conversation& hosts,
+                                        Trust trust, const Facts& facts) {
   const ClassPlan& plan = hosts.plan;
   const ClassMarking& marking = lane.marking;
   const bool control = lane.cargo == Cargo::ack || hosts.is_light(lane);
@@ -38,13 +38,14 @@ std::optional<Complaint> against_policy(const ClassLane& lane, const Conversatio
   }
   if (plan.data_dscp && marking.dscp && !data_dscp) {
     return Complaint{Severity::error, "policy-dscp",
-                     fmt::format(", but the policy asks for DSCP {}.{}", codes_text(*plan.data_dscp),
-                                 likely_slip(lane, plan)),
+                     fmt::format(", but the policy asks for DSCP {}.{}",
+                                 codes_text(*plan.data_dscp), likely_slip(lane, plan)),
                      *plan.data_dscp->begin()};
   }
   const bool by_tag = marking.pcp && trust != Trust::dscp;
-  const std::optional<CodeSet>& wanted =
-      plan.data_priorities || !by_tag || !lane.is_roce() ? plan.data_priorities : plan.lossless_priorities;
+  const std::optional<CodeSet>& wanted = plan.data_priorities || !by_tag || !lane.is_roce()
+                                             ? plan.data_priorities
+                                             : plan.lossless_priorities;
   const std::uint8_t priority = by_tag ? marking.pcp.value_or(0) : lane.priority.value;
   if (!wanted || wanted->empty() || wanted->contains(priority) ||
       (control && allows(plan.cnp_priorities, priority))) {
@@ -55,9 +56,11 @@ std::optional<Complaint> against_policy(const ClassLane& lane, const Conversatio
   if (by_tag && wanted->contains(lane.priority.value)) {
     // PCP 0 beside a good DSCP: harmless, unless the site evidently relies on the tag.
     const auto tags = [](const ClassLane* other) { return other->marking.pcp > 0; };
-    complaint.words += " That is harmless only if every hop trusts the DSCP; `trust` in the policy settles it.";
+    complaint.words +=
+        " That is harmless only if every hop trusts the DSCP; `trust` in the policy settles it.";
     complaint.confidence = Confidence::medium;
-    if (std::none_of(hosts.data.begin(), hosts.data.end(), tags) && losses_on(lane, facts).empty()) {
+    if (std::none_of(hosts.data.begin(), hosts.data.end(), tags) &&
+        losses_on(lane, facts).empty()) {
       complaint.severity = Severity::note;
     }
   }
@@ -69,7 +72,8 @@ std::optional<Complaint> against_dcbx(const ClassLane& lane, const Facts& facts)
   unsigned assigned = 0;
   for (const LldpSpeaker* speaker : dcbx_speakers(lane.interface, facts)) {
     for (const DcbxApplication& entry : speaker->dcbx.applications) {
-      const bool port = entry.selector == AppSelector::udp_port || entry.selector == AppSelector::any_port;
+      const bool port =
+          entry.selector == AppSelector::udp_port || entry.selector == AppSelector::any_port;
       if (routable ? port && entry.value == 4791
                    : entry.selector == AppSelector::ethertype && entry.value == 0x8915) {
         assigned |= 1U << entry.priority;
@@ -77,11 +81,12 @@ std::optional<Complaint> against_dcbx(const ClassLane& lane, const Facts& facts)
     }
   }
   if (assigned == 0 || (assigned >> lane.priority.value & 1) != 0) return std::nullopt;
-  return Complaint{Severity::warning, "dcbx",
-                   fmt::format(", which is priority {}, but DCBX assigns RoCE priority {}.{}",
-                               lane.priority.value, codes_text(codes_in(assigned)), likely_slip(lane, {})),
-                   std::nullopt,
-                   lane.priority.assumed() && lane.marking.dscp > 0 ? Confidence::medium : Confidence::high};
+  return Complaint{
+      Severity::warning, "dcbx",
+      fmt::format(", which is priority {}, but DCBX assigns RoCE priority {}.{}",
+                  lane.priority.value, codes_text(codes_in(assigned)), likely_slip(lane, {})),
+      std::nullopt,
+      lane.priority.assumed() && lane.marking.dscp > 0 ? Confidence::medium : Confidence::high};
 }
 
 /// With nothing to say which class is right, the one that carries the most data is taken for it,
@@ -102,7 +107,13 @@ std::optional<Complaint> against_peers(const ClassLane& lane, const Conversation
     std::copy_if(hosts.data.begin(), hosts.data.end(), std::back_inserter(answered),
                  [&](auto* data) { return data->src == lane.dst; });
     const auto differs = [&](auto* data) { return data->marking.conflicts_with(lane.marking); };
-    if (answered.empty() || !std::all_of(answered.begin(), answered.end(), differs)) return std::nullopt;
+    if (answered.empty() || !std::all_of(answered.begin(), answered.end(), differs))
+      return std::nullopt;
+    // A host whose own data is marked like its ACKs is judged by that data.
+    const auto same = [&](auto* data) {
+      return data->src == lane.src && data->marking == lane.marking;
+    };
+    if (std::any_of(hosts.data.begin(), hosts.data.end(), same)) return std::nullopt;
     return Complaint{
         Severity::note, "acks",
         fmt::format(", and the data that they answer {}. Unless that is meant, the hosts are set "
@@ -111,28 +122,35 @@ std::optional<Complaint> against_peers(const ClassLane& lane, const Conversation
                     marking_text(heaviest(answered)->marking))};
   }
   // iWARP and RoCE may well be kept apart.
-  if (!lane.marking.conflicts_with(usual.marking) || lane.is_roce() != usual.is_roce()) return std::nullopt;
+  if (!lane.marking.conflicts_with(usual.marking) || lane.is_roce() != usual.is_roce())
+    return std::nullopt;
   const std::string other = marking_text(usual.marking);
-  if (hosts.is_light(lane) || usual.packets < 8 || usual.bytes < std::uint64_t{300} * usual.packets) {
+  if (hosts.is_light(lane) || usual.packets < 8 ||
+      usual.bytes < std::uint64_t{300} * usual.packets) {
     return Complaint{Severity::note, "control",
                      fmt::format(", and the rest of the data between the same hosts {}. They are "
-                                 "light, like control traffic, which may differ on purpose.", other)};
+                                 "light, like control traffic, which may differ on purpose.",
+                                 other)};
   }
   return Complaint{Severity::warning, "bulk",
-                   fmt::format(", while other bulk data between the same hosts carries {}.{}", other,
-                               likely_slip(lane, {})),
+                   fmt::format(", while other bulk data between the same hosts carries {}.{}",
+                               other, likely_slip(lane, {})),
                    usual.marking.dscp > 0 ? usual.marking.dscp : std::nullopt};
 }
 
 std::optional<Complaint> looks_mistyped(const ClassLane& lane, const Conversation& hosts) {
   if (lane.carrier != Carrier::roce_v2 || hosts.is_light(lane)) return std::nullopt;
   // Congestion does not mark every ACK as well.
-  const bool born_marked = always_marked(lane) && std::any_of(hosts.acks.begin(), hosts.acks.end(),
-                                                              [](auto* ack) { return always_marked(*ack); });
-  const bool unset = lane.marking.dscp == 0 && (lane.marking.pcp.value_or(0) == 0 || always_marked(lane));
-  if (!born_marked && (hosts.plan.data_dscp || (!unset && lane.marking.dscp != 6))) return std::nullopt;
-  return Complaint{Severity::note, "likely-slip",
-                   (unset ? ", the best-effort class, which is rarely lossless." : ".") + likely_slip(lane, {})};
+  const bool born_marked =
+      always_marked(lane) && std::any_of(hosts.acks.begin(), hosts.acks.end(),
+                                         [](auto* ack) { return always_marked(*ack); });
+  const bool unset =
+      lane.marking.dscp == 0 && (lane.marking.pcp.value_or(0) == 0 || always_marked(lane));
+  if (!born_marked && (hosts.plan.data_dscp || (!unset && lane.marking.dscp != 6)))
+    return std::nullopt;
+  return Complaint{
+      Severity::note, "likely-slip",
+      (unset ? ", the best-effort class, which is rarely lossless." : ".") + likely_slip(lane, {})};
 }
 
 void report_complaint(const Complaint& complaint, const Lanes& lanes, Verdicts& out) {
@@ -148,11 +166,13 @@ void report_complaint(const Complaint& complaint, const Lanes& lanes, Verdicts& 
   Finding finding = about_lanes(lanes, out);
   finding.severity = complaint.severity;
   finding.confidence = complaint.confidence;
-  finding.summary = fmt::format("{} {} {}{}", listed(counts), packets_in(lanes) == 1 ? "carries" : "carry",
-                                marking_text(lead.marking), complaint.words);
+  finding.summary =
+      fmt::format("{} {} {}{}", listed(counts), packets_in(lanes) == 1 ? "carries" : "carry",
+                  marking_text(lead.marking), complaint.words);
   if (complaint.remedy) {
-    finding.advice = dscp_commands(*complaint.remedy) +
-                     " If the hosts already do, find the hop that rewrites it with `rdmascope path`.";
+    finding.advice =
+        dscp_commands(*complaint.remedy) +
+        " If the hosts already do, find the hop that rewrites it with `rdmascope path`.";
   }
   finding.evidence = {{"kind", complaint.kind}, {"packets", packets_in(lanes)}};
   if (lead.marking.dscp) finding.evidence["dscp"] = *lead.marking.dscp;
@@ -160,8 +180,10 @@ void report_complaint(const Complaint& complaint, const Lanes& lanes, Verdicts& 
   out.add(std::move(finding));
 }
 
-void report_remarking(const Remarking& remarking, const ClassLane& from, const ClassLane& to, Verdicts& out) {
-  Finding finding = out.about(from.src, from.dst, {remarking.streams.begin(), remarking.streams.end()});
+void report_remarking(const Remarking& remarking, const ClassLane& from, const ClassLane& to,
+                      Verdicts& out) {
+  Finding finding =
+      out.about(from.src, from.dst, {remarking.streams.begin(), remarking.streams.end()});
   finding.severity = Severity::warning;
   finding.summary = fmt::format(
       "The data's marking changes from {} to {} within a stream, {} {}. A QP keeps its class, so "
@@ -179,7 +201,8 @@ void report_remarking(const Remarking& remarking, const ClassLane& from, const C
 void check_priorities(const Facts& facts, const Policy& policy, Verdicts& out) {
   const std::vector<ClassLane>& all = facts.fabric.lanes;
   std::set<const ClassLane*> remarked;
-  for (const Remarking& one : facts.fabric.remarkings) remarked.insert({&all[one.from], &all[one.to]});
+  for (const Remarking& one : facts.fabric.remarkings)
+    remarked.insert({&all[one.from], &all[one.to]});
 
   std::map<std::pair<Complaint, ClassMarking>, Lanes> groups;
   std::set<const ClassLane*> condemned;
@@ -190,7 +213,8 @@ void check_priorities(const Facts& facts, const Policy& policy, Verdicts& out) {
         const bool changes = remarked.contains(lane);
         std::optional<Complaint> complaint = against_policy(*lane, hosts, policy.trust, facts);
         if (changes && complaint && complaint->severity == Severity::error) condemned.insert(lane);
-        if (!complaint && lane->is_roce_data() && !hosts.is_light(*lane)) complaint = against_dcbx(*lane, facts);
+        if (!complaint && lane->is_roce_data() && !hosts.is_light(*lane))
+          complaint = against_dcbx(*lane, facts);
         if (!complaint && !changes) complaint = against_peers(*lane, hosts);
         if (!complaint && !changes && data) complaint = looks_mistyped(*lane, hosts);
         if (complaint) groups[{*complaint, lane->marking}].push_back(lane);
