@@ -110,7 +110,8 @@ void ReportOutputs::add(std::string format, const std::string& path,
   const OutputFile& file = outputs_.emplace_back(std::move(format), path, inputs).file;
   // `rdmascope --html *.pcap` takes the first capture for the report's name.
   std::error_code ignored;
-  if (std::filesystem::exists(file.destination(), ignored) && looks_like_capture(file.destination())) {
+  if (std::filesystem::exists(file.destination(), ignored) &&
+      looks_like_capture(file.destination())) {
     throw UsageError{fmt::format("{} is a capture; a report will not replace it", path)};
   }
   for (const Output& other : outputs_) {
@@ -123,6 +124,13 @@ void ReportOutputs::add(std::string format, const std::string& path,
           fmt::format("two reports would go to {}", path == "-" ? "standard output" : path)};
     }
   }
+}
+
+void ReportOutputs::set_writer(const std::string& format, ReportWriter writer) {
+  writers_[format] = std::move(writer);
+  const std::string name = arguments_.text("output");
+  const bool implied = name.ends_with("." + format) || (format == "dot" && name.ends_with(".gv"));
+  if (implied && !arguments_.has("format")) outputs_.back().format = format;
 }
 
 bool ReportOutputs::wants(std::string_view format) const {

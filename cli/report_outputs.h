@@ -26,9 +26,7 @@ class ReportOutputs {
   explicit ReportOutputs(const Arguments& arguments, std::vector<std::string> more_inputs = {});
 
   /// Adds a format of the command's own, or replaces one.
-  void set_writer(const std::string& format, ReportWriter writer) {
-    writers_[format] = std::move(writer);
-  }
+  void set_writer(const std::string& format, ReportWriter writer);
   bool wants(std::string_view format) const;
   /// Applies budgets, waivers and --baseline, writes every output, and returns the exit status.
   int write(Report report);

@@ -62,6 +62,13 @@ def test_a_time_may_be_relative_a_date_or_unix_time():
     assert len(frames) == 1 and 0 < frames.pop() < report(STORM)["totals"]["frames"]
 
 
+@pytest.mark.parametrize("command, name, format_name", [
+    ("analyze", "r.xml", "junit"), ("streams", "s.csv", "csv"), ("subnet", "g.dot", "dot")])
+def test_the_extension_of_the_output_picks_its_format(tmp_path, command, name, format_name):
+    run(command, HEALTHY, "-o", tmp_path / name)
+    assert (tmp_path / name).read_text() == run(command, HEALTHY, "--format", format_name).stdout
+
+
 def on_a_terminal(**environment):
     ours, theirs = pty.openpty()
     subprocess.run([PROGRAM, LIGHT_LOSS], stdout=theirs, env={"TERM": "xterm", **environment})
