@@ -67,9 +67,11 @@ void walk_bth(Walk& walk) {
   packet.psn = Psn{read<bth::psn>(header)};
 
   const OpcodeInfo& info = opcode_info(packet.opcode);
-  // NVIDIA's DC transport borrows the RD opcodes and lays its headers out otherwise.
   const bool layout_known = info.role != Role::unknown && info.transport != Transport::rd;
-  const std::uint32_t payload_at = walk.offset + bth::layout.size + info.headers_size;
+  std::uint32_t payload_at = walk.offset + bth::layout.size + info.headers_size;
+  if (!layout_known && dc::follows(info, packet.from(walk.offset + bth::layout.size))) {
+    payload_at += dc::layout.size - info.prefix_size;
+  }
   const std::uint32_t empty_end = payload_at + read<bth::pad_count>(header) + icrc_size;
   if (empty_end > walk.end) {
     packet.headers_cut = true;

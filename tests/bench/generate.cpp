@@ -6,6 +6,7 @@
 
 #include "bench/roce_load.h"
 #include "support/iwarp_builder.h"
+#include "support/simulated_subnet.h"
 
 namespace rdmascope::test {
 namespace {
@@ -28,6 +29,8 @@ int generate(const std::vector<std::string>& words) {
     write_roce(path, {number(2), number(3), number(4), std::stod(words.at(5))});
   } else if (kind == "tcp") {
     write_plain_tcp_capture(path, number(2));
+  } else if (kind == "subnet") {
+    write_subnet_capture(path, number(2));
   } else if (kind == "iwarp") {
     write_iwarp_capture(path, number(2));
   } else {

@@ -71,7 +71,14 @@ def test_the_projects_recordings(tmp_path):
 
 @needs_public
 def test_public_captures(tmp_path):
-    assert compare(sorted(PUBLIC.glob("*.pcap")), tmp_path) == []
+    differences = compare(sorted(PUBLIC.glob("*.pcap")), tmp_path)
+    # tshark reads an RDETH, a DETH or an AETH out of NVIDIA's DC header: see docs/transport.md.
+    misread = ("rdma.rdeth.", "rdma.deth.", "rdma.aeth.")
+    assert [difference for difference in differences
+            if "-dc-" not in difference[0] or not difference[2].startswith(misread)] == []
+    acknowledgements = [frame for frame in decoded(PUBLIC / "rocev2-mirror-dc-write-only.pcap")
+                        if frame["rdma.bth.opcode"] == 0x51]
+    assert {frame["rdma.aeth.syndrome"] for frame in acknowledgements} == {0x1f}
 
 
 @needs_public

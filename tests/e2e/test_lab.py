@@ -13,7 +13,7 @@ FABRIC = {"ecn-ce-no-cnp", "ecn-bleached", "dscp-rewritten", "priority-asymmetri
 
 LOSS = {"packet-loss"}
 TIMEOUT = {"ack-timeout"}
-STORM = LOSS | TIMEOUT | {"retransmission-storm"}
+STORM = LOSS | TIMEOUT | {"retransmission-storm", "ecn-disabled"}
 SILENCE = {"no-response"} | TIMEOUT
 # Warnings and errors at the sender's tap and at the receiver's. Other scenarios raise none.
 EXPECTED = {
@@ -54,7 +54,8 @@ def evidence(name, rule):
 
 
 def counter(scenario, host, name):
-    return LAB_TRUTH[scenario]["hosts"][host]["rxe_hw_counters"][name]
+    # rc-qpn-reuse was recorded on a fresh device, with no counters.
+    return LAB_TRUTH[scenario]["hosts"][host].get("rxe_hw_counters", {name: 0})[name]
 
 
 @pytest.mark.parametrize("name", [name for name in FILES if FILES[name][0] not in FABRIC])

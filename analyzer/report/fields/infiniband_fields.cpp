@@ -26,7 +26,13 @@ void describe_extended_headers(const Packet& packet, FieldList& list) {
   if (packet.payload_at == Packet::absent) return;
   const OpcodeInfo& info = opcode_info(packet.opcode);
   std::uint32_t offset = packet.transport_at + bth::layout.size;
-  for (int index = 0; index < extended_header_count; ++index) {
+  int index = 0;
+  if (dc::follows(info, packet.from(offset))) {
+    list.add_header(dc::layout, packet.from(offset), offset);
+    offset += dc::layout.size;
+    index = reth_header;
+  }
+  for (; index < extended_header_count; ++index) {
     const Bytes header = packet.from(offset);
     if (!info.has(static_cast<ExtendedHeader>(index)) || header.empty()) continue;
     list.open_header(*extended_layouts[index], header, offset);
@@ -103,8 +109,8 @@ void describe_infiniband(const Packet& packet, FieldList& list) {
 }
 
 void catalog_infiniband(FieldCatalog& catalog) {
-  for (const Layout* layout :
-       {&lrh::layout, &grh::layout, &bth::layout, &mad::layout, &cm::ip_header::layout}) {
+  for (const Layout* layout : {&lrh::layout, &grh::layout, &bth::layout, &dc::layout, &mad::layout,
+                               &cm::ip_header::layout}) {
     catalog.add(*layout);
   }
   for (const Layout* layout : extended_layouts) catalog.add(*layout);

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <vector>
 
+#include "track/totals.h"
 #include "wire/packet.h"
 
 namespace rdmascope {
@@ -13,7 +14,11 @@ namespace rdmascope {
 /// it; when nothing but the silence of the receiver does; and when nothing does.
 inline constexpr Nanos sure_copy_window = 10 * millisecond;
 inline constexpr Nanos likely_copy_window = 250 * microsecond;
-inline constexpr Nanos bare_copy_window = 2 * microsecond;
+inline constexpr Nanos bare_copy_window = microsecond;
+
+inline bool mostly_doubled(const Totals& totals) {
+  return totals.duplicated_packets * 5 > totals.rdma_packets;
+}
 
 inline std::uint64_t mix(std::uint64_t a, std::uint64_t b) {
   const __uint128_t product = __uint128_t{a ^ 0x9e3779b97f4a7c15} * (b ^ 0xd6e8feb86659fd93);
@@ -35,8 +40,8 @@ class CopyFilter {
   FrameNumber original_of(const Packet& packet, std::uint64_t scope, Grounds grounds) {
     const std::uint64_t hash = mix(
         scope ^ std::uint64_t{packet.msn_or_src_qp} << 32 ^ std::uint64_t{packet.syndrome} << 56,
-        packet.psn.value() | std::uint64_t{packet.opcode} << 24 | std::uint64_t{packet.ip_id} << 32 |
-            std::uint64_t{packet.payload_length} << 48);
+        packet.psn.value() | std::uint64_t{packet.opcode} << 24 |
+            std::uint64_t{packet.ip_id} << 32 | std::uint64_t{packet.payload_length} << 48);
     Entry& entry = entries_[hash % size];
     const std::uint32_t signature = hash >> 33;
     if (entry.signature == signature && entry.frame != 0) {

@@ -30,7 +30,8 @@ TransportTracker::Handshake* TransportTracker::handshake_of(const FlowKey& key) 
   return found != handshakes_.end() ? &found->second : nullptr;
 }
 
-Flow* TransportTracker::open_flow(const Packet& packet, const OpcodeInfo& info, const FlowKey& key) {
+Flow* TransportTracker::open_flow(const Packet& packet, const OpcodeInfo& info,
+                                  const FlowKey& key) {
   Flow* elsewhere = table_.find_elsewhere(key);
   Flow* flow = table_.add(key, packet);
   if (flow == nullptr) return nullptr;
@@ -66,9 +67,11 @@ void TransportTracker::on_handshake(const Packet& packet, ConnectionTracker::Eve
     }
     if (flow == nullptr) flow = table_.find_elsewhere(key);
     // Data that the capture stored ahead of the REP is this connection's own.
-    const bool predates = flow != nullptr && books_.facts.flows[flow->id].first.frame < connection.requests.span.first.frame;
+    const bool predates = flow != nullptr && books_.facts.flows[flow->id].first.frame <
+                                                 connection.requests.span.first.frame;
     if (predates) retire(*flow);
-    handshakes_[End{key.src, key.dst, key.dest_qp(), key.vni()}] = {event.connection, is_client, predates ? nullptr : flow};
+    handshakes_[End{key.src, key.dst, key.dest_qp(), key.vni()}] = {event.connection, is_client,
+                                                                    predates ? nullptr : flow};
   }
 }
 
@@ -78,20 +81,23 @@ bool TransportTracker::start_stream(Flow& flow, const Packet& packet, const Opco
   books_.facts.flows[flow.id].requests = stream->id;
   Psn first = packet.psn;
   std::uint16_t mtu = flow.peer != nullptr ? flow.peer->mtu : 0;
-  if (const Handshake* handshake = handshake_of(flow.key); handshake != nullptr && handshake->flow == &flow) {
+  if (const Handshake* handshake = handshake_of(flow.key);
+      handshake != nullptr && handshake->flow == &flow) {
     Connection& connection = books_.facts.connections[handshake->connection];
     (handshake->is_client ? connection.client_stream : connection.server_stream) = stream->id;
     stream->pairing = Pairing::cm;
     stream->src_qp = handshake->is_client ? connection.client_qp : connection.server_qp;
     mtu = connection.mtu;
-    if (const auto& announced = handshake->is_client ? connection.client_psn : connection.server_psn) {
+    if (const auto& announced =
+            handshake->is_client ? connection.client_psn : connection.server_psn) {
       const std::int32_t ahead = packet.psn - Psn{*announced};
       if (ahead > 0 && ahead <= start_tolerance) first = Psn{*announced};
     }
   }
   flow.requests = std::make_unique<StreamTracker>(books_, *flow.link, *stream, first);
   flow.requests->set_mtu(mtu);
-  if (flow.peer != nullptr) pairer_.join(flow, *flow.peer, flow.by_handshake ? Pairing::cm : Pairing::inferred);
+  if (flow.peer != nullptr)
+    pairer_.join(flow, *flow.peer, flow.by_handshake ? Pairing::cm : Pairing::inferred);
   return true;
 }
 
@@ -115,12 +121,14 @@ Flow* TransportTracker::start_over(Flow& flow, const Packet& packet) {
   return fresh;
 }
 
-bool TransportTracker::on_unexpected_request(Flow*& flow, const Packet& packet, const OpcodeInfo& info,
-                                             Observation& seen) {
+bool TransportTracker::on_unexpected_request(Flow*& flow, const Packet& packet,
+                                             const OpcodeInfo& info, Observation& seen) {
   if (flow->held && (flow->held->size() >= most_held_by_flow || packets_held_ >= most_held)) {
     flow = release_held(*flow, held_lies_outside(*flow));
   }
   if (flow->requests && !flow->held) {
+    if (!flow->by_handshake && flow->requests->disowns_responses(packet, info))
+      pairer_.separate(*flow);
     const Restart restart = flow->requests->restart_by(packet, info);
     std::vector<FlowId>& in_doubt = flow->link->in_doubt;
     if (restart == Restart::yes) {
@@ -141,16 +149,21 @@ bool TransportTracker::on_unexpected_request(Flow*& flow, const Packet& packet, 
   return false;
 }
 
-void TransportTracker::resolve_doubts(Flow& responder, const Packet& response, const OpcodeInfo& info) {
+void TransportTracker::resolve_doubts(Flow& responder, const Packet& response,
+                                      const OpcodeInfo& info) {
   for (const FlowId id : responder.link->reverse->in_doubt) {
     Flow& flow = table_[id];
     const std::vector<Packet>& held = *flow.held;
     const std::int32_t ahead = held.empty() ? -1 : response.psn - held.front().psn;
-    const bool to_held = ahead >= 0 && (response.psn - held.back().psn <= 0 || info.role == Role::read_response);
+    const bool to_held =
+        ahead >= 0 && (response.psn - held.back().psn <= 0 || info.role == Role::read_response);
     if (flow.peer != &responder && (responder.peer != nullptr || !to_held)) continue;
-    const auto messages = std::count_if(held.begin(), held.end(), [](const Packet& each) { return opcode_info(each.opcode).first; });
-    const bool is_new = flow.peer != &responder ||
-                        (to_held && info.has(aeth_header) && flow.requests->msn_starts_over(response, messages));
+    const auto messages = std::count_if(held.begin(), held.end(), [](const Packet& each) {
+      return opcode_info(each.opcode).first;
+    });
+    const bool is_new =
+        flow.peer != &responder ||
+        (to_held && info.has(aeth_header) && flow.requests->msn_starts_over(response, messages));
     release_held(flow, is_new);
     return;
   }

@@ -82,6 +82,11 @@ void Holes::forget(std::size_t count) {
   holes_.erase(holes_.begin(), holes_.begin() + count);
 }
 
+void Holes::drop_from(Sequence sequence) {
+  holes_.erase(first_ending_after(sequence), holes_.end());
+  acknowledged_ = std::min(acknowledged_, sequence);
+}
+
 void Holes::close() { forget(holes_.size()); }
 
 }  // namespace rdmascope

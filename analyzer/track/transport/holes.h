@@ -30,12 +30,14 @@ class Holes {
   Hole* find(Sequence sequence);
   /// Removes one PSN, and returns the hole that it was in.
   std::optional<Hole> fill(Sequence sequence);
-  /// The receiver has everything before `end`. Returns whether that covers a hole for the first time.
+  /// The receiver has everything before `end`. Returns whether that covers a hole for the first
+  /// time.
   bool acknowledge(Sequence end);
   bool acknowledged(Sequence sequence) const { return sequence < acknowledged_; }
   /// Where the first hole seen at or after `frame` begins.
   Sequence first_seen_from(FrameNumber frame, Sequence otherwise) const;
 
+  void drop_from(Sequence sequence);
   /// Gives up waiting for all of them.
   void close();
   const Sightings& missed() const { return missed_; }

@@ -47,9 +47,11 @@ bool Lane::is_copy(const Sent& earlier, Sequence sequence, const Packet& packet,
   if (doubled() && !earlier.copied) return lag <= sure_copy_window;
   if (expectation.wanted) return false;
   if (ids_vary_) return lag <= sure_copy_window;
+  if (expectation.repeatable) return lag <= (sequence == last_ ? bare_copy_window : 0);
   if ((earlier.filled_hole && !doubled()) || (expectation.asked && sequence != last_)) return false;
   const bool no_cause_to_resend = expectation.feedback_visible || sequence == last_;
-  return !expectation.after_silence && lag <= (no_cause_to_resend ? likely_copy_window : bare_copy_window);
+  return !expectation.after_silence &&
+         lag <= (no_cause_to_resend ? likely_copy_window : bare_copy_window);
 }
 
 OldPacket Lane::seen_again(Sent& earlier, Sequence sequence, const Packet& packet,
@@ -88,7 +90,8 @@ OldPacket Lane::seen_first(const std::optional<Hole>& hole, Sequence sequence, c
   const bool acknowledged = odd.holes.acknowledged(sequence);
   const bool sent_in_turn = hole && id_between(hole->id_before, packet.ip_id, hole->id_after);
   const bool prompted = expectation.wanted || expectation.asked;
-  const bool surely_late = sent_in_turn && !acknowledged && packet.time - hole->seen.time < longest_delay;
+  const bool surely_late =
+      sent_in_turn && !acknowledged && packet.time - hole->seen.time < longest_delay;
   if (surely_late && (prompted || expectation.after_silence)) {
     result.kind = OldPacket::late;
     odd.late.add(packet.moment());
@@ -110,7 +113,8 @@ OldPacket Lane::seen_first(const std::optional<Hole>& hole, Sequence sequence, c
 
 void Lane::settle_doubtful() {
   Oddities& odd = *oddities_;
-  for (const Moment moment : std::span{odd.doubtful}.subspan(odd.doubtful_misplaced)) odd.late.add(moment);
+  for (const Moment moment : std::span{odd.doubtful}.subspan(odd.doubtful_misplaced))
+    odd.late.add(moment);
   odd.doubtful.clear();
   odd.doubtful_misplaced = 0;
 }
@@ -137,7 +141,8 @@ OldPacket Lane::revisit(Sequence sequence, const Packet& packet, Expectation exp
   OldPacket result;
   if (earlier != nullptr) {
     result = seen_again(*earlier, sequence, packet, expectation);
-  } else if (doubled() && !hole && !expectation.wanted && !expectation.after_silence) {
+  } else if ((doubled() || mostly_doubled(ledger.totals)) && !hole && !expectation.wanted &&
+             !expectation.after_silence) {
     result.kind = OldPacket::copy;
   } else if (hole || sequence < 0) {
     result = seen_first(hole, sequence, packet, expectation);

@@ -20,6 +20,9 @@ struct Expectation {
   bool asked = false;
   /// It follows a silence as long as a timeout.
   bool after_silence = false;
+  /// It may be sent again with no NAK: a READ or an atomic whose response has passed, or a response
+  /// to a repeated READ. A copy would have come at once.
+  bool repeatable = false;
   /// A NAK would have been seen.
   bool feedback_visible = false;
 };
@@ -69,8 +72,8 @@ class Lane {
     }
     bytes_ += packet.payload_length;
     write(next, packet);
-    ids_rise_ = static_cast<std::int16_t>(packet.ip_id - last_id_) > 0 && next != 0;
-    ids_vary_ = next == 0 ? packet.ip_id > 1 : packet.ip_id != last_id_;
+    ids_rise_ = static_cast<std::int16_t>(packet.ip_id - last_id_) > 0 && originals_ != 0;
+    ids_vary_ = originals_ == 0 ? packet.ip_id > 1 : packet.ip_id != last_id_;
     last_id_ = packet.ip_id;
     last_ = next++;
     ++originals_;
@@ -83,6 +86,11 @@ class Lane {
   /// Takes a packet numbered below `next`.
   OldPacket revisit(Sequence sequence, const Packet& packet, Expectation expectation,
                     Ledger& ledger);
+  /// Takes back the PSNs from `sequence` on.
+  void retreat(Sequence sequence) {
+    next = sequence;
+    if (oddities_) oddities_->holes.drop_from(sequence);
+  }
   /// Accounts for a PSN that no packet of this lane takes.
   void excuse(Sequence sequence) {
     if (oddities_) oddities_->holes.fill(sequence);

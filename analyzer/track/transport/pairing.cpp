@@ -46,7 +46,8 @@ void Pairer::on_unpaired_request(Flow& flow, const Packet& packet) {
     flow.listed = true;
     flow.link->unpaired.insert({flow.anchor.value(), flow.id});
   }
-  if (!flow.link->unclaimed_naks.empty() && flow.requests->rewinds_at(packet.psn)) claim_nak(flow, packet);
+  if (!flow.link->unclaimed_naks.empty() && flow.requests->rewinds_at(packet.psn))
+    claim_nak(flow, packet);
 }
 
 /// A stream that goes back to just the PSN that a NAK named is the one that the NAK was for.
@@ -59,7 +60,8 @@ void Pairer::claim_nak(Flow& flow, const Packet& request) {
   const auto first = std::find_if(naks.begin(), naks.end(), names_it);
   if (first == naks.end()) return;
   Flow& responder = table_[*first];
-  const bool alone = std::count_if(naks.begin(), naks.end(), names_it) == 1 && !responder.loose->rivalled;
+  const bool alone =
+      std::count_if(naks.begin(), naks.end(), names_it) == 1 && !responder.loose->rivalled;
   for (const FlowId id : naks) table_[id].loose->rivalled |= !alone && names_it(id);
   naks.erase(first);
   if (alone) {
@@ -94,11 +96,13 @@ void Pairer::gather(const Flow& responder, const Packet& response, const OpcodeI
 
 void Pairer::narrow_by_hints(const Flow& responder, const Packet& response) {
   if (candidates_.size() > 1) {
-    prefer(candidates_, [&](const Candidate& each) { return each.flow->key.vlan() == responder.key.vlan(); });
+    prefer(candidates_,
+           [&](const Candidate& each) { return each.flow->key.vlan() == responder.key.vlan(); });
   }
-  const bool same_port = response.carrier == Carrier::roce_v2 && prefer(candidates_, [&](const Candidate& each) {
-    return each.flow->requests->stream().src_port == response.src_port;
-  });
+  const bool same_port =
+      response.carrier == Carrier::roce_v2 && prefer(candidates_, [&](const Candidate& each) {
+        return each.flow->requests->stream().src_port == response.src_port;
+      });
   // Among many streams on one port, some QP number would fit the formula by chance.
   if (same_port && candidates_.size() <= 4) {
     prefer(candidates_, [&](const Candidate& each) {
@@ -106,7 +110,9 @@ void Pairer::narrow_by_hints(const Flow& responder, const Packet& response) {
     });
   }
   // The two directions may come in on two interfaces; but where one has both, they belong together.
-  prefer(candidates_, [&](const Candidate& each) { return each.flow->key.interface() == responder.key.interface(); });
+  prefer(candidates_, [&](const Candidate& each) {
+    return each.flow->key.interface() == responder.key.interface();
+  });
 }
 
 void Pairer::score(LooseResponses& loose) {
@@ -114,7 +120,7 @@ void Pairer::score(LooseResponses& loose) {
     // One that was not in the running before fitted none of the earlier responses.
     const auto known = loose.misfits.find(candidate.flow->id);
     const int before = known != loose.misfits.end() ? known->second : loose.attempts;
-    candidate.misfits = std::min(before + (candidate.fit == Fit::exact ? 0 : 1), 255);
+    candidate.misfits = std::min(before + (candidate.fit == Fit::near ? 1 : 0), 255);
     if (known != loose.misfits.end()) {
       known->second = candidate.misfits;
     } else if (scores_kept_ < most_scores) {
@@ -130,18 +136,21 @@ void Pairer::score(LooseResponses& loose) {
 /// The candidate with at least `lead` fewer misfits than any other.
 Flow* Pairer::choose(int lead) const {
   if (candidates_.empty() || crowded_) return nullptr;
-  const auto best = std::min_element(candidates_.begin(), candidates_.end(),
-                                     [](const auto& a, const auto& b) { return a.misfits < b.misfits; });
-  const bool clear = std::none_of(candidates_.begin(), candidates_.end(), [&](const Candidate& other) {
-    return &other != &*best && other.misfits < best->misfits + lead;
-  });
+  const auto best =
+      std::min_element(candidates_.begin(), candidates_.end(),
+                       [](const auto& a, const auto& b) { return a.misfits < b.misfits; });
+  const bool clear =
+      std::none_of(candidates_.begin(), candidates_.end(), [&](const Candidate& other) {
+        return &other != &*best && other.misfits < best->misfits + lead;
+      });
   return clear ? best->flow : nullptr;
 }
 
 bool Pairer::try_to_pair(Flow& responder, const Packet& response, const OpcodeInfo& info) {
   HostLink& link = *responder.link->reverse;
   LooseResponses* loose = responder.loose.get();
-  if (link.unpaired.empty() || (loose != nullptr && loose->all.count < loose->next_attempt)) return false;
+  if (link.unpaired.empty() || (loose != nullptr && loose->all.count < loose->next_attempt))
+    return false;
   gather(responder, response, info);
   narrow_by_hints(responder, response);
   if (candidates_.empty()) return false;
@@ -152,21 +161,25 @@ bool Pairer::try_to_pair(Flow& responder, const Packet& response, const OpcodeIn
   const bool odd_port = !same_port && link.same_port_pairs > link.other_port_pairs;
   const bool beyond_doubt = !odd_port && (lone.fit == Fit::exact || link.streams == 1);
   const bool patient = loose != nullptr && loose->attempts >= 3;
-  Flow* chosen = candidates_.size() == 1 && !crowded_ && (beyond_doubt || patient) ? lone.flow : nullptr;
+  Flow* chosen =
+      candidates_.size() == 1 && !crowded_ && (beyond_doubt || patient) ? lone.flow : nullptr;
   if (chosen == nullptr) {
     if (loose == nullptr) loose = (responder.loose = std::make_unique<LooseResponses>()).get();
     score(*loose);
     // Looking at many candidates is dear, so look less and less often.
-    loose->next_attempt = loose->all.count + (crowded_ ? loose->all.count * 8 + 8 : loose->all.count / 4);
+    loose->next_attempt =
+        loose->all.count + (crowded_ ? loose->all.count * 8 + 8 : loose->all.count / 4);
     if (candidates_.size() > 1) chosen = choose(2);
   }
   if (chosen == nullptr) return false;
-  ++(chosen->requests->stream().src_port == response.src_port ? link.same_port_pairs : link.other_port_pairs);
+  ++(chosen->requests->stream().src_port == response.src_port ? link.same_port_pairs
+                                                              : link.other_port_pairs);
   join(*chosen, responder, Pairing::inferred);
   return true;
 }
 
-void Pairer::keep_loose(Flow& responder, const Packet& response, const OpcodeInfo& info, Observation& seen) {
+void Pairer::keep_loose(Flow& responder, const Packet& response, const OpcodeInfo& info,
+                        Observation& seen) {
   if (!responder.loose) responder.loose = std::make_unique<LooseResponses>();
   LooseResponses& loose = *responder.loose;
   if (info.role == Role::read_response) {
@@ -202,11 +215,13 @@ void Pairer::keep_loose(Flow& responder, const Packet& response, const OpcodeInf
   if (syndrome.is_rnr() || syndrome.is_sequence_nak()) {
     (syndrome.is_rnr() ? loose.rnr_naks : loose.sequence_naks).add(response.moment());
     std::vector<FlowId>& naks = responder.link->reverse->unclaimed_naks;
-    if (naks.size() < most_unclaimed_naks && std::find(naks.begin(), naks.end(), responder.id) == naks.end()) {
+    if (naks.size() < most_unclaimed_naks &&
+        std::find(naks.begin(), naks.end(), responder.id) == naks.end()) {
       naks.push_back(responder.id);
     }
     // The sequence NAK behind an RNR NAK is part of it.
-    if (syndrome.is_sequence_nak() && Syndrome{loose.latest.syndrome}.is_rnr() && loose.latest.psn == response.psn) {
+    if (syndrome.is_sequence_nak() && Syndrome{loose.latest.syndrome}.is_rnr() &&
+        loose.latest.psn == response.psn) {
       --loose.sequence_naks.count;
       loose.all.add(response.moment());
       return;
@@ -267,10 +282,14 @@ void Pairer::file_loose(Flow& responder, bool orphaned) {
   if (loose.sequence_naks) facts.orphan_sequence_naks.add(loose.sequence_naks);
   if (loose.rnr_naks) facts.orphan_rnr_naks.add(loose.rnr_naks);
   facts.orphan_resends.add(loose.resends);
-  if (loose.lane) books_.ledger.totals.reordered_packets += loose.lane->close(books_.budget).late.count;
+  if (loose.lane)
+    books_.ledger.totals.reordered_packets += loose.lane->close(books_.budget).late.count;
   if (const auto& nak = loose.fatal) {
-    books_.facts.fatal_naks.push_back({.moment = nak->moment(), .requester = nak->dst, .responder = nak->src,
-                                       .code = Syndrome{nak->syndrome}.code(), .psn = nak->psn.value()});
+    books_.facts.fatal_naks.push_back({.moment = nak->moment(),
+                                       .requester = nak->dst,
+                                       .responder = nak->src,
+                                       .code = Syndrome{nak->syndrome}.code(),
+                                       .psn = nak->psn.value()});
   }
   scores_kept_ -= loose.misfits.size();
   responder.loose.reset();
@@ -281,17 +300,20 @@ void Pairer::file_loose(Flow& responder, bool orphaned) {
 void Pairer::settle_ambiguous(HostLink& link, const std::vector<Flow*>& responders) {
   const Psn origin = responders.front()->loose->latest.psn;
   std::vector<std::int32_t> answered;
-  for (const Flow* responder : responders) answered.push_back(responder->loose->latest.psn - origin);
+  for (const Flow* responder : responders)
+    answered.push_back(responder->loose->latest.psn - origin);
   std::sort(answered.begin(), answered.end(), std::greater{});
 
   std::vector<std::pair<std::int32_t, FlowId>> sent;
   for (const auto& [anchor, id] : link.unpaired) {
     const std::int32_t last = table_[id].requests->next_psn() - origin - 1;
-    if (last >= answered.back() - search_ahead && last <= answered.front() + search_ahead) sent.emplace_back(last, id);
+    if (last >= answered.back() - search_ahead && last <= answered.front() + search_ahead)
+      sent.emplace_back(last, id);
   }
   std::sort(sent.begin(), sent.end(), std::greater{});
   bool all_answered = sent.size() <= answered.size();
-  for (std::size_t i = 0; all_answered && i < sent.size(); ++i) all_answered = answered[i] >= sent[i].first;
+  for (std::size_t i = 0; all_answered && i < sent.size(); ++i)
+    all_answered = answered[i] >= sent[i].first;
   for (const auto& [last, id] : sent) {
     table_[id].requests->stream().ambiguous = true;
     table_[id].requests->assume_acknowledged(origin + answered.front(), all_answered);
@@ -330,7 +352,8 @@ void Pairer::finish() {
     }
   }
   for (auto& [hosts, responders] : ambiguous) {
-    std::erase_if(responders, [](const Flow* flow) { return !flow->loose || flow->peer != nullptr; });
+    std::erase_if(responders,
+                  [](const Flow* flow) { return !flow->loose || flow->peer != nullptr; });
     if (responders.empty()) continue;
     settle_ambiguous(*responders.front()->link->reverse, responders);
     for (Flow* responder : responders) file_loose(*responder, false);

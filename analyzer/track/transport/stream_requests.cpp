@@ -78,7 +78,9 @@ void StreamTracker::on_new_request(const Packet& packet, const OpcodeInfo& info,
   } else if (packet.payload_length != 0) {
     mtu_ = packet.payload_length;
   }
-  cursor_ = requests_.next;
+  cursor_ = requested_ = requests_.next;
+  most_outstanding_ =
+      std::max<std::uint32_t>(most_outstanding_, std::max<Sequence>(sequence + 1 - acked_, 0));
 
   if (sequence < acked_) acked_bytes_ = requests_.bytes();
   const std::uint32_t in_flight = requests_.bytes() - acked_bytes_;
@@ -270,6 +272,7 @@ void StreamTracker::on_old_request(Sequence sequence, const Packet& packet, cons
           in_step || wanted == sequence || rewind.read_loss == Setback::response_lost_before_tap,
       .asked = (wanted && sequence >= *wanted) || (replaying && sequence > cursor_),
       .after_silence = rewind.after_silence,
+      .repeatable = (info.verb == Verb::read || info.verb == Verb::atomic) && sequence < acked_,
       .feedback_visible = !reliable_ || link_.last_answer.frame != 0};
   OldPacket old = requests_.revisit(sequence, packet, expectation, books_.ledger);
   if (!reliable_ && old.kind == OldPacket::resend) old.kind = OldPacket::copy;
@@ -307,9 +310,11 @@ void StreamTracker::on_resent_request(Sequence sequence, const Packet& packet,
                                       const OpcodeInfo& info, const OldPacket& old, Rewind rewind,
                                       Observation& seen) {
   Recovery& setbacks = recovery();
+  const Nanos quiet = packet.time - last_request_time_;
+  const bool timed_out =
+      rewind.after_silence && quiet >= rewind.wait / 2 && (rtt_ != 0 || quiet >= certain_timeout);
   const bool continues =
-      sequence >= cursor_ && setbacks.active() && setbacks.wanted() != sequence &&
-      !(rewind.after_silence && packet.time - last_request_time_ >= rewind.wait / 2);
+      sequence >= cursor_ && setbacks.active() && setbacks.wanted() != sequence && !timed_out;
   if (!continues && !old.earlier_was_late) {
     if (rewind.stuck.since.frame == 0 && rewind.wait == 0)
       rewind = rewind_to(sequence, packet, info);
@@ -321,11 +326,11 @@ void StreamTracker::on_resent_request(Sequence sequence, const Packet& packet,
     setbacks.on_rewind(rewind, position());
     // A sender whose window is full stops in the middle of a message too.
     tail_overdue_ = rewind.after_silence && in_message_ && !setbacks.saw_nak() &&
-                    requests_.bytes() - acked_bytes_ < most_in_flight_;
+                    response_packets_ != 0 && requests_.next - sequence < most_outstanding_;
     cursor_ = setbacks.stuck_at().value_or(sequence);
     replayed_ = 0;
     if (rewind.after_silence) seen.marks |= mark::timeout;
-    reread_from_ = reread_next_ = INT64_MAX;
+    reread_next_ = INT64_MAX;
   }
   setbacks.on_resends(old.earlier_was_late ? 0 : 1 + old.also_resent,
                       (old.first_sighting || old.was_skipped) && sequence >= acked_, position());
@@ -336,8 +341,15 @@ void StreamTracker::on_resent_request(Sequence sequence, const Packet& packet,
   cursor_ = sequence + 1;
   if (info.verb == Verb::read) {
     cursor_ = sequence + read_span(packet.dma_length);
-    if (reread_from_ == INT64_MAX) reread_from_ = reread_next_ = sequence;
-    reread_end_ = cursor_;
+    if (reread_next_ == INT64_MAX) {
+      // Responses to an earlier repeat may still be on their way.
+      reread_from_ = sequence < reread_end_ ? std::min(reread_from_, sequence) : sequence;
+      reread_next_ = sequence;
+      const Sent* last =
+          responses_ && responses_->next == sequence ? responses_->find(sequence - 1) : nullptr;
+      rereads_tail_ = last != nullptr && !opcode_info(last->opcode).last;
+    }
+    reread_end_ = std::max(reread_end_, cursor_);
     reread_frame_ = packet.frame;
   }
 }

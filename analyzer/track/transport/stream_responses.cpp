@@ -6,13 +6,17 @@ namespace rdmascope {
 namespace {
 
 constexpr Limit fatal_nak_limit{16'384, "fatal NAKs", "Further ones count only in the totals."};
-/// Nothing acknowledges a READ response, so this many are remembered in case they are asked for again.
+/// Nothing acknowledges a READ response, so this many are remembered in case they are asked for
+/// again.
 constexpr Sequence recent_responses = 64;
 
 }  // namespace
 
 Lane& StreamTracker::responses() {
-  if (!responses_) responses_ = std::make_unique<Lane>();
+  if (!responses_) {
+    responses_ = std::make_unique<Lane>();
+    responses_->next = -2 * far_jump;
+  }
   return *responses_;
 }
 
@@ -21,7 +25,8 @@ void StreamTracker::on_response(const Packet& packet, const OpcodeInfo& info, Ob
   seen.stream = id_;
   seen.sequence = sequence;
   if (sequence >= 0) seen.marks |= mark::sequenced;
-  if (packet.ttl != response_ttl_) [[unlikely]] note_path(packet, response_ttl_);
+  if (packet.ttl != response_ttl_) [[unlikely]]
+    note_path(packet, response_ttl_);
   if (info.role == Role::read_response) {
     on_read_response(sequence, packet, info, seen);
     if (seen.has(mark::duplicate)) return;
@@ -44,17 +49,20 @@ void StreamTracker::catch_up(const Packet& response) {
   const Moment latest = last_;
   Observation unused;
   last_ = response.moment();
-  if (opcode_info(response.opcode).role == Role::read_response) {
-    responses().next = sequence + 1;
+  const bool is_ack = Syndrome{response.syndrome}.is_ack();
+  // The READ responses that came before this one are not missing.
+  if (reads_waiting_ != 0) responses().next = std::max(responses().next, sequence);
+  if (opcode_info(response.opcode).role == Role::read_response && sequence >= responses().next) {
+    fit_read(sequence, response, opcode_info(response.opcode));
+    responses().next = sequence;
+    responses().append(response, sequence, books_.budget);
+  }
+  if (is_ack) {
     acknowledge(sequence + 1, response, unused);
   } else {
-    responses().next = std::max(responses().next, sequence + 1);
-    if (Syndrome{response.syndrome}.is_ack()) {
-      acknowledge(sequence + 1, response, unused);
-    } else {
-      on_nak(sequence, response, unused);
-    }
+    on_nak(sequence, response, unused);
   }
+  most_outstanding_ = 0;
   if (latest.frame > last_.frame) last_ = latest;
   if (log() != nullptr) log()->at(response.frame).stream = id_;
 }
@@ -76,8 +84,10 @@ void StreamTracker::on_ack(Sequence sequence, const Packet& packet, Observation&
     time_ack(*request, packet, seen);
     largest_answered_ = std::max<std::uint32_t>(largest_answered_, request->size);
   }
-  const bool solicited = request == nullptr || request->ack_request || opcode_info(request->opcode).last;
-  if (!progress && sequence >= 0) [[unlikely]] seen.marks |= mark::duplicate_ack;
+  const bool solicited =
+      request == nullptr || request->ack_request || opcode_info(request->opcode).last;
+  if (!progress && sequence >= 0) [[unlikely]]
+    seen.marks |= mark::duplicate_ack;
   const bool repeats = sequence == acked_ - 1 && sequence >= 0 && packet.syndrome == last_syndrome_;
   if ((repeats || (!solicited && request->copied)) && !recovery_) [[unlikely]] {
     link_.facts.duplicate_acks.add(packet.moment());
@@ -95,7 +105,8 @@ void StreamTracker::acknowledge(Sequence end, const Packet& packet, Observation&
   if (end <= acked_) return;
   if (reads_waiting_ != 0) expect_read_responses(end, packet, seen);
   if (log() != nullptr) log_acknowledged(end, packet.frame);
-  if (requests_.acknowledge(end) || end > requests_.next) [[unlikely]] seen.marks |= mark::acked_unseen;
+  if (requests_.acknowledge(end) || end > requests_.next) [[unlikely]]
+    seen.marks |= mark::acked_unseen;
   if (end >= requests_.next) {
     acked_bytes_ = requests_.bytes();
   } else if (const Sent* last = requests_.find(end - 1); last != nullptr && !last->resent) {
@@ -191,8 +202,14 @@ void StreamTracker::on_fatal_nak(Sequence sequence, const Packet& packet) {
                .largest_answered = largest_answered_,
                .reads_outstanding = reads_waiting_};
   if (const Message* message = messages_.covering(sequence)) {
-    const std::uint32_t length = message->whole || message->length != 0 ? message->length : message_bytes_;
-    nak.request = Request{{message->frame, message->start}, message->verb, length, message->rkey, message->virtual_address, message->whole || message->length != 0};
+    const std::uint32_t length =
+        message->whole || message->length != 0 ? message->length : message_bytes_;
+    nak.request = Request{{message->frame, message->start},
+                          message->verb,
+                          length,
+                          message->rkey,
+                          message->virtual_address,
+                          message->whole || message->length != 0};
   }
   if (const Sent* sent = requests_.find(sequence)) {
     nak.packet_size = sent->size;
@@ -234,10 +251,9 @@ void StreamTracker::fit_read(Sequence sequence, const Packet& packet, const Opco
   if (!info.first) requests_.excuse(sequence);
 }
 
-void StreamTracker::on_read_response(Sequence sequence, const Packet& packet, const OpcodeInfo& info,
-                                     Observation& seen) {
-  if (!responses_) responses().next = std::min<Sequence>(sequence, 0);
-  Lane& lane = *responses_;
+void StreamTracker::on_read_response(Sequence sequence, const Packet& packet,
+                                     const OpcodeInfo& info, Observation& seen) {
+  Lane& lane = responses();
   if (sequence < lane.next) [[unlikely]] {
     on_old_read_response(sequence, packet, seen);
     return;
@@ -246,7 +262,8 @@ void StreamTracker::on_read_response(Sequence sequence, const Packet& packet, co
   ++data_packets_;
   ++link_.data_packets;
   fit_read(sequence, packet, info);
-  const Message* read = !messages_.empty() && messages_.front().end() > sequence && messages_.front().first <= sequence
+  const Message* read = !messages_.empty() && messages_.front().end() > sequence &&
+                                messages_.front().first <= sequence
                             ? &messages_.front()
                             : messages_.covering(sequence);
   if (sequence > lane.next) expect_read_responses(sequence, packet, seen);
@@ -257,18 +274,19 @@ void StreamTracker::on_read_response(Sequence sequence, const Packet& packet, co
 
   if (read != nullptr) {
     if (log() != nullptr) log()->at(packet.frame).related = read->frame;
-    if (const Sent* request = info.first ? requests_.find(sequence) : nullptr) time_ack(*request, packet, seen);
-    // The requester has had the holes seen before it sent this READ for a round trip, and kept quiet.
+    if (const Sent* request = info.first ? requests_.find(sequence) : nullptr)
+      time_ack(*request, packet, seen);
+    // The requester has had the holes seen before it sent this READ for a round trip, and kept
+    // quiet.
     if (info.last && !recovering_) lane.acknowledge_seen_before(read->frame);
   }
   if (recovering_) [[unlikely]] {
-    if (sequence == reread_next_ && sequence < reread_end_ && recovery_->stuck_on(reread_from_) &&
-        requests_.find(reread_from_) == nullptr) {
-      // The tail of a READ was lost before the tap, and this is its second sending.
+    if (rereads_tail_ && sequence == reread_next_) {
+      rereads_tail_ = !info.last;
       count_old(packet, {.first_sighting = true}, seen);
       recovery_->on_resends(1, false, position());
       ++reread_next_;
-      if (info.last) recovery_->on_read_response(reread_from_, position());
+      recovery_->on_read_response(sequence, position());
     }
     recovery_->on_acknowledgement(sequence + 1, true, position());
     recovering_ = recovery_->active();
@@ -276,13 +294,17 @@ void StreamTracker::on_read_response(Sequence sequence, const Packet& packet, co
   acknowledge(sequence + 1, packet, seen);
 }
 
-void StreamTracker::on_old_read_response(Sequence sequence, const Packet& packet, Observation& seen) {
-  const Expectation expectation{.wanted = sequence == reread_next_,
-                                .asked = sequence >= reread_from_ && sequence < reread_end_,
+void StreamTracker::on_old_read_response(Sequence sequence, const Packet& packet,
+                                         Observation& seen) {
+  const bool asked = sequence >= reread_from_ && sequence < reread_end_;
+  const Expectation expectation{.wanted = asked && sequence == reread_next_,
+                                .asked = asked,
+                                .repeatable = asked,
                                 .feedback_visible = true};
   // An ACK that overtook this response in the capture made its hole.
   const Hole* hole = responses_->hole_at(sequence);
-  const bool only_ack_passed = hole != nullptr && hole->id_before == hole->id_after && hole->end == responses_->next;
+  const bool only_ack_passed =
+      hole != nullptr && hole->id_before == hole->id_after && hole->end == responses_->next;
   if (only_ack_passed && !expectation.asked) responses_->acknowledge(sequence + 1);
   const OldPacket old = responses_->revisit(sequence, packet, expectation, books_.ledger);
   count_old(packet, old, seen);
@@ -294,7 +316,7 @@ void StreamTracker::on_old_read_response(Sequence sequence, const Packet& packet
   if (old.kind == OldPacket::late) recovery().on_late_original(sequence, position());
   if (old.kind != OldPacket::resend) return;
 
-  if (!expectation.asked && sequence != reread_next_) {
+  if (!asked) {
     // The repeated READ is not in the capture.
     const Stuck stuck{sequence - old.also_resent, packet.psn, old.before};
     recovery().on_rewind({.stuck = stuck, .read_loss = Setback::lost_somewhere}, position());

@@ -31,9 +31,7 @@ StreamTracker::StreamTracker(TransportBooks& books, HostLink& link, Stream& stre
   ++link.streams;
 }
 
-Position StreamTracker::position() const {
-  return {last_, acked_, requests_.next, data_packets_};
-}
+Position StreamTracker::position() const { return {last_, acked_, requests_.next, data_packets_}; }
 
 Recovery& StreamTracker::recovery() {
   if (!recovery_) recovery_ = std::make_unique<Recovery>(books_, link_, stream_);
@@ -42,15 +40,19 @@ Recovery& StreamTracker::recovery() {
 
 Fit StreamTracker::fit(const Packet& response, const OpcodeInfo& info) const {
   const Sequence sequence = sequence_of(response.psn);
-  const Sequence slack = span_guessed_ && !messages_.empty() ? messages_.back().length / smallest_mtu : 0;
+  const Sequence slack =
+      span_guessed_ && !messages_.empty() ? messages_.back().length / smallest_mtu : 0;
   const Message* message = messages_.covering(sequence);
-  const bool is_read = message != nullptr ? message->verb == Verb::read
-                                          : sequence >= requests_.next && sequence < requests_.next + slack;
+  const bool is_read = message != nullptr
+                           ? message->verb == Verb::read
+                           : sequence >= requests_.next && sequence < requests_.next + slack;
   if (info.transport != stream_.transport && stream_.transport != Transport::xrc) return Fit::none;
   if (info.role == Role::read_response && is_read) return Fit::exact;
   const Sequence oldest = std::max<Sequence>(acked_, requests_.next - widest_window);
-  if (sequence < oldest - near_distance || sequence >= requests_.next + near_distance) return Fit::none;
-  if (sequence < std::max<Sequence>(oldest - 1, 0) || sequence >= requests_.next) return Fit::near;
+  if (sequence < oldest - near_distance || sequence >= requests_.next + near_distance)
+    return Fit::none;
+  if (sequence < 0 && acked_ == 0) return Fit::earlier;
+  if (sequence < oldest - 1 || sequence >= requests_.next) return Fit::near;
 
   const Sent* sent = requests_.find(sequence);
   if (sent == nullptr || response.syndrome >= 0x20) return Fit::exact;
@@ -64,15 +66,18 @@ Restart StreamTracker::restart_by(const Packet& request, const OpcodeInfo& info)
   const Sequence sequence = sequence_of(request.psn);
   const Sequence jump = sequence - requests_.next;
   const Nanos pause = request.time - last_.time;
-  const Sequence slack = span_guessed_ && !messages_.empty() ? messages_.back().length / smallest_mtu : 0;
+  const Sequence slack =
+      span_guessed_ && !messages_.empty() ? messages_.back().length / smallest_mtu : 0;
   if (jump >= 0 && jump <= slack) return Restart::no;
-  if (jump > far_jump + slack || sequence < std::min(acked_, requests_.next - far_jump) - far_jump) return Restart::yes;
+  if (jump > far_jump + slack || sequence < std::min(acked_, requests_.next - far_jump) - far_jump)
+    return Restart::yes;
   if (!info.first || pause < reconnect_time) return Restart::no;
   if (ended_ && (sequence < acked_ || jump > 0)) return Restart::yes;
 
   const bool new_port = request.src_port != src_port_ && !stream_.src_port_varies;
   const bool distant = sequence < -near_distance || jump > near_distance;
-  if (!reliable_) return jump < 0 || new_port || (distant && pause > second) ? Restart::yes : Restart::no;
+  if (!reliable_)
+    return jump < 0 || new_port || (distant && pause > second) ? Restart::yes : Restart::no;
   if (response_packets_ == 0) {
     const bool elsewhere = distant || (new_port && sequence <= 0) || jump < -widest_window;
     return elsewhere && pause > 100 * millisecond ? Restart::yes : Restart::no;
@@ -89,6 +94,23 @@ bool StreamTracker::msn_starts_over(const Packet& response, std::uint32_t messag
   return response.msn() <= messages && (step < 0 || (step == 0 && lies_outside(response.psn)));
 }
 
+bool StreamTracker::disowns_responses(const Packet& request, const OpcodeInfo& info) {
+  const Sequence sequence = sequence_of(request.psn);
+  if (!responses_ || info.verb == Verb::read || sequence < requested_ ||
+      sequence >= requests_.next || requests_.hole_at(sequence) != nullptr ||
+      requests_.find(sequence) != nullptr) {
+    return false;
+  }
+  requests_.retreat(requested_);
+  acked_ = std::min(acked_, requested_);
+  cursor_ = requested_;
+  responses_->close(books_.budget);
+  responses_.reset();
+  stream_.pairing = Pairing::unpaired;
+  stream_.src_qp.reset();
+  return true;
+}
+
 void StreamTracker::assume_acknowledged(Psn psn, bool all_answered) {
   requests_.acknowledge(std::min(sequence_of(psn) + 1, requests_.next));
   all_answered_ = all_answered;
@@ -100,7 +122,8 @@ void StreamTracker::close() {
     requests_.skip(requests_.next, acked_, end, false);
     requests_.acknowledge(acked_);
   }
-  Trouble trouble = recovery_ ? recovery_->close(position(), all_answered_) : Trouble{.stream = id_};
+  Trouble trouble =
+      recovery_ ? recovery_->close(position(), all_answered_) : Trouble{.stream = id_};
   for (Lane* lane : {&requests_, responses_.get()}) {
     if (lane == nullptr) continue;
     const Lane::Outcome outcome = lane->close(books_.budget);
@@ -114,7 +137,8 @@ void StreamTracker::close() {
   }
   books_.ledger.totals.reordered_packets += trouble.late_originals.count;
   books_.ledger.totals.capture_missed_packets += trouble.capture_missed.count;
-  if (!trouble.setbacks.empty() || trouble.late_originals || trouble.capture_missed || trouble.undetermined) {
+  if (!trouble.setbacks.empty() || trouble.late_originals || trouble.capture_missed ||
+      trouble.undetermined) {
     books_.facts.troubles.push_back(std::move(trouble));
   }
 
@@ -122,13 +146,15 @@ void StreamTracker::close() {
   stream_.response_packets += response_packets_;
   stream_.packets = request_packets_ + stream_.response_packets;
   stream_.messages_by_verb = messages_by_verb_;
-  stream_.messages = std::accumulate(messages_by_verb_.begin(), messages_by_verb_.end(), std::uint64_t{0});
+  stream_.messages =
+      std::accumulate(messages_by_verb_.begin(), messages_by_verb_.end(), std::uint64_t{0});
   stream_.payload_bytes += payload_bytes_;
   stream_.largest_message = largest_message_;
   stream_.most_bytes_in_flight = most_in_flight_;
   stream_.path_mtu = mtu_ <= largest_mtu ? mtu_ : 0;
   stream_.ack_latency = ack_latency_.summary();
-  stream_.mean_completion = completions_ != 0 ? completion_time_ / static_cast<Nanos>(completions_) : 0;
+  stream_.mean_completion =
+      completions_ != 0 ? completion_time_ / static_cast<Nanos>(completions_) : 0;
   stream_.longest_completion = longest_completion_;
 
   TimeSpent& spent = stream_.time_spent;

@@ -13,7 +13,13 @@
 namespace rdmascope {
 
 /// How well a response suits a stream.
-enum class Fit : std::uint8_t { none, near, exact };
+enum class Fit : std::uint8_t {
+  none,
+  near,
+  /// To a request from before the capture began, if to any of this stream's.
+  earlier,
+  exact,
+};
 
 /// Whether a request belongs to a new connection that reuses the QP number.
 enum class Restart : std::uint8_t { no, yes, perhaps };
@@ -59,9 +65,15 @@ class alignas(64) StreamTracker {
   /// Decides a doubt: whether `response`, to `messages` held requests, is a new connection's.
   bool msn_starts_over(const Packet& response, std::uint32_t messages) const;
   /// Decides it where no response came.
-  bool lies_outside(Psn psn) const { return sequence_of(psn) < 0 || sequence_of(psn) > requests_.next; }
+  bool lies_outside(Psn psn) const {
+    return sequence_of(psn) < 0 || sequence_of(psn) > requests_.next;
+  }
   /// Whether a request with this PSN would go back over earlier ones.
   bool rewinds_at(Psn psn) const { return sequence_of(psn) < std::min(cursor_, requests_.next); }
+
+  /// If a request takes a PSN that the paired responses had used, they are another stream's:
+  /// forgets them, and returns true.
+  bool disowns_responses(const Packet& request, const OpcodeInfo& info);
 
   /// For an unpaired stream: responses that may be its own got as far as this.
   void assume_acknowledged(Psn psn, bool all_answered);
@@ -80,8 +92,10 @@ class alignas(64) StreamTracker {
   // Requests
   void on_new_request(const Packet& packet, const OpcodeInfo& info, Observation& seen);
   void on_forward_jump(Sequence sequence, const Packet& packet, Observation& seen);
-  void on_old_request(Sequence sequence, const Packet& packet, const OpcodeInfo& info, Observation& seen);
-  void on_resent_request(Sequence sequence, const Packet& packet, const OpcodeInfo& info, const OldPacket& old, Rewind rewind, Observation& seen);
+  void on_old_request(Sequence sequence, const Packet& packet, const OpcodeInfo& info,
+                      Observation& seen);
+  void on_resent_request(Sequence sequence, const Packet& packet, const OpcodeInfo& info,
+                         const OldPacket& old, Rewind rewind, Observation& seen);
   void on_request_while_recovering(const Packet& packet, const OpcodeInfo& info, Observation& seen);
   void begin_message(const Packet& packet, const OpcodeInfo& info);
   void end_message(const Packet& packet, const OpcodeInfo& info, Observation& seen);
@@ -97,7 +111,8 @@ class alignas(64) StreamTracker {
   void on_ack(Sequence sequence, const Packet& packet, Observation& seen);
   void on_nak(Sequence sequence, const Packet& packet, Observation& seen);
   void on_fatal_nak(Sequence sequence, const Packet& packet);
-  void on_read_response(Sequence sequence, const Packet& packet, const OpcodeInfo& info, Observation& seen);
+  void on_read_response(Sequence sequence, const Packet& packet, const OpcodeInfo& info,
+                        Observation& seen);
   void on_old_read_response(Sequence sequence, const Packet& packet, Observation& seen);
   void fit_read(Sequence sequence, const Packet& packet, const OpcodeInfo& info);
   void expect_read_responses(Sequence end, const Packet& packet, Observation& seen);
@@ -116,6 +131,8 @@ class alignas(64) StreamTracker {
   Sequence acked_ = 0;
   /// Where the replay under way has got to; `next` or more when there is none.
   Sequence cursor_ = 0;
+  /// `next` as the latest new request left it. Responses may have moved `next` on since.
+  Sequence requested_ = 0;
   Nanos last_request_time_ = 0;
   Nanos last_progress_time_ = 0;
   Nanos idle_ = 0;
@@ -127,6 +144,7 @@ class alignas(64) StreamTracker {
   StreamId id_;
   std::uint32_t acked_bytes_ = 0;
   std::uint32_t most_in_flight_ = 0;
+  std::uint32_t most_outstanding_ = 0;
   std::uint32_t message_bytes_ = 0;
   std::uint32_t largest_message_ = 0;
   std::uint32_t largest_answered_ = 0;
@@ -169,6 +187,8 @@ class alignas(64) StreamTracker {
   Sequence reread_next_ = INT64_MAX;
   Sequence reread_end_ = 0;
   FrameNumber reread_frame_ = 0;
+  /// They are the end of a READ whose first responses passed, so they too were sent before.
+  bool rereads_tail_ = false;
 };
 
 }  // namespace rdmascope

@@ -53,7 +53,8 @@ void TransportTracker::on_packet(const Packet& packet, Observation& seen) {
   }
 }
 
-bool TransportTracker::is_plausible(const Flow& flow, const Packet& packet, const OpcodeInfo& info) {
+bool TransportTracker::is_plausible(const Flow& flow, const Packet& packet,
+                                    const OpcodeInfo& info) {
   constexpr int reach = 64;
   if (info.role == Role::acknowledge) return false;
   const Flow* requester = info.role == Role::request ? &flow : flow.peer;
@@ -69,7 +70,8 @@ void TransportTracker::on_request(Flow*& flow, const Packet& packet, const Opcod
   if (!flow->requests || !flow->requests->expects(packet.psn) || flow->held) [[unlikely]] {
     if (!on_unexpected_request(flow, packet, info, seen)) return;
   }
-  if (flow->peer == nullptr && flow->requests->reliable()) pairer_.on_unpaired_request(*flow, packet);
+  if (flow->peer == nullptr && flow->requests->reliable())
+    pairer_.on_unpaired_request(*flow, packet);
   flow->requests->on_request(packet, info, seen);
 }
 
@@ -99,7 +101,8 @@ void TransportTracker::on_response(Flow& flow, const Packet& packet, const Opcod
   link.last_answer = packet.moment();
 }
 
-StreamTracker* TransportTracker::find_requests(Flow& responder, const Packet& response, const OpcodeInfo& info) {
+StreamTracker* TransportTracker::find_requests(Flow& responder, const Packet& response,
+                                               const OpcodeInfo& info) {
   resolve_doubts(responder, response, info);
   const Flow* peer = responder.peer;
   if (peer != nullptr && peer->requests && !peer->requests->is_near(response.psn)) {
@@ -118,14 +121,10 @@ void TransportTracker::count_nak(const Packet& packet) {
   totals.fatal_naks += syndrome.is_fatal() ? 1 : 0;
 }
 
-bool TransportTracker::mostly_doubled() const {
-  const Totals& totals = books_.ledger.totals;
-  return totals.duplicated_packets * 5 > totals.rdma_packets;
-}
-
-bool TransportTracker::is_copy(Flow& flow, const Packet& packet, bool unrepeatable, Observation& seen) {
-  const FrameNumber original =
-      copies_.original_of(packet, flow.id, {flow.ids_vary, unrepeatable, mostly_doubled()});
+bool TransportTracker::is_copy(Flow& flow, const Packet& packet, bool unrepeatable,
+                               Observation& seen) {
+  const FrameNumber original = copies_.original_of(
+      packet, flow.id, {flow.ids_vary, unrepeatable, mostly_doubled(books_.ledger.totals)});
   if (original == 0) return false;
   seen.marks |= mark::duplicate;
   if (books_.ledger.log != nullptr) books_.ledger.log->at(packet.frame).original = original;
@@ -173,13 +172,16 @@ void TransportTracker::on_management(const Packet& packet, Observation& seen) {
   for (std::size_t at = 0; at + 8 <= std::min<std::size_t>(datagram.size(), 32); at += 8) {
     scope = mix(scope, load_le<std::uint64_t>(&datagram[at]));
   }
-  const FrameNumber original = copies_.original_of(packet, scope, {packet.ip_id > 1, true, mostly_doubled()});
+  const FrameNumber original = copies_.original_of(
+      packet, scope, {packet.ip_id > 1, true, mostly_doubled(books_.ledger.totals)});
   if (original != 0) {
     seen.marks |= mark::duplicate;
     if (books_.ledger.log != nullptr) books_.ledger.log->at(packet.frame).original = original;
   }
-  const bool is_cm = !datagram.empty() && read<mad::management_class>(datagram.data()) == mad::connection_manager;
-  HostLink* link = is_cm || original != 0 ? table_.link(packet.src, packet.dst, packet.moment()) : nullptr;
+  const bool is_cm =
+      !datagram.empty() && read<mad::management_class>(datagram.data()) == mad::connection_manager;
+  HostLink* link =
+      is_cm || original != 0 ? table_.link(packet.src, packet.dst, packet.moment()) : nullptr;
   if (link == nullptr) return;
   if (original != 0) {
     link->facts.copies.add(packet.moment());

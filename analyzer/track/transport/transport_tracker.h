@@ -38,7 +38,8 @@ class TransportTracker {
 
   Flow* open_flow(const Packet& packet, const OpcodeInfo& info, const FlowKey& key);
   void on_request(Flow*& flow, const Packet& packet, const OpcodeInfo& info, Observation& seen);
-  bool on_unexpected_request(Flow*& flow, const Packet& packet, const OpcodeInfo& info, Observation& seen);
+  bool on_unexpected_request(Flow*& flow, const Packet& packet, const OpcodeInfo& info,
+                             Observation& seen);
   void on_response(Flow& flow, const Packet& packet, const OpcodeInfo& info, Observation& seen);
   StreamTracker* find_requests(Flow& responder, const Packet& response, const OpcodeInfo& info);
   static bool is_plausible(const Flow& flow, const Packet& packet, const OpcodeInfo& info);
@@ -46,7 +47,6 @@ class TransportTracker {
   void on_management(const Packet& packet, Observation& seen);
   void on_handshake(const Packet& packet, ConnectionTracker::Event event);
   bool is_copy(Flow& flow, const Packet& packet, bool unrepeatable, Observation& seen);
-  bool mostly_doubled() const;
   void count_nak(const Packet& packet);
   bool start_stream(Flow& flow, const Packet& packet, const OpcodeInfo& info);
   void end_stream(Flow& flow);

@@ -105,6 +105,19 @@ inline constexpr Layout layout =
     extended_layout(ieth_header, "rdma.ieth", "Invalidate Extended Transport Header", fields);
 }  // namespace ieth
 
+/// NVIDIA's DC transport borrows the RD opcodes. In captures from hardware, 20 bytes stand in for
+/// the RDETH and DETH of requests and responses alike. Their layout is not public.
+namespace dc {
+inline constexpr Field bytes{"rdma.dc.bytes", "Contents", {0, 160}, Display::bytes};
+inline constexpr const Field* fields[] = {&bytes};
+inline constexpr Layout layout{heading("rdma.dc", "Dynamically Connected header"), 20, fields};
+
+/// `after_bth` is empty if that was not captured. A true RDETH starts with a zero byte.
+inline bool follows(const OpcodeInfo& info, Bytes after_bth) {
+  return info.transport == Transport::rd && !after_bth.empty() && after_bth[0] != 0;
+}
+}  // namespace dc
+
 /// By ExtendedHeader.
 inline constexpr std::array<const Layout*, extended_header_count> extended_layouts{
     &rdeth::layout,     &deth::layout, &xrceth::layout,       &feth::layout,  &reth::layout,
