@@ -1,4 +1,5 @@
-# Adds every .cpp under the given folders to a target, with one unity group a folder.
+# Adds every .cpp under the given folders to a target, with one unity group for each stage:
+# analyzer/track, analyzer/rules, cli and so on.
 function(rdmascope_add_folders target)
   foreach(folder IN LISTS ARGN)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
@@ -6,6 +7,9 @@ function(rdmascope_add_folders target)
     foreach(source IN LISTS sources)
       get_filename_component(directory ${source} DIRECTORY)
       file(RELATIVE_PATH directory ${PROJECT_SOURCE_DIR} ${directory})
+      if(NOT RDMASCOPE_SMALL_UNITS)
+        string(REGEX MATCH "^((analyzer|tests)/)?[^/]+" directory ${directory})
+      endif()
       string(MAKE_C_IDENTIFIER ${directory} group)
       set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
     endforeach()
