@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
+#include <utility>
 
 // These depend on their order.
 // clang-format off
@@ -53,6 +54,26 @@ void add_conversation_filter(const char* protocol, const char* title) {
 #else
   register_conversation_filter(
       protocol, title, [](packet_info* info) -> Switch { return applies(info); }, filter);
+#endif
+}
+
+/// Since 4.2 a column is also a field, which is filled before a postdissector can change it.
+inline void refresh_column_fields([[maybe_unused]] proto_tree* tree,
+                                  [[maybe_unused]] column_info* columns) {
+#if RDMASCOPE_WIRESHARK_SINCE(4, 2)
+  constexpr std::pair<const char*, int> fields[] = {{"_ws.col.info", COL_INFO},
+                                                    {"_ws.col.protocol", COL_PROTOCOL},
+                                                    {"_ws.col.def_src", COL_DEF_SRC},
+                                                    {"_ws.col.def_dst", COL_DEF_DST}};
+  if (tree == nullptr) return;
+  for (const auto& [name, column] : fields) {
+    const GPtrArray* items = proto_get_finfo_ptr_array(tree, proto_registrar_get_id_byname(name));
+    const char* text = col_get_text(columns, column);
+    if (items == nullptr || text == nullptr || *text == '\0') continue;
+    for (guint i = 0; i < items->len; ++i) {
+      fvalue_set_string(static_cast<field_info*>(items->pdata[i])->value, text);
+    }
+  }
 #endif
 }
 

@@ -1,8 +1,6 @@
 // A postdissector: it runs after the stock dissectors, and neither replaces nor needs them.
 #include "dissect/dissector.h"
 
-#include <algorithm>
-
 #include "dissect/columns.h"
 #include "dissect/experts.h"
 #include "dissect/fields.h"
@@ -28,7 +26,10 @@ int dissect_whole_frame(tvbuff_t* frame, packet_info* info, proto_tree* tree, vo
   if (session == nullptr || !session->may_be_ours()) return 0;
   if (session->packet().carrier == Carrier::none && session->fields().empty()) return 0;
 
-  if (info->cinfo != nullptr) write_columns(*session, info);
+  if (info->cinfo != nullptr) {
+    write_columns(*session, info);
+    refresh_column_fields(tree, info->cinfo);
+  }
   // Expert items are counted and tapped even where there is no tree.
   if (proto_field_is_referenced(tree, dissected_protocol) || may_need_expert(*session)) {
     proto_tree* ours = draw_tree(*session, frame, info, tree);
