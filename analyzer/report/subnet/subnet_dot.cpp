@@ -47,9 +47,9 @@ std::vector<unsigned> tiers_of(const Topology& topology) {
 void write_subnet_dot(const Topology& topology, std::span<const PortRef> route, std::ostream& out) {
   constexpr const char* failed = R"(, color="#c62828", fontcolor="#c62828", style=dashed)";
   const Inventory inventory{topology};
-  out << "graph subnet {\n  graph [ranksep=1.1, nodesep=0.5];\n  node [fontname=\"sans-serif\", "
+  out << "graph subnet {\n  graph [ranksep=0.7];\n  node [fontname=\"sans-serif\", "
          "fontsize=11];\n"
-         "  edge [fontname=\"sans-serif\", fontsize=8, color=\"#808080\", labeldistance=1.6];\n";
+         "  edge [fontname=\"sans-serif\", fontsize=9, color=\"#808080\"];\n";
   for (const auto* ids : {&inventory.nodes, &inventory.lost}) {
     for (const NodeId id : *ids) {
       const Node& node = topology.node(id);
@@ -66,8 +66,8 @@ void write_subnet_dot(const Topology& topology, std::span<const PortRef> route, 
       const bool on_route = std::count(route.begin(), route.end(), upper) +
                                 std::count(route.begin(), route.end(), lower) !=
                             0;
-      out << fmt::format("  n{} -- n{} [taillabel=\"{}\", headlabel=\"{}\"{}{}];\n", upper.node,
-                         lower.node, upper.number, lower.number,
+      out << fmt::format("  n{} -- n{} [label=\" {}:{}\"{}{}];\n", upper.node, lower.node,
+                         upper.number, lower.number,
                          on_route ? R"(, color="#1565c0", penwidth=3)" : "",
                          links == &inventory.down_links ? failed : "");
     }

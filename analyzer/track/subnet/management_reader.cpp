@@ -83,7 +83,8 @@ void ManagementReader::on_smp_request(const Datagram& datagram, const MadRequest
     return managers_.on_question(datagram, datagram.dlid(), is_repeat);
   }
   if (datagram.attribute() == smp::id::sm_info) {
-    if (sets && datagram.modifier() == smp::sm_info::handover) managers_.on_handover_offer(moment);
+    if (sets && datagram.modifier() == smp::sm_info::handover)
+      managers_.on_handover_offer(datagram, datagram.is_directed() && !request.inbound);
     if (request.inbound) return;
     const NodeId id = datagram.is_directed() ? finder_.addressee(datagram, false) : no_node;
     const Lid directed_lid = id == no_node ? 0 : topology_.node(id).lid();

@@ -45,8 +45,10 @@ void ManagerWatch::close_round() {
   if (!round.polls_switches || (full && round.sweep.sets == 0)) return;
 
   if (!full) ++model_.light_sweeps;
-  if (const auto id = model_.master ? model_.master : find_or_add({.local = true}, span.first);
-      id && last_round_.frame != 0) {
+  const bool repeats = last_round_.frame != 0;
+  if (const auto id =
+          model_.master || !repeats ? model_.master : find_or_add({.local = true}, span.first);
+      id && repeats) {
     if (!model_.master) crown(*id, last_round_);
     if (span.first.frame > last_sign_.frame) hear(*id, span.first);
     const Nanos interval = span.first.time - last_round_.time;
@@ -72,7 +74,7 @@ void ManagerWatch::on_question(const Datagram& request, Lid lid, bool is_repeat)
   }
   // Until a master is known, a directed poll may be the master's, for a standby.
   if (!model_.master && request.is_directed()) {
-    polls_ += 1;
+    stray_polls_.add(request.moment());
     return;
   }
   unanswered_.add(request.moment());
@@ -92,6 +94,16 @@ void ManagerWatch::on_sm_info(const Datagram& response, Manager sender) {
   const Moment moment = response.moment();
   sender.guid = read<smp::sm_info::guid>(response.smp_data());
   const auto state = ManagerState{read<smp::sm_info::state>(response.smp_data())};
+  if (state == ManagerState::master && model_.master && offered_.frame == 0 &&
+      unanswered_.count < fewest_unanswered) {
+    // A master that has had no GUID so far is this one, unless their LIDs differ.
+    Manager& master = model_.managers[*model_.master];
+    const bool is_new =
+        std::none_of(model_.managers.begin(), model_.managers.end(),
+                     [&](const Manager& other) { return other.guid == sender.guid; });
+    if (is_new && master.guid == 0 && (master.lid == 0 || sender.lid == 0))
+      master.guid = sender.guid;
+  }
   const std::optional<ManagerId> id =
       state < ManagerState::unknown ? find_or_add(sender, moment) : std::nullopt;
   if (!id) return;
@@ -106,6 +118,18 @@ void ManagerWatch::on_sm_info(const Datagram& response, Manager sender) {
   if (model_.master == id && !sender.local && response.is_directed())
     master_route_ = polled_route(response);
   hear(*id, moment);
+}
+
+void ManagerWatch::on_handover_offer(const Datagram& request, bool from_local) {
+  const Moment moment = request.moment();
+  if (!model_.master && request.smp_data() != nullptr) {
+    const Manager sender{.guid = read<smp::sm_info::guid>(request.smp_data()), .local = from_local};
+    if (const auto id = find_or_add(sender, moment)) {
+      crown(*id, moment);
+      hear(*id, moment);
+    }
+  }
+  offered_ = moment;
 }
 
 void ManagerWatch::on_claim(Lid lid, bool local, Moment moment) {
@@ -168,9 +192,10 @@ void ManagerWatch::crown(ManagerId id, Moment moment) {
     const PortRef seat = model_.topology.holder_of(old.lid);
     const bool sits_elsewhere = seat && seat.node != model_.topology.current(local_node);
     const bool existed = old.last_heard.frame != 0 || sits_elsewhere || !heir.local;
-    const bool told_apart = (old.guid != 0 && heir.guid != 0) || (old.lid != 0 && heir.lid != 0) ||
+    const bool told_apart = (old.guid != 0 && heir.guid != 0) ||
+                            (old.lid != 0 && heir.lid != 0 && old.lid != heir.lid) ||
                             offered_.frame != 0 || unanswered_;
-    if (!unanswered_ && polls_ >= fewest_unanswered) unanswered_.add(moment, polls_);
+    if (!unanswered_ && stray_polls_.count >= fewest_unanswered) unanswered_ = stray_polls_;
     const bool lost = offered_.frame == 0 && end_silence(moment, id);
     if (existed && told_apart && has_room(model_.handovers, ledger_, moment)) {
       model_.handovers.push_back({old_id, id, offered_, moment, lost});
@@ -202,7 +227,7 @@ void ManagerWatch::hear(ManagerId id, Moment moment) {
   last_sign_ = moment;
   unanswered_ = {};
   repeats_ = 0;
-  polls_ = 0;
+  stray_polls_ = {};
 }
 
 bool ManagerWatch::end_silence(Moment moment, std::optional<ManagerId> successor) {

@@ -20,7 +20,8 @@ class ManagerWatch {
   void on_service(Lid lid, Moment moment);
   /// `sender` has what is known of the manager that answered.
   void on_sm_info(const Datagram& response, Manager sender);
-  void on_handover_offer(Moment moment) { offered_ = moment; }
+  /// An SMInfo Set, in which the master asks another to take over.
+  void on_handover_offer(const Datagram& request, bool from_local);
   /// A manager has written its LID into a port.
   void on_claim(Lid lid, bool local, Moment moment);
   /// A port has named its master. `changed` says that it named another before.
@@ -56,7 +57,8 @@ class ManagerWatch {
   /// Since `last_sign_`.
   Sightings unanswered_;
   std::uint64_t repeats_ = 0;
-  std::uint64_t polls_ = 0;
+  /// Directed polls from before any master was known.
+  Sightings stray_polls_;
   Lid asked_lid_ = 0;
   /// The route on which the master answers polls.
   std::string master_route_;

@@ -100,6 +100,27 @@ TEST_CASE("a capture that starts in mid-sweep has each node once after the next"
   }
 }
 
+TEST_CASE("a capture that starts on a running subnet tells of each event once") {
+  const auto alarms_from = [](const std::string& name, std::size_t first) {
+    const Recording recording{name};
+    std::vector<std::string> rules;
+    for (const Finding& finding :
+         make_report("", recording.facts(first, recording.packets.size()), {}).findings) {
+      if (finding.severity > Severity::note) rules.push_back(finding.rule);
+    }
+    return rules;
+  };
+  using Rules = std::vector<std::string>;
+  CHECK(alarms_from("02-link-failure", 704) == Rules{"link-down"});
+  CHECK(alarms_from("02-link-failure", 720) == Rules{"link-down"});
+  CHECK(alarms_from("05a-sm-failover-mgmt01", 1154).empty());
+  CHECK(alarms_from("05a-sm-failover-mgmt02", 518) == Rules{"sm-lost", "sm-handover"});
+  CHECK(alarms_from("06-host-unreachable", 704) == Rules{"link-down", "unreachable-lid"});
+  CHECK(alarms_from("05b-sm-stops", 708) == Rules{"sm-lost"});
+  CHECK(alarms_from("05d-sm-handover-mgmt01", 1202) == Rules{"sm-handover"});
+  CHECK(alarms_from("05d-sm-handover-mgmt02", 506) == Rules{"sm-handover"});
+}
+
 TEST_CASE("scrambled datagrams leave the model consistent") {
   std::mt19937 random{11};
   constexpr int rounds = 3;

@@ -156,7 +156,10 @@ void report_used_dead_port(const Facts& facts, const RouteFault& fault, Verdicts
   out.add(std::move(finding));
 }
 
-void report_unexplained_trap(const Facts& facts, const LinkTrap& trap, Verdicts& out) {
+/// `traps` came together, as those from the two ends of a link do.
+void report_unexplained_traps(const Facts& facts, const std::vector<const LinkTrap*>& traps,
+                              Verdicts& out) {
+  const LinkTrap& trap = *traps.front();
   const SubnetModel& model = *facts.subnet.model;
   const Moment first = trap.traps.span.first;
   const TableUpdate* reroute = reroute_after(model, first);
@@ -170,11 +173,17 @@ void report_unexplained_trap(const Facts& facts, const LinkTrap& trap, Verdicts&
   // A link that had come up would have been found in Init.
   const bool none_came_up = trap.ports_down != 0 && trap.ports_read >= ports;
   Finding finding;
-  finding.subject = model.topology.label_of_lid(trap.lid);
+  std::vector<std::string> switches;
+  std::vector<Lid> lids;
+  for (const LinkTrap* each : traps) {
+    switches.push_back(model.topology.label_of_lid(each->lid));
+    lids.push_back(each->lid);
+    finding.cite(each->traps);
+  }
+  finding.subject = listed(switches);
   finding.confidence = Confidence::medium;
-  finding.cite(trap.traps);
-  finding.summary =
-      fmt::format("The switch reported {} that a port changed state (trap 128). ", out.when(first));
+  finding.summary = fmt::format("{} reported {} that a port changed state (trap 128). ",
+                                traps.size() == 1 ? "The switch" : "The switches", out.when(first));
   if (none_came_up) {
     finding.summary +=
         "No port then turned out to have come up, so a link went down; the capture starts too late "
@@ -188,8 +197,7 @@ void report_unexplained_trap(const Facts& facts, const LinkTrap& trap, Verdicts&
     finding.severity = Severity::note;
   }
   if (reroute != nullptr) finding.cite(reroute->span.last);
-  finding.evidence = {
-      {"switch_lid", trap.lid}, {"traps", trap.traps.count}, {"rerouted", reroute != nullptr}};
+  finding.evidence = {{"switch_lids", lids}, {"rerouted", reroute != nullptr}};
   out.add(std::move(finding));
 }
 
@@ -230,6 +238,7 @@ void check_links(const Facts& facts, const Policy&, Verdicts& out) {
     covered.insert(topology.node(fault.place.node).lid());
     report_used_dead_port(facts, fault, out);
   }
+  std::vector<std::vector<const LinkTrap*>> groups;
   for (const LinkTrap& trap : model.link_traps) {
     if (trap.explained || covered.contains(trap.lid)) continue;
     // The far end of a link that is already reported sends a trap of its own.
@@ -238,9 +247,15 @@ void check_links(const Facts& facts, const Policy&, Verdicts& out) {
         [&](const LinkOutage& outage) { return outage.down.frame < trap.traps.span.first.frame; });
     const bool is_far_end = next != model.link_outages.end() &&
                             next->down.time - trap.traps.span.first.time < sweep_pause &&
-                            (!next->peer || topology.node(next->peer.node).lid() == 0);
-    if (!is_far_end) report_unexplained_trap(facts, trap, out);
+                            (!next->peer || topology.node(next->peer.node).lid() == 0 ||
+                             topology.node(next->peer.node).lid() == trap.lid);
+    if (is_far_end) continue;
+    if (groups.empty() ||
+        trap.traps.span.first.time - groups.back()[0]->traps.span.first.time >= sweep_pause)
+      groups.emplace_back();
+    groups.back().push_back(&trap);
   }
+  for (const auto& group : groups) report_unexplained_traps(facts, group, out);
 }
 
 }  // namespace

@@ -1,3 +1,6 @@
+#include <map>
+#include <tuple>
+
 #include "rules/rule.h"
 #include "rules/subnet_wording.h"
 
@@ -10,11 +13,15 @@ const char* fault_key(RouteEnd kind) {
   return kind == RouteEnd::dead_port ? "dead-port" : "wrong-node";
 }
 
-void report_unreachable(const Facts& facts, const RouteFault& fault, Verdicts& out) {
+void report_unreachable(const Facts& facts, const RouteFault& fault, std::size_t switches,
+                        Verdicts& out) {
   const SubnetModel& model = *facts.subnet.model;
   const bool lasts = fault.ended.frame == 0;
   Finding finding = route_finding(model.topology, fault, facts.census.span.last);
   finding.evidence["reason"] = fault_key(fault.kind);
+  if (switches > 1)
+    finding.summary += fmt::format(" The same goes for {}.",
+                                   counted(switches - 1, "other switch", "other switches"));
   if (!lasts) {
     finding.summary += fmt::format(" That lasted {}, {}.", human_duration(finding.span.duration()),
                                    out.when(finding.span));
@@ -52,9 +59,19 @@ extern const Rule unreachable_lid{
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
       if (!facts.subnet.model) return;
       const SubnetModel& model = *facts.subnet.model;
+      // A LID that the manager has dropped is missing from every table at once.
+      std::map<std::tuple<FrameNumber, FrameNumber, std::vector<Lid>>,
+               std::vector<const RouteFault*>>
+          missing;
       for (const RouteFault& fault : model.route_faults) {
-        if (fault.kind != RouteEnd::loop) report_unreachable(facts, fault, out);
+        if (fault.kind == RouteEnd::no_entry) {
+          missing[{fault.found.frame, fault.ended.frame, fault.lids}].push_back(&fault);
+        } else if (fault.kind != RouteEnd::loop) {
+          report_unreachable(facts, fault, 1, out);
+        }
       }
+      for (const auto& [key, faults] : missing)
+        report_unreachable(facts, *faults[0], faults.size(), out);
       for (const RouteFault& fault : model.unsettled_faults) {
         if (fault.kind == RouteEnd::loop) continue;
         return out.inconclusive(
