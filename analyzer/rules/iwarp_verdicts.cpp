@@ -68,18 +68,24 @@ void judge_mpa_crcs(const Facts& facts, Verdicts& out) {
     Finding finding = about_senders(out, senders);
     std::uint64_t bad = 0;
     std::uint64_t good = 0;
+    bool terminated = false;
     for (const IwarpSender& sender : senders) {
       finding.cite(sender.side->bad_crcs);
       bad += sender.side->bad_crcs.count;
       good += sender.side->good_crcs;
+      terminated = terminated || sender.peer->termination.has_value();
     }
-    const bool every = good == 0 && bad >= 3;
-    finding.summary = fmt::format(
-        "{} of {} had a wrong MPA CRC {}. {}", grouped(bad), counted(bad + good, "checked FPDU"),
-        out.when(finding.span),
-        every ? "None was right, so the sender computes it wrongly, or has yet to fill it in where "
-                "the capture was taken."
-              : "A receiver ends the connection at the first.");
+    finding.summary = fmt::format("{} of {} had a wrong MPA CRC {}.", grouped(bad),
+                                  counted(bad + good, "checked FPDU"), out.when(finding.span));
+    if (good == 0 && bad >= 3) {
+      finding.summary += " None was right, so the sender computes it wrongly.";
+    }
+    if (!terminated) {
+      finding.confidence = Confidence::medium;
+      finding.summary +=
+          " A receiver ends the connection at the first, and no Terminate is in the capture: if "
+          "the connection lived on, the receiver saw other bytes than the tap.";
+    }
     finding.advice =
         "TCP's checksum catches most damage on the wire, so look first for a buffer that changes "
         "while it is being sent (a WRITE into memory that a READ is being answered from), then at "

@@ -133,6 +133,19 @@ def test_public_captures_decode_with_and_without_their_handshake(file, tmp_path)
     check_without_handshake(PUBLIC / file, tmp_path)
 
 
+@needs_public
+@pytest.mark.parametrize("snap_length", [66, 86, 96, 128, 600])
+def test_misplaced_markers_that_were_cut_off_raise_no_alarm(snap_length, tmp_path):
+    header, frames = records(PUBLIC / "iwarp-wiki-read-write-long-markers.pcap")
+    for index in range(8, len(frames)):
+        body = frames[index][16:16 + snap_length]
+        frames[index] = bytearray(frames[index][:16] + body)
+        struct.pack_into("<I", frames[index], 8, len(body))
+    cut = tmp_path / "cut.pcap"
+    cut.write_bytes(header + b"".join(frames))
+    assert alarms(report(cut)) == set()
+
+
 def check_against_tshark(captures, tmp_path):
     """Joins the captures, since starting tshark costs more than running it."""
     joined = tmp_path / "joined.pcap"

@@ -84,6 +84,7 @@ void FpduReader::take_marker(Piece& piece, std::uint32_t into_marker) {
   ++fpdu_.markers;
   if (taken_ == 0) length_at_ = piece.offset;
   if (taken_ != 0 && taken_ < Fpdu::longest_head) head_frame_ = 0;
+  fpdu_.uncaptured_marker = fpdu_.uncaptured_marker || word_cut_;
   if (word_cut_) return;
   const std::uint16_t pointer = word_ & 0xffff;
   const std::uint16_t distance = taken_ == 0 ? 0 : marker_at - length_at_;

@@ -2,10 +2,10 @@
 
 #include <array>
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "track/latency.h"
 #include "track/observation.h"
@@ -113,7 +113,7 @@ struct IwarpConnectionFacts {
 
 struct IwarpFacts {
   /// In the order of their streams.
-  std::vector<IwarpConnectionFacts> connections;
+  std::deque<IwarpConnectionFacts> connections;
 };
 
 }  // namespace rdmascope

@@ -12,9 +12,9 @@
 namespace rdmascope {
 namespace {
 
-/// Twice the greatest depth that peers can negotiate, so only a capture without the responses
-/// reaches it, and nothing is lost by forgetting.
-constexpr std::size_t most_unanswered_requests = 32'768;
+/// Adapters allow some hundreds, so it takes a capture without the responses to reach this. The
+/// older half is then forgotten, which costs at most their latency samples.
+constexpr std::size_t most_unanswered_requests = 2048;
 constexpr std::ptrdiff_t request_search_depth = 256;
 
 std::uint32_t saturated(std::uint64_t value) {

@@ -11,8 +11,8 @@
 namespace rdmascope {
 namespace {
 
-constexpr Limit open_connection_limit{32'768, "open iWARP connections",
-                                      "Further connections are taken for ordinary TCP."};
+constexpr Limit iwarp_connection_limit{50'000, "iWARP connections",
+                                       "Further connections are taken for ordinary TCP."};
 constexpr Limit total_reassembly_limit{
     128 << 20, "bytes held for iWARP reassembly",
     "Missing TCP segments were given up, and the FPDUs that they held are not counted."};
@@ -87,8 +87,8 @@ class IwarpTracker::Table {
 
   Observation open(const Packet& packet) {
     if (entries_.size() >= first_sweep && packet.frame >= next_sweep_) sweep(packet.frame);
-    if (entries_.size() >= open_connection_limit.value) {
-      books_.ledger.reached(open_connection_limit, packet.moment());
+    if (entries_.size() + facts_.connections.size() >= iwarp_connection_limit.value) {
+      books_.ledger.reached(iwarp_connection_limit, packet.moment());
       return {};
     }
     const TcpKey key{packet};

@@ -136,10 +136,13 @@ void MpaFramer::emit(const Fpdu& fpdu, MpaContext& context, std::vector<Fpdu>& o
   if (!context.check_crcs || !context.uses_crc.value_or(false)) {
     emitted.crc_status = CrcStatus::unverified;
   }
-  emitted.follows_break = broken_;
+  emitted.follows_break = broken_ || markers_in_doubt_;
+  if (broken_ && phase_) markers_in_doubt_ = true;
+  if (fpdu.markers != 0) markers_in_doubt_ = fpdu.uncaptured_marker;
   broken_ = false;
   after_bad_crc_ = emitted.crc_status == CrcStatus::bad;
   if (run_ < trusted_run) ++run_;
+  if (markers_in_doubt_) run_ = 0;
 }
 
 }  // namespace rdmascope

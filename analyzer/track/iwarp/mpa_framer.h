@@ -52,6 +52,8 @@ class MpaFramer {
   bool after_bad_crc_ = false;
   bool markers_known_ = false;
   bool markers_agreed_ = false;
+  /// No marker has been seen since the capture last lacked some, so they may have moved.
+  bool markers_in_doubt_ = false;
   /// FPDUs since the last break. Only a run of them makes a derailment the sender's fault.
   std::uint8_t run_ = 0;
   MarkerPhase phase_;

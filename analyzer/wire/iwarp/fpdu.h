@@ -29,6 +29,7 @@ struct Fpdu {
   bool swapped_marker = false;
   /// A marker other than a leading one points to its start.
   bool right_marker = false;
+  bool uncaptured_marker = false;
   bool starts_segment = false;
   bool ends_segment = false;
   /// Bytes before it could not be decoded, so FPDUs may be missing.

@@ -80,6 +80,18 @@ TEST_CASE("closed connections are let go, and keep their streams") {
   CHECK(facts.iwarp.connections[7].sides[0].stream == 7);
 }
 
+TEST_CASE("iWARP is held to the policy's classes") {
+  IwarpTalk talk;
+  talk.handshake();
+  for (int count = 0; count < 100; ++count) {
+    talk.send(0, ddp_write(0));
+    talk.ack(1);
+  }
+  CHECK(alarms(analyze(talk.trace, parse_policy("[fabric]\ndata_dscp = [0]"))).empty());
+  CHECK(alarms(analyze(talk.trace, parse_policy("[fabric]\ndata_dscp = [26]"))) ==
+        RuleIds{"priority-mismatch"});
+}
+
 TEST_CASE("the benchmark's iWARP capture is healthy") {
   const ScratchFolder folder;
   write_iwarp_capture(folder / "iwarp.pcap", 600);

@@ -1,0 +1,254 @@
+#include <lz4frame.h>
+#include <zstd.h>
+
+#include <algorithm>
+#include <fstream>
+#include <set>
+#include <sstream>
+#include <tuple>
+
+#include "base/error.h"
+#include "capture/source.h"
+#include "fuzz/harness/script.h"
+#include "fuzz/harness/targets.h"
+#include "report/json/json_report.h"
+#include "report/policy_draft.h"
+#include "support/iwarp_builder.h"
+#include "wire/decode.h"
+#include "wire/infiniband/mad.h"
+
+namespace rdmascope::test::fuzz {
+namespace {
+
+/// The start of a capture. RDMA payload is cut off, since nothing reads it.
+Script opening_of(const std::filesystem::path& capture, std::size_t most_bytes) {
+  constexpr std::size_t longest_datagram = 400;
+  Script script;
+  try {
+    const auto source = open_capture(capture);
+    std::size_t size = 0;
+    for (FrameBatch batch; source->next(batch);) {
+      for (const Frame& frame : batch.frames) {
+        Record record{frame.time, Buffer(frame.bytes().begin(), frame.bytes().end()),
+                      frame.link_type, frame.interface, frame.wire_length};
+        const bool is_tcp = decode(frame, {.check_crcs = false}).kind == PacketKind::tcp;
+        if (!is_tcp && record.bytes.size() > longest_datagram) record.cut_to(128);
+        size += record.bytes.size();
+        if (size > most_bytes) return script;
+        script.push_back({std::move(record)});
+      }
+    }
+  } catch (const InputError&) {
+    script.clear();
+  }
+  return script;
+}
+
+Trace trace_of(const Script& script) {
+  Trace trace;
+  for (const Scene& scene : script) trace.push_back(scene.record);
+  return trace;
+}
+
+Script script_of(const Trace& trace) {
+  Script script;
+  for (const Record& record : trace) script.push_back({record, true});
+  return script;
+}
+
+Buffer bytes_of(const std::string& text) { return {text.begin(), text.end()}; }
+
+/// What no recording has: markers, atomics, and a stream taken up in the middle.
+std::vector<Script> constructed_iwarp() {
+  std::vector<Script> scripts;
+  for (const std::uint8_t flags : {0x00, 0x40, 0x80, 0xc0}) {
+    IwarpTalk talk;
+    talk.handshake(flags);
+    for (std::uint32_t msn = 1; msn <= 3; ++msn) {
+      talk.send(0, ddp_send(msn, 200 * msn));
+      talk.send(0, ddp_untagged(10, 1, msn, Buffer(52)));
+      talk.send(1, ddp_untagged(11, 3, msn, Buffer(12)));
+      const Buffer fpdu = talk.writers[0].frame(ddp_write(0, 600));
+      talk.send_bytes(0, Buffer(fpdu.begin(), fpdu.begin() + 7 * msn));
+      talk.send_bytes(0, Buffer(fpdu.begin() + 7 * msn, fpdu.end()));
+    }
+    talk.send(1, ddp_untagged(7, 2, 1, from_hex("0101e000 002e") + ddp_read_request(4, 0, 8)));
+    scripts.push_back(script_of(talk.trace));
+    scripts.push_back(script_of(Trace(talk.trace.begin() + 3, talk.trace.end())));
+  }
+  return scripts;
+}
+
+/// Nor these: congestion, PFC, PAUSE and DCBX, over each carrier.
+std::vector<Script> constructed_fabrics() {
+  const Buffer macs = from_hex("0180c2000001 020000000002");
+  std::vector<Script> scripts;
+  for (const Wire wire : {Wire::roce_v2, Wire::roce_v2_ipv6, Wire::roce_v1, Wire::infiniband}) {
+    Trace trace;
+    const auto add = [&](Buffer frame, LinkType link_type = LinkType::ethernet) {
+      trace.push_back({second + static_cast<Nanos>(trace.size()) * 20 * microsecond,
+                       std::move(frame), link_type});
+    };
+    add(macs + from_hex("88cc 020704020000000002 04020531 06020078 fe060080c20b0808"
+                        "fe080080c20c006312b7 0000"));
+    const Envelope envelope{.wire = wire, .ecn = 3, .vlan = 100, .pcp = 3};
+    for (std::uint32_t psn = 0; psn < 6; ++psn) {
+      add(build_frame(envelope, {.psn = psn, .size = 16, .ack_request = true, .dma_length = 16}),
+          link_type_of(wire));
+      add(build_frame(envelope.reversed(),
+                      {.opcode = psn % 2 == 0 ? op::cnp : op::ack, .dest_qp = 0x11, .psn = psn}),
+          link_type_of(wire));
+      add(macs + from_hex("8808 0101 0008 0000 0000 0000 ffff") + Buffer(34));
+    }
+    add(macs + from_hex("8808 0001 ffff") + Buffer(42));
+    scripts.push_back(script_of(trace));
+  }
+  return scripts;
+}
+
+template <typename Test>
+std::vector<Buffer> openings_where(const Captures& captures, std::size_t most_bytes,
+                                   const std::vector<Script>& constructed, Test wanted) {
+  std::vector<Buffer> seeds;
+  for (const std::filesystem::path& capture : captures) {
+    const Script script = opening_of(capture, most_bytes);
+    const bool has_wanted = std::any_of(script.begin(), script.end(), [&](const Scene& scene) {
+      return wanted(decode(scene.record.frame(), {.check_crcs = false}));
+    });
+    if (has_wanted) seeds.push_back(write_script(script, most_bytes));
+  }
+  for (const Script& script : constructed) seeds.push_back(write_script(script, most_bytes));
+  return seeds;
+}
+
+constexpr std::string_view full_policy = R"([fabric]
+link_speed = "100G"
+data_dscp = [26]
+cnp_dscp = [48]
+lossless_priorities = [3]
+congestion_control = "dcqcn"
+trust = "dscp"
+[rules.iwarp-tcp-stall]
+severity = "error"
+zero_window_ms = 0.5
+[hosts]
+"10.0.0.1" = "gpu01"
+[budgets]
+retransmitted_percent = 1.5
+[required]
+cnps = 1
+[[exceptions]]
+hosts = ["10.0.0.0/24"]
+data_dscp = [0]
+[[waivers]]
+rule = "reordering"
+hosts = ["10.0.0.2"]
+reason = "adaptive routing"
+)";
+
+}  // namespace
+
+Captures captures_under(const std::filesystem::path& folder) {
+  Captures captures;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator{folder}) {
+    const std::string name = entry.path().filename();
+    if (name.find("cap") != std::string::npos || name.ends_with(".erf")) {
+      if (entry.is_regular_file()) captures.push_back(entry.path());
+    }
+  }
+  std::sort(captures.begin(), captures.end());
+  return captures;
+}
+
+std::vector<Buffer> file_seeds(const Captures& captures, std::size_t most_bytes) {
+  std::vector<Buffer> seeds;
+  std::set<Buffer> kinds;
+  for (const std::filesystem::path& capture : captures) {
+    Buffer start(most_bytes / 2);
+    std::ifstream file{capture, std::ios::binary};
+    start.resize(file.read(reinterpret_cast<char*>(start.data()), start.size()).gcount());
+    if (start.size() < 24 || !kinds.emplace(start.begin(), start.begin() + 24).second) continue;
+    Buffer packed(most_bytes);
+    packed.resize(ZSTD_compress(packed.data(), packed.size(), start.data(), start.size(), 1));
+    seeds.push_back(packed);
+    packed.resize(LZ4F_compressFrameBound(start.size(), nullptr));
+    packed.resize(
+        LZ4F_compressFrame(packed.data(), packed.size(), start.data(), start.size(), nullptr));
+    seeds.push_back(packed);
+    // gzip, with one stored block and no trailer.
+    packed = from_hex("1f8b0800 00000000 0003 01");
+    put(packed, __builtin_bswap16(start.size()), 2);
+    put(packed, ~__builtin_bswap16(start.size()), 2);
+    seeds.push_back(std::move(packed) + start);
+    seeds.push_back(std::move(start));
+  }
+  return seeds;
+}
+
+/// One frame of each kind.
+std::vector<Buffer> frame_seeds(const Captures& captures, std::size_t most_bytes) {
+  std::vector<Script> scripts = constructed_fabrics();
+  for (const std::filesystem::path& capture : captures) {
+    scripts.push_back(opening_of(capture, 256 << 10));
+  }
+  std::vector<Buffer> seeds;
+  std::set<std::tuple<LinkType, PacketKind, int, int, std::uint64_t>> kinds;
+  for (const Script& script : scripts) {
+    for (const Scene& scene : script) {
+      const Packet packet = decode(scene.record.frame(), {.check_crcs = false});
+      const Bytes datagram = mad::in(packet);
+      // Its class, method and attribute.
+      const std::uint64_t subject =
+          datagram.empty()
+              ? 0
+              : std::uint64_t{load_be32(&datagram[0])} << 16 | load_be16(&datagram[16]);
+      if (kinds
+              .emplace(scene.record.link_type, packet.kind, packet.opcode, packet.payload_at,
+                       subject)
+              .second) {
+        seeds.push_back(write_script({scene}, most_bytes));
+      }
+    }
+  }
+  return seeds;
+}
+
+std::vector<Buffer> traffic_seeds(const Captures& captures, std::size_t most_bytes) {
+  return openings_where(captures, most_bytes, constructed_fabrics(),
+                        [](const Packet&) { return true; });
+}
+
+std::vector<Buffer> iwarp_seeds(const Captures& captures, std::size_t most_bytes) {
+  return openings_where(captures, most_bytes, constructed_iwarp(), [](const Packet& packet) {
+    return packet.kind == PacketKind::tcp && mpa::may_be_startup(packet.payload());
+  });
+}
+
+std::vector<Buffer> subnet_seeds(const Captures& captures, std::size_t most_bytes) {
+  return openings_where(captures, most_bytes, {}, [](const Packet& packet) {
+    return packet.carrier == Carrier::infiniband && !mad::in(packet).empty();
+  });
+}
+
+std::vector<Buffer> policy_seeds(const Captures& /*captures*/, std::size_t /*most_bytes*/) {
+  const Facts facts = facts_of(trace_of(constructed_fabrics().front()));
+  // It must parse, or the search would start from the error path alone.
+  parse_policy(full_policy);
+  return {bytes_of(std::string{full_policy}), bytes_of(draft_policy("seed", facts, {}))};
+}
+
+std::vector<Buffer> report_seeds(const Captures& captures, std::size_t most_bytes) {
+  std::vector<Buffer> seeds;
+  std::set<RuleIds> kinds;
+  for (const std::filesystem::path& capture : captures) {
+    const Report report{{analyze(trace_of(opening_of(capture, 16 << 10)))}};
+    std::ostringstream json;
+    write_json(report, json);
+    if (json.str().size() <= most_bytes && kinds.insert(rules_fired(report.captures[0])).second) {
+      seeds.push_back(bytes_of(json.str()));
+    }
+  }
+  return seeds;
+}
+
+}  // namespace rdmascope::test::fuzz

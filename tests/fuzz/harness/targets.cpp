@@ -1,0 +1,225 @@
+#include "fuzz/harness/targets.h"
+
+#include <algorithm>
+#include <optional>
+#include <set>
+#include <sstream>
+#include <stdexcept>
+#include <string>
+
+#include "base/error.h"
+#include "capture/file_source.h"
+#include "fuzz/harness/script.h"
+#include "report/ci/baseline.h"
+#include "report/ci/expectations.h"
+#include "report/fields/describe.h"
+#include "report/fields/json_line.h"
+#include "report/html/html_report.h"
+#include "report/json/json_report.h"
+#include "report/json/report_reader.h"
+#include "report/json/stream_rows.h"
+#include "report/junit/junit_report.h"
+#include "report/markdown/markdown_report.h"
+#include "report/policy_draft.h"
+#include "report/sections/sections.h"
+#include "report/subnet/subnet_dot.h"
+#include "report/subnet/subnet_tables.h"
+#include "report/text/text_report.h"
+#include "rules/judge.h"
+#include "support/iwarp_builder.h"
+#include "track/subnet/routes.h"
+#include "track/subnet/subnet_model.h"
+#include "wire/decode.h"
+
+namespace rdmascope::test::fuzz {
+namespace {
+
+void promise(bool kept, const char* what) {
+  if (!kept) throw std::logic_error{what};
+}
+
+std::string text_of(Bytes input) { return {input.begin(), input.end()}; }
+
+Packet decode_scene(const Scene& scene, FrameNumber number) {
+  return decode(scene.record.frame(number), {.check_crcs = scene.check_crcs});
+}
+
+void check_fields(const FieldList& list, const Packet& packet) {
+  static const std::set<const Field*> known(field_catalog().fields().begin(),
+                                            field_catalog().fields().end());
+  for (const FieldValue& value : list.values()) {
+    promise(value.field == &rdma_protocol || known.contains(value.field),
+            "a field is missing from the catalog");
+    promise(value.extent.length == 0 ||
+                std::uint64_t{value.extent.offset} + value.extent.length <= packet.captured_length,
+            "a field lies outside its frame");
+  }
+}
+
+/// Describes each frame as it comes, as one pass of tshark does, and again with hindsight.
+Facts describe_script(const Script& script) {
+  Engine engine{{.check_crcs = !script.empty() && script[0].check_crcs, .keep_notes = true}};
+  FieldList list;
+  std::vector<Packet> packets;
+  for (const Scene& scene : script) {
+    const Packet& packet = packets.emplace_back(decode_scene(scene, packets.size() + 1));
+    engine.feed(packet);
+    describe(packet, {engine, {}}, list);
+    check_fields(list, packet);
+  }
+  Facts facts = engine.finish();
+  const Diagnosis diagnosis = judge(facts, {});
+  const FindingIndex findings{diagnosis.findings};
+  std::string lines;
+  for (const Packet& packet : packets) {
+    describe(packet, {engine, findings, 100'000'000'000}, list);
+    check_fields(list, packet);
+    append_json_line(packet.frame, list, lines);
+  }
+  return facts;
+}
+
+Facts facts_of_script(const Script& script, bool keep_notes) {
+  std::vector<Packet> packets;
+  for (const Scene& scene : script) packets.push_back(decode_scene(scene, packets.size() + 1));
+  Engine engine{{.keep_notes = keep_notes}};
+  engine.feed(packets);
+  return engine.finish();
+}
+
+/// Returns the JSON.
+std::string write_all_formats(const Report& report) {
+  std::ostringstream text;
+  write_text(report, {.verbose = true}, text);
+  promise(text.str().find('\x1b') == std::string::npos, "an escape code reached the terminal");
+  std::ostringstream others;
+  write_markdown(report, others);
+  write_junit(report, others);
+  write_html(report, others);
+  for (const CaptureReport& capture : report.captures) {
+    write_streams_csv(capture.streams, capture.span.first.time, others);
+  }
+  std::ostringstream json;
+  write_json(report, json);
+  return json.str();
+}
+
+void run_reader(Bytes input) {
+  // Enough to cross several batches, and short of what a decompression bomb would cost.
+  constexpr std::uint64_t most_frames = 100'000;
+  const auto read_in = [&](std::size_t piece) {
+    std::uint64_t frames = 0;
+    std::uint64_t sum = 0;
+    try {
+      const auto source = read_capture(input, piece);
+      for (FrameBatch batch; frames < most_frames && source->next(batch);) {
+        for (const Frame& frame : batch.frames) {
+          promise(frame.time >= 0 && frame.time <= latest_time, "a time is out of range");
+          promise(frame.interface < source->info().interfaces.size(), "an interface is unknown");
+          if (frame.captured_length != 0) sum += frame.bytes().front() + frame.bytes().back();
+          ++frames;
+        }
+      }
+    } catch (const InputError&) {
+      promise(frames == 0, "an error after the first frame lost what was readable");
+    }
+    return frames < most_frames ? std::optional{frames + sum} : std::nullopt;
+  };
+  const bool agree = read_in(SIZE_MAX) == read_in(61);
+  // How much a decompressor yields before it meets damage depends on how it is fed.
+  const bool compressed =
+      !input.empty() && (input[0] == 0x1f || input[0] == 0x28 || input[0] == 0x04);
+  promise(agree || compressed, "a pipe and a file gave different frames");
+}
+
+void run_decoders(Bytes input) { describe_script(read_script(input)); }
+
+void run_whole_engine(Bytes input) {
+  const Script script = read_script(input);
+  Facts facts = facts_of_script(script, input.size() % 2 == 0);
+  promise(facts.totals.frames == script.size(), "frames were miscounted");
+  parse_policy(draft_policy("fuzz", facts, {}));
+  Report report;
+  report.captures.push_back(make_report("fuzz", std::move(facts), {}));
+  std::istringstream json{write_all_formats(report)};
+  parse_report(json, "our own report");
+}
+
+void run_iwarp(Bytes input) {
+  const Script script = read_script(input);
+  Facts facts = describe_script(script);
+  std::uint64_t stream_bytes = 0;
+  for (const Scene& scene : script) stream_bytes += scene.record.bytes.size();
+  promise(facts.totals.iwarp_fpdus * Fpdu::shortest_head <= stream_bytes,
+          "more FPDUs were counted than the bytes could hold");
+  make_report("fuzz", std::move(facts), {});
+}
+
+void run_subnet(Bytes input) {
+  Facts facts = facts_of_script(read_script(input), false);
+  if (const SubnetModel* model = facts.subnet.model.get()) {
+    std::ostringstream dot;
+    write_subnet_dot(model->topology, {}, dot);
+    subnet_tables(*model, facts.census.span.first.time, SIZE_MAX);
+    for (NodeId id = 0; id < std::min<std::size_t>(model->topology.nodes.size(), 8); ++id) {
+      if (model->topology.node(id).is_switch()) switch_tables(*model, id);
+      const Route route = trace_route(model->topology, {id, 0}, id + 1);
+      route_table(model->topology, route, 1, id + 1);
+    }
+  }
+  make_report("fuzz", std::move(facts), {});
+}
+
+void run_policy(Bytes input) {
+  static const Trace trace = [] {
+    IwarpTalk talk;
+    talk.handshake();
+    talk.send(0, ddp_write(0));
+    talk.ack(1, 0);
+    for (const std::uint32_t psn : {1, 2, 4, 3}) {
+      talk.trace.push_back({talk.trace.back().time + second, build_frame({}, {.psn = psn})});
+    }
+    return talk.trace;
+  }();
+  Policy policy;
+  try {
+    policy = parse_policy(text_of(input));
+  } catch (const InputError&) {
+    return;
+  }
+  CaptureReport capture = analyze(trace, policy);
+  check_expectations(policy, capture);
+  apply_waivers(policy, capture);
+}
+
+void run_report_reader(Bytes input) {
+  std::istringstream json{text_of(input)};
+  Report report;
+  try {
+    report = parse_report(json, "fuzz");
+  } catch (const InputError&) {
+    return;
+  }
+  const Report baseline = report;
+  for (CaptureReport& capture : report.captures) {
+    if (!capture.error.empty()) continue;
+    forget_comparison(capture);
+    compare_with_baseline(baseline, {}, capture);
+  }
+  write_all_formats(report);
+}
+
+}  // namespace
+
+std::span<const Target> targets() {
+  static constexpr Target all[] = {{"reader", run_reader, file_seeds, 4 << 10, false},
+                                   {"decoders", run_decoders, frame_seeds, 2 << 10, true},
+                                   {"engine", run_whole_engine, traffic_seeds, 16 << 10, true},
+                                   {"iwarp", run_iwarp, iwarp_seeds, 16 << 10, true},
+                                   {"subnet", run_subnet, subnet_seeds, 256 << 10, true},
+                                   {"policy", run_policy, policy_seeds, 4 << 10, false},
+                                   {"report", run_report_reader, report_seeds, 16 << 10, false}};
+  return all;
+}
+
+}  // namespace rdmascope::test::fuzz
