@@ -135,9 +135,26 @@ function binnedCharts(data) {
   ];
 }
 
+/**
+ * A NAK is a ring, so that the resend that it draws shows through it. dygraphs calls this.
+ * @param {Object} graph
+ * @param {string} name
+ * @param {CanvasRenderingContext2D} canvas
+ * @param {number} x
+ * @param {number} y
+ * @param {string} colour
+ * @param {number} radius
+ */
+function drawRing(graph, name, canvas, x, y, colour, radius) {
+  Object.assign(canvas, {strokeStyle: colour, lineWidth: 1.5});
+  canvas.beginPath();
+  canvas.arc(x, y, radius, 0, 2 * Math.PI);
+  canvas.stroke();
+}
+
 /** @type {Series[]} By PointKind. */
 const POINT_SERIES = [
-  ['data', 'blue', 1.5], ['ACK', 'green', 1.5], ['resent', 'red', 2], ['NAK', 'amber', 3.5],
-  ['late', 'purple', 2.5],
-].map(([label, colour, pointSize]) =>
-  ({label, colour, options: {strokeWidth: 0, drawPoints: true, pointSize}}));
+  ['data', 'blue', 1.5], ['ACK', 'green', 1.5], ['resent', 'red', 2],
+  ['NAK', 'amber', 4, {drawPointCallback: drawRing}], ['late', 'purple', 2.5],
+].map(([label, colour, pointSize, shape]) =>
+  ({label, colour, options: {strokeWidth: 0, drawPoints: true, pointSize, ...shape}}));

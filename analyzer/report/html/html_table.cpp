@@ -30,9 +30,10 @@ std::string_view cell_class(const std::string& cell, bool numeric) {
 std::string html_table(const Table& table, std::size_t most_rows,
                        const std::vector<std::string>& links) {
   if (table.rows.empty()) return "";
-  std::string html =
-      fmt::format(R"(<section class="table"><h3>{}</h3><div class="scroll"><table><thead><tr>)",
-                  xml_escaped(table.title));
+  constexpr std::size_t rows_of_a_long_table = 100;
+  std::string html = fmt::format(
+      R"(<section class="table{}"><h3>{}</h3><div class="scroll"><table><thead><tr>)",
+      table.rows.size() >= rows_of_a_long_table ? " long" : "", xml_escaped(table.title));
   std::vector<bool> numeric;
   for (const std::string& column : table.columns) {
     numeric.push_back(is_numeric_column(table, numeric.size()));
