@@ -127,6 +127,9 @@ Cells notable_queries(const SubnetModel& model) {
 std::string size_line(const SubnetModel& model) {
   const Topology& topology = model.topology;
   const Inventory inventory{topology};
+  if (model.cut_smps != 0 && topology.by_guid.empty())
+    return "The snap length cut the management packets too short to show the subnet; capture whole "
+           "packets.";
   std::uint64_t switches = 0;
   std::uint64_t tables = 0;
   for (const NodeId id : inventory.nodes) {

@@ -30,6 +30,9 @@ bool writes_table(const Datagram& datagram, Method method) {
 
 ManagementReader::Reading ManagementReader::on_datagram(const Datagram& datagram) {
   tables_.advance(datagram.moment());
+  const bool route_is_cut =
+      datagram.is_directed() && datagram.at(0, mad::size) == nullptr && !datagram.route();
+  if (route_is_cut || (datagram.is_smp() && datagram.smp_data() == nullptr)) ++model_->cut_smps;
   const bool is_sa = datagram.management_class() == mad::subnet_administration;
   const std::uint8_t* sa_header = is_sa ? datagram.at(0, sa::data_at) : nullptr;
   if ((sa_header != nullptr && !sa::starts_message(sa_header)) ||

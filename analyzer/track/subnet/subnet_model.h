@@ -229,6 +229,8 @@ struct MissingPath {
 
 struct SubnetModel {
   Topology topology;
+  /// Those whose data or directed route the snap length removed.
+  std::uint64_t cut_smps = 0;
   std::vector<Sweep> sweeps;
   std::uint64_t light_sweeps = 0;
   /// From one light sweep to the next; 0 until they show a rhythm.

@@ -95,6 +95,14 @@ TEST_CASE_FIXTURE(SmallSubnet, "a link that fails and returns between sweeps is 
   CHECK(result.findings[0].evidence["times"] == 1);
 }
 
+TEST_CASE_FIXTURE(SmallSubnet, "a snap length that hides the subnet is not a clean bill") {
+  run();
+  CHECK_FALSE(is_inconclusive(report(), "link-down"));
+  for (Record& record : trace) record.cut_to(128);
+  CHECK(is_inconclusive(report(), "link-down"));
+  CHECK(alarms(report()).empty());
+}
+
 TEST_CASE_FIXTURE(SmallSubnet, "a flapping link is one finding") {
   run();
   for (int i = 0; i < 3; ++i) {

@@ -205,6 +205,12 @@ void check_links(const Facts& facts, const Policy&, Verdicts& out) {
   if (!facts.subnet.model) return;
   const SubnetModel& model = *facts.subnet.model;
   const Topology& topology = model.topology;
+  if (model.cut_smps != 0) {
+    out.inconclusive(
+        fmt::format("the snap length cut {}, which hides the subnet's links, LIDs and tables; "
+                    "capture whole packets",
+                    counted(model.cut_smps, "SMP")));
+  }
   std::map<PortRef, std::vector<const LinkOutage*>> by_link;
   std::map<std::pair<NodeId, const RouteFault*>, std::vector<const LinkOutage*>> by_switch;
   std::set<PortRef> reported;
