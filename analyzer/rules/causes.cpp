@@ -60,7 +60,9 @@ bool share_time(const Finding& cause, const Finding& symptom, Nanos round_trip) 
   if (cause.span.empty() || symptom.span.empty()) return true;
   const Nanos slack = std::max(least_slack, 4 * std::min(round_trip, longest_retry));
   const Nanos lag = std::min(symptom.time_lost, longest_retry);
-  return cause.span.first.time - symptom.span.last.time <= slack &&
+  // A stray early event does not acquit a cause, but a symptom already half over does.
+  const Nanos halfway = symptom.span.first.time + symptom.span.duration() / 2;
+  return cause.span.first.time - halfway <= slack &&
          symptom.span.first.time - cause.span.last.time <= slack + lag;
 }
 

@@ -12,11 +12,16 @@ constexpr double least_slice_time = 5 * microsecond;
 constexpr double smoothing = 7.0 / 8;
 /// Slices after which the smoothed rate means something.
 constexpr std::uint32_t settled_slices = 4;
+/// The slices needed to tell a steady rate from a falling one, where the rate before is unknown.
+constexpr std::uint32_t telling_slices = 24;
 /// A gap this many times the usual, after a message, is the application's.
 constexpr double idle_factor = 8;
 /// A run of CNPs ends once both have passed with none.
 constexpr Nanos run_gap = millisecond;
 constexpr std::uint32_t run_gap_packets = 32;
+/// Some NICs win back half of their rate after 300 µs without a CNP. Under pauses or behind a
+/// queue, where CNPs come in bunches, that can pass unseen.
+constexpr Nanos recovery_gap = 280 * microsecond;
 constexpr double recovered_share = 0.9;
 // From the DCQCN paper (Zhu et al., SIGCOMM 2015).
 constexpr double alpha_gain = 1.0 / 256;
@@ -35,6 +40,7 @@ double SenderWatch::Cuts::mean() const {
 
 SenderWatch::SenderWatch(const FlowHistory& history)
     : lead_in_{history.rate > 0 ? history.age : 0},
+      first_rate_{history.rate},
       last_time_{history.age > 0 ? history.last_time : -1},
       slice_rate_{history.rate},
       best_rate_{history.rate} {}
@@ -92,7 +98,10 @@ void SenderWatch::close_slice() {
 }
 
 void SenderWatch::on_cnp(Moment moment) {
-  if (run_.cnps && moment.time - last_cnp_ > run_gap && packets_since_cnp_ > run_gap_packets) {
+  const Nanos gap = moment.time - last_cnp_;
+  const bool obscured = run_.paused || (run_.behind_queue && lead_in_ == 0);
+  if (run_.cnps &&
+      (obscured ? gap > recovery_gap : gap > run_gap && packets_since_cnp_ > run_gap_packets)) {
     close_run();
   }
   if (last_cnp_ != 0 && moment.time > last_cnp_) {
@@ -120,9 +129,12 @@ void SenderWatch::on_cnp(Moment moment) {
 
 void SenderWatch::close_run() {
   run_.best_rate = best_rate_;
-  run_.rate_during = during_run_.rate();
+  // What came before says nothing of the flow's own pace if it was mostly a stall.
+  run_.lead_in = first_rate_ >= best_rate_ / 2 ? lead_in_ : 0;
+  const bool exactly_flat = slices_ >= 2 * settled_slices && run_.lowest_rate >= 0.995 * best_rate_;
+  if (run_.lead_in != 0 || slices_ >= telling_slices || exactly_flat)
+    run_.rate_during = during_run_.rate();
   run_.cut = run_cuts_.mean();
-  run_.lead_in = lead_in_;
   if (run_.cnps.count > longest_run_.cnps.count) longest_run_ = run_;
   run_ = {};
   during_run_ = {};

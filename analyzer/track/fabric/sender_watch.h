@@ -47,6 +47,7 @@ class SenderWatch {
   void close_run();
 
   Nanos lead_in_;
+  double first_rate_;
   Nanos last_time_;
   bool last_ended_message_ = false;
   bool was_idle_ = false;

@@ -45,6 +45,10 @@ TEST_CASE("a cause shares time, hosts and class with its symptom, and is more th
                                    event("shared-priority", Severity::note), other_class}) {
     CHECK(linked({storm, unrelated})[0].rule == "retransmission-storm");
   }
+  Finding latecomer = event("pfc-storm", Severity::error);
+  latecomer.span.first.time += 700 * millisecond;
+  CHECK(linked({storm, latecomer})[0].rule == "retransmission-storm");
+
   Finding anyone = event("pfc-storm", Severity::error);
   anyone.hosts.clear();
   CHECK(linked({storm, anyone})[1].caused_by == Ids{0});
@@ -54,7 +58,7 @@ TEST_CASE("the report of a queue shared with TCP leads with the shared queue") {
   const Outcome outcome = simulate(scenario_of(Fault::tcp_in_the_same_queue, 7));
   const CaptureReport report = analyze(outcome.taps[receiver_tap].trace);
   CHECK(report.findings.at(0).rule == "shared-priority");
-  CHECK(finding_of(report, "retransmission-storm").caused_by.at(0) == 0);
+  CHECK(finding_of(report, "packet-loss").caused_by.at(0) == 0);
   CHECK(report.checklist.at(1).result == Check::Result::fail);
 }
 

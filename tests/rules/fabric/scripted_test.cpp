@@ -160,7 +160,7 @@ TEST_CASE("a DSCP against the policy names the slip") {
                                                     {{.dscp = 0, .ecn = 3}, "CE from birth"}};
   for (const auto& slip : slips) {
     Script script{slip.first};
-    script.send(12, 5 * us);
+    script.send(40, 5 * us);
     const CaptureReport report = analyze(script.trace, parse_policy("fabric.data_dscp = 26"));
     CHECK(finding_of(report, "priority-mismatch").severity == Severity::error);
     CHECK(says(finding_of(report, "priority-mismatch"), slip.second));

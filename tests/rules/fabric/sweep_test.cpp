@@ -34,8 +34,7 @@ bool at_any_tap(const TapLog&, Tap) { return true; }
 bool where_paused(const TapLog& log, Tap) { return log.pause_requests > 0; }
 
 bool where_senders_get_many_cnps(const TapLog& log, Tap tap) {
-  return tap == sender_tap && std::any_of(log.cnps_to.begin(), log.cnps_to.end(),
-                                          [](const auto& qp) { return qp.second >= 25; });
+  return tap == sender_tap && log.longest_cnp_streak >= 16;
 }
 
 const std::vector<Trial> trials{

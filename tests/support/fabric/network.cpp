@@ -147,7 +147,10 @@ void Port::capture(const Parcel& parcel, const Port& from) {
   log->marks += parcel.ecn == 3 ? 1 : 0;
   if (parcel.kind == Kind::cnp) {
     ++log->cnps;
-    ++log->cnps_to[parcel.flow];
+    auto& [last, streak] = log->cnp_streaks[parcel.flow];
+    streak = record.time - last <= 200 * microsecond ? streak + 1 : 1;
+    last = record.time;
+    log->longest_cnp_streak = std::max(log->longest_cnp_streak, streak);
   }
   log->naks += parcel.kind == Kind::nak && !parcel.tcp ? 1 : 0;
   log->pause_requests += parcel.kind == Kind::pause && parcel.value != 0 ? 1 : 0;

@@ -73,8 +73,10 @@ struct TapLog {
   Trace trace;
   std::uint64_t marks = 0;
   std::uint64_t cnps = 0;
-  /// The same, by QP.
-  std::map<int, std::uint64_t> cnps_to;
+  /// The most to one QP with none more than 200 µs after the last.
+  std::uint64_t longest_cnp_streak = 0;
+  /// By QP: when its last CNP came, and the streak that it ended.
+  std::map<int, std::pair<Nanos, std::uint64_t>> cnp_streaks;
   std::uint64_t pause_requests = 0;
   /// By the timer of the port that was paused.
   std::uint64_t pauses = 0;

@@ -27,7 +27,7 @@ Reaction reaction_to(const CnpRun& run, const Verdicts& out) {
   if (run.behind_queue && (run.paused || !(seen_before || outlasts_queue)))
     return Reaction::behind_queue;
   // A sender that was slowed before the capture began hovers around its fair share.
-  const bool steady = run.lowest_rate >= 0.9 * run.rate_during && run.cut < 0.02;
+  const bool steady = run.lowest_rate >= 0.9 * run.best_rate && run.cut < 0.02;
   // With sparser CNPs it recovers between them, and where QPs share a link, a cut need not show.
   const bool every_few_packets = run.rate_during / 8 * to_seconds(gap) <= 128'000;
   const bool ignored = gap <= dense_cnp_gap ? seen_before || steady
