@@ -64,7 +64,7 @@ void start_printout(const char* option, void* topic_pointer) {
   const auto* topic = static_cast<const Topic*>(topic_pointer);
   const char* rest = option + std::string_view{topic->command}.size();
   if (*rest != '\0' && *rest != ',') refuse_option(option, "there is no such table");
-  const char* filter = *rest == ',' && rest[1] != '\0' ? g_strdup(rest + 1) : nullptr;
+  const char* filter = *rest == ',' && rest[1] != '\0' ? g_intern_string(rest + 1) : nullptr;
   if (filter != nullptr && !topic->by_stream) {
     refuse_option(option, "this table is of the whole capture, and takes no filter");
   }
