@@ -36,6 +36,8 @@ class Engine {
   /// Closes what is open. No packet may follow; what was kept about frames stays readable.
   Facts finish(CaptureInfo capture = {});
 
+  /// Bits a second; 0 when unknown.
+  std::uint64_t link_speed(std::uint16_t interface) const;
   const FrameLog& notes() const;
   const IwarpTracker& iwarp() const;
   const SubnetTracker& subnet() const;

@@ -145,7 +145,7 @@ def comparison_row(scenario):
     receiver = entry(scenario + ".receiver.pcap")
     recorded = LAB_TRUTH[scenario]["files"]
     tallies = recorded[scenario + ".sender.pcap"]["tshark"]["from_sender"]
-    distinct = tallies["requests"] - tallies["repeated_requests"]
+    distinct = tallies["requests"] - tallies.get("repeated_requests", 0)
     resent = sum(stream["retransmitted_packets"] for stream in sender["streams"])
     return [(resent, counter(scenario, "sender", "sent_pkts") - distinct),
             (receiver["totals"]["sequence_naks"],
