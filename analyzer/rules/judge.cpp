@@ -12,7 +12,11 @@ constexpr std::size_t most_cited_frames = 24;
 constexpr std::size_t most_streams_in_filter = 32;
 
 bool worse(const Finding& a, const Finding& b) {
-  return std::tie(a.severity, a.time_lost) > std::tie(b.severity, b.time_lost);
+  // What was folded is less than any finding that was kept, though its time adds up to more.
+  const auto rank = [](const Finding& each) {
+    return std::tuple{each.severity, each.evidence.contains("folded_findings") ? 0 : each.time_lost};
+  };
+  return rank(a) > rank(b);
 }
 
 template <typename T>

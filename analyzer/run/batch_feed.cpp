@@ -3,6 +3,7 @@
 #include <system_error>
 #include <utility>
 
+#include "base/prefetch.h"
 #include "capture/stop.h"
 
 namespace rdmascope {
@@ -42,7 +43,12 @@ bool BatchFeed::read(DecodedBatch& batch) {
 void BatchFeed::decode_all(DecodedBatch& batch) const {
   const std::vector<Frame>& frames = batch.raw.frames;
   if (batch.packets.size() < frames.size()) batch.packets.resize(frames.size());
-  for (std::size_t i = 0; i < frames.size(); ++i) decode(frames[i], options_, batch.packets[i]);
+  for (std::size_t i = 0; i < frames.size(); ++i) {
+    const std::size_t soon = std::min(i + 12, frames.size() - 1);
+    prefetch<2 * cache_line>(frames[soon].data);
+    prefetch<sizeof(Packet)>(&batch.packets[soon]);
+    decode(frames[i], options_, batch.packets[i]);
+  }
   batch.decoded = true;
 }
 

@@ -1,5 +1,8 @@
 #include "track/engine.h"
 
+#include <array>
+
+#include "base/prefetch.h"
 #include "track/fabric/fabric_tracker.h"
 #include "track/iwarp/iwarp_tracker.h"
 #include "track/subnet/subnet_tracker.h"
@@ -65,11 +68,18 @@ void Engine::set_interfaces(const std::vector<CaptureInterface>& interfaces) {
 Observation Engine::feed(const Packet& packet) { return trackers_->feed(packet); }
 
 void Engine::feed(std::span<const Packet> packets) {
+  Trackers& trackers = *trackers_;
+  std::array<FlowId, TransportTracker::most_looked_at> likely_flows;
   while (!packets.empty()) {
-    const auto some = packets.first(std::min(packets.size(), TransportTracker::most_prefetched));
-    trackers_->transport.prefetch(some);
-    for (const Packet& packet : some) trackers_->feed(packet);
+    const auto some = packets.first(std::min(packets.size(), likely_flows.size()));
     packets = packets.subspan(some.size());
+    trackers.transport.look_ahead(some, likely_flows);
+    for (const FlowId flow : likely_flows) trackers.fabric.look_ahead(flow);
+    for (std::size_t i = 0; i < some.size(); ++i) {
+      // Another core wrote the packets.
+      if (i < packets.size()) prefetch<sizeof(Packet)>(&packets[i]);
+      trackers.feed(some[i]);
+    }
   }
 }
 

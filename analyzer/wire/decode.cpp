@@ -47,7 +47,10 @@ Layer Walk::enter_tunnel(std::uint32_t header_size, Layer inner) {
 
 [[gnu::flatten]] void decode(const Frame& frame, const DecodeOptions& options,
                              Packet& packet) noexcept {
-  packet = Packet{};
+  // Copying a constant is several times quicker than the string instruction that clears memory.
+  static const Packet blank;
+  const Packet* volatile source = &blank;
+  packet = *source;
   packet.data = frame.data;
   packet.time = frame.time;
   packet.frame = frame.number;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "base/prefetch.h"
 #include "capture/capture_info.h"
 #include "track/fabric/congestion_tracker.h"
 #include "track/fabric/fabric_facts.h"
@@ -46,6 +47,9 @@ class FabricTracker {
     examine_rdma(packet, seen);
   }
 
+  void look_ahead(FlowId flow) const {
+    if (flow < flows_.size()) prefetch(&flows_[flow]);
+  }
   /// Any other frame. TCP that carries iWARP has a stream.
   void on_other(const Packet& packet, const Observation& seen);
   FabricFacts finish(const TransportFacts& transport, Moment end);

@@ -59,32 +59,34 @@ struct LooseResponses {
 };
 
 struct alignas(64) Flow {
-  static constexpr std::size_t hot_size = 128;
-
   FlowKey key;
   std::unique_ptr<StreamTracker> requests;
   /// The opposite flow, whose requests this one answers.
   Flow* peer = nullptr;
+  /// The peer's `requests`, kept here to spare each response a cache miss.
+  StreamTracker* answers = nullptr;
   HostLink* link = nullptr;
   FlowId id = no_flow;
+  FlowId peer_id = no_flow;
   /// For datagrams, which need no tracker.
   StreamId datagram_stream = no_stream;
+  Psn anchor;
   std::uint16_t last_ip_id = 0;
   std::uint16_t mtu = 0;
-  bool ids_vary = false;
-  bool had_good_crc = false;
+  bool ids_vary : 1 = false;
+  bool had_good_crc : 1 = false;
   /// Listed among its link's unpaired flows, under `anchor`.
-  bool listed = false;
-  bool by_handshake = false;
-  bool spans_interfaces = false;
+  bool listed : 1 = false;
+  bool by_handshake : 1 = false;
+  bool spans_interfaces : 1 = false;
   /// Its connection is over, and its key is free for another.
-  bool retired = false;
-  Psn anchor;
+  bool retired : 1 = false;
   /// Set where this key is another capture interface's view of that flow.
   Flow* continues = nullptr;
   std::unique_ptr<LooseResponses> loose;
   /// Requests that may be a new connection's.
   std::unique_ptr<std::vector<Packet>> held;
 };
+static_assert(sizeof(Flow) == 128);
 
 }  // namespace rdmascope

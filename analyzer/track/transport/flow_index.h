@@ -12,7 +12,7 @@ namespace rdmascope {
 /// before that flow's memory has arrived, and so without comparing keys.
 class FlowIndex {
  public:
-  void prefetch(std::size_t hash) const { __builtin_prefetch(&slots_[hash & mask_]); }
+  const void* first_slot(std::size_t hash) const { return &slots_[hash & mask_]; }
   /// Nearly always the flow whose key has this hash.
   Flow* guess(std::size_t hash) const { return slots_[probe(hash, hash)].flow; }
   Flow* find(const FlowKey& key) const { return slots_[place_of(key)].flow; }

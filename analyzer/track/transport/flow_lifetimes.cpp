@@ -106,6 +106,7 @@ void TransportTracker::end_stream(Flow& flow) {
   pairer_.unlist(flow);
   flow.requests->close();
   flow.requests.reset();
+  if (flow.peer != nullptr) flow.peer->answers = nullptr;
 }
 
 void TransportTracker::retire(Flow& flow) {
@@ -138,6 +139,7 @@ bool TransportTracker::on_unexpected_request(Flow*& flow, const Packet& packet,
     } else if (restart == Restart::perhaps && in_doubt.size() < most_flows_in_doubt) {
       flow->held = std::make_unique<std::vector<Packet>>();
       in_doubt.push_back(flow->id);
+      ++flows_in_doubt_;
     }
   }
   if (!flow->held) return flow->requests || start_stream(*flow, packet, info);
@@ -173,6 +175,7 @@ Flow* TransportTracker::release_held(Flow& flow, bool is_new_connection) {
   const std::unique_ptr<std::vector<Packet>> held = std::move(flow.held);
   std::erase(flow.link->in_doubt, flow.id);
   packets_held_ -= held->size();
+  --flows_in_doubt_;
   Flow* target = &flow;
   for (const Packet& packet : *held) {
     const OpcodeInfo& info = opcode_info(packet.opcode);

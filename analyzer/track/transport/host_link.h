@@ -16,13 +16,13 @@ namespace rdmascope {
 struct Flow;
 
 /// What the streams from one host to another share.
-struct HostLink {
+struct alignas(64) HostLink {
   /// Requests and READ responses of these streams, resends included.
   std::uint64_t data_packets = 0;
   /// All that this host sent the other, copies aside.
   std::uint64_t rdma_packets = 0;
-  /// The latest response to any of them.
-  Moment last_answer;
+  /// The latest response that this host sent the other.
+  Moment last_response;
   /// The largest payload acknowledged on any of them.
   std::uint32_t largest_answered = 0;
   std::uint32_t streams = 0;
@@ -40,6 +40,9 @@ struct HostLink {
   /// Pairs made whose two directions had the same UDP source port, and different ones.
   std::uint32_t same_port_pairs = 0;
   std::uint32_t other_port_pairs = 0;
+
+  /// The latest response to any of these streams.
+  Moment last_answer() const { return reverse->last_response; }
 };
 
 /// What every stream's tracker writes to.

@@ -36,7 +36,8 @@ bool prefer(std::vector<Item>& items, Test test) {
 }  // namespace
 
 void Pairer::unlist(Flow& flow) {
-  if (std::exchange(flow.listed, false)) flow.link->unpaired.erase({flow.anchor.value(), flow.id});
+  if (flow.listed) flow.link->unpaired.erase({flow.anchor.value(), flow.id});
+  flow.listed = false;
 }
 
 void Pairer::on_unpaired_request(Flow& flow, const Packet& packet) {
@@ -238,7 +239,8 @@ void Pairer::join(Flow& a, Flow& b, Pairing how) {
   for (Flow* flow : {&a, &b}) {
     unlist(*flow);
     flow->by_handshake = how == Pairing::cm;
-    books_.facts.flows[flow->id].peer = flow->peer->id;
+    flow->answers = flow->peer->requests.get();
+    books_.facts.flows[flow->id].peer = flow->peer_id = flow->peer->id;
     if (!flow->requests) continue;
     Stream& stream = flow->requests->stream();
     if (stream.pairing == Pairing::unpaired) {
@@ -253,6 +255,8 @@ void Pairer::join(Flow& a, Flow& b, Pairing how) {
 void Pairer::separate(Flow& flow) {
   if (flow.peer == nullptr) return;
   flow.peer->by_handshake = flow.by_handshake = false;
+  flow.peer->answers = flow.answers = nullptr;
+  flow.peer->peer_id = flow.peer_id = no_flow;
   std::exchange(flow.peer, nullptr)->peer = nullptr;
 }
 

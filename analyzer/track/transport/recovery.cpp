@@ -94,7 +94,7 @@ void Recovery::on_rewind(const Rewind& rewind, const Position& position) {
     episode.shortest_wait = std::min(episode.shortest_wait, rewind.wait);
     episode.longest_wait = std::max(episode.longest_wait, rewind.wait);
     add_time(episode.time_in_timeouts, rewind.wait);
-    episode.peer_silent &= link_.last_answer.time < position.now.time - rewind.wait / 2;
+    episode.peer_silent &= link_.last_answer().time < position.now.time - rewind.wait / 2;
   } else if (!episode.timeouts) {
     episode.shortest_wait = episode.longest_wait = std::max<Nanos>(rewind.wait, 0);
   }

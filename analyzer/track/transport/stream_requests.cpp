@@ -227,7 +227,7 @@ bool StreamTracker::is_timeout(Sequence sequence, Nanos wait, Nanos now) const {
             (quiet >= likely_timeout || wait >= 25 * few_trips));
   }
   const bool no_nak_came =
-      link_.last_answer.frame != 0 || (recovering_ && recovery_->stuck_on(sequence));
+      link_.last_answer().frame != 0 || (recovering_ && recovery_->stuck_on(sequence));
   return wait >= certain_timeout || (no_nak_came && wait >= likely_timeout && quiet >= wait / 2);
 }
 
@@ -273,7 +273,7 @@ void StreamTracker::on_old_request(Sequence sequence, const Packet& packet, cons
       .asked = (wanted && sequence >= *wanted) || (replaying && sequence > cursor_),
       .after_silence = rewind.after_silence,
       .repeatable = (info.verb == Verb::read || info.verb == Verb::atomic) && sequence < acked_,
-      .feedback_visible = !reliable_ || link_.last_answer.frame != 0};
+      .feedback_visible = !reliable_ || link_.last_answer().frame != 0};
   OldPacket old = requests_.revisit(sequence, packet, expectation, books_.ledger);
   if (!reliable_ && old.kind == OldPacket::resend) old.kind = OldPacket::copy;
   count_old(packet, old, seen);

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "base/prefetch.h"
 #include "track/transport/history.h"
 #include "track/transport/host_link.h"
 #include "track/transport/lane.h"
@@ -47,10 +48,10 @@ class alignas(64) StreamTracker {
   Nanos last_time() const { return last_.time; }
   bool recovering() const { return recovering_; }
   bool repeats_nak(Psn psn) const { return recovering_ && recovery_->wanted() == sequence_of(psn); }
-  void prefetch(Psn psn) const {
-    __builtin_prefetch(requests_.slot_of(sequence_of(psn)));
-    __builtin_prefetch(&messages_.front());
-    __builtin_prefetch(&messages_.back());
+  void prefetch_history(Psn psn) const {
+    prefetch(requests_.slot_of(sequence_of(psn)));
+    prefetch(&messages_.front());
+    prefetch(&messages_[messages_.size()]);
   }
 
   void on_request(const Packet& packet, const OpcodeInfo& info, Observation& seen);

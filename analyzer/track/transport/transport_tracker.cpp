@@ -45,7 +45,7 @@ void TransportTracker::on_packet(const Packet& packet, Observation& seen) {
   }
 
   seen.flow = flow->id;
-  if (flow->peer != nullptr) seen.peer_flow = flow->peer->id;
+  seen.peer_flow = flow->peer_id;
   if (seen.has(mark::duplicate)) [[unlikely]] {
     flow->link->facts.copies.add(packet.moment());
   } else {
@@ -77,8 +77,7 @@ void TransportTracker::on_request(Flow*& flow, const Packet& packet, const Opcod
 
 void TransportTracker::on_response(Flow& flow, const Packet& packet, const OpcodeInfo& info,
                                    Observation& seen) {
-  HostLink& link = *flow.link->reverse;
-  StreamTracker* tracker = flow.peer != nullptr ? flow.peer->requests.get() : nullptr;
+  StreamTracker* tracker = flow.answers;
   if (info.role == Role::acknowledge) {
     const bool is_ack = Syndrome{packet.syndrome}.is_ack();
     const bool unrepeatable = tracker == nullptr ? !is_ack && !Syndrome{packet.syndrome}.is_rnr()
@@ -90,7 +89,7 @@ void TransportTracker::on_response(Flow& flow, const Packet& packet, const Opcod
     }
     if (!is_ack) count_nak(packet);
   }
-  if (tracker == nullptr || !link.in_doubt.empty() || !tracker->is_near(packet.psn)) [[unlikely]] {
+  if (tracker == nullptr || flows_in_doubt_ != 0 || !tracker->is_near(packet.psn)) [[unlikely]] {
     tracker = find_requests(flow, packet, info);
   }
   if (tracker != nullptr) {
@@ -98,7 +97,7 @@ void TransportTracker::on_response(Flow& flow, const Packet& packet, const Opcod
   } else {
     pairer_.keep_loose(flow, packet, info, seen);
   }
-  link.last_answer = packet.moment();
+  flow.link->last_response = packet.moment();
 }
 
 StreamTracker* TransportTracker::find_requests(Flow& responder, const Packet& response,
@@ -110,7 +109,7 @@ StreamTracker* TransportTracker::find_requests(Flow& responder, const Packet& re
     pairer_.separate(responder);
   }
   if (responder.peer == nullptr) pairer_.try_to_pair(responder, response, info);
-  return responder.peer != nullptr ? responder.peer->requests.get() : nullptr;
+  return responder.answers;
 }
 
 void TransportTracker::count_nak(const Packet& packet) {
@@ -209,7 +208,7 @@ TransportFacts TransportTracker::finish(Moment /*end*/) {
   for (HostLink& link : table_.links()) {
     link.facts.rdma_packets = link.rdma_packets;
     link.facts.largest_answered = link.largest_answered;
-    link.facts.last_answer = link.last_answer;
+    link.facts.last_answer = link.last_answer();
     link.facts.worst_burst = link.bursts.worst();
     facts.host_pairs.emplace(std::pair{link.facts.src, link.facts.dst}, std::move(link.facts));
   }

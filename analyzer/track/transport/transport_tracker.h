@@ -19,10 +19,10 @@ class TransportTracker {
  public:
   explicit TransportTracker(Ledger& ledger) : books_{ledger} {}
 
-  static constexpr std::size_t most_prefetched = 64;
+  static constexpr std::size_t most_looked_at = 64;
 
-  /// Fetches into the cache the state that the next few packets will need.
-  void prefetch(std::span<const Packet> packets);
+  /// Fetches into the cache the state that the next few packets will need, and guesses their flows.
+  void look_ahead(std::span<const Packet> packets, std::span<FlowId> likely_flows);
   void on_packet(const Packet& packet, Observation& seen);
   TransportFacts finish(Moment end);
 
@@ -66,6 +66,7 @@ class TransportTracker {
   CopyFilter copies_;
   absl::flat_hash_map<End, Handshake> handshakes_;
   std::size_t packets_held_ = 0;
+  std::size_t flows_in_doubt_ = 0;
 };
 
 }  // namespace rdmascope
