@@ -26,7 +26,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # The first misjudges Abseil's InlinedVector; the second takes a unity build's sources for headers.
-  add_compile_options(-Wno-maybe-uninitialized -Wno-subobject-linkage)
+  add_compile_options(-Wno-maybe-uninitialized -Wno-uninitialized -Wno-subobject-linkage)
 endif()
 add_link_options(-Wl,--as-needed)
 if(RDMASCOPE_WERROR)

@@ -46,7 +46,6 @@ void BatchFeed::decode_all(DecodedBatch& batch) const {
   for (std::size_t i = 0; i < frames.size(); ++i) {
     const std::size_t soon = std::min(i + 12, frames.size() - 1);
     prefetch<2 * cache_line>(frames[soon].data);
-    prefetch<sizeof(Packet)>(&batch.packets[soon]);
     decode(frames[i], options_, batch.packets[i]);
   }
   batch.decoded = true;

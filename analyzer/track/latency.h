@@ -15,7 +15,7 @@ struct LatencySummary {
   Nanos most = 0;
 };
 
-/// Percentiles to within about 10%, from 0.25 µs to 4 s, in constant space.
+/// Percentiles to within about 20%, from 0.25 µs to 4 s, in constant space.
 class LatencyHistogram {
  public:
   void add(Nanos latency);
@@ -31,8 +31,8 @@ class LatencyHistogram {
   std::uint64_t samples_ = 0;
   Nanos least_ = latest_time;
   Nanos most_ = 0;
-  /// Four buckets to each doubling. All are halved when one fills, which keeps their shares.
-  std::array<std::uint16_t, 96> buckets_{};
+  /// Two buckets to each doubling, read by interpolation. All are halved when one fills, which keeps their shares.
+  std::array<std::uint16_t, 48> buckets_{};
 };
 
 }  // namespace rdmascope

@@ -46,18 +46,14 @@ Layer Walk::enter_tunnel(std::uint32_t header_size, Layer inner) {
 }
 
 [[gnu::flatten]] void decode(const Frame& frame, const DecodeOptions& options,
-                             Packet& packet) noexcept {
-  // Copying a constant is several times quicker than the string instruction that clears memory.
-  static const Packet blank;
-  const Packet* volatile source = &blank;
-  packet = *source;
-  packet.data = frame.data;
-  packet.time = frame.time;
-  packet.frame = frame.number;
-  packet.captured_length = frame.captured_length;
-  packet.wire_length = frame.wire_length;
-  packet.interface = frame.interface;
-
+                             Packet& result) noexcept {
+  // A local can live in registers, and cannot alias the frame's bytes.
+  Packet packet{.data = frame.data,
+                .time = frame.time,
+                .frame = frame.number,
+                .captured_length = frame.captured_length,
+                .wire_length = frame.wire_length,
+                .interface = frame.interface};
   Walk walk{packet, options};
   Layer next = walk_link(walk, frame.link_type);
   while (next != Layer::done) {
@@ -66,6 +62,7 @@ Layer Walk::enter_tunnel(std::uint32_t header_size, Layer inner) {
     if (next == Layer::gre) next = walk_gre(walk);
     if (next == Layer::ethernet) next = walk_ethernet(walk);
   }
+  result = packet;
 }
 
 }  // namespace rdmascope

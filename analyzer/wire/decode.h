@@ -18,8 +18,8 @@ struct DecodeOptions {
   bool check_crcs = true;
 };
 
-/// Overwrites `packet`. Reads no byte outside the frame, whatever it holds.
-void decode(const Frame& frame, const DecodeOptions& options, Packet& packet) noexcept;
+/// Overwrites `result`. Reads no byte outside the frame, whatever it holds.
+void decode(const Frame& frame, const DecodeOptions& options, Packet& result) noexcept;
 
 inline Packet decode(const Frame& frame, const DecodeOptions& options = {}) noexcept {
   Packet packet;

@@ -45,7 +45,7 @@ int run_decode(const Arguments& arguments) {
   const Diagnosis diagnosis = judge(facts, options.policy);
   const FindingIndex index{diagnosis.findings};
   write_json_lines(*input.open(options.read), facts.totals.frames, options.decode,
-                   {engine, index, options.policy.link_speed}, output.stream());
+                   {engine, index}, output.stream());
   output.commit();
   return exit_clean;
 }

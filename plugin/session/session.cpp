@@ -89,7 +89,7 @@ bool Session::may_be_ours() const {
 }
 
 std::span<const FieldValue> Session::fields() {
-  if (!described_) describe(packet_, {engine_, index_, options_.policy.link_speed}, fields_);
+  if (!described_) describe(packet_, {engine_, index_}, fields_);
   described_ = true;
   return fields_.values();
 }

@@ -136,7 +136,7 @@ TEST_CASE("a stream's time and latency are as the timeline has them") {
   CHECK(stream.ack_latency.most == 20 * microsecond);
 }
 
-TEST_CASE("latency percentiles are within a tenth, however many samples there are") {
+TEST_CASE("latency percentiles hold however many samples there are") {
   LatencyHistogram histogram;
   for (int i = 0; i < 1'000'000; ++i) histogram.add(1000 + i * 7919LL % 100'000);
   CHECK(histogram.summary().median == doctest::Approx(51'000).epsilon(0.1));

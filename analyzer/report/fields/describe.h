@@ -33,8 +33,6 @@ struct Hindsight {
   /// Was made with `keep_notes`, and has been fed at least this frame.
   const Engine& engine;
   const FindingIndex& findings;
-  /// Bits a second; 0 when unknown.
-  std::uint64_t link_speed = 0;
 };
 
 /// The heading of all the others, which every frame that we decode has.

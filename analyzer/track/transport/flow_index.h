@@ -20,17 +20,17 @@ class FlowIndex {
   /// Replaces any flow with the same key.
   void insert(Flow& flow) {
     if (2 * ++count_ > slots_.size()) grow();
-    slots_[place_of(flow.key)] = {&flow, flow.key.hash()};
+    slots_[place_of(flow.key)] = {&flow, static_cast<std::uint32_t>(flow.key.hash())};
   }
 
  private:
-  struct Slot {
+  struct [[gnu::packed, gnu::aligned(4)]] Slot {
     Flow* flow = nullptr;
-    std::size_t hash = 0;
+    std::uint32_t hash = 0;
   };
 
   /// The first slot from `start` on that is empty or has this hash.
-  std::size_t probe(std::size_t start, std::size_t hash) const {
+  std::size_t probe(std::size_t start, std::uint32_t hash) const {
     std::size_t place = start & mask_;
     while (slots_[place].hash != hash && slots_[place].flow != nullptr) place = (place + 1) & mask_;
     return place;
