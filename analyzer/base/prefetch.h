@@ -11,7 +11,8 @@ template <std::size_t size = 1>
 void prefetch(const void* start) {
 #pragma GCC unroll 8
   for (std::size_t offset = 0; offset < size; offset += cache_line) {
-    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::size_t>(start) + offset));  // NOLINT(performance-no-int-to-ptr)
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::size_t>(start) +
+                                                     offset));  // NOLINT(performance-no-int-to-ptr)
   }
   // GCC deletes a function that does nothing but prefetch.
   asm volatile("");

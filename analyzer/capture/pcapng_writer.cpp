@@ -21,7 +21,8 @@ void PcapngWriter::put(T value) {
   body_.insert(body_.end(), bytes, bytes + sizeof value);
 }
 
-PcapngWriter::PcapngWriter(std::ostream& out, std::string_view file_comment, Numbers numbers) : out_{out}, numbers_{numbers} {
+PcapngWriter::PcapngWriter(std::ostream& out, std::string_view file_comment, Numbers numbers)
+    : out_{out}, numbers_{numbers} {
   put(pcapng::byte_order_magic);
   put<std::uint16_t>(1);
   put<std::uint16_t>(0);

@@ -20,7 +20,8 @@ class PcapngWriter {
   /// With `original`, each frame keeps its number as Wireshark's frame.packet_id.
   enum class Numbers : std::uint8_t { dropped, original };
 
-  explicit PcapngWriter(std::ostream& out, std::string_view file_comment = {}, Numbers numbers = Numbers::dropped);
+  explicit PcapngWriter(std::ostream& out, std::string_view file_comment = {},
+                        Numbers numbers = Numbers::dropped);
 
   /// `info` is that of the frame's source.
   void write(const Frame& frame, const CaptureInfo& info,

@@ -54,15 +54,20 @@ SeenClasses seen_classes(const Facts& facts, const Policy& given) {
 class Draft {
  public:
   void line(std::string_view text) { text_ += fmt::format("{}\n", text); }
-  void setting(bool active, std::string_view key, std::string_view value, std::string_view comment) {
-    line(fmt::format("{:<34} # {}", fmt::format("{}{} = {}", active ? "" : "# ", key, value), comment));
+  void setting(bool active, std::string_view key, std::string_view value,
+               std::string_view comment) {
+    line(fmt::format("{:<34} # {}", fmt::format("{}{} = {}", active ? "" : "# ", key, value),
+                     comment));
   }
   /// Commented out, with a usual value, if the capture shows none.
-  void codes(std::string_view key, const CodeSet& codes, std::string_view usual, std::string_view comment) {
+  void codes(std::string_view key, const CodeSet& codes, std::string_view usual,
+             std::string_view comment) {
     setting(!codes.empty(), key, codes.empty() ? std::string{usual} : list_of(codes),
             codes.empty() ? fmt::format("{}; not seen here", comment) : std::string{comment});
   }
-  static std::string list_of(const CodeSet& codes) { return fmt::format("[{}]", fmt::join(codes, ", ")); }
+  static std::string list_of(const CodeSet& codes) {
+    return fmt::format("[{}]", fmt::join(codes, ", "));
+  }
   std::string text() && { return std::move(text_); }
 
  private:
@@ -95,13 +100,16 @@ void draft_priorities(const SeenClasses& seen, const Facts& facts, Draft& draft)
   const std::optional<unsigned> advertised = advertised_lossless(0, facts);
   const unsigned paused = facts.totals.pause_frames == 0 ? paused_priorities(facts) : 0;
   const CodeSet lossless = codes_in(advertised.value_or(paused));
-  const bool covers = std::includes(lossless.begin(), lossless.end(), seen.priorities.begin(), seen.priorities.end());
+  const bool covers = std::includes(lossless.begin(), lossless.end(), seen.priorities.begin(),
+                                    seen.priorities.end());
   if (!lossless.empty()) {
     draft.setting(covers, "lossless_priorities", Draft::list_of(lossless),
-                  fmt::format("from {}{}", advertised ? "DCBX" : "the PFC frames", covers ? "" : "; RoCE seems to use another"));
+                  fmt::format("from {}{}", advertised ? "DCBX" : "the PFC frames",
+                              covers ? "" : "; RoCE seems to use another"));
   } else {
     const bool marked = !seen.priorities.empty() && !seen.priorities.contains(0);
-    draft.setting(false, "lossless_priorities", Draft::list_of(marked ? seen.priorities : CodeSet{3}),
+    draft.setting(false, "lossless_priorities",
+                  Draft::list_of(marked ? seen.priorities : CodeSet{3}),
                   "no PFC or DCBX shows them; [] means lossy by design");
   }
 }
@@ -127,11 +135,13 @@ std::string draft_policy(const std::string& path, const Facts& facts, const Poli
   draft.codes("data_dscp", seen.data_dscp, "[26]",
               seen.data_dscp.contains(0) ? "RDMA data; 0 is best effort" : "RDMA data");
   if (!seen.control_dscp.empty()) {
-    draft.codes("control_dscp", seen.control_dscp, "", "also allowed for ACKs and light control QPs");
+    draft.codes("control_dscp", seen.control_dscp, "",
+                "also allowed for ACKs and light control QPs");
   }
   draft.codes("cnp_dscp", seen.cnp_dscp, "[48]", "congestion notifications");
   draft_priorities(seen, facts, draft);
-  draft.setting(facts.totals.cnps != 0, "congestion_control", "\"dcqcn\"", "or \"none\" for PFC alone");
+  draft.setting(facts.totals.cnps != 0, "congestion_control", "\"dcqcn\"",
+                "or \"none\" for PFC alone");
 
   draft.line("\n[hosts]");
   const HostNames names = host_names(facts, given);
@@ -139,8 +149,10 @@ std::string draft_policy(const std::string& path, const Facts& facts, const Poli
   for (const Address& host : seen.hosts) {
     if (++listed_hosts > most_hosts) break;
     const auto name = names.names.find(host);
-    draft.line(fmt::format("# \"{}\" = {}", host.text(),
-                           Json(name != names.names.end() ? name->second : fmt::format("node{:02}", listed_hosts)).dump()));
+    draft.line(fmt::format(
+        "# \"{}\" = {}", host.text(),
+        Json(name != names.names.end() ? name->second : fmt::format("node{:02}", listed_hosts))
+            .dump()));
   }
 
   draft.line("\n[budgets]  # the most that a capture may show; these are this one's figures");

@@ -14,7 +14,8 @@ constexpr std::size_t most_streams_in_filter = 32;
 bool worse(const Finding& a, const Finding& b) {
   // What was folded is less than any finding that was kept, though its time adds up to more.
   const auto rank = [](const Finding& each) {
-    return std::tuple{each.severity, each.evidence.contains("folded_findings") ? 0 : each.time_lost};
+    return std::tuple{each.severity,
+                      each.evidence.contains("folded_findings") ? 0 : each.time_lost};
   };
   return rank(a) > rank(b);
 }

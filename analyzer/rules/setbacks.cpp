@@ -6,7 +6,8 @@
 
 namespace rdmascope {
 
-std::map<HostPair, PairSetbacks> setbacks_by_hosts(const Facts& facts, std::initializer_list<Setback> kinds) {
+std::map<HostPair, PairSetbacks> setbacks_by_hosts(const Facts& facts,
+                                                   std::initializer_list<Setback> kinds) {
   std::map<HostPair, PairSetbacks> groups;
   for (const Trouble& trouble : facts.transport.troubles) {
     const Stream& stream = facts.streams[trouble.stream];
@@ -16,7 +17,8 @@ std::map<HostPair, PairSetbacks> setbacks_by_hosts(const Facts& facts, std::init
       PairSetbacks& group = groups[{stream.src, stream.dst}];
       group.src = stream.src;
       group.dst = stream.dst;
-      if (group.streams.empty() || group.streams.back() != stream.id) group.streams.push_back(stream.id);
+      if (group.streams.empty() || group.streams.back() != stream.id)
+        group.streams.push_back(stream.id);
       group.by_kind[kind].add(tally->second);
       group.total.add(tally->second);
     }
@@ -72,8 +74,11 @@ Finding finding_about(const StallGroup& group, const Verdicts& out) {
 bool only_large_packets_fail(const Facts& facts, const StallGroup& group) {
   // A standard Ethernet link carries this much payload, so nothing smaller is stopped by its size.
   constexpr std::uint32_t always_fits = 1024;
-  const std::uint32_t passes = facts.transport.host_pairs.at({group.src, group.dst}).largest_answered;
-  const auto too_large = [&](const Stall* stall) { return stall->stuck_size > std::max(std::bit_ceil(passes), always_fits); };
+  const std::uint32_t passes =
+      facts.transport.host_pairs.at({group.src, group.dst}).largest_answered;
+  const auto too_large = [&](const Stall* stall) {
+    return stall->stuck_size > std::max(std::bit_ceil(passes), always_fits);
+  };
   return passes != 0 && std::all_of(group.stalls.begin(), group.stalls.end(), too_large);
 }
 

@@ -24,7 +24,8 @@ struct PairSetbacks {
   }
 };
 
-std::map<HostPair, PairSetbacks> setbacks_by_hosts(const Facts& facts, std::initializer_list<Setback> kinds);
+std::map<HostPair, PairSetbacks> setbacks_by_hosts(const Facts& facts,
+                                                   std::initializer_list<Setback> kinds);
 /// With its subject, frames and time lost filled in.
 Finding finding_about(const PairSetbacks& setbacks, const Verdicts& out);
 

@@ -99,7 +99,9 @@ Facts Engine::finish(CaptureInfo capture) {
   return facts;
 }
 
-std::uint64_t Engine::link_speed(std::uint16_t interface) const { return trackers_->fabric.link_speed(interface); }
+std::uint64_t Engine::link_speed(std::uint16_t interface) const {
+  return trackers_->fabric.link_speed(interface);
+}
 const FrameLog& Engine::notes() const { return trackers_->notes; }
 const IwarpTracker& Engine::iwarp() const { return trackers_->iwarp; }
 const SubnetTracker& Engine::subnet() const { return trackers_->subnet; }

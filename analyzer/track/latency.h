@@ -31,7 +31,8 @@ class LatencyHistogram {
   std::uint64_t samples_ = 0;
   Nanos least_ = latest_time;
   Nanos most_ = 0;
-  /// Two buckets to each doubling, read by interpolation. All are halved when one fills, which keeps their shares.
+  /// Two buckets to each doubling, read by interpolation. All are halved when one fills, which
+  /// keeps their shares.
   std::array<std::uint16_t, 48> buckets_{};
 };
 

@@ -127,7 +127,7 @@ extern const Command analyze{
          {"Several files",
           {{"jobs", "N", "Use this many threads. The default is one a processor, up to 16.", 'j'},
            {"list", "", "Print the files that would be read, a line each, and stop."},
- {"join", "",
+           {"join", "",
             "Read the files as one capture: rotated pieces, or a file for each direction."}}},
          {"Live capture",
           {{"interface", "DEVICE",

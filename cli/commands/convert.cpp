@@ -56,7 +56,8 @@ extern const Command convert{
         "Writes the frames, interfaces and drop counts of a capture as pcapng. Native InfiniBand "
         "from tcpdump (link type 247), which Wireshark 4.0 refuses, becomes ERF. A damaged capture "
         "is written up to the damage. Comments are not carried over.",
-    .options = {{"What to write", {pcapng_output_option(), pieces_option()}}, frame_choice_options()},
+    .options = {{"What to write", {pcapng_output_option(), pieces_option()}},
+                frame_choice_options()},
     .run = run_convert};
 }  // namespace commands
 }  // namespace rdmascope

@@ -44,8 +44,8 @@ int run_decode(const Arguments& arguments) {
 
   const Diagnosis diagnosis = judge(facts, options.policy);
   const FindingIndex index{diagnosis.findings};
-  write_json_lines(*input.open(options.read), facts.totals.frames, options.decode,
-                   {engine, index}, output.stream());
+  write_json_lines(*input.open(options.read), facts.totals.frames, options.decode, {engine, index},
+                   output.stream());
   output.commit();
   return exit_clean;
 }

@@ -24,52 +24,71 @@ namespace {
 constexpr std::uint64_t usual_most_frames = 10'000;
 
 /// The ids of the findings that --finding names, by id or by rule; without it, of all.
-std::vector<std::uint32_t> chosen_findings(const Arguments& arguments, const std::string& name, const std::vector<Finding>& findings) {
+std::vector<std::uint32_t> chosen_findings(const Arguments& arguments, const std::string& name,
+                                           const std::vector<Finding>& findings) {
   const std::string wanted = arguments.text("finding");
   std::vector<std::uint32_t> chosen;
   std::vector<std::string> known;
   for (const Finding& finding : findings) {
-    if (wanted.empty() || wanted == finding.rule || wanted == std::to_string(finding.id)) chosen.push_back(finding.id);
+    if (wanted.empty() || wanted == finding.rule || wanted == std::to_string(finding.id))
+      chosen.push_back(finding.id);
     known.push_back(fmt::format("{} ({})", finding.id, finding.rule));
   }
   if (!chosen.empty()) return chosen;
-  if (findings.empty()) throw InputError{name + ": there is no finding to extract; choose a stream with --stream"};
-  throw InputError{fmt::format("{}: there is no finding '{}'; there {} {}", name, wanted, known.size() == 1 ? "is" : "are", listed(known, 10))};
+  if (findings.empty())
+    throw InputError{name + ": there is no finding to extract; choose a stream with --stream"};
+  throw InputError{fmt::format("{}: there is no finding '{}'; there {} {}", name, wanted,
+                               known.size() == 1 ? "is" : "are", listed(known, 10))};
 }
 
-Subject chosen_subject(const Arguments& arguments, const std::string& name, const Facts& facts, const Policy& policy) {
+Subject chosen_subject(const Arguments& arguments, const std::string& name, const Facts& facts,
+                       const Policy& policy) {
   const std::vector<Finding> findings = judge(facts, policy).findings;
   const std::optional<std::uint64_t> stream = arguments.number("stream");
-  if (!stream) return Subject::of_findings(facts, findings, chosen_findings(arguments, name, findings));
+  if (!stream)
+    return Subject::of_findings(facts, findings, chosen_findings(arguments, name, findings));
   if (*stream < facts.streams.size()) return Subject::of_stream(facts, findings, *stream);
-  throw InputError{fmt::format("{}: there is no stream {}; it has {}, numbered from 0", name, *stream, counted(facts.streams.size(), "stream"))};
+  throw InputError{fmt::format("{}: there is no stream {}; it has {}, numbered from 0", name,
+                               *stream, counted(facts.streams.size(), "stream"))};
 }
 
 int run_extract(const Arguments& arguments) {
   const bool by_stream = arguments.number("stream").has_value();
-  if (by_stream && arguments.has("finding")) throw UsageError{"choose --finding or --stream, not both"};
+  if (by_stream && arguments.has("finding"))
+    throw UsageError{"choose --finding or --stream, not both"};
   const std::vector<std::string> paths = capture_pieces(arguments);
   const RunOptions options = run_options(arguments);
   ExtractOptions extent{.strip_payloads = arguments.has("strip-payloads")};
   extent.context = arguments.number("context", 0, 100'000).value_or(extent.context);
-  extent.most_frames = arguments.number("max-frames", 1).value_or(by_stream ? UINT64_MAX : usual_most_frames);
+  extent.most_frames =
+      arguments.number("max-frames", 1).value_or(by_stream ? UINT64_MAX : usual_most_frames);
   OutputFile output{pcapng_destination(arguments), input_paths(arguments)};
 
-  if (paths.size() > 1 && std::any_of(paths.begin(), paths.end(), [](const std::string& path) { return path == "-" || std::filesystem::is_fifo(path); })) {
+  if (paths.size() > 1 && std::any_of(paths.begin(), paths.end(), [](const std::string& path) {
+        return path == "-" || std::filesystem::is_fifo(path);
+      })) {
     throw UsageError{"--join takes no pipe here, as the capture is read twice"};
   }
   const Rereadable first{paths[0]};
-  const auto open = [&] { return paths.size() == 1 ? first.open(options.read) : open_joined(paths, options.read); };
+  const auto open = [&] {
+    return paths.size() == 1 ? first.open(options.read) : open_joined(paths, options.read);
+  };
   ProgressBar bar{paths[0]};
   const Facts facts = gather_facts(*open(), options, {.progress = bar.hook()});
   bar.erase();
   warn_if_incomplete(paths[0], facts);
 
-  const std::string name = paths[0] == "-" ? "standard input" : std::filesystem::path{paths[0]}.filename().string();
-  const ExtractCounts counts = extract_frames(*open(), name, facts, options, chosen_subject(arguments, paths[0], facts, options.policy), extent, output.stream());
+  const std::string name =
+      paths[0] == "-" ? "standard input" : std::filesystem::path{paths[0]}.filename().string();
+  const ExtractCounts counts = extract_frames(
+      *open(), name, facts, options, chosen_subject(arguments, paths[0], facts, options.policy),
+      extent, output.stream());
   output.commit();
-  std::string note = fmt::format("wrote {} of {}", grouped(counts.written), counted(facts.totals.frames, "frame"));
-  if (counts.left_out > 0) note += fmt::format("; {} more belong, and --max-frames would let them in", grouped(counts.left_out));
+  std::string note =
+      fmt::format("wrote {} of {}", grouped(counts.written), counted(facts.totals.frames, "frame"));
+  if (counts.left_out > 0)
+    note += fmt::format("; {} more belong, and --max-frames would let them in",
+                        grouped(counts.left_out));
   complain(note);
   return exit_clean;
 }
@@ -84,15 +103,21 @@ extern const Command extract{
     .description =
         "Writes the evidence for a finding, or a whole stream, with its handshake and some frames "
         "before and after. With neither --finding nor --stream, it writes the evidence for every "
-        "finding. Stock Wireshark opens the file and shows our comments. Ids are those that analyze "
+        "finding. Stock Wireshark opens the file and shows our comments. Ids are those that "
+        "analyze "
         "gives with the same options.",
     .options = {{"What to write",
                  {pcapng_output_option(),
                   {"finding", "ID", "A finding's id, or a rule's name for all of its findings."},
                   {"stream", "ID", "A stream's id."},
-                  {"context", "N", "Frames of the same traffic before and after. The default is 32."},
-                  {"max-frames", "N", "After this many, keep only the cited frames and their context. The default is 10000 for findings, and no limit for a stream."},
-                  {"strip-payloads", "", "Cut each frame after its headers, for sending to a vendor. Addresses and keys remain."},
+                  {"context", "N",
+                   "Frames of the same traffic before and after. The default is 32."},
+                  {"max-frames", "N",
+                   "After this many, keep only the cited frames and their context. The default is "
+                   "10000 for findings, and no limit for a stream."},
+                  {"strip-payloads", "",
+                   "Cut each frame after its headers, for sending to a vendor. Addresses and keys "
+                   "remain."},
                   pieces_option()}},
                 capture_options()},
     .run = run_extract};

@@ -5,18 +5,19 @@
 #include "capture_options.h"
 #include "command.h"
 #include "progress.h"
+#include "report/html/chart_data.h"
 #include "report/sections/path_section.h"
 #include "report_outputs.h"
 #include "run/trace_path.h"
 #include "terminal.h"
 #include "track/timeline/timeline_recorder.h"
-#include "report/html/chart_data.h"
 
 namespace rdmascope {
 namespace {
 
 void check_path_points(const std::vector<std::string>& paths) {
-  if (paths.size() < 2) throw UsageError{"name two or more captures of the same traffic, in path order"};
+  if (paths.size() < 2)
+    throw UsageError{"name two or more captures of the same traffic, in path order"};
   for (std::size_t i = 0; i < paths.size(); ++i) {
     for (std::size_t j = 0; j < i; ++j) {
       std::error_code missing;
@@ -27,21 +28,27 @@ void check_path_points(const std::vector<std::string>& paths) {
   }
 }
 
-CaptureReport report_on_path(const std::vector<std::string>& paths, const RunOptions& options, bool with_charts) {
+CaptureReport report_on_path(const std::vector<std::string>& paths, const RunOptions& options,
+                             bool with_charts) {
   try {
     std::vector<PathInput> inputs;
     inputs.reserve(paths.size());
     for (const std::string& path : paths) {
-      inputs.push_back({path, [input = Rereadable{path}, &options] { return input.open(options.read); }});
+      inputs.push_back(
+          {path, [input = Rereadable{path}, &options] { return input.open(options.read); }});
     }
     ProgressBar bar{"path"};
     RunHooks hooks{.progress = bar.hook()};
     TimelineRecorder recorder{TimelineBudget{}};
     if (with_charts) {
-      hooks.packet = [&](const Frame&, const Packet& packet, const Observation& seen) { recorder.record(packet, seen); };
+      hooks.packet = [&](const Frame&, const Packet& packet, const Observation& seen) {
+        recorder.record(packet, seen);
+      };
     }
-    CaptureReport report = make_path_report(paths[0], trace_path(inputs, options, hooks), options.policy);
-    if (with_charts) report.timeline = std::make_shared<Timeline>(recorder.finish(streams_to_chart(report)));
+    CaptureReport report =
+        make_path_report(paths[0], trace_path(inputs, options, hooks), options.policy);
+    if (with_charts)
+      report.timeline = std::make_shared<Timeline>(recorder.finish(streams_to_chart(report)));
     return report;
   } catch (const InputError& error) {
     complain(error.what());

@@ -19,7 +19,8 @@ int run_policy(const Arguments& arguments) {
   const auto& speakers = facts.fabric.speakers;
   const bool dcbx = std::any_of(speakers.begin(), speakers.end(),
                                 [](const LldpSpeaker& speaker) { return !speaker.dcbx.empty(); });
-  if (facts.totals.rdma_packets == 0 && facts.streams.empty() && facts.fabric.pauses.empty() && !dcbx) {
+  if (facts.totals.rdma_packets == 0 && facts.streams.empty() && facts.fabric.pauses.empty() &&
+      !dcbx) {
     throw InputError{printable(path) + ": holds no RDMA, PFC or DCBX to draw a policy from"};
   }
   output.stream() << draft_policy(path, facts, options.policy);

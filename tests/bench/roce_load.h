@@ -75,11 +75,17 @@ class RoceLoad {
     resent_ += again ? 1 : 0;
     c.highest = std::max(c.highest, c.cursor);
     c.envelope.ip_id = ++c.sent;
-    write(build_frame(c.envelope, {.opcode = first ? (last ? op::write_only : op::write_first) : last ? op::write_last : op::write_middle,
-                                   .dest_qp = c.qp, .psn = c.first_psn + sequence, .size = mtu, .ack_request = last,
+    write(build_frame(c.envelope, {.opcode = first  ? (last ? op::write_only : op::write_first)
+                                             : last ? op::write_last
+                                                    : op::write_middle,
+                                   .dest_qp = c.qp,
+                                   .psn = c.first_psn + sequence,
+                                   .size = mtu,
+                                   .ack_request = last,
                                    .dma_length = c.message_packets * mtu}));
     const bool resend_of_hole = c.nak_sent && sequence == c.expected;
-    if (!resend_of_hole && static_cast<double>(random_()) < shape_.loss * std::mt19937::max()) return;
+    if (!resend_of_hole && static_cast<double>(random_()) < shape_.loss * std::mt19937::max())
+      return;
     if (sequence == c.expected) {
       ++c.expected;
       c.nak_sent = false;
@@ -92,7 +98,9 @@ class RoceLoad {
   void respond(Connection& c, const Response& response) {
     Envelope envelope = c.envelope.reversed();
     envelope.ip_id = ++c.response_id;
-    write(build_frame(envelope, {.opcode = op::ack, .dest_qp = c.qp + 0x200000, .psn = c.first_psn + response.sequence,
+    write(build_frame(envelope, {.opcode = op::ack,
+                                 .dest_qp = c.qp + 0x200000,
+                                 .psn = c.first_psn + response.sequence,
                                  .syndrome = static_cast<std::uint8_t>(response.nak ? 0x60 : 0x1f),
                                  .msn = (response.sequence + 1) / c.message_packets}));
     if (response.nak) c.cursor = response.sequence;

@@ -10,7 +10,8 @@ using namespace std::chrono_literals;
 
 namespace {
 
-void retry_in_vain(Timeline& t, std::uint32_t psn, int retries, std::chrono::nanoseconds from = 0s) {
+void retry_in_vain(Timeline& t, std::uint32_t psn, int retries,
+                   std::chrono::nanoseconds from = 0s) {
   for (int i = 0; i <= retries; ++i) t.at(from + i * 67ms).a().write_only(psn);
 }
 
@@ -32,7 +33,9 @@ TEST_CASE("no-response names the likely reason") {
   }
   SUBCASE("an ICMP error") {
     const Buffer refused = build_frame(t.a().envelope, {});
-    t.trace.push_back({second, build_ip_frame({.src = 9, .dst = 1}, 1, from_hex("030d0000 00000000") + Buffer{&refused[14], &refused[42]})});
+    t.trace.push_back({second, build_ip_frame({.src = 9, .dst = 1}, 1,
+                                              from_hex("030d0000 00000000") +
+                                                  Buffer{&refused[14], &refused[42]})});
     reason = "icmp-error";
   }
   retry_in_vain(t, 5, 7);
@@ -83,7 +86,8 @@ TEST_CASE("two ends with different path MTUs") {
 }
 
 TEST_CASE("P_Keys match unless the partitions differ or both members are limited") {
-  for (const auto& [own, peers, match] : {std::tuple{0xffff, 0x7fff, true}, {0x7fff, 0x7ffe, false}, {0x8001, 0x8002, false}}) {
+  for (const auto& [own, peers, match] :
+       {std::tuple{0xffff, 0x7fff, true}, {0x7fff, 0x7ffe, false}, {0x8001, 0x8002, false}}) {
     Timeline t{Wire::infiniband};
     t.a().pkey = own;
     t.b().pkey = peers;
@@ -142,11 +146,15 @@ TEST_CASE("RoCE on another port, and a malformed packet") {
 }
 
 TEST_CASE("a short storm stands out in a long calm, and steady light loss is none") {
-  Trace trace = simulate_connections({.connections = 1, .messages = 1500, .reads = false, .loss_after_tap = 0.001}).trace;
+  Trace trace = simulate_connections(
+                    {.connections = 1, .messages = 1500, .reads = false, .loss_after_tap = 0.001})
+                    .trace;
   CHECK(alarms(analyze(trace)) == RuleIds{"packet-loss"});
 
   const Nanos calm = trace.back().time;
-  for (Record& record : simulate_connections({.seed = 2, .connections = 1, .reads = false, .loss_after_tap = 0.1}).trace) {
+  for (Record& record :
+       simulate_connections({.seed = 2, .connections = 1, .reads = false, .loss_after_tap = 0.1})
+           .trace) {
     record.time += calm;
     trace.push_back(std::move(record));
   }
@@ -154,7 +162,8 @@ TEST_CASE("a short storm stands out in a long calm, and steady light loss is non
 }
 
 TEST_CASE("a policy changes a rule's severity and thresholds") {
-  const Trace trace = simulate_connections({.connections = 1, .reads = false, .loss_after_tap = 0.1}).trace;
+  const Trace trace =
+      simulate_connections({.connections = 1, .reads = false, .loss_after_tap = 0.1}).trace;
   Policy policy;
   policy.rules["packet-loss"].severity = Severity::error;
   policy.rules["ack-timeout"].severity = Severity::off;

@@ -57,7 +57,9 @@ class PathSimulation {
   static constexpr std::uint32_t window = 16;
   static constexpr int most_retries = 5;
 
-  void after(Nanos delay, std::function<void()> action) { events_.emplace(now_ + delay, std::move(action)); }
+  void after(Nanos delay, std::function<void()> action) {
+    events_.emplace(now_ + delay, std::move(action));
+  }
 
   void send_next() {
     if (acknowledged_ == packets || retries_ > most_retries) return;
@@ -67,14 +69,21 @@ class PathSimulation {
       if (++retries_ > most_retries) return;
     }
     if (next_ < std::min(packets, acknowledged_ + window)) {
-      pass({envelope, {.psn = (first_psn + next_++) & 0xffffff, .size = 64, .ack_request = true, .dma_length = 64}, requests_++}, 0);
+      pass({envelope,
+            {.psn = (first_psn + next_++) & 0xffffff,
+             .size = 64,
+             .ack_request = true,
+             .dma_length = 64},
+            requests_++},
+           0);
     }
     after(2 * microsecond, [this] { send_next(); });
   }
 
   void pass(Travelling packet, int point) {
     for (int copies = tap(packet, point), i = 0; i < copies; ++i) {
-      traces[point].push_back({now_ + i, build_frame(packet.envelope, packet.segment), link_type_of(envelope.wire)});
+      traces[point].push_back(
+          {now_ + i, build_frame(packet.envelope, packet.segment), link_type_of(envelope.wire)});
     }
     const int next = point + (packet.is_request() ? 1 : -1);
     if (next == points) return receive_request(packet.segment);
@@ -98,7 +107,9 @@ class PathSimulation {
                            .psn = (first_psn + expected_ - (refuse ? 0 : 1)) & 0xffffff,
                            .syndrome = static_cast<std::uint8_t>(refuse ? 0x60 : 0x1f),
                            .msn = expected_};
-    after(300, [this, response] { pass({envelope.reversed(), response, responses_++}, points - 1); });
+    after(300, [this, response] {
+      pass({envelope.reversed(), response, responses_++}, points - 1);
+    });
   }
 
   void receive_response(const Segment& response) {

@@ -16,8 +16,12 @@ struct Traced {
   CaptureReport report;
 
   Json segment(int index = 0) const { return report.details["trace"]["segments"][index]; }
-  std::uint64_t forward(const char* key, int index = 0) const { return segment(index)["forward"][key]; }
-  std::uint64_t reverse(const char* key, int index = 0) const { return segment(index)["reverse"][key]; }
+  std::uint64_t forward(const char* key, int index = 0) const {
+    return segment(index)["forward"][key];
+  }
+  std::uint64_t reverse(const char* key, int index = 0) const {
+    return segment(index)["reverse"][key];
+  }
   RuleIds path_rules() const {
     RuleIds rules = rules_fired(report);
     std::erase_if(rules, [](const std::string& rule) { return !rule.starts_with("path-"); });
@@ -38,7 +42,8 @@ Traced traced(const std::vector<Trace>& traces) {
 
 void shift_clock(Trace& trace, Nanos offset, double drift = 0) {
   for (Record& record : trace) {
-    record.time += offset + static_cast<Nanos>(drift * static_cast<double>(record.time - PathSimulation::start));
+    record.time += offset + static_cast<Nanos>(
+                                drift * static_cast<double>(record.time - PathSimulation::start));
   }
 }
 
@@ -68,7 +73,8 @@ TEST_CASE("path counts the drops of both directions, though resends are identica
     CHECK(result.reverse("lost_packets") == simulation.dropped[0][1]);
     CHECK(result.path_rules() == RuleIds{"path-loss"});
     CHECK(result.segment()["clock_offset_s"].get<double>() == doctest::Approx(-3600).epsilon(1e-9));
-    CHECK(result.segment()["round_trip_s"].get<double>() * 1e6 == doctest::Approx(10).epsilon(0.01));
+    CHECK(result.segment()["round_trip_s"].get<double>() * 1e6 ==
+          doctest::Approx(10).epsilon(0.01));
     CHECK(result.segment()["forward"]["delay_variation"]["p99_s"].get<double>() < 10e-9);
 
     const Traced backwards = traced({simulation.traces[1], simulation.traces[0]});
@@ -82,7 +88,9 @@ TEST_CASE("path counts exactly with perfect captures, and never too many with im
     PathSimulation simulation;
     lose_at_random(simulation, seed + 1, seed % 8);
     if (imperfect) {
-      simulation.tap = [random = std::minstd_rand{seed + 99U}](const Travelling&, int) mutable { return random() % 10 == 0 ? 0 : 1; };
+      simulation.tap = [random = std::minstd_rand{seed + 99U}](const Travelling&, int) mutable {
+        return random() % 10 == 0 ? 0 : 1;
+      };
     }
     simulation.run();
     const Traced result = traced(simulation.traces);
@@ -95,7 +103,9 @@ TEST_CASE("path counts exactly with perfect captures, and never too many with im
 
 TEST_CASE("path cites the sending that was lost, not its resend") {
   PathSimulation simulation;
-  simulation.network = [](Travelling& packet, int) { return !packet.is_request() || packet.serial != 2; };
+  simulation.network = [](Travelling& packet, int) {
+    return !packet.is_request() || packet.serial != 2;
+  };
   simulation.run();
   const Traced result = traced(simulation.traces);
   const Finding& finding = finding_of(result.report, "path-loss");
@@ -107,13 +117,21 @@ TEST_CASE("path cites the sending that was lost, not its resend") {
 TEST_CASE("what a capture misses, doubles or sees one way only is no loss on the path") {
   const std::function<int(const Travelling&, int)> taps[] = {
       [](const Travelling& packet, int point) { return packet.serial % 20 == 10 + point ? 0 : 1; },
-      [](const Travelling& packet, int point) { return point == 1 && packet.serial / 50 == 1 ? 0 : 1; },
+      [](const Travelling& packet, int point) {
+        return point == 1 && packet.serial / 50 == 1 ? 0 : 1;
+      },
       [](const Travelling&, int point) { return point == 0 ? 2 : 1; },
       [](const Travelling&, int point) { return point == 1 ? 2 : 1; },
-      [](const Travelling& packet, int point) { return point == 0 && !packet.is_request() ? 0 : 1; },
+      [](const Travelling& packet, int point) {
+        return point == 0 && !packet.is_request() ? 0 : 1;
+      },
       [](const Travelling& packet, int point) { return point == 1 && packet.is_request() ? 0 : 1; },
-      [](const Travelling& packet, int point) { return !packet.is_request() || (point == 1 && packet.serial == 50) ? 0 : 1; },
-      [](const Travelling& packet, int point) { return point == 0 && !packet.is_request() && packet.serial > 50 ? 0 : 1; }};
+      [](const Travelling& packet, int point) {
+        return !packet.is_request() || (point == 1 && packet.serial == 50) ? 0 : 1;
+      },
+      [](const Travelling& packet, int point) {
+        return point == 0 && !packet.is_request() && packet.serial > 50 ? 0 : 1;
+      }};
   for (const auto& tap : taps) {
     CAPTURE(&tap - taps);
     PathSimulation simulation;
@@ -127,7 +145,9 @@ TEST_CASE("what a capture misses, doubles or sees one way only is no loss on the
 
 TEST_CASE("path counts lost requests in captures of one direction") {
   PathSimulation simulation;
-  simulation.network = [](Travelling& packet, int) { return !packet.is_request() || packet.serial % 40 != 20; };
+  simulation.network = [](Travelling& packet, int) {
+    return !packet.is_request() || packet.serial % 40 != 20;
+  };
   simulation.tap = [](const Travelling& packet, int) { return packet.is_request() ? 1 : 0; };
   simulation.run();
   CHECK(traced(simulation.traces).forward("lost_packets") == simulation.dropped[0][0]);
@@ -148,12 +168,18 @@ TEST_CASE("path counts each loss once behind a mirror that doubles packets") {
 TEST_CASE("path compares only the time that both captures cover") {
   for (const int late : {0, 1}) {
     PathSimulation simulation;
-    simulation.network = [](Travelling& packet, int) { return !packet.is_request() || packet.serial % 80 != 20; };
+    simulation.network = [](Travelling& packet, int) {
+      return !packet.is_request() || packet.serial % 80 != 20;
+    };
     simulation.run();
     // Of the drops at about 40, 200 and 360 µs, only the second falls between 100 and 300 µs.
-    const auto since_start = [](const Record& record) { return record.time - PathSimulation::start; };
-    std::erase_if(simulation.traces[late], [&](const Record& record) { return since_start(record) < 100 * microsecond; });
-    std::erase_if(simulation.traces[1 - late], [&](const Record& record) { return since_start(record) > 300 * microsecond; });
+    const auto since_start = [](const Record& record) {
+      return record.time - PathSimulation::start;
+    };
+    std::erase_if(simulation.traces[late],
+                  [&](const Record& record) { return since_start(record) < 100 * microsecond; });
+    std::erase_if(simulation.traces[1 - late],
+                  [&](const Record& record) { return since_start(record) > 300 * microsecond; });
     const Traced result = traced(simulation.traces);
     CHECK(result.forward("lost_packets") == 1);
     CHECK(result.reverse("lost_packets") == 0);
@@ -207,8 +233,10 @@ TEST_CASE("path measures queueing, and pairs identical CNPs in order") {
   const Envelope envelope;
   for (std::uint32_t i = 0; i < 100; ++i) {
     const Nanos time = PathSimulation::start + i * 50 * microsecond;
-    const Buffer data = build_frame(envelope, {.opcode = op::uc + op::write_only, .psn = i, .size = 64, .dma_length = 64});
-    const Buffer cnp = build_frame(envelope.reversed(), {.opcode = op::cnp, .dest_qp = 0x11, .size = 16});
+    const Buffer data = build_frame(
+        envelope, {.opcode = op::uc + op::write_only, .psn = i, .size = 64, .dma_length = 64});
+    const Buffer cnp =
+        build_frame(envelope.reversed(), {.opcode = op::cnp, .dest_qp = 0x11, .size = 16});
     traces[0].push_back({time, data});
     traces[1].push_back({time + (i % 10 == 5 ? 31 : 1) * microsecond, data});
     traces[1].push_back({time + 40 * microsecond, cnp});
@@ -228,7 +256,8 @@ TEST_CASE("a pause cycle is found across the files of its links, whose clocks di
     Trace trace;
     const Envelope envelope{.src = from, .dst = to, .vlan = 100, .pcp = 3};
     for (std::uint32_t i = 0; i < 20; ++i) {
-      trace.push_back({clock + i * microsecond, build_frame(envelope, {.psn = i, .size = 64, .dma_length = 64})});
+      trace.push_back({clock + i * microsecond,
+                       build_frame(envelope, {.psn = i, .size = 64, .dma_length = 64})});
     }
     Buffer pause = from_hex("0180c2000001 02000000");
     put(pause, to, 2);

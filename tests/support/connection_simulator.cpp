@@ -59,7 +59,9 @@ class ConnectionSimulator {
   }
 
  private:
-  void after(Nanos delay, std::function<void()> action) { events_.emplace(now_ + delay, std::move(action)); }
+  void after(Nanos delay, std::function<void()> action) {
+    events_.emplace(now_ + delay, std::move(action));
+  }
   bool lose(double share) {
     const bool lost = static_cast<double>(random_()) < share * std::mt19937::max();
     log_.losses += lost ? 1 : 0;
@@ -69,7 +71,8 @@ class ConnectionSimulator {
   void add_queue_pair(int index) {
     QueuePair& qp = queue_pairs_.emplace_back();
     const bool alike = scenario_.identical_starts;
-    qp.out = {.wire = scenario_.wire, .src_port = static_cast<std::uint16_t>(0xc000 + (alike ? 0 : random_() % 0x4000))};
+    qp.out = {.wire = scenario_.wire,
+              .src_port = static_cast<std::uint16_t>(0xc000 + (alike ? 0 : random_() % 0x4000))};
     qp.back = qp.out.reversed();
     qp.number = 0x100 + index;
     qp.first_psn = (alike ? 0 : random_()) + scenario_.psn_shift;
@@ -80,7 +83,8 @@ class ConnectionSimulator {
       log_.payload_bytes += left;
       for (bool first = true; first || left != 0; first = false) {
         const std::uint32_t size = std::min(left, simulated_mtu);
-        qp.slots.push_back({kind, first, size == left, size, left, static_cast<std::uint32_t>(message)});
+        qp.slots.push_back(
+            {kind, first, size == left, size, left, static_cast<std::uint32_t>(message)});
         left -= size;
       }
     }
@@ -89,7 +93,8 @@ class ConnectionSimulator {
 
   void tap(Envelope envelope, const Segment& segment, std::uint16_t id, bool resend) {
     envelope.ip_id = scenario_.ip_ids ? id : 0;
-    log_.trace.push_back({second + now_, build_frame(envelope, segment), link_type_of(envelope.wire)});
+    log_.trace.push_back(
+        {second + now_, build_frame(envelope, segment), link_type_of(envelope.wire)});
     log_.resends += resend ? 1 : 0;
     log_.sequence_naks += segment.syndrome == 0x60 ? 1 : 0;
   }
@@ -109,14 +114,20 @@ class ConnectionSimulator {
     for (std::size_t each = index; each < qp.cursor; ++each) qp.slots[each].sent = true;
 
     const int place = slot.first ? (slot.last ? 4 : 0) : slot.last ? 2 : 1;
-    const int opcodes[] = {op::write_first + place, op::send_first + place, op::read_request, op::fetch_add};
-    const Segment segment{.opcode = static_cast<std::uint8_t>(opcodes[slot.kind]), .dest_qp = qp.number,
-                          .psn = static_cast<std::uint32_t>(qp.first_psn + index), .size = slot.kind == Slot::read ? 0 : slot.size,
-                          .ack_request = slot.last, .dma_length = slot.bytes_left};
+    const int opcodes[] = {op::write_first + place, op::send_first + place, op::read_request,
+                           op::fetch_add};
+    const Segment segment{.opcode = static_cast<std::uint8_t>(opcodes[slot.kind]),
+                          .dest_qp = qp.number,
+                          .psn = static_cast<std::uint32_t>(qp.first_psn + index),
+                          .size = slot.kind == Slot::read ? 0 : slot.size,
+                          .ack_request = slot.last,
+                          .dma_length = slot.bytes_left};
     const std::uint16_t id = ++qp.out.ip_id;
     if (!lose(scenario_.loss_before_tap)) {
-      after(scenario_.one_way_delay / 2, [this, &qp, segment, id, resend] { tap(qp.out, segment, id, resend); });
-      if (!lose(scenario_.loss_after_tap)) after(scenario_.one_way_delay, [this, &qp, index] { receive(qp, index); });
+      after(scenario_.one_way_delay / 2,
+            [this, &qp, segment, id, resend] { tap(qp.out, segment, id, resend); });
+      if (!lose(scenario_.loss_after_tap))
+        after(scenario_.one_way_delay, [this, &qp, index] { receive(qp, index); });
     }
     if (index == qp.acked) arm_timer(qp);
     wake(qp);
@@ -149,31 +160,44 @@ class ConnectionSimulator {
     } else {
       for (std::size_t each = index; each < end; ++each) {
         const bool last = each + 1 == end;
-        respond(qp, each, each == index ? (last ? op::read_only : op::read_first) : last ? op::read_last : op::read_middle);
+        respond(qp, each,
+                each == index ? (last ? op::read_only : op::read_first)
+                : last        ? op::read_last
+                              : op::read_middle);
       }
     }
   }
 
-  void respond(QueuePair& qp, std::size_t index, std::uint8_t opcode, std::uint8_t syndrome = 0x1f) {
+  void respond(QueuePair& qp, std::size_t index, std::uint8_t opcode,
+               std::uint8_t syndrome = 0x1f) {
     Slot& slot = qp.slots[index];
     const bool data = opcode < op::ack;
     const bool resend = data && std::exchange(slot.answered, true);
     const Slot& latest = qp.slots[std::max<std::size_t>(qp.expected, 1) - 1];
-    const Segment segment{.opcode = opcode, .dest_qp = qp.number + 0x1000, .psn = static_cast<std::uint32_t>(qp.first_psn + index),
-                          .size = data ? slot.size : 0, .syndrome = syndrome, .msn = latest.message + (latest.last ? 1 : 0)};
+    const Segment segment{.opcode = opcode,
+                          .dest_qp = qp.number + 0x1000,
+                          .psn = static_cast<std::uint32_t>(qp.first_psn + index),
+                          .size = data ? slot.size : 0,
+                          .syndrome = syndrome,
+                          .msn = latest.message + (latest.last ? 1 : 0)};
     qp.wire_free = std::max(qp.wire_free + spacing_ / 2, now_);
     const Nanos queued = qp.wire_free - now_;
     const std::uint16_t id = ++qp.back.ip_id;
-    after(queued + scenario_.one_way_delay / 2, [this, &qp, segment, id, resend] { tap(qp.back, segment, id, resend); });
+    after(queued + scenario_.one_way_delay / 2,
+          [this, &qp, segment, id, resend] { tap(qp.back, segment, id, resend); });
     if (lose(scenario_.response_loss)) return;
-    after(queued + scenario_.one_way_delay, [this, &qp, index, opcode, syndrome] { complete(qp, index, opcode != op::ack, syndrome == 0x60); });
+    after(queued + scenario_.one_way_delay, [this, &qp, index, opcode, syndrome] {
+      complete(qp, index, opcode != op::ack, syndrome == 0x60);
+    });
   }
 
   void complete(QueuePair& qp, std::size_t index, bool carries_result, bool nak) {
     const std::size_t before = qp.acked;
     const std::size_t through = nak ? index : index + 1;
     // A READ or an atomic is completed only by its own response.
-    while (qp.acked < through && (qp.slots[qp.acked].kind <= Slot::send || (carries_result && qp.acked == index))) ++qp.acked;
+    while (qp.acked < through &&
+           (qp.slots[qp.acked].kind <= Slot::send || (carries_result && qp.acked == index)))
+      ++qp.acked;
     if ((nak && index >= before) || (qp.acked < through && qp.rewound_for != qp.acked)) {
       qp.cursor = qp.rewound_for = qp.acked;
     }

@@ -20,7 +20,8 @@ Timeline::End& Timeline::End::send(Segment segment) {
   if (segment.dest_qp != 1) segment.dest_qp = peer_qp;
   segment.pkey = pkey;
   envelope.ip_id += numbers_packets ? 1 : 0;
-  timeline_->trace.push_back({second + timeline_->now_++, build_frame(envelope, segment), link_type_of(envelope.wire)});
+  timeline_->trace.push_back(
+      {second + timeline_->now_++, build_frame(envelope, segment), link_type_of(envelope.wire)});
   return *this;
 }
 
@@ -31,8 +32,13 @@ Timeline::End& Timeline::End::write_only(std::uint32_t psn, std::uint32_t size) 
 Timeline::End& Timeline::End::write(std::uint32_t psn, std::uint32_t packets, std::uint32_t mtu) {
   for (std::uint32_t i = 0; i < packets; ++i) {
     const bool last = i + 1 == packets;
-    send({.opcode = i == 0 ? op::write_first : last ? op::write_last : op::write_middle,
-          .psn = psn + i, .size = mtu, .ack_request = last, .dma_length = packets * mtu});
+    send({.opcode = i == 0 ? op::write_first
+                    : last ? op::write_last
+                           : op::write_middle,
+          .psn = psn + i,
+          .size = mtu,
+          .ack_request = last,
+          .dma_length = packets * mtu});
   }
   return *this;
 }
@@ -41,11 +47,15 @@ Timeline::End& Timeline::End::read(std::uint32_t psn, std::uint32_t length) {
   return send({.opcode = op::read_request, .psn = psn, .dma_length = length});
 }
 
-Timeline::End& Timeline::End::read_responses(std::uint32_t first, std::uint32_t end, std::uint32_t from, std::uint32_t to) {
+Timeline::End& Timeline::End::read_responses(std::uint32_t first, std::uint32_t end,
+                                             std::uint32_t from, std::uint32_t to) {
   for (std::uint32_t psn = from; psn < to; ++psn) {
     const bool last = psn + 1 == end;
-    send({.opcode = psn == first ? (last ? op::read_only : op::read_first) : last ? op::read_last : op::read_middle,
-          .psn = psn, .size = 1024});
+    send({.opcode = psn == first ? (last ? op::read_only : op::read_first)
+                    : last       ? op::read_last
+                                 : op::read_middle,
+          .psn = psn,
+          .size = 1024});
   }
   return *this;
 }
@@ -63,7 +73,8 @@ Timeline::End& Timeline::End::cm(std::uint16_t message, Buffer body) {
   put(datagram, std::uint64_t{message} << 48, 8);
   body.resize(232);
   const auto psn = static_cast<std::uint32_t>(timeline_->trace.size());
-  return send({.opcode = op::ud | op::send_only, .dest_qp = 1, .psn = psn, .payload = datagram + body});
+  return send(
+      {.opcode = op::ud | op::send_only, .dest_qp = 1, .psn = psn, .payload = datagram + body});
 }
 
 }  // namespace rdmascope::test

@@ -26,7 +26,8 @@ class Timeline {
     End& write(std::uint32_t psn, std::uint32_t packets, std::uint32_t mtu = 1024);
     End& read(std::uint32_t psn, std::uint32_t length);
     /// The responses [from, to) of a READ that spans [first, end).
-    End& read_responses(std::uint32_t first, std::uint32_t end, std::uint32_t from, std::uint32_t to);
+    End& read_responses(std::uint32_t first, std::uint32_t end, std::uint32_t from,
+                        std::uint32_t to);
     End& ack(std::uint32_t psn, std::uint32_t msn = 0);
     End& nak(std::uint32_t psn, std::uint8_t syndrome = 0x60);
     /// A CM message with the given body.

@@ -14,19 +14,32 @@ Buffer wrapped_bytes(const Buffer& frame, Wrapper wrapper) {
   const Buffer type{frame.begin() + 12, frame.begin() + 14};
   const Buffer body{frame.begin() + 14, frame.end()};
   switch (wrapper) {
-    case Wrapper::none: return frame;
-    case Wrapper::vlan: return macs + from_hex("8100 6064") + type + body;
-    case Wrapper::qinq: return macs + from_hex("88a8 600a 8100 6064") + type + body;
-    case Wrapper::vxlan: return build_udp_frame(tunnel_ends, from_hex("08000000 00123400") + frame);
-    case Wrapper::gre: return in_gre("a000 6558 00000000 00000007", frame);
-    case Wrapper::erspan1: return in_gre("0000 88be", frame);
-    case Wrapper::erspan2: return in_gre("1000 88be 00000001 10000001 00000000", frame);
-    case Wrapper::erspan3: return in_gre("1000 22eb 00000001 20000001 00000000 00000001 00000000 00000000", frame);
-    case Wrapper::mellanox_mirror: return in_gre("0000 8949", frame);
-    case Wrapper::cooked: return from_hex("0000 0001 0006 020000000001 0000") + type + body;
-    case Wrapper::cooked2: return type + from_hex("0000 00000002 0001 00 06 020000000001 0000") + body;
-    case Wrapper::with_fcs: return frame + from_hex("deadbeef");
-    case Wrapper::erf: break;
+    case Wrapper::none:
+      return frame;
+    case Wrapper::vlan:
+      return macs + from_hex("8100 6064") + type + body;
+    case Wrapper::qinq:
+      return macs + from_hex("88a8 600a 8100 6064") + type + body;
+    case Wrapper::vxlan:
+      return build_udp_frame(tunnel_ends, from_hex("08000000 00123400") + frame);
+    case Wrapper::gre:
+      return in_gre("a000 6558 00000000 00000007", frame);
+    case Wrapper::erspan1:
+      return in_gre("0000 88be", frame);
+    case Wrapper::erspan2:
+      return in_gre("1000 88be 00000001 10000001 00000000", frame);
+    case Wrapper::erspan3:
+      return in_gre("1000 22eb 00000001 20000001 00000000 00000001 00000000 00000000", frame);
+    case Wrapper::mellanox_mirror:
+      return in_gre("0000 8949", frame);
+    case Wrapper::cooked:
+      return from_hex("0000 0001 0006 020000000001 0000") + type + body;
+    case Wrapper::cooked2:
+      return type + from_hex("0000 00000002 0001 00 06 020000000001 0000") + body;
+    case Wrapper::with_fcs:
+      return frame + from_hex("deadbeef");
+    case Wrapper::erf:
+      break;
   }
   Buffer header = from_hex("00000000 00000000 02 04");
   put(header, frame.size() + 18, 2);

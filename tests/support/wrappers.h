@@ -5,7 +5,21 @@
 
 namespace rdmascope::test {
 
-enum class Wrapper { none, vlan, qinq, vxlan, gre, erspan1, erspan2, erspan3, mellanox_mirror, cooked, cooked2, erf, with_fcs };
+enum class Wrapper {
+  none,
+  vlan,
+  qinq,
+  vxlan,
+  gre,
+  erspan1,
+  erspan2,
+  erspan3,
+  mellanox_mirror,
+  cooked,
+  cooked2,
+  erf,
+  with_fcs
+};
 inline constexpr int wrapper_count = 13;
 
 Record wrap(Record record, Wrapper wrapper);

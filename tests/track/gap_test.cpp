@@ -42,7 +42,8 @@ TEST_CASE("a NAK places the loss by whether the original passed the tap") {
     const CaptureReport report = analyze(t);
     CHECK(report.totals.retransmitted_packets == 2);
     CHECK(rules_fired(report) == RuleIds{"packet-loss"});
-    CHECK(finding_of(report, "packet-loss").evidence["side"] == (passed ? "after-tap" : "before-tap"));
+    CHECK(finding_of(report, "packet-loss").evidence["side"] ==
+          (passed ? "after-tap" : "before-tap"));
   }
 }
 
@@ -126,7 +127,8 @@ TEST_CASE("a mirror's copies may trail their originals by many packets") {
       copy.time += 20 * microsecond + 100;
       doubled.push_back(copy);
     }
-    std::stable_sort(doubled.begin(), doubled.end(), [](auto& a, auto& b) { return a.time < b.time; });
+    std::stable_sort(doubled.begin(), doubled.end(),
+                     [](auto& a, auto& b) { return a.time < b.time; });
 
     const CaptureReport report = analyze(doubled);
     CHECK(report.totals.duplicated_packets == 400);
@@ -172,7 +174,8 @@ TEST_CASE("the lost tail of a READ is asked for again after a timeout") {
 
 TEST_CASE("a gap on UC is loss unless the capture is known to drop") {
   Timeline t;
-  for (const std::uint32_t psn : {1, 2, 4, 5}) t.a().send({.opcode = op::uc | op::send_only, .psn = psn, .size = 8});
+  for (const std::uint32_t psn : {1, 2, 4, 5})
+    t.a().send({.opcode = op::uc | op::send_only, .psn = psn, .size = 8});
   CHECK(alarms(analyze(t)) == RuleIds{"packet-loss"});
 
   t.a().peer_qp = 0x23;
@@ -184,7 +187,8 @@ TEST_CASE("a gap on UC is loss unless the capture is known to drop") {
 
 TEST_CASE("DC and unknown opcodes are counted and kept out of the streams") {
   Timeline t;
-  for (const std::uint32_t psn : {9, 3, 7}) t.a().send({.opcode = op::rd | op::write_only, .psn = psn, .size = 8});
+  for (const std::uint32_t psn : {9, 3, 7})
+    t.a().send({.opcode = op::rd | op::write_only, .psn = psn, .size = 8});
   t.a().send({.opcode = 0xc1, .psn = 1});
 
   const CaptureReport report = analyze(t);

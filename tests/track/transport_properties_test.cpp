@@ -11,7 +11,9 @@
 namespace rdmascope::test {
 namespace {
 
-int pick(int below, const char* name) { return *rc::gen::resize(100, rc::gen::inRange(0, below)).as(name); }
+int pick(int below, const char* name) {
+  return *rc::gen::resize(100, rc::gen::inRange(0, below)).as(name);
+}
 bool maybe(const char* name) { return pick(2, name) == 1; }
 
 ConnectionScenario any_scenario() {
@@ -52,12 +54,15 @@ Trace as_captured(const Trace& sent, std::uint32_t seed) {
 
 std::string everything_said(const CaptureReport& report) {
   std::string text;
-  for (const TotalsKey& key : totals_keys) text += fmt::format("{}={} ", key.name, report.totals.*key.member);
+  for (const TotalsKey& key : totals_keys)
+    text += fmt::format("{}={} ", key.name, report.totals.*key.member);
   for (const Finding& finding : report.findings) {
-    text += fmt::format("\n{} {} {} {}", finding.rule, finding.span.first.frame, finding.span.last.frame, finding.time_lost);
+    text += fmt::format("\n{} {} {} {}", finding.rule, finding.span.first.frame,
+                        finding.span.last.frame, finding.time_lost);
   }
   for (const Stream& stream : report.streams) {
-    text += fmt::format("\n{} {} {} {}", stream.packets, stream.payload_bytes, stream.src_qp.value_or(0), stream.ack_latency.most);
+    text += fmt::format("\n{} {} {} {}", stream.packets, stream.payload_bytes,
+                        stream.src_qp.value_or(0), stream.ack_latency.most);
   }
   return text;
 }
@@ -67,7 +72,8 @@ std::string everything_said(const CaptureReport& report) {
 TEST_CASE("a healthy trace raises no warning, however it was captured") {
   CHECK(rc::check([] {
     const ConnectionScenario scenario = any_scenario();
-    const CaptureReport report = analyze(as_captured(simulate_connections(scenario).trace, scenario.seed));
+    const CaptureReport report =
+        analyze(as_captured(simulate_connections(scenario).trace, scenario.seed));
     RC_ASSERT(alarms(report) == RuleIds{});
     RC_ASSERT(report.totals.retransmitted_packets == 0U);
     RC_ASSERT(report.totals.malformed_packets + report.totals.icrc_bad == 0U);
@@ -89,7 +95,9 @@ TEST_CASE("a whole healthy trace gives the simulator's messages, bytes and pairs
     }
     RC_ASSERT(messages == log.messages);
     RC_ASSERT(bytes == log.payload_bytes || scenario.identical_starts);
-    RC_ASSERT(report.totals.capture_missed_packets + report.totals.reordered_packets + report.totals.duplicated_packets == 0U);
+    RC_ASSERT(report.totals.capture_missed_packets + report.totals.reordered_packets +
+                  report.totals.duplicated_packets ==
+              0U);
   }));
 }
 
@@ -102,7 +110,9 @@ TEST_CASE("under loss, counts equal the simulator's log") {
     const CaptureReport report = analyze(log.trace);
     RC_ASSERT(report.totals.retransmitted_packets == log.resends);
     RC_ASSERT(report.totals.sequence_naks == log.sequence_naks);
-    RC_ASSERT(report.totals.capture_missed_packets + report.totals.reordered_packets + report.totals.duplicated_packets == 0U);
+    RC_ASSERT(report.totals.capture_missed_packets + report.totals.reordered_packets +
+                  report.totals.duplicated_packets ==
+              0U);
     RC_ASSERT(alarms(report).empty() == (log.resends == 0));
   }));
 }
@@ -120,7 +130,8 @@ TEST_CASE("loss before the tap is placed there, and its resends are counted") {
     RC_ASSERT(report.totals.retransmitted_packets <= log.resends);
     RC_ASSERT(report.totals.retransmitted_packets + log.losses >= log.resends);
     if (log.sequence_naks != 0 && log.timeouts == 0) {
-      RC_ASSERT(finding_of(report, "packet-loss").evidence["side"].get<std::string>() == "before-tap");
+      RC_ASSERT(finding_of(report, "packet-loss").evidence["side"].get<std::string>() ==
+                "before-tap");
     }
   }));
 }
@@ -129,7 +140,8 @@ TEST_CASE("shifting every PSN, through the wrap too, changes nothing") {
   CHECK(rc::check([] {
     ConnectionScenario scenario = any_scenario();
     scenario.identical_starts = true;
-    scenario.loss_before_tap = scenario.loss_after_tap = scenario.response_loss = 0.01 * pick(3, "loss");
+    scenario.loss_before_tap = scenario.loss_after_tap = scenario.response_loss =
+        0.01 * pick(3, "loss");
     const std::string unshifted = everything_said(analyze(simulate_connections(scenario).trace));
     scenario.psn_shift = (1 << 24) - pick(60, "before the wrap");
     RC_ASSERT(everything_said(analyze(simulate_connections(scenario).trace)) == unshifted);
@@ -137,7 +149,8 @@ TEST_CASE("shifting every PSN, through the wrap too, changes nothing") {
 }
 
 TEST_CASE("hundreds of QPs that all start at PSN 0 on one port keep right totals") {
-  const ConnectionLog log = simulate_connections({.connections = 200, .messages = 6, .identical_starts = true, .loss_after_tap = 0.004});
+  const ConnectionLog log = simulate_connections(
+      {.connections = 200, .messages = 6, .identical_starts = true, .loss_after_tap = 0.004});
   const CaptureReport report = analyze(log.trace);
   REQUIRE(log.sequence_naks > 5);
   CHECK(report.streams.size() == 200);

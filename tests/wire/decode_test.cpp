@@ -12,7 +12,8 @@ namespace {
 
 // An RC SEND Only of "abc" to QP 0x11 with PSN 100. scapy builds the same IPv4 packet.
 constexpr std::string_view send_abc = "0450ffff 00000011 80000064 61626300";
-constexpr std::string_view link_local_grh = "66812345 00141b40 fe800000 00000000 00000000 00000001 fe800000 00000000 00000000 00000002";
+constexpr std::string_view link_local_grh =
+    "66812345 00141b40 fe800000 00000000 00000000 00000001 fe800000 00000000 00000000 00000002";
 
 Record vector_of(LinkType type, std::initializer_list<std::string_view> parts) {
   Record record{.link_type = type};
@@ -22,10 +23,15 @@ Record vector_of(LinkType type, std::initializer_list<std::string_view> parts) {
 
 const std::vector<Record> crc_vectors{
     vector_of(LinkType::infiniband, {"10220002 00070001", send_abc, "b2d2cae3 c7db"}),
-    vector_of(LinkType::infiniband, {"10230002 00110001", link_local_grh, send_abc, "d6d25803 4f53"}),
-    vector_of(LinkType::ethernet, {"020000000002 020000000001 8915", link_local_grh, send_abc, "d6d25803"}),
-    vector_of(LinkType::raw_ip, {"456a0030 00014000 4011b64e c0000201 c0000202 c00112b7 001c0000", send_abc, "d4dd1fa1"}),
-    vector_of(LinkType::ipv6, {"66a12345 001c1140 20010db8 00000000 00000000 00000001 20010db8 00000000 00000000 00000002 c00112b7 001c0000", send_abc, "89d9a102"}),
+    vector_of(LinkType::infiniband,
+              {"10230002 00110001", link_local_grh, send_abc, "d6d25803 4f53"}),
+    vector_of(LinkType::ethernet,
+              {"020000000002 020000000001 8915", link_local_grh, send_abc, "d6d25803"}),
+    vector_of(LinkType::raw_ip, {"456a0030 00014000 4011b64e c0000201 c0000202 c00112b7 001c0000",
+                                 send_abc, "d4dd1fa1"}),
+    vector_of(LinkType::ipv6, {"66a12345 001c1140 20010db8 00000000 00000000 00000001 20010db8 "
+                               "00000000 00000000 00000002 c00112b7 001c0000",
+                               send_abc, "89d9a102"}),
 };
 
 }  // namespace
@@ -60,7 +66,9 @@ TEST_CASE("marking and routing leave the ICRC right") {
 }
 
 TEST_CASE("every wrapper yields the inner packet, and no cut makes it malformed") {
-  const Record plain{.bytes = build_frame({.dscp = 26}, {.opcode = op::write_first, .psn = 77, .size = 256, .dma_length = 4096})};
+  const Record plain{
+      .bytes = build_frame(
+          {.dscp = 26}, {.opcode = op::write_first, .psn = 77, .size = 256, .dma_length = 4096})};
   for (int wrapper = 0; wrapper < wrapper_count; ++wrapper) {
     CAPTURE(wrapper);
     const Record whole = wrap(plain, static_cast<Wrapper>(wrapper));
@@ -80,15 +88,20 @@ TEST_CASE("every wrapper yields the inner packet, and no cut makes it malformed"
       REQUIRE(part.icrc == CrcStatus::unverified);
       REQUIRE((part.kind != PacketKind::rdma || part.payload_length == 256));
       describe(part, {engine, FindingIndex{}}, fields);
-      for (const FieldValue& value : fields.values()) REQUIRE(value.extent.offset + value.extent.length <= length);
+      for (const FieldValue& value : fields.values())
+        REQUIRE(value.extent.offset + value.extent.length <= length);
     }
   }
 }
 
 TEST_CASE("IPv4 options and IPv6 extension headers are stepped over") {
   const std::string_view udp = "c00112b7 001c0000";
-  for (const Record& record : {vector_of(LinkType::raw_ip, {"466a0034 00014000 40110000 c0000201 c0000202 01010100", udp, send_abc, "00000000"}),
-                               vector_of(LinkType::raw_ip, {"60000000 002c0040", link_local_grh.substr(18), "3c000104 00000000 11000104 00000000", udp, send_abc, "00000000"})}) {
+  for (const Record& record :
+       {vector_of(LinkType::raw_ip, {"466a0034 00014000 40110000 c0000201 c0000202 01010100", udp,
+                                     send_abc, "00000000"}),
+        vector_of(LinkType::raw_ip,
+                  {"60000000 002c0040", link_local_grh.substr(18),
+                   "3c000104 00000000 11000104 00000000", udp, send_abc, "00000000"})}) {
     const Packet packet = decode(record.frame());
     CHECK(packet.psn == Psn{100});
     CHECK(packet.payload_length == 3);
@@ -103,7 +116,9 @@ TEST_CASE("each operation of each transport has its payload where the builder pu
     ++known;
     CAPTURE(opcode);
     const std::uint32_t size = info.has_payload ? 8 : 0;
-    const Record record{.bytes = build_frame({}, {.opcode = static_cast<std::uint8_t>(opcode), .size = size, .rkey = 0x99})};
+    const Record record{
+        .bytes = build_frame(
+            {}, {.opcode = static_cast<std::uint8_t>(opcode), .size = size, .rkey = 0x99})};
     const Packet packet = decode(record.frame());
     CHECK(packet.payload_length == size);
     CHECK(packet.defect == Defect::none);
@@ -130,7 +145,8 @@ TEST_CASE("other UDP is not taken for RoCE") {
 TEST_CASE("PSNs wrap, and RNR timer codes give the standard's waits") {
   CHECK(Psn{2} - Psn{0xffffff} == 3);
   CHECK(Psn{0xffffff} - Psn{2} == -3);
-  for (const auto& [code, wait] : {std::pair{0, 655'360}, {1, 10}, {2, 20}, {3, 30}, {12, 640}, {13, 960}, {31, 491'520}}) {
+  for (const auto& [code, wait] :
+       {std::pair{0, 655'360}, {1, 10}, {2, 20}, {3, 30}, {12, 640}, {13, 960}, {31, 491'520}}) {
     CHECK(Syndrome{static_cast<std::uint8_t>(0x20 | code)}.rnr_wait() == wait * microsecond);
   }
 }

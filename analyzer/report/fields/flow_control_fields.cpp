@@ -26,10 +26,10 @@ constexpr Field app_selector{
     "rdma.dcbx.app.selector", "Selected by", {0, 8}, Display::decimal, app_selector_names};
 constexpr Field app_value{"rdma.dcbx.app.value", "Value", {0, 16}};
 constexpr Field app_priority{"rdma.dcbx.app.priority", "Priority", {0, 8}};
-constexpr const Field* all[] = {&protocol,    &form,         &pfc,       &pfc_willing,
-                                &pfc_enabled, &pfc_priority, &ets,       &recommended_ets,
-                                &ets_willing, &ets_classes,  &ets_percent, &app,
-                                &app_selector, &app_value,   &app_priority};
+constexpr const Field* all[] = {&protocol,     &form,         &pfc,         &pfc_willing,
+                                &pfc_enabled,  &pfc_priority, &ets,         &recommended_ets,
+                                &ets_willing,  &ets_classes,  &ets_percent, &app,
+                                &app_selector, &app_value,    &app_priority};
 }  // namespace dcbx_field
 
 Extent control_body(const Packet& packet, std::uint32_t most) {
@@ -56,7 +56,8 @@ void describe_link_pause(const Packet& packet, std::uint64_t link_speed, FieldLi
   list.open(link_pause::protocol, control_body(packet, 4));
   list.add_from(link_pause::quanta, packet.from(packet.transport_at), packet.transport_at);
   const std::optional<std::uint16_t> quanta = read_pause(packet)[all_priorities];
-  if (quanta && link_speed != 0) list.add(link_pause::duration, pause_duration(*quanta, link_speed));
+  if (quanta && link_speed != 0)
+    list.add(link_pause::duration, pause_duration(*quanta, link_speed));
   list.close();
 }
 
@@ -100,8 +101,10 @@ void describe_dcbx(const Packet& packet, FieldList& list) {
 }  // namespace
 
 void describe_flow_control(const Packet& packet, const Hindsight& hindsight, FieldList& list) {
-  if (packet.kind == PacketKind::pfc) describe_pfc(packet, hindsight.engine.link_speed(packet.interface), list);
-  if (packet.kind == PacketKind::pause) describe_link_pause(packet, hindsight.engine.link_speed(packet.interface), list);
+  if (packet.kind == PacketKind::pfc)
+    describe_pfc(packet, hindsight.engine.link_speed(packet.interface), list);
+  if (packet.kind == PacketKind::pause)
+    describe_link_pause(packet, hindsight.engine.link_speed(packet.interface), list);
   if (packet.kind == PacketKind::lldp) describe_dcbx(packet, list);
 }
 

@@ -107,7 +107,10 @@ std::string json_text(const Json& value) {
 }
 
 Json table_json(const Table& table) {
-  return {{"title", table.title}, {"essential", table.essential}, {"columns", table.columns}, {"rows", table.rows}};
+  return {{"title", table.title},
+          {"essential", table.essential},
+          {"columns", table.columns},
+          {"rows", table.rows}};
 }
 
 Json finding_json(const CaptureReport& capture, const Finding& finding) {

@@ -25,9 +25,11 @@ Json or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
 }
 
-Json end_json(const Address& host, std::uint32_t qp, std::optional<std::uint32_t> psn, StreamId stream, int rnr_retry, int read_depth) {
-  return {{"address", host.text()}, {"qp", qp}, {"start_psn", or_null(psn)},
-          {"stream", stream != no_stream ? Json(stream) : Json()}, {"rnr_retry", rnr_retry}, {"read_depth", read_depth}};
+Json end_json(const Address& host, std::uint32_t qp, std::optional<std::uint32_t> psn,
+              StreamId stream, int rnr_retry, int read_depth) {
+  return {{"address", host.text()},    {"qp", qp},
+          {"start_psn", or_null(psn)}, {"stream", stream != no_stream ? Json(stream) : Json()},
+          {"rnr_retry", rnr_retry},    {"read_depth", read_depth}};
 }
 
 Json connection_json(const Connection& c) {
@@ -36,8 +38,10 @@ Json connection_json(const Connection& c) {
           {"first_frame", c.requests ? c.requests.span.first.frame : c.rejected.frame},
           {"service_id", fmt::format("{:#018x}", c.service_id)},
           {"port", or_null(c.port)},
-          {"client", end_json(c.client, c.client_qp, c.client_psn, c.client_stream, c.client_rnr_retry, c.client_read_depth)},
-          {"server", end_json(c.server, c.server_qp, c.server_psn, c.server_stream, c.server_rnr_retry, c.server_read_depth)},
+          {"client", end_json(c.client, c.client_qp, c.client_psn, c.client_stream,
+                              c.client_rnr_retry, c.client_read_depth)},
+          {"server", end_json(c.server, c.server_qp, c.server_psn, c.server_stream,
+                              c.server_rnr_retry, c.server_read_depth)},
           {"mtu", c.mtu},
           {"timeout_exponent", c.ack_timeout},
           {"retry_count", c.retry_count},
@@ -47,22 +51,29 @@ Json connection_json(const Connection& c) {
 }  // namespace
 
 void add_connection_section(const Facts& facts, CaptureReport& report) {
-  Table table{"Connections", {"Client", "Server", "Service", "QPs", "MTU", "Timeout", "Retries", "READ depths", "Set-up", "State"}, {}};
+  Table table{"Connections",
+              {"Client", "Server", "Service", "QPs", "MTU", "Timeout", "Retries", "READ depths",
+               "Set-up", "State"},
+              {}};
   std::uint64_t count = 0;
   for (const Connection& c : facts.transport.connections) {
     if (c.lookup || ++count > most_connections_listed) continue;
     const std::optional<Nanos> setup = setup_time(c);
-    table.rows.push_back({report.names.label(c.client), report.names.label(c.server),
-                          c.port ? fmt::format("port {}", *c.port) : fmt::format("{:#x}", c.service_id),
-                          c.server_qp != 0 ? fmt::format("{:#x}, {:#x}", c.client_qp, c.server_qp) : fmt::format("{:#x}", c.client_qp),
-                          c.mtu != 0 ? std::to_string(c.mtu) : "-", std::to_string(c.ack_timeout), std::to_string(c.retry_count),
-                          fmt::format("{}, {}", c.client_read_depth, c.server_read_depth), setup ? human_duration(*setup) : "-",
-                          std::string{state_of(c)}});
+    table.rows.push_back(
+        {report.names.label(c.client), report.names.label(c.server),
+         c.port ? fmt::format("port {}", *c.port) : fmt::format("{:#x}", c.service_id),
+         c.server_qp != 0 ? fmt::format("{:#x}, {:#x}", c.client_qp, c.server_qp)
+                          : fmt::format("{:#x}", c.client_qp),
+         c.mtu != 0 ? std::to_string(c.mtu) : "-", std::to_string(c.ack_timeout),
+         std::to_string(c.retry_count),
+         fmt::format("{}, {}", c.client_read_depth, c.server_read_depth),
+         setup ? human_duration(*setup) : "-", std::string{state_of(c)}});
     report.details["connections"].push_back(connection_json(c));
   }
   if (count > most_connections_listed) {
     report.details["connections_not_listed"] = count - most_connections_listed;
-    table.title += fmt::format(", the first {} of {}", grouped(most_connections_listed), grouped(count));
+    table.title +=
+        fmt::format(", the first {} of {}", grouped(most_connections_listed), grouped(count));
   }
   if (count != 0) report.tables.push_back(std::move(table));
 }

@@ -30,7 +30,8 @@ class Checklist {
   }
 
   Answer port_is_open() const {
-    if (facts_.census.carriers[static_cast<int>(Carrier::roce_v2)] == 0) return unknown("The capture holds no RoCEv2.");
+    if (facts_.census.carriers[static_cast<int>(Carrier::roce_v2)] == 0)
+      return unknown("The capture holds no RoCEv2.");
     for (const Finding& finding : report_.findings) {
       if (finding.rule == "no-response" && !has_answers(finding.hosts)) return failed_by(finding);
     }
@@ -42,8 +43,9 @@ class Checklist {
   }
 
   Answer priority_is_lossless() const {
-    if (const Finding* finding = alarm({"shared-priority", "unprotected-priority", "priority-mismatch",
-                                        "dcbx-mismatch", "global-pause", "pause-ignored"})) {
+    if (const Finding* finding =
+            alarm({"shared-priority", "unprotected-priority", "priority-mismatch", "dcbx-mismatch",
+                   "global-pause", "pause-ignored"})) {
       return failed_by(*finding);
     }
     if (data_.empty()) return unknown("The capture holds no RoCE data.");
@@ -63,9 +65,12 @@ class Checklist {
     }
     const std::string priorities = codes_text(codes_in(used), "and");
     if (unproven != 0) {
-      return unknown(fmt::format("RoCE runs on priority {}, but no PFC frame or DCBX shows that it is lossless.", priorities));
+      return unknown(fmt::format(
+          "RoCE runs on priority {}, but no PFC frame or DCBX shows that it is lossless.",
+          priorities));
     }
-    if (alarm({"packet-loss"}) != nullptr) return unknown(fmt::format("Priority {} has PFC, yet packets are lost.", priorities));
+    if (alarm({"packet-loss"}) != nullptr)
+      return unknown(fmt::format("Priority {} has PFC, yet packets are lost.", priorities));
     return passed(fmt::format("Priority {} has PFC, and no other bulk traffic.", priorities));
   }
 
@@ -74,7 +79,8 @@ class Checklist {
     const bool born_marked = std::all_of(data_.begin(), data_.end(), [](auto* lane) {
       return lane->marking.dscp == 0 && lane->marked == lane->packets;
     });
-    if (marks_ != 0 && born_marked && !data_.empty()) return unknown("Every packet is CE, perhaps from birth.");
+    if (marks_ != 0 && born_marked && !data_.empty())
+      return unknown("Every packet is CE, perhaps from birth.");
     if (marks_ != 0) return passed(counted(marks_, "packet is", "packets are") + " marked.");
     if (cnps_ != 0) return passed("CNPs show that packets are marked further on.");
     if (const Finding* finding = alarm({"pause-without-ecn"})) return failed_by(*finding);
@@ -99,46 +105,60 @@ class Checklist {
     for (const CongestedFlow& flow : facts_.fabric.congested_flows) {
       // Behind a queue, a flow also slows when others join it.
       const CnpRun& run = flow.longest_run;
-      const bool fell = !run.behind_queue && run.lowest_rate > 0 && run.lowest_rate < 0.6 * run.best_rate;
+      const bool fell =
+          !run.behind_queue && run.lowest_rate > 0 && run.lowest_rate < 0.6 * run.best_rate;
       if (fell || (flow.cuts_measured >= 3 && flow.measured_cut >= 0.1 && !run.behind_queue)) {
         return passed(fmt::format("{} slows down after CNPs.", report_.names.label(flow.src)));
       }
     }
-    return unknown(doubt_of("cnp-ignored", "The senders' rates do not show here; capture on a sender's link."));
+    return unknown(doubt_of("cnp-ignored",
+                            "The senders' rates do not show here; capture on a sender's link."));
   }
 
   Answer pfc_is_last_resort() const {
-    if (const Finding* finding = alarm({"pfc-deadlock", "pfc-storm", "pause-without-ecn", "global-pause"})) {
+    if (const Finding* finding =
+            alarm({"pfc-deadlock", "pfc-storm", "pause-without-ecn", "global-pause"})) {
       return failed_by(*finding);
     }
     if (facts_.fabric.pauses.empty()) {
-      return unknown("Pauses are not observable: the capture holds none, and most NICs and mirror ports hide them.");
+      return unknown(
+          "Pauses are not observable: the capture holds none, and most NICs and mirror ports hide "
+          "them.");
     }
-    if (const Finding* finding = alarm({"ecn-disabled", "missing-cnp", "cnp-ignored"})) return failed_by(*finding);
+    if (const Finding* finding = alarm({"ecn-disabled", "missing-cnp", "cnp-ignored"}))
+      return failed_by(*finding);
     if (without_dcqcn()) return unknown("The policy runs on PFC alone.");
     const std::string pauses = fmt::format("Pauses take {} of the time and last at most {}",
                                            percent(facts_.fabric.most_paused_percent(), 100),
                                            human_duration(facts_.fabric.longest_pause()));
     if (marks_ + cnps_ == 0) return unknown(pauses + ", too few to judge without marks or CNPs.");
-    if (facts_.fabric.most_paused_percent() >= 50) return unknown(pauses + ", though ECN is at work.");
+    if (facts_.fabric.most_paused_percent() >= 50)
+      return unknown(pauses + ", though ECN is at work.");
     return passed(pauses + ", and ECN is at work.");
   }
 
  private:
   static Answer passed(std::string reason) { return {Check::Result::pass, std::move(reason)}; }
   static Answer failed(std::string reason) { return {Check::Result::fail, std::move(reason)}; }
-  static Answer unknown(std::string reason) { return {Check::Result::cannot_tell, std::move(reason)}; }
-  static Answer failed_by(const Finding& finding) { return failed(fmt::format("See {}.", finding.rule)); }
+  static Answer unknown(std::string reason) {
+    return {Check::Result::cannot_tell, std::move(reason)};
+  }
+  static Answer failed_by(const Finding& finding) {
+    return failed(fmt::format("See {}.", finding.rule));
+  }
 
   /// An ACK, a CNP, or traffic both ways.
   bool is_answer(const ClassLane& lane) const {
     return lane.carrier == Carrier::roce_v2 &&
-           (lane.cargo == Cargo::ack || lane.cargo == Cargo::cnp || facts_.transport.sees(lane.dst, lane.src));
+           (lane.cargo == Cargo::ack || lane.cargo == Cargo::cnp ||
+            facts_.transport.sees(lane.dst, lane.src));
   }
   bool has_answers(const std::vector<Address>& hosts) const {
-    return std::any_of(facts_.fabric.lanes.begin(), facts_.fabric.lanes.end(), [&](const ClassLane& lane) {
-      return hosts.size() >= 2 && lane.src == hosts[1] && lane.dst == hosts[0] && is_answer(lane);
-    });
+    return std::any_of(facts_.fabric.lanes.begin(), facts_.fabric.lanes.end(),
+                       [&](const ClassLane& lane) {
+                         return hosts.size() >= 2 && lane.src == hosts[1] && lane.dst == hosts[0] &&
+                                is_answer(lane);
+                       });
   }
   /// The first warning or error of these rules, in this order.
   const Finding* alarm(std::initializer_list<std::string_view> rules) const {
@@ -173,12 +193,13 @@ std::vector<Check> deployment_checklist(const Facts& facts, const Policy& policy
   const auto line = [](const char* id, const char* title, Checklist::Answer answer) {
     return Check{id, title, answer.result, std::move(answer.reason)};
   };
-  return {line("udp-4791", "UDP 4791 gets through", list.port_is_open()),
-          line("lossless-priority", "RoCE has its own lossless priority", list.priority_is_lossless()),
-          line("ecn-marks", "ECN marks", list.switches_mark()),
-          line("cnps-return", "CNPs return", list.cnps_return()),
-          line("senders-react", "Senders react", list.senders_react()),
-          line("pfc-last-resort", "PFC is the last resort", list.pfc_is_last_resort())};
+  return {
+      line("udp-4791", "UDP 4791 gets through", list.port_is_open()),
+      line("lossless-priority", "RoCE has its own lossless priority", list.priority_is_lossless()),
+      line("ecn-marks", "ECN marks", list.switches_mark()),
+      line("cnps-return", "CNPs return", list.cnps_return()),
+      line("senders-react", "Senders react", list.senders_react()),
+      line("pfc-last-resort", "PFC is the last resort", list.pfc_is_last_resort())};
 }
 
 }  // namespace rdmascope

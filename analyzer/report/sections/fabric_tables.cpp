@@ -27,8 +27,9 @@ std::string ets_cell(const std::optional<DcbxEts>& ets) {
   std::vector<std::string> parts;
   parts.reserve(classes.size());
   for (const auto& [number, priorities] : classes) {
-    parts.push_back(fmt::format("{}: {}", fmt::join(priorities, ","),
-                                number < 8 ? fmt::format("{}%", ets->percent_of_class[number]) : "unlimited"));
+    parts.push_back(
+        fmt::format("{}: {}", fmt::join(priorities, ","),
+                    number < 8 ? fmt::format("{}%", ets->percent_of_class[number]) : "unlimited"));
   }
   return fmt::to_string(fmt::join(parts, "; "));
 }
@@ -36,10 +37,12 @@ std::string ets_cell(const std::optional<DcbxEts>& ets) {
 std::string applications_cell(const std::vector<DcbxApplication>& applications) {
   std::vector<std::string> parts;
   for (const DcbxApplication& entry : applications) {
-    const std::string_view selector = name_of(app_selector_names, static_cast<unsigned>(entry.selector));
+    const std::string_view selector =
+        name_of(app_selector_names, static_cast<unsigned>(entry.selector));
     parts.push_back(entry.selector == AppSelector::ethertype
                         ? fmt::format("EtherType {:#06x} → {}", entry.value, entry.priority)
-                        : fmt::format("{} {} → {}", selector.empty() ? "unknown" : selector, entry.value, entry.priority));
+                        : fmt::format("{} {} → {}", selector.empty() ? "unknown" : selector,
+                                      entry.value, entry.priority));
   }
   return parts.empty() ? "-" : listed(parts);
 }
@@ -50,7 +53,9 @@ std::vector<ClassUse> class_uses(const Facts& facts) {
   std::map<std::pair<bool, ClassMarking>, ClassUse> classes;
   for (const ClassLane& lane : facts.fabric.lanes) {
     const bool infiniband = lane.carrier == Carrier::infiniband;
-    ClassUse& use = classes.try_emplace({infiniband, lane.marking}, ClassUse{lane.marking, lane.priority, infiniband})
+    ClassUse& use = classes
+                        .try_emplace({infiniband, lane.marking},
+                                     ClassUse{lane.marking, lane.priority, infiniband})
                         .first->second;
     use.packets[static_cast<int>(lane.cargo)] += lane.packets;
     use.bytes[static_cast<int>(lane.cargo)] += lane.bytes;
@@ -76,62 +81,78 @@ std::vector<const CongestedFlow*> most_congested_flows(const Facts& facts) {
 
 Table class_table(const Facts& facts) {
   Table table{"Traffic classes",
-              {"DSCP", "PCP", "Priority", "Data", "ECN-capable", "Marked", "ACKs", "CNPs", "Management", "Not RDMA"}};
+              {"DSCP", "PCP", "Priority", "Data", "ECN-capable", "Marked", "ACKs", "CNPs",
+               "Management", "Not RDMA"}};
   for (const ClassUse& use : class_uses(facts)) {
     const auto packets = [&](Cargo cargo) { return use.packets[static_cast<int>(cargo)]; };
     const auto volume = [&](Cargo cargo) {
-      return packets(cargo) == 0 ? "-" : human_bytes(static_cast<double>(use.bytes[static_cast<int>(cargo)]));
+      return packets(cargo) == 0
+                 ? "-"
+                 : human_bytes(static_cast<double>(use.bytes[static_cast<int>(cargo)]));
     };
-    const auto count = [&](Cargo cargo) { return packets(cargo) == 0 ? "-" : grouped(packets(cargo)); };
+    const auto count = [&](Cargo cargo) {
+      return packets(cargo) == 0 ? "-" : grouped(packets(cargo));
+    };
     const auto share = [&](std::uint64_t part) {
       return packets(Cargo::data) == 0 ? "-" : percent(part, packets(Cargo::data));
     };
     const bool guessed = use.priority.assumed() && use.marking.dscp > 0;
-    table.rows.push_back({code_cell(use.marking.dscp), use.infiniband ? "-" : code_cell(use.marking.pcp),
-                          use.infiniband ? "SL " + code_cell(use.marking.pcp)
-                                         : fmt::format("{}{}", use.priority.value, guessed ? " (assumed)" : ""),
-                          volume(Cargo::data), use.marking.dscp ? share(use.ecn_capable) : "-", share(use.marked),
-                          count(Cargo::ack), count(Cargo::cnp), count(Cargo::management), volume(Cargo::other)});
+    table.rows.push_back(
+        {code_cell(use.marking.dscp), use.infiniband ? "-" : code_cell(use.marking.pcp),
+         use.infiniband ? "SL " + code_cell(use.marking.pcp)
+                        : fmt::format("{}{}", use.priority.value, guessed ? " (assumed)" : ""),
+         volume(Cargo::data), use.marking.dscp ? share(use.ecn_capable) : "-", share(use.marked),
+         count(Cargo::ack), count(Cargo::cnp), count(Cargo::management), volume(Cargo::other)});
   }
   return table;
 }
 
 Table pause_table(const Facts& facts, const Policy& /*policy*/) {
   Table table{"Pauses",
-              {"Sender", "Interface", "Priority", "Requests", "Resumes", "Pauses", "Paused", "Share", "Longest", "Link speed"}};
+              {"Sender", "Interface", "Priority", "Requests", "Resumes", "Pauses", "Paused",
+               "Share", "Longest", "Link speed"}};
   for (const Pauses& pauses : facts.fabric.pauses) {
-    table.rows.push_back({device_text(pauses.sender, facts), std::to_string(pauses.interface),
-                          pauses.priority == all_priorities ? "all" : std::to_string(pauses.priority),
-                          grouped(pauses.requests.count), grouped(pauses.resumes), grouped(pauses.stretches),
-                          human_duration(pauses.paused), percent(pauses.paused_percent, 100),
-                          human_duration(pauses.longest.duration()), speed_text(pauses.speed)});
+    table.rows.push_back(
+        {device_text(pauses.sender, facts), std::to_string(pauses.interface),
+         pauses.priority == all_priorities ? "all" : std::to_string(pauses.priority),
+         grouped(pauses.requests.count), grouped(pauses.resumes), grouped(pauses.stretches),
+         human_duration(pauses.paused), percent(pauses.paused_percent, 100),
+         human_duration(pauses.longest.duration()), speed_text(pauses.speed)});
   }
   return table;
 }
 
 Table congestion_table(const Facts& facts, const HostNames& names) {
   Table table{"Congestion loop",
-              {"Stream", "Sender", "Receiver", "Marked", "CNPs", "Mark to CNP", "CNP gap", "Cut", "Expected", "Recovery"}};
+              {"Stream", "Sender", "Receiver", "Marked", "CNPs", "Mark to CNP", "CNP gap", "Cut",
+               "Expected", "Recovery"}};
   for (const CongestedFlow* flow : most_congested_flows(facts)) {
-    const auto cut = [&](double share) { return flow->cuts_measured == 0 ? "-" : fmt::format("{}%", std::lround(100 * share)); };
-    table.rows.push_back({flow->stream == no_stream ? "-" : std::to_string(flow->stream), names.label(flow->src),
-                          names.label(flow->dst), percent(flow->marks, flow->packets), grouped(flow->cnps),
-                          mean_cell(flow->cnp_delay),
-                          flow->cnp_gap.count == 0 ? "-" : "≥ " + human_duration(flow->cnp_gap.least),
-                          cut(flow->measured_cut), cut(flow->expected_cut), mean_cell(flow->recovery)});
+    const auto cut = [&](double share) {
+      return flow->cuts_measured == 0 ? "-" : fmt::format("{}%", std::lround(100 * share));
+    };
+    table.rows.push_back(
+        {flow->stream == no_stream ? "-" : std::to_string(flow->stream), names.label(flow->src),
+         names.label(flow->dst), percent(flow->marks, flow->packets), grouped(flow->cnps),
+         mean_cell(flow->cnp_delay),
+         flow->cnp_gap.count == 0 ? "-" : "≥ " + human_duration(flow->cnp_gap.least),
+         cut(flow->measured_cut), cut(flow->expected_cut), mean_cell(flow->recovery)});
   }
   return table;
 }
 
 Table dcbx_table(const Facts& facts) {
-  Table table{"DCBX", {"Device", "Form", "PFC on", "Willing", "Bandwidth by priority", "Applications"}};
+  Table table{"DCBX",
+              {"Device", "Form", "PFC on", "Willing", "Bandwidth by priority", "Applications"}};
   for (const LldpSpeaker& speaker : facts.fabric.speakers) {
     const Dcbx& dcbx = speaker.dcbx;
     if (dcbx.empty()) continue;
     table.rows.push_back({device_text(speaker.mac, facts), dcbx.cee ? "CEE" : "IEEE",
                           dcbx.pfc ? codes_text(codes_in(dcbx.pfc->enabled), "and") : "-",
-                          !dcbx.pfc ? "-" : dcbx.pfc->willing ? "yes" : "no",
-                          ets_cell(dcbx.ets ? dcbx.ets : dcbx.recommended_ets), applications_cell(dcbx.applications)});
+                          !dcbx.pfc           ? "-"
+                          : dcbx.pfc->willing ? "yes"
+                                              : "no",
+                          ets_cell(dcbx.ets ? dcbx.ets : dcbx.recommended_ets),
+                          applications_cell(dcbx.applications)});
   }
   return table;
 }

@@ -26,8 +26,9 @@ std::string contents_line(const Facts& facts) {
   part(totals.pause_frames, "PAUSE frame");
   part(census.count(PacketKind::lldp), "LLDP frame");
   if (totals.frames == 0) return "No frames.";
-  std::string line = fmt::format("{} over {} from {}", counted(totals.frames, "frame"),
-                                 human_duration(census.span.duration()), utc_time(census.span.first.time));
+  std::string line =
+      fmt::format("{} over {} from {}", counted(totals.frames, "frame"),
+                  human_duration(census.span.duration()), utc_time(census.span.first.time));
   if (!parts.empty()) line += ": " + listed(parts, parts.size());
   if (!facts.streams.empty()) line += ", in " + counted(facts.streams.size(), "stream");
   return line + ".";
@@ -44,11 +45,17 @@ std::string pairing_line(const Facts& facts) {
     ambiguous += stream.ambiguous ? 1 : 0;
   }
   if (reliable == 0) return {};
-  if (answered == reliable) return "Both directions are visible, so loss can be told from capture drops.";
-  if (answered + ambiguous == 0) return "No request is answered in the capture, so NAKs and round trips cannot be seen.";
-  std::string line = fmt::format("Responses are paired with {} of {}.", grouped(answered), counted(reliable, "reliable stream"));
+  if (answered == reliable)
+    return "Both directions are visible, so loss can be told from capture drops.";
+  if (answered + ambiguous == 0)
+    return "No request is answered in the capture, so NAKs and round trips cannot be seen.";
+  std::string line = fmt::format("Responses are paired with {} of {}.", grouped(answered),
+                                 counted(reliable, "reliable stream"));
   if (ambiguous != 0) {
-    line += fmt::format(" For {} the pairing is ambiguous, since they share PSNs and ports: the totals hold, but their ACK latency is unknown.", grouped(ambiguous));
+    line += fmt::format(
+        " For {} the pairing is ambiguous, since they share PSNs and ports: the totals hold, but "
+        "their ACK latency is unknown.",
+        grouped(ambiguous));
   }
   return line;
 }
@@ -56,7 +63,10 @@ std::string pairing_line(const Facts& facts) {
 std::string integrity_line(const Facts& facts) {
   const Census& census = facts.census;
   if (census.cut_packets == 0 && !census.unreadable) return {};
-  std::string line = census.cut_packets == 0 ? "" : fmt::format("The capture cut {} short, so their CRCs are unchecked. ", counted(census.cut_packets, "packet"));
+  std::string line = census.cut_packets == 0
+                         ? ""
+                         : fmt::format("The capture cut {} short, so their CRCs are unchecked. ",
+                                       counted(census.cut_packets, "packet"));
   if (census.unreadable) {
     line += fmt::format("{} cut inside the transport headers; use a snap length of at least 128. ",
                         counted(census.unreadable.count, "packet is", "packets are"));
@@ -67,16 +77,23 @@ std::string integrity_line(const Facts& facts) {
 
 std::string clock_line(const Facts& facts) {
   Nanos resolution = 0;
-  for (const CaptureInterface& interface : facts.capture.interfaces) resolution = std::max(resolution, interface.time_resolution);
-  std::string line = resolution > microsecond ? fmt::format("Timestamps are only good to {}.", human_duration(resolution)) : "";
+  for (const CaptureInterface& interface : facts.capture.interfaces)
+    resolution = std::max(resolution, interface.time_resolution);
+  std::string line = resolution > microsecond ? fmt::format("Timestamps are only good to {}.",
+                                                            human_duration(resolution))
+                                              : "";
   if (facts.census.backward_steps == 0) return line;
-  return line + fmt::format("{}The clock steps back {}; frames are taken in file order.", line.empty() ? "" : " ", counted(facts.census.backward_steps, "time"));
+  return line + fmt::format("{}The clock steps back {}; frames are taken in file order.",
+                            line.empty() ? "" : " ", counted(facts.census.backward_steps, "time"));
 }
 
 std::string untracked_line(const Totals& totals) {
   std::vector<std::string> parts;
-  if (totals.rd_or_dc_packets != 0) parts.push_back(counted(totals.rd_or_dc_packets, "packet") + " with RD opcodes (as NVIDIA's DC transport uses)");
-  if (totals.unknown_opcodes != 0) parts.push_back(counted(totals.unknown_opcodes, "packet") + " with unknown opcodes");
+  if (totals.rd_or_dc_packets != 0)
+    parts.push_back(counted(totals.rd_or_dc_packets, "packet") +
+                    " with RD opcodes (as NVIDIA's DC transport uses)");
+  if (totals.unknown_opcodes != 0)
+    parts.push_back(counted(totals.unknown_opcodes, "packet") + " with unknown opcodes");
   return parts.empty() ? "" : fmt::format("Counted, but not checked for loss: {}.", listed(parts));
 }
 
@@ -93,29 +110,44 @@ std::string all_clear(const Facts& facts) {
     all_answered &= !reliable || stream.response_packets != 0 || stream.ambiguous;
   }
   const Totals& totals = facts.totals;
-  if (busiest == nullptr || totals.retransmitted_packets + totals.sequence_naks + totals.rnr_naks + totals.fatal_naks != 0) return {};
+  if (busiest == nullptr ||
+      totals.retransmitted_packets + totals.sequence_naks + totals.rnr_naks + totals.fatal_naks !=
+          0)
+    return {};
 
-  std::string text = fmt::format("Nothing is wrong on the wire{}: {} passed with no resend and no NAK",
-                                 all_answered ? "" : " as far as this capture shows", counted(messages, "message"));
-  text += totals.icrc_good != 0 && totals.icrc_bad == 0 ? fmt::format(", and {} right.", counted(totals.icrc_good, "ICRC is", "ICRCs are")) : ".";
-  if (any_unreliable) text += " UC and UD are never acknowledged, so their delivery cannot be confirmed.";
+  std::string text = fmt::format(
+      "Nothing is wrong on the wire{}: {} passed with no resend and no NAK",
+      all_answered ? "" : " as far as this capture shows", counted(messages, "message"));
+  text += totals.icrc_good != 0 && totals.icrc_bad == 0
+              ? fmt::format(", and {} right.", counted(totals.icrc_good, "ICRC is", "ICRCs are"))
+              : ".";
+  if (any_unreliable)
+    text += " UC and UD are never acknowledged, so their delivery cannot be confirmed.";
   const Nanos duration = busiest->span.duration();
   if (duration == 0 || busiest->ack_latency.samples == 0) return text;
-  text += fmt::format(" The busiest stream moved {} at {}, was answered in {} (median), and sat idle {} of its time.",
-                      human_bytes(busiest->payload_bytes), human_rate(busiest->goodput()),
-                      human_duration(busiest->ack_latency.median), percent(busiest->time_spent.idle, duration));
-  if (busiest->time_spent.idle > duration / 2) text += " If the job is slow, look at the hosts or the application.";
-  if (busiest->carrier == Carrier::infiniband) text += " A wait for link credits does not show in a capture: read port_xmit_wait.";
+  text += fmt::format(
+      " The busiest stream moved {} at {}, was answered in {} (median), and sat idle {} of its "
+      "time.",
+      human_bytes(busiest->payload_bytes), human_rate(busiest->goodput()),
+      human_duration(busiest->ack_latency.median), percent(busiest->time_spent.idle, duration));
+  if (busiest->time_spent.idle > duration / 2)
+    text += " If the job is slow, look at the hosts or the application.";
+  if (busiest->carrier == Carrier::infiniband)
+    text += " A wait for link credits does not show in a capture: read port_xmit_wait.";
   return text;
 }
 
 }  // namespace
 
 void add_overview(const Facts& facts, CaptureReport& report) {
-  for (std::string& line : std::array{contents_line(facts), pairing_line(facts), integrity_line(facts), clock_line(facts), untracked_line(facts.totals)}) {
+  for (std::string& line :
+       std::array{contents_line(facts), pairing_line(facts), integrity_line(facts),
+                  clock_line(facts), untracked_line(facts.totals)}) {
     if (!line.empty()) report.overview.push_back(std::move(line));
   }
-  const bool calm = std::none_of(report.findings.begin(), report.findings.end(), [](const Finding& finding) { return finding.severity > Severity::note; });
+  const bool calm =
+      std::none_of(report.findings.begin(), report.findings.end(),
+                   [](const Finding& finding) { return finding.severity > Severity::note; });
   if (calm) report.all_clear = all_clear(facts);
 }
 

@@ -16,7 +16,9 @@ bool same_device(const LinkEnd& a, const LinkEnd& b) {
 }
 
 /// The ports of a switch take their MACs from one small block.
-bool same_block(const LinkEnd& a, const LinkEnd& b) { return a.mac != 0 && a.mac >> 8 == b.mac >> 8; }
+bool same_block(const LinkEnd& a, const LinkEnd& b) {
+  return a.mac != 0 && a.mac >> 8 == b.mac >> 8;
+}
 
 bool one_hop_further(const HeldLink& near, const HeldLink& far) {
   return std::any_of(near.crossings.begin(), near.crossings.end(), [&](const auto& here) {
@@ -33,17 +35,20 @@ bool waits_for(const HeldLink& link, const HeldLink& next, bool guess) {
   }
   if (&link == &next || are_opposite(link, next)) return false;
   if (same_device(link.pauser, next.waiter) || one_hop_further(link, next)) return true;
-  const bool blocks_tell = !same_block(link.pauser, link.waiter) && !same_block(next.pauser, next.waiter);
+  const bool blocks_tell =
+      !same_block(link.pauser, link.waiter) && !same_block(next.pauser, next.waiter);
   return guess && blocks_tell && same_block(link.pauser, next.waiter);
 }
 
 /// The shortest cycle through the first of `links`, or none.
-std::vector<const HeldLink*> cycle_through_first(const std::vector<const HeldLink*>& links, bool guess) {
+std::vector<const HeldLink*> cycle_through_first(const std::vector<const HeldLink*>& links,
+                                                 bool guess) {
   constexpr std::size_t unreached = ~std::size_t{0};
   std::vector<std::size_t> previous(links.size(), unreached);
   for (std::deque<std::size_t> queue{0}; !queue.empty(); queue.pop_front()) {
     for (std::size_t next = 0; next < links.size(); ++next) {
-      if (previous[next] != unreached || !waits_for(*links[queue.front()], *links[next], guess)) continue;
+      if (previous[next] != unreached || !waits_for(*links[queue.front()], *links[next], guess))
+        continue;
       previous[next] = queue.front();
       queue.push_back(next);
     }
@@ -85,13 +90,15 @@ std::vector<PauseCycle> find_pause_cycles(std::span<const HeldLink> links, Nanos
     PauseCycle cycle{cycle_through_first(together, false), latest_time};
     if (cycle.links.empty()) cycle = {cycle_through_first(together, true), latest_time, true};
     for (const HeldLink* a : cycle.links) {
-      for (const HeldLink* b : cycle.links) cycle.duration = std::min(cycle.duration, held_together(*a, *b));
+      for (const HeldLink* b : cycle.links)
+        cycle.duration = std::min(cycle.duration, held_together(*a, *b));
     }
     left.erase(left.begin());
     if (cycle.links.empty() || cycle.duration < least) continue;
     // The links of a cycle often pause both ways, which is the same deadlock.
     for (const HeldLink* link : cycle.links) {
-      std::erase_if(left, [&](auto* other) { return other == link || are_opposite(*other, *link); });
+      std::erase_if(left,
+                    [&](auto* other) { return other == link || are_opposite(*other, *link); });
     }
     cycles.push_back(std::move(cycle));
   }

@@ -4,7 +4,9 @@
 
 namespace rdmascope {
 
-bool always_marked(const ClassLane& lane) { return lane.packets >= 8 && lane.marked == lane.packets; }
+bool always_marked(const ClassLane& lane) {
+  return lane.packets >= 8 && lane.marked == lane.packets;
+}
 
 std::string likely_slip(const ClassLane& lane, const ClassPlan& plan) {
   if (!lane.marking.dscp) return {};

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <set>
 
-
 namespace rdmascope {
 
 std::string marking_text(const ClassMarking& marking) {
-  if (marking.dscp && marking.pcp) return fmt::format("DSCP {} and PCP {}", *marking.dscp, *marking.pcp);
+  if (marking.dscp && marking.pcp)
+    return fmt::format("DSCP {} and PCP {}", *marking.dscp, *marking.pcp);
   if (marking.dscp) return fmt::format("DSCP {}", *marking.dscp);
   return marking.pcp ? fmt::format("PCP {}", *marking.pcp) : "no DSCP or PCP";
 }
@@ -61,7 +61,8 @@ std::string device_text(Mac mac, const Facts& facts) {
   if (mac == 0) return "a device of unknown address";
   for (const LldpSpeaker& speaker : facts.fabric.speakers) {
     if (speaker.mac == mac && !speaker.dcbx.system_name.empty()) {
-      return fmt::format("{} ({})", mac_text(mac), printable(speaker.dcbx.system_name.substr(0, 64)));
+      return fmt::format("{} ({})", mac_text(mac),
+                         printable(speaker.dcbx.system_name.substr(0, 64)));
     }
   }
   const std::optional<Address> host = host_behind(mac, facts);
@@ -95,8 +96,8 @@ std::string lanes_filter(const Lanes& lanes, const Span& span) {
     if (terms.size() > most_terms) break;
     const ClassMarking& marking = lane->marking;
     if (!marking.dscp) return "rdma && " + frames_filter(span);
-    terms.insert(fmt::format("{} == {}", lane->src.is_ipv4() ? "ip.dsfield.dscp" : "ipv6.tclass.dscp",
-                             *marking.dscp));
+    terms.insert(fmt::format(
+        "{} == {}", lane->src.is_ipv4() ? "ip.dsfield.dscp" : "ipv6.tclass.dscp", *marking.dscp));
   }
   if (terms.size() > most_terms) return "rdma && " + frames_filter(span);
   const bool several = terms.size() > 1;
@@ -117,8 +118,9 @@ Finding about_lanes(const Lanes& lanes, const Verdicts& out) {
 
   Finding finding = out.about(lead.src, lead.dst, std::move(streams));
   if (pairs.size() > 1) {
-    finding.subject = fmt::format("{} → {} and {}", out.host(lead.src), out.host(lead.dst),
-                                  counted(pairs.size() - 1, "more pair of hosts", "more pairs of hosts"));
+    finding.subject =
+        fmt::format("{} → {} and {}", out.host(lead.src), out.host(lead.dst),
+                    counted(pairs.size() - 1, "more pair of hosts", "more pairs of hosts"));
     std::set<Address> others;
     for (const HostPair& pair : pairs) others.insert({pair.first, pair.second});
     others.erase(lead.src);
@@ -140,7 +142,8 @@ Finding about_pauses(const Pauses& pauses, const Facts& facts, const Verdicts& o
     finding.hosts = std::move(traffic.hosts);
     finding.streams = std::move(traffic.streams);
   }
-  finding.subject = fmt::format("{}  {}", device_text(pauses.sender, facts), priority_text(pauses.priority));
+  finding.subject =
+      fmt::format("{}  {}", device_text(pauses.sender, facts), priority_text(pauses.priority));
   if (pauses.priority != all_priorities) finding.priority = pauses.priority;
   finding.evidence = {{"sender", mac_text(pauses.sender)},
                       {"priority", finding.priority ? Json(pauses.priority) : Json("all")},

@@ -23,7 +23,8 @@ ClassPlan Policy::plan_for(const Address& a, const Address& b) const {
 FabricOptions Policy::fabric_options() const {
   FabricOptions options{link_speed, trust, dscp_to_priority};
   // A site that names both its DSCPs and its priorities maps the one to the other.
-  const auto imply = [&](const std::optional<CodeSet>& dscps, const std::optional<CodeSet>& wanted) {
+  const auto imply = [&](const std::optional<CodeSet>& dscps,
+                         const std::optional<CodeSet>& wanted) {
     if (!dscps || !wanted || wanted->empty()) return;
     for (const std::uint8_t dscp : *dscps) {
       std::optional<std::uint8_t>& priority = options.dscp_to_priority[dscp];

@@ -47,7 +47,7 @@ struct CodeKey {
 constexpr CodeKey code_keys[] = {{"data_dscp", &ClassPlan::data_dscp, true},
                                  {"cnp_dscp", &ClassPlan::cnp_dscp, true},
                                  {"control_dscp", &ClassPlan::control_dscp, true},
-{"data_priorities", &ClassPlan::data_priorities, false},
+                                 {"data_priorities", &ClassPlan::data_priorities, false},
                                  {"cnp_priorities", &ClassPlan::cnp_priorities, false},
                                  {"lossless_priorities", &ClassPlan::lossless_priorities, false}};
 

@@ -23,8 +23,10 @@ class Excerpt {
 
   void add(const Frame& frame, Subject::Bearing bearing, std::vector<std::string> comments) {
     const bool inside = bearing == Subject::Bearing::inside;
-    const bool central = bearing == Subject::Bearing::evidence || (inside && counts_.written < options_.most_frames);
-    held_.push_back({frame, {frame.data, frame.data + frame.captured_length}, std::move(comments), inside});
+    const bool central =
+        bearing == Subject::Bearing::evidence || (inside && counts_.written < options_.most_frames);
+    held_.push_back(
+        {frame, {frame.data, frame.data + frame.captured_length}, std::move(comments), inside});
     if (central) {
       context_due_ = options_.context;
       for (Held& held : held_) held.kept = true;
@@ -80,16 +82,21 @@ class Excerpt {
 
 }  // namespace
 
-ExtractCounts extract_frames(FrameSource& source, const std::string& name, const Facts& facts, const RunOptions& run,
-                             Subject subject, const ExtractOptions& options, std::ostream& out) {
-  PcapngWriter writer{out,
-                      fmt::format("Extracted from {}{}. Frame numbers in comments, and frame.packet_id, are those of that capture.\n{}",
-                                  printable(name), options.strip_payloads ? ", without payloads" : "", subject.description()),
-                      PcapngWriter::Numbers::original};
+ExtractCounts extract_frames(FrameSource& source, const std::string& name, const Facts& facts,
+                             const RunOptions& run, Subject subject, const ExtractOptions& options,
+                             std::ostream& out) {
+  PcapngWriter writer{
+      out,
+      fmt::format("Extracted from {}{}. Frame numbers in comments, and frame.packet_id, are those "
+                  "of that capture.\n{}",
+                  printable(name), options.strip_payloads ? ", without payloads" : "",
+                  subject.description()),
+      PcapngWriter::Numbers::original};
   Excerpt excerpt{source.info(), options, writer};
   // A second engine gives each packet's stream again, which spares keeping a record of every frame.
-  const bool has_iwarp = std::any_of(facts.streams.begin(), facts.streams.end(),
-                                     [](const Stream& stream) { return stream.transport == Transport::iwarp; });
+  const bool has_iwarp =
+      std::any_of(facts.streams.begin(), facts.streams.end(),
+                  [](const Stream& stream) { return stream.transport == Transport::iwarp; });
   Engine engine{run.engine_options(/*keep_notes=*/options.strip_payloads && has_iwarp)};
   // A file that is still being written has grown since the first reading.
   std::uint64_t frames_left = facts.totals.frames;
@@ -104,9 +111,11 @@ ExtractCounts extract_frames(FrameSource& source, const std::string& name, const
       if (bearing == Subject::Bearing::none) continue;
       const auto cited = subject.comments_on(frame.number);
       std::vector<std::string> comments(cited.begin(), cited.end());
-      if (std::string remark = remark_on(packet, seen); !remark.empty()) comments.push_back(std::move(remark));
+      if (std::string remark = remark_on(packet, seen); !remark.empty())
+        comments.push_back(std::move(remark));
       if (bearing == Subject::Bearing::handshake) comments.emplace_back("Handshake");
-      if (options.strip_payloads) frame.captured_length = length_without_payload(packet, engine.iwarp());
+      if (options.strip_payloads)
+        frame.captured_length = length_without_payload(packet, engine.iwarp());
       excerpt.add(frame, bearing, std::move(comments));
     }
   }

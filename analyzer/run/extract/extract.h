@@ -25,7 +25,8 @@ struct ExtractCounts {
 
 /// Writes the subject's frames as pcapng, with comments. `source` is a second reading of the
 /// capture that gave `facts`, and is called `name` in the file's comment.
-ExtractCounts extract_frames(FrameSource& source, const std::string& name, const Facts& facts, const RunOptions& run,
-                             Subject subject, const ExtractOptions& options, std::ostream& out);
+ExtractCounts extract_frames(FrameSource& source, const std::string& name, const Facts& facts,
+                             const RunOptions& run, Subject subject, const ExtractOptions& options,
+                             std::ostream& out);
 
 }  // namespace rdmascope

@@ -16,14 +16,22 @@ std::uint32_t public_part_of_cm(Bytes message) {
     return message.size() >= service_id_at + 8 && load_be64(&message[service_id_at]) >> 24 == 1;
   };
   switch (read<mad::attribute>(message.data())) {
-    case cm::req: return 140 + (has_address_header() ? address_header : 0);
-    case cm::sidr_req: return 16 + (has_address_header() ? address_header : 0);
-    case cm::mra: return 10;
-    case cm::rej: return 84;
-    case cm::rep: return 36;
-    case cm::dreq: return 12;
-    case cm::sidr_rep: return 96;
-    default: return 8;
+    case cm::req:
+      return 140 + (has_address_header() ? address_header : 0);
+    case cm::sidr_req:
+      return 16 + (has_address_header() ? address_header : 0);
+    case cm::mra:
+      return 10;
+    case cm::rej:
+      return 84;
+    case cm::rep:
+      return 36;
+    case cm::dreq:
+      return 12;
+    case cm::sidr_rep:
+      return 96;
+    default:
+      return 8;
   }
 }
 
@@ -36,10 +44,12 @@ std::uint32_t rdma_headers_end(const Packet& packet) {
   return packet.payload_at + mad::layout.size + public_part_of_cm(message);
 }
 
-/// Only what the tracker has decoded is kept, since bytes that merely look like headers may be data.
+/// Only what the tracker has decoded is kept, since bytes that merely look like headers may be
+/// data.
 std::uint32_t tcp_headers_end(const Packet& packet, const IwarpTracker& iwarp) {
   std::uint32_t end = packet.payload_at;
-  if (const StartupNote* note = iwarp.log().startup_in(packet.frame); note != nullptr && note->at == end) {
+  if (const StartupNote* note = iwarp.log().startup_in(packet.frame);
+      note != nullptr && note->at == end) {
     const bool enhanced = read<mpa::enhanced>(note->bytes.data()) != 0;
     return end + mpa::startup_size + (enhanced ? mpa::negotiation_layout.size : 0);
   }
@@ -59,12 +69,15 @@ std::uint32_t headers_end(const Packet& packet, const IwarpTracker& iwarp) {
   constexpr std::uint32_t udp_size = 8;
   constexpr std::uint32_t least_ip_size = 20;
   switch (packet.kind) {
-    case PacketKind::rdma: return rdma_headers_end(packet);
-    case PacketKind::tcp: return tcp_headers_end(packet, iwarp);
+    case PacketKind::rdma:
+      return rdma_headers_end(packet);
+    case PacketKind::tcp:
+      return tcp_headers_end(packet, iwarp);
     case PacketKind::pfc:
     case PacketKind::pause:
     case PacketKind::lldp:
-    case PacketKind::link_control: return UINT32_MAX;
+    case PacketKind::link_control:
+      return UINT32_MAX;
     default:
       if (packet.transport_at != Packet::absent) return packet.transport_at + udp_size;
       if (packet.network_at != Packet::absent) return packet.network_at + least_ip_size;

@@ -14,7 +14,8 @@ constexpr std::uint32_t any_qp = ~0U;
 constexpr std::uint32_t port_pair(std::uint32_t src, std::uint32_t dst) { return src << 16 | dst; }
 
 std::string headline(const Finding& finding) {
-  return fmt::format("Finding {}, {} {}", finding.id, severity_name(finding.severity), finding.rule);
+  return fmt::format("Finding {}, {} {}", finding.id, severity_name(finding.severity),
+                     finding.rule);
 }
 
 template <typename Map, typename Key>
@@ -34,7 +35,8 @@ Subject::Subject(std::span<const Finding> findings) {
   }
 }
 
-Subject Subject::of_findings(const Facts& facts, std::span<const Finding> findings, std::span<const std::uint32_t> chosen) {
+Subject Subject::of_findings(const Facts& facts, std::span<const Finding> findings,
+                             std::span<const std::uint32_t> chosen) {
   Subject subject{findings};
   for (const std::uint32_t id : chosen) {
     subject.add_finding(facts, findings[id]);
@@ -49,16 +51,18 @@ Subject Subject::of_findings(const Facts& facts, std::span<const Finding> findin
 Subject Subject::of_stream(const Facts& facts, std::span<const Finding> findings, StreamId id) {
   Subject subject{findings};
   const Stream& stream = facts.streams[id];
-  subject.description_ = fmt::format("Stream {}: {} {} → {}, {}.\n", id, transport_name(stream.transport), stream.src.text(),
-                                     stream.dst.text(), queue_pairs_text(stream));
+  subject.description_ =
+      fmt::format("Stream {}: {} {} → {}, {}.\n", id, transport_name(stream.transport),
+                  stream.src.text(), stream.dst.text(), queue_pairs_text(stream));
   subject.add_stream(stream, facts.census.span);
   subject.add_handshakes(facts);
   return subject;
 }
 
 void Subject::add_finding(const Facts& facts, const Finding& finding) {
-  description_ += fmt::format("{}{}{}\n{}\nFix: {}\n", headline(finding), finding.subject.empty() ? "" : ": ", finding.subject,
-                              finding.summary, finding.advice);
+  description_ +=
+      fmt::format("{}{}{}\n{}\nFix: {}\n", headline(finding), finding.subject.empty() ? "" : ": ",
+                  finding.subject, finding.summary, finding.advice);
   cited_.insert(finding.frames.begin(), finding.frames.end());
   const Span& span = finding.span.empty() ? facts.census.span : finding.span;
   pauses_.include(span);
@@ -77,13 +81,15 @@ void Subject::add_finding(const Facts& facts, const Finding& finding) {
 void Subject::add_stream(const Stream& stream, Span span) {
   // After a gap in TCP, a reader can only guess where FPDUs start, so a short run-up is kept whole.
   constexpr FrameNumber longest_run_up = 1000;
-  if (stream.transport == Transport::iwarp && stream.span.first.frame + longest_run_up >= span.first.frame) {
+  if (stream.transport == Transport::iwarp &&
+      stream.span.first.frame + longest_run_up >= span.first.frame) {
     span.include(stream.span.first);
   }
   streams_[stream.id].include(span);
   if (stream.transport != Transport::iwarp) {
     if (stream.transport == Transport::rc || stream.transport == Transport::xrc) {
-      if (stream.src_qp || stream.ambiguous) unpaired_flows_[{stream.dst, stream.src, stream.src_qp.value_or(any_qp)}].include(span);
+      if (stream.src_qp || stream.ambiguous)
+        unpaired_flows_[{stream.dst, stream.src, stream.src_qp.value_or(any_qp)}].include(span);
     }
     return;
   }
@@ -98,11 +104,14 @@ void Subject::add_stream(const Stream& stream, Span span) {
 
 void Subject::add_handshakes(const Facts& facts) {
   for (const Connection& connection : facts.transport.connections) {
-    if (!streams_.contains(connection.client_stream) && !streams_.contains(connection.server_stream)) continue;
+    if (!streams_.contains(connection.client_stream) &&
+        !streams_.contains(connection.server_stream))
+      continue;
     for (const Sightings* sent : {&connection.requests, &connection.replies}) {
       handshake_.insert(sent->frames.begin(), sent->frames.end());
     }
-    handshake_.insert({connection.receipt.frame, connection.ready.frame, connection.rejected.frame, connection.disconnected.frame});
+    handshake_.insert({connection.receipt.frame, connection.ready.frame, connection.rejected.frame,
+                       connection.disconnected.frame});
   }
 }
 
@@ -112,12 +121,14 @@ Subject::Bearing Subject::bearing_of(const Packet& packet, const Observation& se
   if (opens_connection) return Bearing::handshake;
   const Span* span = span_for(packet, seen);
   if (span == nullptr || span->empty()) return Bearing::none;
-  return packet.frame >= span->first.frame && packet.frame <= span->last.frame ? Bearing::inside : Bearing::context;
+  return packet.frame >= span->first.frame && packet.frame <= span->last.frame ? Bearing::inside
+                                                                               : Bearing::context;
 }
 
 bool Subject::starts_iwarp(const Packet& packet) {
   if (packet.kind != PacketKind::tcp) return false;
-  const auto flow = starting_.find(FlowKey{packet.src, packet.dst, port_pair(packet.src_port, packet.dst_port)});
+  const auto flow =
+      starting_.find(FlowKey{packet.src, packet.dst, port_pair(packet.src_port, packet.dst_port)});
   if (flow == starting_.end()) return false;
   if (packet.payload_length > 0) starting_.erase(flow);
   return true;
@@ -128,7 +139,8 @@ const Span* Subject::span_for(const Packet& packet, const Observation& seen) con
   if (packet.kind == PacketKind::pfc || packet.kind == PacketKind::pause) return &pauses_;
   const Span* span = span_in(streams_, seen.stream);
   if (span == nullptr && packet.kind == PacketKind::tcp) {
-    span = span_in(tcp_flows_, FlowKey{packet.src, packet.dst, port_pair(packet.src_port, packet.dst_port)});
+    span = span_in(tcp_flows_,
+                   FlowKey{packet.src, packet.dst, port_pair(packet.src_port, packet.dst_port)});
   }
   if (span == nullptr && packet.kind == PacketKind::rdma && seen.stream == no_stream &&
       opcode_info(packet.opcode).role != Role::request) {
@@ -138,7 +150,8 @@ const Span* Subject::span_for(const Packet& packet, const Observation& seen) con
   const bool ours = packet.carrier != Carrier::none || packet.kind == PacketKind::lldp ||
                     packet.kind == PacketKind::link_control || seen.stream != no_stream;
   if (span != nullptr) return span;
-  if (!ours) return packet.kind == PacketKind::tcp || packet.kind == PacketKind::ip ? &other_ip_ : nullptr;
+  if (!ours)
+    return packet.kind == PacketKind::tcp || packet.kind == PacketKind::ip ? &other_ip_ : nullptr;
   span = span_in(host_pairs_, std::pair<Address, Address>{std::minmax(packet.src, packet.dst)});
   if (span == nullptr) span = span_in(hosts_, packet.src);
   if (span == nullptr) span = span_in(hosts_, packet.dst);

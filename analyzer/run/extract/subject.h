@@ -29,7 +29,8 @@ class Subject {
   };
 
   /// `chosen` are ids in `findings`, all of which put comments on the frames that they cite.
-  static Subject of_findings(const Facts& facts, std::span<const Finding> findings, std::span<const std::uint32_t> chosen);
+  static Subject of_findings(const Facts& facts, std::span<const Finding> findings,
+                             std::span<const std::uint32_t> chosen);
   static Subject of_stream(const Facts& facts, std::span<const Finding> findings, StreamId stream);
 
   /// Takes every packet, in order.

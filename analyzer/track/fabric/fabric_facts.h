@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "track/fabric/congestion_facts.h"
 #include "track/fabric/class_lane.h"
+#include "track/fabric/congestion_facts.h"
 #include "track/fabric/pause_facts.h"
 #include "track/observation.h"
 

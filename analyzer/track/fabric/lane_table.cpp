@@ -112,7 +112,8 @@ void LaneTable::note_bulk(LaneId id, const Packet& packet) {
         return bursts[i + 1].span.first.time - bursts[i].span.last.time;
       };
       std::size_t closest = 0;
-      for (std::size_t i = 1; i + 1 < bursts.size(); ++i) closest = gap(i) < gap(closest) ? i : closest;
+      for (std::size_t i = 1; i + 1 < bursts.size(); ++i)
+        closest = gap(i) < gap(closest) ? i : closest;
       bursts[closest].span.include(bursts[closest + 1].span);
       bursts[closest].bytes += bursts[closest + 1].bytes;
       bursts.erase(bursts.begin() + static_cast<std::ptrdiff_t>(closest) + 1);
@@ -154,7 +155,8 @@ void LaneTable::finish(FabricFacts& facts) {
   for (const ClassLane& lane : lanes_) {
     if (lane.carrier == Carrier::infiniband || lane.cargo > Cargo::ack) continue;
     for (const StreamId stream : lane.streams) {
-      if (stream < ledger_.streams.size()) facts.stream_priorities[stream] |= 1U << lane.priority.value;
+      if (stream < ledger_.streams.size())
+        facts.stream_priorities[stream] |= 1U << lane.priority.value;
     }
   }
   for (auto& entry : remarkings_) {

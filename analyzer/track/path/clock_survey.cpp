@@ -32,7 +32,8 @@ std::optional<ClockAlignment> align_clocks(const ClockSurvey& a, const ClockSurv
   for (const auto& [print, at_a] : a.samples_) {
     const auto at_b = b.samples_.find(print);
     if (at_b == b.samples_.end()) continue;
-    all.push_back(std::clamp(at_b->second.first_time - at_a.first_time, 1 - latest_time, latest_time - 1));
+    all.push_back(
+        std::clamp(at_b->second.first_time - at_a.first_time, 1 - latest_time, latest_time - 1));
     if (!at_a.repeated && !at_b->second.repeated) sure.push_back(all.back());
   }
   // A mirror that doubles every packet leaves none that was seen only once.
@@ -45,8 +46,9 @@ std::optional<ClockAlignment> align_clocks(const ClockSurvey& a, const ClockSurv
   constexpr Nanos greatest_margin = 5 * second;
   const std::size_t outliers = differences.size() / 500;
   const Nanos spread = differences[differences.size() - 1 - outliers] - differences[outliers];
-  ClockAlignment clocks{.offset = differences[differences.size() / 2],
-                        .margin = std::clamp(2 * std::min(spread, greatest_margin), least_margin, greatest_margin)};
+  ClockAlignment clocks{
+      .offset = differences[differences.size() / 2],
+      .margin = std::clamp(2 * std::min(spread, greatest_margin), least_margin, greatest_margin)};
   const ClockSurvey* surveys[] = {&a, &b};
   for (const int side : {0, 1}) {
     clocks.first[side] = clocks.aligned(side, surveys[side]->first_);

@@ -13,8 +13,9 @@ std::optional<int> upstream_side(const SegmentTally& tally, std::uint32_t index)
   const LaneTally& opposite = tally.lanes[index ^ 1];
   if (lane.matched + opposite.matched == 0) return std::nullopt;
   // With no better sign, requests are taken to run in the order in which the files were named.
-  for (const std::int64_t votes : {lane.ttl_votes - opposite.ttl_votes, lane.time_votes - opposite.time_votes,
-                                   static_cast<std::int64_t>(lane.requests - opposite.requests)}) {
+  for (const std::int64_t votes :
+       {lane.ttl_votes - opposite.ttl_votes, lane.time_votes - opposite.time_votes,
+        static_cast<std::int64_t>(lane.requests - opposite.requests)}) {
     if (votes != 0) return votes > 0 ? 0 : 1;
   }
   // Only responses or CNPs were seen.
@@ -45,7 +46,9 @@ std::uint64_t for_each_flow_on_path(const SegmentTally& tally, const Visit& visi
   static const UnmatchedTally none;
   std::uint64_t off_path = 0;
   for (const FlowTally& flow : tally.flows) {
-    const auto only_at = [&](int side) -> const UnmatchedTally& { return flow.only_at[side] ? *flow.only_at[side] : none; };
+    const auto only_at = [&](int side) -> const UnmatchedTally& {
+      return flow.only_at[side] ? *flow.only_at[side] : none;
+    };
     const std::optional<int> from = upstream_side(tally, flow.lane);
     const int side = from.value_or(0);
     const OrientedFlow oriented{flow, side, only_at(side), only_at(1 - side)};
@@ -70,15 +73,19 @@ struct TapRecord {
   bool untold_were_lost() const { return untold >= 10 * doubts; }
 };
 
-void add_flow_to(Crossing& crossing, const OrientedFlow& oriented, const TapRecord& downstream_tap) {
+void add_flow_to(Crossing& crossing, const OrientedFlow& oriented,
+                 const TapRecord& downstream_tap) {
   const auto& [flow, from, upstream, downstream] = oriented;
-  CrossingCounts counts{.matched = flow.matched,
-                        .missed_by_tap = upstream.arrived + downstream.total(),
-                        .duplicated = downstream.copies - std::min(downstream.copies, upstream.copies)};
+  CrossingCounts counts{
+      .matched = flow.matched,
+      .missed_by_tap = upstream.arrived + downstream.total(),
+      .duplicated = downstream.copies - std::min(downstream.copies, upstream.copies)};
   // Offloads cut TCP differently at each host, and identical CNPs may have been paired wrongly.
-  const bool unlike = downstream.total() > 0 && (flow.kind == FlowKind::tcp || flow.kind == FlowKind::cnps);
+  const bool unlike =
+      downstream.total() > 0 && (flow.kind == FlowKind::tcp || flow.kind == FlowKind::cnps);
   // Most of a flow's answers cannot vanish without harm: they have found another route.
-  const bool harmless = flow.kind != FlowKind::requests && upstream.lost.count == 0 && upstream.untold.count > flow.matched;
+  const bool harmless = flow.kind != FlowKind::requests && upstream.lost.count == 0 &&
+                        upstream.untold.count > flow.matched;
   Sightings losses;
   if (!unlike) losses.add(upstream.lost);
   const std::uint64_t confirmed = losses.count;
@@ -106,7 +113,8 @@ Crossing crossing_of(const LaneTally& lane, std::size_t segment, int from) {
   crossing.counts.remarked = lane.remarked;
   crossing.largest_matched = lane.largest_matched;
   for (const auto& [change, frames] : lane.changes) {
-    const MarkingChange made = from == 0 ? change : MarkingChange{change.marking, change.to, change.from};
+    const MarkingChange made =
+        from == 0 ? change : MarkingChange{change.marking, change.to, change.from};
     crossing.changes[made] = frames[from];
     crossing.counts.ce_marked += made.marks_congestion() ? frames[from].count : 0;
     crossing.counts.ecn_cleared += made.clears_ecn() ? frames[from].count : 0;
@@ -132,10 +140,12 @@ void measure_delays(const SegmentTally& tally, PathSegment& segment) {
   segment.clock_offset = tally.clocks.offset + (floors[0] - floors[1]) / 2;
 }
 
-PathSegment conclude_segment(const SegmentTally& tally, std::size_t index, const std::vector<TapRecord>& taps) {
+PathSegment conclude_segment(const SegmentTally& tally, std::size_t index,
+                             const std::vector<TapRecord>& taps) {
   const ClockAlignment& clocks = tally.clocks;
   PathSegment segment{.clock_offset = clocks.offset,
-                      .overlap = std::max<Nanos>(0, std::min(clocks.last[0], clocks.last[1]) - std::max(clocks.first[0], clocks.first[1])),
+                      .overlap = std::max<Nanos>(0, std::min(clocks.last[0], clocks.last[1]) -
+                                                        std::max(clocks.first[0], clocks.first[1])),
                       .outside_overlap = tally.outside_overlap};
   std::map<std::pair<Address, Address>, Crossing> crossings;
   segment.off_path = for_each_flow_on_path(tally, [&](const OrientedFlow& oriented) {
@@ -166,10 +176,12 @@ PathFacts conclude_path(std::vector<PathPoint> points,
       taps[i + 1 - flow.from].untold += flow.upstream.untold.count;
     });
     // A point in the middle shows the same misses to both of its neighbours.
-    for (const int side : {0, 1}) points[i + side].missed = std::max(points[i + side].missed, missed[side]);
+    for (const int side : {0, 1})
+      points[i + side].missed = std::max(points[i + side].missed, missed[side]);
   }
   for (std::size_t i = 0; i < points.size(); ++i) {
-    taps[i].doubts += std::min<std::uint64_t>(std::max(points[i].missed, admitted_drops[i]), UINT32_MAX);
+    taps[i].doubts +=
+        std::min<std::uint64_t>(std::max(points[i].missed, admitted_drops[i]), UINT32_MAX);
   }
 
   PathFacts facts{std::move(points)};
@@ -179,7 +191,8 @@ PathFacts conclude_path(std::vector<PathPoint> points,
     const auto& before = facts.points[i].clock_offset;
     const auto& step = facts.segments[i].clock_offset;
     if (!before || !step) continue;
-    facts.points[i + 1].clock_offset = std::clamp<__int128_t>(__int128_t{*before} + *step, 1 - latest_time, latest_time - 1);
+    facts.points[i + 1].clock_offset =
+        std::clamp<__int128_t>(__int128_t{*before} + *step, 1 - latest_time, latest_time - 1);
   }
   return facts;
 }

@@ -19,7 +19,8 @@ double floor_slope(const std::vector<DelaySample>& samples) {
   std::vector<DelaySample> hull;
   for (const DelaySample& sample : samples) {
     if (!hull.empty() && hull.back().time == sample.time) continue;
-    while (hull.size() >= 2 && slope_between(hull[hull.size() - 2], hull.back()) >= slope_between(hull.back(), sample)) {
+    while (hull.size() >= 2 && slope_between(hull[hull.size() - 2], hull.back()) >=
+                                   slope_between(hull.back(), sample)) {
       hull.pop_back();
     }
     hull.push_back(sample);
@@ -46,7 +47,8 @@ DelayFloor::DelayFloor(std::vector<DelaySample> samples) {
                  [this](const DelaySample& sample) { return sample.delay - at(sample.time); });
   std::sort(above.begin(), above.end());
   origin_.delay += above[0];
-  variation_ = {above.size(), above[above.size() / 2] - above[0], above[above.size() * 99 / 100] - above[0]};
+  variation_ = {above.size(), above[above.size() / 2] - above[0],
+                above[above.size() * 99 / 100] - above[0]};
 }
 
 Nanos DelayFloor::at(Nanos time) const {

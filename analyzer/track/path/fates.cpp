@@ -37,7 +37,8 @@ void FateWatcher::settle(OpenSet& set, std::int64_t first, std::int64_t last, co
 void FateWatcher::add(const Passage& passage, bool unmatched, std::uint32_t opposite_flow) {
   if (passage.duty == Duty::bystander) return;
   if (passage.duty == Duty::iwarp_segment) return add_iwarp(passage, unmatched, opposite_flow);
-  if (passage.duty == Duty::cnp || passage.duty == Duty::unreliable || passage.stream == no_stream) {
+  if (passage.duty == Duty::cnp || passage.duty == Duty::unreliable ||
+      passage.stream == no_stream) {
     const bool is_data = passage.duty == Duty::request || passage.duty == Duty::read_response;
     if (unmatched) report_(unmatched_of(passage), is_data ? Fate::unheeded : Fate::untold);
     return;
@@ -51,7 +52,8 @@ void FateWatcher::add(const Passage& passage, bool unmatched, std::uint32_t oppo
   }
 }
 
-void FateWatcher::add_request(Exchange& exchange, std::int64_t position, const Passage& passage, bool unmatched) {
+void FateWatcher::add_request(Exchange& exchange, std::int64_t position, const Passage& passage,
+                              bool unmatched) {
   // The engine may know only in hindsight that a resumed READ is a resend.
   const bool again = passage.resent || position <= exchange.highest_request;
   const bool rewinds = again && (position <= exchange.last_request || !exchange.resending);
@@ -66,7 +68,8 @@ void FateWatcher::add_request(Exchange& exchange, std::int64_t position, const P
     exchange.rewinds_since_nak = std::min(exchange.rewinds_since_nak + 1, 2);
     // The requester asks again for what these answered.
     const auto fate = [&](std::int64_t at, const Open& response) {
-      return response.packet.duty != Duty::read_response || at == position ? Fate::lost : Fate::untold;
+      return response.packet.duty != Duty::read_response || at == position ? Fate::lost
+                                                                           : Fate::untold;
     };
     settle(exchange.acknowledgements, position, INT64_MAX, fate);
     settle(exchange.read_responses, position, INT64_MAX, fate);
@@ -76,25 +79,29 @@ void FateWatcher::add_request(Exchange& exchange, std::int64_t position, const P
        {unmatched_of(passage), passage.resent && exchange.rewinds_since_nak != 1, passage.resent});
 }
 
-void FateWatcher::add_response(Exchange& exchange, std::int64_t position, const Passage& passage, bool unmatched) {
+void FateWatcher::add_response(Exchange& exchange, std::int64_t position, const Passage& passage,
+                               bool unmatched) {
   const bool refuses = passage.duty == Duty::sequence_nak;
   const bool is_nak = refuses || passage.duty == Duty::other_nak;
   if (is_nak) exchange.rewinds_since_nak = 0;
   // With its syndrome cut off, it may be a NAK of its own PSN.
   const bool may_refuse = passage.headers_cut && passage.duty == Duty::acknowledgement;
-  settle(exchange.requests, INT64_MIN, position - (may_refuse ? 1 : 0), [&](std::int64_t at, const Open& request) {
-    if (refuses && at == position) return Fate::lost;
-    return request.has_rival ? Fate::untold : Fate::arrived;
-  });
+  settle(exchange.requests, INT64_MIN, position - (may_refuse ? 1 : 0),
+         [&](std::int64_t at, const Open& request) {
+           if (refuses && at == position) return Fate::lost;
+           return request.has_rival ? Fate::untold : Fate::arrived;
+         });
   const Open response{unmatched_of(passage), false, exchange.resending};
   if (!unmatched) {
     // This one makes up for earlier ACKs, so their loss leaves no trace.
-    settle(exchange.acknowledgements, INT64_MIN, position, [](std::int64_t, const Open&) { return Fate::untold; });
+    settle(exchange.acknowledgements, INT64_MIN, position,
+           [](std::int64_t, const Open&) { return Fate::untold; });
   } else if (is_nak) {
     // A resend follows whether or not it arrives.
     report_(response.packet, Fate::untold);
   } else {
-    open(passage.duty == Duty::read_response ? exchange.read_responses : exchange.acknowledgements, position, response);
+    open(passage.duty == Duty::read_response ? exchange.read_responses : exchange.acknowledgements,
+         position, response);
   }
 }
 
@@ -102,7 +109,9 @@ void FateWatcher::add_response(Exchange& exchange, std::int64_t position, const 
 void FateWatcher::add_iwarp(const Passage& passage, bool unmatched, std::uint32_t opposite_flow) {
   Exchange& opposite = grown_to(by_tcp_flow_, opposite_flow);
   settle(opposite.requests, INT64_MIN, opposite.unwrap(passage.acknowledged, 32) - 1,
-         [](std::int64_t, const Open& segment) { return segment.has_rival ? Fate::untold : Fate::arrived; });
+         [](std::int64_t, const Open& segment) {
+           return segment.has_rival ? Fate::untold : Fate::arrived;
+         });
   if (passage.payload_length == 0) {
     if (unmatched) report_(unmatched_of(passage), Fate::untold);
     return;
@@ -133,7 +142,8 @@ void FateWatcher::give_up_on(const Open& packet) {
 void FateWatcher::finish() {
   for (const auto* exchanges : {&by_stream_, &by_tcp_flow_}) {
     for (const Exchange& exchange : *exchanges) {
-      for (const auto* set : {&exchange.requests, &exchange.acknowledgements, &exchange.read_responses}) {
+      for (const auto* set :
+           {&exchange.requests, &exchange.acknowledgements, &exchange.read_responses}) {
         for (const auto& entry : *set) give_up_on(entry.second);
       }
     }

@@ -67,8 +67,10 @@ class FateWatcher {
     std::int64_t unwrap(std::uint32_t sequence, int bits);
   };
 
-  void add_request(Exchange& exchange, std::int64_t position, const Passage& passage, bool unmatched);
-  void add_response(Exchange& exchange, std::int64_t position, const Passage& passage, bool unmatched);
+  void add_request(Exchange& exchange, std::int64_t position, const Passage& passage,
+                   bool unmatched);
+  void add_response(Exchange& exchange, std::int64_t position, const Passage& passage,
+                    bool unmatched);
   void add_iwarp(const Passage& passage, bool unmatched, std::uint32_t opposite_flow);
   void open(OpenSet& set, std::int64_t position, const Open& packet);
   /// Settles the packets from `first` to `last` as `judge` says.

@@ -33,11 +33,16 @@ std::uint64_t fingerprint(const Packet& packet, FingerprintDepth depth) {
   if (packet.kind == PacketKind::tcp) {
     const std::uint8_t* header = packet.data + packet.transport_at;
     // The ports, the sequence and acknowledgement numbers, and the window.
-    return hash.add(load_be64(header)).add(load_be32(header + 8)).add(load_be16(header + 14)).value();
+    return hash.add(load_be64(header))
+        .add(load_be32(header + 8))
+        .add(load_be16(header + 14))
+        .value();
   }
-  hash.add(std::uint64_t{packet.opcode} << 48 | std::uint64_t{packet.dest_qp} << 24 | packet.psn.value());
+  hash.add(std::uint64_t{packet.opcode} << 48 | std::uint64_t{packet.dest_qp} << 24 |
+           packet.psn.value());
   if (depth == FingerprintDepth::extended_headers) {
-    hash.add(packet.virtual_address).add(std::uint64_t{packet.syndrome} << 32 | packet.msn_or_src_qp);
+    hash.add(packet.virtual_address)
+        .add(std::uint64_t{packet.syndrome} << 32 | packet.msn_or_src_qp);
     // Datagrams need not count their PSNs. The first 16 bytes end with the transaction ID.
     if (const Bytes message = mad::in(packet); !message.empty()) {
       hash.add(load_be32(message.data())).add(load_be64(&message[8]));

@@ -8,7 +8,8 @@ namespace {
 
 /// Packets that share this stand in the same switch queues, and so keep their order.
 std::uint64_t queue_of(const Passage& passage) {
-  return std::uint64_t{passage.lane} << 16 | passage.dscp << 8 | (passage.duty == Duty::cnp ? 1 : 0);
+  return std::uint64_t{passage.lane} << 16 | passage.dscp << 8 |
+         (passage.duty == Duty::cnp ? 1 : 0);
 }
 
 }  // namespace
@@ -88,7 +89,8 @@ void PassageMatcher::find_partner(int side) {
     Waiting& at_0 = take_first(0, entry->second[0]);
     Waiting& at_1 = take_first(1, entry->second[1]);
     at_0.matched = at_1.matched = true;
-    if (sure) usual_delay_[at_0.passage.lane] = at_1.passage.aligned_time - at_0.passage.aligned_time;
+    if (sure)
+      usual_delay_[at_0.passage.lane] = at_1.passage.aligned_time - at_0.passage.aligned_time;
     listener_.on_match(at_0.passage, at_1.passage, sure);
   }
   if (own.count == 0 && other.count == 0) twins_.erase(entry);
@@ -128,14 +130,16 @@ bool PassageMatcher::in_overlap(int side, const Passage& passage) {
   Side& own = sides_[side];
   const int other = 1 - side;
   const Nanos time = passage.aligned_time;
-  if (time <= clocks_.first[other] + clocks_.margin && !own.begun.contains(queue_of(passage))) return false;
+  if (time <= clocks_.first[other] + clocks_.margin && !own.begun.contains(queue_of(passage)))
+    return false;
   if (time < clocks_.last[other] - clocks_.margin) return true;
   if (!sides_[other].ended) return false;
   if (!std::exchange(own.knows_last_shared, true)) {
     for (const Waiting& waiting : own.queue) {
       if (waiting.passage.aligned_time > clocks_.last[other] + clocks_.margin) continue;
       const auto twins = twins_.find(waiting.passage.fingerprint);
-      const bool will_match = waiting.undecided && twins->second[other].count >= twins->second[side].count;
+      const bool will_match =
+          waiting.undecided && twins->second[other].count >= twins->second[side].count;
       if (waiting.matched || will_match) {
         own.last_shared[queue_of(waiting.passage)] = waiting.passage.moment.frame;
       }

@@ -18,7 +18,8 @@ void CrossingCounts::add(const CrossingCounts& other) {
 
 Span PathFacts::on_first_clock(Span span, std::size_t point) const {
   for (Moment* moment : {&span.first, &span.last}) {
-    moment->time = std::clamp<Nanos>(moment->time - points[point].clock_offset.value_or(0), 0, latest_time);
+    moment->time =
+        std::clamp<Nanos>(moment->time - points[point].clock_offset.value_or(0), 0, latest_time);
   }
   return span;
 }

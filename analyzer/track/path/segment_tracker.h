@@ -15,7 +15,8 @@
 
 namespace rdmascope {
 
-/// Takes the packets of two neighbouring points, each in its own order, and tallies how they differ.
+/// Takes the packets of two neighbouring points, each in its own order, and tallies how they
+/// differ.
 class SegmentTracker : private PassageMatcher::Listener {
  public:
   SegmentTracker(const ClockAlignment& clocks, FingerprintDepth depth);

@@ -35,7 +35,8 @@ class BurstFinder {
   static constexpr std::uint64_t several = 5;
 
   static double excess(const ReplayBurst& burst) {
-    return static_cast<double>(burst.resent_packets) - static_cast<double>(burst.packets) / share_divisor;
+    return static_cast<double>(burst.resent_packets) -
+           static_cast<double>(burst.packets) / share_divisor;
   }
   static std::pair<std::uint64_t, double> rank(const ReplayBurst& burst) {
     return {std::min(burst.rewinds, several), excess(burst)};

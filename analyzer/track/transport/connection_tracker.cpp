@@ -6,8 +6,9 @@
 namespace rdmascope {
 namespace {
 
-constexpr Limit connection_limit{131'072, "connection manager exchanges",
-                                 "Further connections are paired by their PSNs, and their failures go unreported."};
+constexpr Limit connection_limit{
+    131'072, "connection manager exchanges",
+    "Further connections are paired by their PSNs, and their failures go unreported."};
 
 bool reaches(Bytes body, const Field& field) {
   return body.size() >= field.bits.first_byte() + field.bits.byte_count();
@@ -51,12 +52,14 @@ void ConnectionTracker::on_request(const Packet& packet, Bytes body, bool lookup
   connection->lookup = lookup;
   connection->requests.add(packet.moment());
   connection->service_id = value_of(body, request::service_id);
-  if (cm::is_rdma_cm_service(connection->service_id)) connection->port = connection->service_id & 0xffff;
+  if (cm::is_rdma_cm_service(connection->service_id))
+    connection->port = connection->service_id & 0xffff;
   if (lookup) return;
   connection->client_qp = qp;
   connection->client_read_depth = value_of(body, request::initiator_depth);
   // A message's start PSN and RNR retry count are for the other side to use.
-  if (reaches(body, request::start_psn)) connection->server_psn = value_of(body, request::start_psn);
+  if (reaches(body, request::start_psn))
+    connection->server_psn = value_of(body, request::start_psn);
   connection->server_rnr_retry = value_of(body, request::rnr_retry);
   connection->retry_count = value_of(body, request::retry_count);
   connection->pkey = value_of(body, request::pkey);
@@ -68,12 +71,14 @@ void ConnectionTracker::on_request(const Packet& packet, Bytes body, bool lookup
 std::optional<std::size_t> ConnectionTracker::find(const Packet& packet, Bytes body) const {
   for (const Key& key : {Key{packet.dst, packet.src, read<cm::remote_id>(body.data())},
                          Key{packet.src, packet.dst, read<cm::local_id>(body.data())}}) {
-    if (const auto found = by_client_id_.find(key); found != by_client_id_.end()) return found->second;
+    if (const auto found = by_client_id_.find(key); found != by_client_id_.end())
+      return found->second;
   }
   return std::nullopt;
 }
 
-std::optional<ConnectionTracker::Event> ConnectionTracker::on_datagram(const Packet& packet, Bytes datagram) {
+std::optional<ConnectionTracker::Event> ConnectionTracker::on_datagram(const Packet& packet,
+                                                                       Bytes datagram) {
   const Bytes body = datagram.subspan(mad::layout.size);
   if (!reaches(body, cm::remote_id)) return std::nullopt;
   auto& connections = books_.facts.connections;
@@ -83,7 +88,8 @@ std::optional<ConnectionTracker::Event> ConnectionTracker::on_datagram(const Pac
     return std::nullopt;
   }
   if (message == cm::sidr_rep) {
-    const auto found = by_client_id_.find(Key{packet.dst, packet.src, read<cm::local_id>(body.data())});
+    const auto found =
+        by_client_id_.find(Key{packet.dst, packet.src, read<cm::local_id>(body.data())});
     if (found == by_client_id_.end()) return std::nullopt;
     Connection& lookup = connections[found->second];
     lookup.reject_reason = value_of(body, cm::lookup_reply::status);
@@ -94,7 +100,8 @@ std::optional<ConnectionTracker::Event> ConnectionTracker::on_datagram(const Pac
 
   std::optional<std::size_t> index = find(packet, body);
   // A reject is worth reporting even where its request was not captured.
-  if (!index && message == cm::rej && add(packet, {packet.dst, packet.src, read<cm::remote_id>(body.data())}) != nullptr) {
+  if (!index && message == cm::rej &&
+      add(packet, {packet.dst, packet.src, read<cm::remote_id>(body.data())}) != nullptr) {
     index = connections.size() - 1;
   }
   if (!index) return std::nullopt;
@@ -106,7 +113,8 @@ std::optional<ConnectionTracker::Event> ConnectionTracker::on_datagram(const Pac
   };
   if (message == cm::mra) first_time(connection.receipt);
   if (message == cm::rtu) first_time(connection.ready);
-  if (message == cm::dreq && first_time(connection.disconnected)) return Event{Event::disconnected, *index};
+  if (message == cm::dreq && first_time(connection.disconnected))
+    return Event{Event::disconnected, *index};
   if (message == cm::rej && first_time(connection.rejected)) {
     connection.rejected_by_client = packet.src == connection.client && packet.src != packet.dst;
     connection.reject_reason = value_of(body, cm::reject::reason);
@@ -116,7 +124,8 @@ std::optional<ConnectionTracker::Event> ConnectionTracker::on_datagram(const Pac
   connection.replies.add(packet.moment());
   if (connection.replies.count > 1) return std::nullopt;
   connection.server_qp = value_of(body, cm::reply::qp);
-  if (reaches(body, cm::reply::start_psn)) connection.client_psn = value_of(body, cm::reply::start_psn);
+  if (reaches(body, cm::reply::start_psn))
+    connection.client_psn = value_of(body, cm::reply::start_psn);
   connection.client_rnr_retry = value_of(body, cm::reply::rnr_retry);
   connection.server_read_depth = value_of(body, cm::reply::initiator_depth);
   if (reaches(body, cm::reply::responder_resources)) {

@@ -32,7 +32,9 @@ struct FlowKey {
   std::uint16_t vlan() const { return place >> 16; }
   std::uint16_t interface() const { return place; }
   std::size_t hash() const {
-    return mix(mix(src.low() ^ std::rotl(src.high(), 17), dst.low() ^ std::rotl(dst.high(), 41)) ^ place, qps);
+    return mix(
+        mix(src.low() ^ std::rotl(src.high(), 17), dst.low() ^ std::rotl(dst.high(), 41)) ^ place,
+        qps);
   }
   friend bool operator==(const FlowKey&, const FlowKey&) = default;
 };

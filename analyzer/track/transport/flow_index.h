@@ -39,7 +39,8 @@ class FlowIndex {
   std::size_t place_of(const FlowKey& key) const {
     const std::size_t hash = key.hash();
     std::size_t place = probe(hash, hash);
-    while (slots_[place].flow != nullptr && slots_[place].flow->key != key) place = probe(place + 1, hash);
+    while (slots_[place].flow != nullptr && slots_[place].flow->key != key)
+      place = probe(place + 1, hash);
     return place;
   }
 

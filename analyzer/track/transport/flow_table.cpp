@@ -44,8 +44,11 @@ Flow* FlowTable::add(const FlowKey& key, const Packet& packet) {
   flow.id = flows_.size() - 1;
   flow.last_ip_id = packet.ip_id;
   current_.insert(flow);
-  books_.facts.flows.push_back(
-      {.src = key.src, .dst = key.dst, .dest_qp = key.dest_qp(), .pkey = packet.pkey, .first = packet.moment()});
+  books_.facts.flows.push_back({.src = key.src,
+                                .dst = key.dst,
+                                .dest_qp = key.dest_qp(),
+                                .pkey = packet.pkey,
+                                .first = packet.moment()});
   if (interfaces_.size() < most_interfaces_searched &&
       std::find(interfaces_.begin(), interfaces_.end(), key.interface()) == interfaces_.end()) {
     interfaces_.push_back(key.interface());

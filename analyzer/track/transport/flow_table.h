@@ -16,7 +16,8 @@ class FlowTable {
 
   Flow* find(const FlowKey& key) const {
     Flow* flow = current_.find(key);
-    if (flow != nullptr && flow->continues != nullptr) [[unlikely]] flow = flow->continues;
+    if (flow != nullptr && flow->continues != nullptr) [[unlikely]]
+      flow = flow->continues;
     return flow != nullptr && !flow->retired ? flow : nullptr;
   }
   const FlowIndex& index() const { return current_; }

@@ -106,7 +106,9 @@ class MessageQueue {
   bool full() const { return size_ == capacity_; }
   std::uint32_t size() const { return size_; }
   std::uint32_t capacity() const { return capacity_; }
-  Message& operator[](std::uint32_t index) const { return slots_[(head_ + index) & (capacity_ - 1)]; }
+  Message& operator[](std::uint32_t index) const {
+    return slots_[(head_ + index) & (capacity_ - 1)];
+  }
   Message& front() const { return (*this)[0]; }
   Message& back() const { return (*this)[size_ - 1]; }
 

@@ -17,7 +17,8 @@ class Pairer {
   /// Tries to pair the flow of a response. Returns whether it now has a peer.
   bool try_to_pair(Flow& responder, const Packet& response, const OpcodeInfo& info);
   /// Counts a response that has no stream yet.
-  void keep_loose(Flow& responder, const Packet& response, const OpcodeInfo& info, Observation& seen);
+  void keep_loose(Flow& responder, const Packet& response, const OpcodeInfo& info,
+                  Observation& seen);
 
   void join(Flow& a, Flow& b, Pairing how);
   void separate(Flow& flow);

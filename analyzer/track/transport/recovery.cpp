@@ -62,14 +62,15 @@ void Recovery::on_sequence_nak(const Stuck& stuck, const Position& position) {
   episode.last_nak = position.now;
   if (episode.cause) return;
   episode.first_nak = position.now;
-  const bool after_disorder = follows_disorder(stuck.sequence) &&
-                              stuck.if_refused == Setback::lost_after_tap;
+  const bool after_disorder =
+      follows_disorder(stuck.sequence) && stuck.if_refused == Setback::lost_after_tap;
   episode.cause = after_disorder ? Setback::reordered : stuck.if_refused;
 }
 
 void Recovery::on_rnr_nak(const Stuck& stuck, Nanos wait, const Position& position) {
   // A loss that this very packet had suffered is over, since it has now arrived.
-  if (stuck_on(stuck.sequence) && !episode_->rnr_naks && episode_->rewinds != 0) recover(position.now);
+  if (stuck_on(stuck.sequence) && !episode_->rnr_naks && episode_->rewinds != 0)
+    recover(position.now);
   Episode& episode = episode_for(stuck, position);
   episode.rnr_pending = true;
   episode.last_nak = position.now;
@@ -81,8 +82,9 @@ void Recovery::on_rewind(const Rewind& rewind, const Position& position) {
   // A requester that missed a NAK or an ACK goes back further than the receiver needs; and a replay
   // seems to start further on if its first packets are lost before the tap.
   const std::optional<Sequence> stuck = stuck_at();
-  const bool same_setback = stuck && !rewind.read_loss &&
-                            (rewind.stuck.sequence <= *stuck || (saw_nak() && position.acked <= *stuck));
+  const bool same_setback =
+      stuck && !rewind.read_loss &&
+      (rewind.stuck.sequence <= *stuck || (saw_nak() && position.acked <= *stuck));
   Episode& episode = episode_for(same_setback ? episode_->stuck : rewind.stuck, position);
   if (rewind.read_loss && !episode.cause) {
     episode.cause = rewind.read_loss;
@@ -131,9 +133,11 @@ void Recovery::on_acknowledgement(Sequence through, bool solicited, const Positi
   // The ACKs that the resends draw tell what was lost, so the episode outlives its recovery.
   if (through > episode.replay_end || (episode.recovered && position.acked >= episode.replay_end)) {
     if (episode.awaits_read_response && !episode.recovered && through <= episode.replay_end) return;
-    if (!episode.recovered) recover(episode.acknowledged_before_resend ? episode.last_rewind : position.now);
+    if (!episode.recovered)
+      recover(episode.acknowledged_before_resend ? episode.last_rewind : position.now);
     conclude();
-  } else if (through > episode.stuck.sequence && !episode.recovered && !episode.awaits_read_response) {
+  } else if (through > episode.stuck.sequence && !episode.recovered &&
+             !episode.awaits_read_response) {
     recover(position.now);
   }
 }
@@ -168,13 +172,16 @@ void Recovery::recover(Moment now) {
 
 std::optional<Setback> Recovery::timeout_cause() const {
   const Episode& episode = *episode_;
-  const bool arrived = !episode.cause && !episode.original_missing && (episode.acknowledged_before_resend ||
-                                          (episode.first_ack_covered_all && episode.duplicate_acks != 0) ||
-                                          (episode.duplicate_acks >= episode.resent && episode.resent != 0));
+  const bool arrived = !episode.cause && !episode.original_missing &&
+                       (episode.acknowledged_before_resend ||
+                        (episode.first_ack_covered_all && episode.duplicate_acks != 0) ||
+                        (episode.duplicate_acks >= episode.resent && episode.resent != 0));
   if (arrived) {
     // An ACK for each resend and one more is the original's, which was only slow.
-    const bool ack_came = !episode.acknowledged_before_resend && episode.duplicate_acks >= episode.resent;
-    // A tap sees the part of the round trip that lies on its far side; the two directions make it whole.
+    const bool ack_came =
+        !episode.acknowledged_before_resend && episode.duplicate_acks >= episode.resent;
+    // A tap sees the part of the round trip that lies on its far side; the two directions make it
+    // whole.
     const Nanos round_trip = link_.longest_rtt / 2 + link_.reverse->longest_rtt / 2;
     const bool hasty = !episode.timeouts || episode.longest_wait / 4 < round_trip;
     return ack_came || hasty ? Setback::timeout_nothing_lost : Setback::timeout_ack_lost;
@@ -184,14 +191,16 @@ std::optional<Setback> Recovery::timeout_cause() const {
   return data_lost ? Setback::timeout_data_lost : Setback::timeout_unexplained;
 }
 
-void Recovery::tally(Setback setback, const Sightings& events, std::uint64_t resent, Nanos time_lost) {
+void Recovery::tally(Setback setback, const Sightings& events, std::uint64_t resent,
+                     Nanos time_lost) {
   const Episode& episode = *episode_;
   Tally entry{events, resent, time_lost, episode.shortest_wait, episode.longest_wait};
-  if (setback == Setback::receiver_not_ready) entry.shortest_wait = entry.longest_wait = episode.rnr_wait;
+  if (setback == Setback::receiver_not_ready)
+    entry.shortest_wait = entry.longest_wait = episode.rnr_wait;
   entry.events.span.include(episode.span);
   trouble_.setbacks[setback].add(entry);
   TimeSpent& spent = stream_.time_spent;
-  add_time(setback == Setback::receiver_not_ready   ? spent.rnr_wait
+  add_time(setback == Setback::receiver_not_ready  ? spent.rnr_wait
            : setback >= Setback::timeout_data_lost ? spent.timeout
                                                    : spent.nak_recovery,
            time_lost);
@@ -217,14 +226,17 @@ void Recovery::conclude() {
     tally(*timeout, episode.timeouts ? episode.timeouts : one(episode.last_rewind), episode.resent,
           episode.cause ? in_timeouts : lost);
   } else {
-    const Setback unprompted = episode.original_missing ? Setback::lost_before_tap : follows_disorder(episode.stuck.sequence) ? Setback::reordered : Setback::lost_somewhere;
-    tally(episode.cause.value_or(unprompted), one(episode.cause ? episode.first_nak : episode.last_rewind),
-          episode.resent, lost);
+    const Setback unprompted = episode.original_missing                   ? Setback::lost_before_tap
+                               : follows_disorder(episode.stuck.sequence) ? Setback::reordered
+                                                                          : Setback::lost_somewhere;
+    tally(episode.cause.value_or(unprompted),
+          one(episode.cause ? episode.first_nak : episode.last_rewind), episode.resent, lost);
   }
 
   const std::uint64_t retries = episode.timeouts.count;
   const bool stalled = retries >= 2 && (!episode.cause || !episode.recovered || retries >= 3);
-  if (stalled || (retries == 1 && episode.peer_silent && !episode.cause && link_.streams >= 3)) record_stall();
+  if (stalled || (retries == 1 && episode.peer_silent && !episode.cause && link_.streams >= 3))
+    record_stall();
   if (!stalled && !episode.rnr_naks && episode.rewinds != 0) record_replays();
   episode_.reset();
 }
@@ -246,7 +258,8 @@ void Recovery::record_stall() {
       .retries = episode.timeouts,
       .interval = episode.time_in_timeouts / static_cast<Nanos>(episode.timeouts.count),
       .resent_packets = episode.resent,
-      .packets_waiting = static_cast<std::uint64_t>(std::max<Sequence>(episode.replay_end - episode.stuck.sequence, 1)),
+      .packets_waiting = static_cast<std::uint64_t>(
+          std::max<Sequence>(episode.replay_end - episode.stuck.sequence, 1)),
       .recovered = episode.recovered,
       .answered_before = episode.stuck.sequence > 0,
       .answers_pass_tap = episode.acknowledged_before_resend,
@@ -260,9 +273,13 @@ void Recovery::record_stall() {
 void Recovery::record_replays() {
   const Episode& episode = *episode_;
   // The packets that a replay repeats were sent before the episode showed itself.
-  const auto since = [&](std::uint64_t count) { return count - std::min(count, episode.resent / episode.rewinds); };
-  bursts_.add(episode.span, episode.rewinds, episode.resent, since(episode.start.data_packets), episode.data_packets_after);
-  link_.bursts.add(episode.span, episode.rewinds, episode.resent, since(episode.link_packets_before), episode.link_packets_after);
+  const auto since = [&](std::uint64_t count) {
+    return count - std::min(count, episode.resent / episode.rewinds);
+  };
+  bursts_.add(episode.span, episode.rewinds, episode.resent, since(episode.start.data_packets),
+              episode.data_packets_after);
+  link_.bursts.add(episode.span, episode.rewinds, episode.resent,
+                   since(episode.link_packets_before), episode.link_packets_after);
   trouble_.rewinds.add(episode.last_rewind);
   trouble_.replays.span.include(episode.span);
   trouble_.replays.rewinds += episode.rewinds;
@@ -274,8 +291,9 @@ Trouble Recovery::close(const Position& position, bool answered) {
     const Episode& episode = *episode_;
     // Where ACKs are out of sight, a sender that moves on must have had them.
     const Sequence waiting = episode.replay_end - episode.stuck.sequence;
-    const bool moved_on = static_cast<Sequence>(episode.new_since_rewind) > waiting ||
-                          (episode.last_new.time - episode.last_rewind.time) / 2 > episode.longest_wait;
+    const bool moved_on =
+        static_cast<Sequence>(episode.new_since_rewind) > waiting ||
+        (episode.last_new.time - episode.last_rewind.time) / 2 > episode.longest_wait;
     const bool blind = stream_.response_packets == 0 || episode.acknowledged_before_resend;
     if (!episode.recovered && (answered || (blind && moved_on))) recover(episode.last_rewind);
     conclude();

@@ -49,15 +49,14 @@ class Recovery {
   std::optional<Sequence> wanted() const;
   /// Where the stream is stuck, if it is.
   std::optional<Sequence> stuck_at() const {
-    return episode_ && !episode_->recovered ? std::optional{episode_->stuck.sequence} : std::nullopt;
+    return episode_ && !episode_->recovered ? std::optional{episode_->stuck.sequence}
+                                            : std::nullopt;
   }
   bool saw_nak() const { return episode_ && episode_->last_nak.frame != 0; }
   /// Since that NAK.
   Nanos waited(Nanos now) const { return now - episode_->last_nak.time; }
   bool waits_out_rnr() const { return episode_ && episode_->rnr_pending; }
-  bool stuck_on(Sequence sequence) const {
-    return stuck_at() == sequence;
-  }
+  bool stuck_on(Sequence sequence) const { return stuck_at() == sequence; }
 
   void on_sequence_nak(const Stuck& stuck, const Position& position);
   void on_rnr_nak(const Stuck& stuck, Nanos wait, const Position& position);
@@ -116,7 +115,9 @@ class Recovery {
   };
 
   Episode& episode_for(const Stuck& stuck, const Position& position);
-  bool follows_disorder(Sequence sequence) const { return sequence >= disorder_begin_ && sequence < disorder_end_; }
+  bool follows_disorder(Sequence sequence) const {
+    return sequence >= disorder_begin_ && sequence < disorder_end_;
+  }
   void recover(Moment now);
   void conclude();
   std::optional<Setback> timeout_cause() const;

@@ -20,7 +20,8 @@ TEST_CASE("a budget may be reached but not passed") {
   CaptureReport capture = quiet_capture(10'000);
   capture.totals.retransmitted_packets = 50;
   CHECK(held_to(capture, "[budgets]\nretransmitted_percent = 0.5").findings.empty());
-  CHECK(finding_of(held_to(capture, "[budgets]\nretransmitted_percent = 0.4"), "expectation-unmet").summary ==
+  CHECK(finding_of(held_to(capture, "[budgets]\nretransmitted_percent = 0.4"), "expectation-unmet")
+            .summary ==
         "The policy allows at most 0.4 for retransmitted_percent, and this capture shows 0.5.");
 }
 
@@ -43,7 +44,8 @@ TEST_CASE("every measure that a policy may name has a value") {
   CaptureReport capture = quiet_capture();
   capture.streams[0].payload_bytes = 125'000'000;
   capture.streams[0].ack_latency = {.samples = 9, .p99 = 7 * microsecond};
-  for (const std::string_view name : derived_measures) CHECK_MESSAGE(measure_of(capture, name), name);
+  for (const std::string_view name : derived_measures)
+    CHECK_MESSAGE(measure_of(capture, name), name);
   CHECK(measure_of(capture, "goodput_gbps") == 1.0);
   CHECK(measure_of(capture, "ack_latency_p99_us").value_or(0) == doctest::Approx(7));
 }
@@ -54,7 +56,8 @@ TEST_CASE("a waiver covers its rule on its hosts alone") {
   add_finding(capture, "packet-loss", Severity::warning, 1);
   add_finding(capture, "ack-timeout", Severity::warning, 1);
   add_finding(capture, "packet-loss", Severity::warning, 1).hosts.push_back(host_number(7));
-  const CaptureReport judged = held_to(capture, "[[waivers]]\nrule = 'packet-loss'\nhosts = ['10.0.0.2']\nreason = 'bad optic'");
+  const CaptureReport judged = held_to(
+      capture, "[[waivers]]\nrule = 'packet-loss'\nhosts = ['10.0.0.2']\nreason = 'bad optic'");
   REQUIRE(judged.excused.size() == 1);
   CHECK(judged.excused.at(1).reason == "bad optic");
 }

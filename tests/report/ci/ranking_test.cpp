@@ -12,7 +12,8 @@ TEST_CASE("the host that all trouble shares ranks first, and symptoms count towa
   for (StreamId sender = 0; sender < 3; ++sender) {
     CaptureReport capture = quiet_capture(1000, 3);
     add_finding(capture, "packet-loss", Severity::warning, sender, 1 * second);
-    add_finding(capture, "retransmission-storm", Severity::error, sender, 2 * second).caused_by = {0};
+    add_finding(capture, "retransmission-storm", Severity::error, sender, 2 * second).caused_by = {
+        0};
     add_finding(capture, "reordering", Severity::note, sender);
     report.captures.push_back(capture);
   }

@@ -39,7 +39,8 @@ Report small_report() {
   CaptureReport capture = quiet_capture(100, 1);
   capture.streams[0].src_qp = 17;
   capture.streams[0].time_spent.timeout = 67'108'864;
-  add_finding(capture, "packet-loss", Severity::warning, 0, 123'456'789).counters = {{"out_of_sequence", "b"}};
+  add_finding(capture, "packet-loss", Severity::warning, 0, 123'456'789).counters = {
+      {"out_of_sequence", "b"}};
   add_finding(capture, "ack-timeout", Severity::warning).caused_by = {0};
   capture.excused[1] = {Excuse::Kind::waiver, "known"};
   capture.names.names[host_number(1)] = "gpu01";
@@ -64,11 +65,13 @@ TEST_CASE("what is not a report is refused with the place and the cause") {
   CHECK(refusal_of("") == "r.json: is empty");
   CHECK(refusal_of("{\n\"schema\": 1,").find("line 2") != std::string::npos);
   CHECK(refusal_of("[1]").find("not a report") != std::string::npos);
-  CHECK(refusal_of(R"({"schema": 2, "captures": []})") == "r.json: has schema 2, and this version reads schema 1");
+  CHECK(refusal_of(R"({"schema": 2, "captures": []})") ==
+        "r.json: has schema 2, and this version reads schema 1");
   CHECK(refusal_of(std::string(100'000, '[')) == "r.json: nests too deeply to be a report");
   Json report = Json::parse(json_of(small_report()));
   report["captures"][0]["findings"][1]["caused_by"][0] = 9;
-  CHECK(refusal_of(report.dump()) == "r.json: captures[0].findings[1].caused_by[0] names a finding that is not there");
+  CHECK(refusal_of(report.dump()) ==
+        "r.json: captures[0].findings[1].caused_by[0] names a finding that is not there");
 }
 
 TEST_CASE("a wrong value anywhere is refused, or can be written in every format") {

@@ -36,8 +36,9 @@ TEST_CASE("a chain of causes is told from its root") {
   add_finding(capture, "retransmission-storm", Severity::error).caused_by = {1};
   add_finding(capture, "bad-crc", Severity::error);
   CHECK(verdict(capture) == "2 errors and 2 warnings.");
-  CHECK(cause_chains(capture) == std::vector<std::string>{
-      "Root cause: shared-priority, which led to packet-loss, and so to retransmission-storm."});
+  CHECK(cause_chains(capture) ==
+        std::vector<std::string>{"Root cause: shared-priority, which led to packet-loss, and so to "
+                                 "retransmission-storm."});
 }
 
 TEST_CASE("the streams shown are those that suffered, then the busiest") {
@@ -49,7 +50,8 @@ TEST_CASE("the streams shown are those that suffered, then the busiest") {
 }
 
 TEST_CASE("wrapping counts characters, and keeps a long word whole") {
-  CHECK(wrapped("µµµ → µµµ abcdefghijklmno x", 11, "> ", 2) == "> µµµ → µµµ\n  abcdefghijklmno\n  x\n");
+  CHECK(wrapped("µµµ → µµµ abcdefghijklmno x", 11, "> ", 2) ==
+        "> µµµ → µµµ\n  abcdefghijklmno\n  x\n");
 }
 
 TEST_CASE("quantities line up on the right, and addresses on the left") {

@@ -36,20 +36,23 @@ void EthernetSwitch::receive(Port& port, Parcel parcel) {
   Port& egress = *routes_.at(parcel.dst);
   const int timer = timer_of(parcel.priority);
   const double queue = egress.queued_bytes(parcel.priority);
-  if (timer < 0 ? queue > threshold(lossy_queue) : held_bytes_[port.index][timer] > threshold(headroom_ends)) {
+  if (timer < 0 ? queue > threshold(lossy_queue)
+                : held_bytes_[port.index][timer] > threshold(headroom_ends)) {
     ++world_.drops;
     return;
   }
   if (scenario.addressing != Addressing::bridged) --parcel.ttl;
   const bool rdma_data = parcel.kind == Parcel::Kind::data && !parcel.tcp;
-  if (rdma_data && scenario.remark_from && world_.now() >= picos(*scenario.remark_from)) parcel.dscp = 28;
+  if (rdma_data && scenario.remark_from && world_.now() >= picos(*scenario.remark_from))
+    parcel.dscp = 28;
   if (scenario.switch_marks && parcel.ecn != 0) {
     const double start = threshold(marking_starts);
     const double depth = (queue - start) / (threshold(marking_is_certain) - start);
     if (depth >= 1 || world_.uniform() < depth * most_marking_probability) parcel.ecn = 3;
   }
   parcel.ingress = timer < 0 ? -1 : port.index;
-  if (timer >= 0 && (held_bytes_[port.index][timer] += parcel.wire_bytes()) > threshold(pause_above)) {
+  if (timer >= 0 &&
+      (held_bytes_[port.index][timer] += parcel.wire_bytes()) > threshold(pause_above)) {
     port.hold_peer(timer, true);
   }
   egress.enqueue(parcel);

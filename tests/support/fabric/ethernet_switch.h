@@ -11,7 +11,8 @@ namespace rdmascope::test::fabric {
 /// Marks by egress queue, pauses by ingress port, and drops when either is full.
 class EthernetSwitch : public Device {
  public:
-  EthernetSwitch(World& world, int number) : world_{world}, mac_{0x020000000000U | (number + 1U) << 16} {}
+  EthernetSwitch(World& world, int number)
+      : world_{world}, mac_{0x020000000000U | (number + 1U) << 16} {}
 
   Port& add_port();
   void route(int host, Port& port) { routes_[host] = &port; }

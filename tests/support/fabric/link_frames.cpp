@@ -42,14 +42,18 @@ Buffer build_lldp_frame(const Advertisement& advertisement) {
     const Buffer feature = number(advertisement.willing ? 0xc000 : 0x8000, 4);
     return frame +
            tlv(127, from_hex("001b21 02") + tlv(1, from_hex("0000 00000001 00000001")) +
-                        tlv(2, feature + ets + from_hex("08")) + tlv(3, feature + pfc + from_hex("08")) +
-                        tlv(4, feature + from_hex("12b7 011b21") + number(1U << advertisement.roce_priority, 1))) +
+                        tlv(2, feature + ets + from_hex("08")) +
+                        tlv(3, feature + pfc + from_hex("08")) +
+                        tlv(4, feature + from_hex("12b7 011b21") +
+                                   number(1U << advertisement.roce_priority, 1))) +
            tlv(0, {});
   }
   const unsigned willing = advertisement.willing ? 0x80 : 0;
-  return frame + tlv(127, from_hex("0080c2 09") + number(willing, 1) + ets + from_hex("0202000000000000")) +
+  return frame +
+         tlv(127, from_hex("0080c2 09") + number(willing, 1) + ets + from_hex("0202000000000000")) +
          tlv(127, from_hex("0080c2 0b") + number(willing | 8, 1) + pfc) +
-         tlv(127, from_hex("0080c2 0c 00") + number(advertisement.roce_priority << 5 | 3, 1) + from_hex("12b7")) +
+         tlv(127, from_hex("0080c2 0c 00") + number(advertisement.roce_priority << 5 | 3, 1) +
+                      from_hex("12b7")) +
          tlv(0, {});
 }
 

@@ -57,7 +57,9 @@ class World {
   void run_until(Picos end);
   /// From 0 to 1, the same on every standard library.
   double uniform() { return random_() / 4294967296.0; }
-  Picos time_for(double bytes) const { return static_cast<Picos>(8e12 * bytes / scenario.link_speed); }
+  Picos time_for(double bytes) const {
+    return static_cast<Picos>(8e12 * bytes / scenario.link_speed);
+  }
   /// What the link carries in some time.
   double bytes_in(Nanos time) const { return scenario.link_speed / 8.0 * to_seconds(time); }
 

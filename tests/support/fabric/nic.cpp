@@ -7,7 +7,10 @@
 namespace rdmascope::test::fabric {
 
 Nic::Nic(World& world, std::uint16_t host, std::deque<Transfer>& transfers)
-    : world_{world}, host_{host}, transfers_{transfers}, port_{world, *this, 0, host_mac(host), host_mac(host)} {}
+    : world_{world},
+      host_{host},
+      transfers_{transfers},
+      port_{world, *this, 0, host_mac(host), host_mac(host)} {}
 
 void Nic::start_sending(Transfer& transfer) {
   sending_.push_back(&transfer);
@@ -16,7 +19,8 @@ void Nic::start_sending(Transfer& transfer) {
 
 void Nic::post_read(Transfer& transfer) {
   if (stopped_) return;
-  port_.enqueue(parcel_for(transfer, Parcel::Kind::read_request, transfer.reads_posted++ * message_packets));
+  port_.enqueue(
+      parcel_for(transfer, Parcel::Kind::read_request, transfer.reads_posted++ * message_packets));
 }
 
 Parcel Nic::parcel_for(const Transfer& transfer, Parcel::Kind kind, std::uint32_t psn) {
@@ -40,7 +44,8 @@ Parcel Nic::parcel_for(const Transfer& transfer, Parcel::Kind kind, std::uint32_
 
 bool Nic::has_data(const Transfer& transfer) const {
   if (world_.scenario.reads && !transfer.tcp) return transfer.next < transfer.requested;
-  const bool finished = stopped_ && transfer.next >= transfer.highest && transfer.next % message_packets == 0;
+  const bool finished =
+      stopped_ && transfer.next >= transfer.highest && transfer.next % message_packets == 0;
   return !finished && transfer.next - transfer.acknowledged < transfer.window;
 }
 
@@ -50,7 +55,9 @@ std::optional<Parcel> Nic::produce() {
   Picos soonest = 0;
   for (std::size_t tried = 0; tried < sending_.size(); ++tried) {
     Transfer& transfer = *sending_[turn_++ % sending_.size()];
-    if (!has_data(transfer) || port_.is_paused((transfer.tcp ? scenario.tcp_dscp : scenario.data_dscp) >> 3)) continue;
+    if (!has_data(transfer) ||
+        port_.is_paused((transfer.tcp ? scenario.tcp_dscp : scenario.data_dscp) >> 3))
+      continue;
     if (transfer.ready_at > now) {
       soonest = soonest == 0 ? transfer.ready_at : std::min(soonest, transfer.ready_at);
       continue;
@@ -99,7 +106,8 @@ void Nic::receive(Port&, Parcel parcel) {
 void Nic::on_data(Transfer& transfer, const Parcel& parcel) {
   if (parcel.ecn == 3 && world_.scenario.receiver_notifies) notify(transfer);
   if (parcel.psn > transfer.expected) {
-    if (!transfer.nak_sent) port_.enqueue(parcel_for(transfer, Parcel::Kind::nak, transfer.expected));
+    if (!transfer.nak_sent)
+      port_.enqueue(parcel_for(transfer, Parcel::Kind::nak, transfer.expected));
     transfer.nak_sent = true;
     return;
   }
@@ -120,7 +128,8 @@ void Nic::on_answer(Transfer& transfer, const Parcel& parcel) {
     transfer.last_progress = world_.now();
   }
   transfer.next = nak ? transfer.acknowledged : std::max(transfer.next, transfer.acknowledged);
-  if (transfer.tcp) transfer.window = nak ? std::max(transfer.window / 2, 16.0) : transfer.window + 1;
+  if (transfer.tcp)
+    transfer.window = nak ? std::max(transfer.window / 2, 16.0) : transfer.window + 1;
 }
 
 void Nic::notify(const Transfer& transfer) {

@@ -11,7 +11,8 @@ Segment segment_of(const Parcel& parcel, const Scenario& scenario) {
   const std::uint32_t place = parcel.psn % message_packets;
   const bool last = place + 1 == message_packets;
   // Odd seeds start every QP at PSN 0, as NCCL does.
-  const std::uint32_t first_psn = scenario.seed % 2 == 1 ? 0 : (parcel.flow + scenario.seed) * 2'654'435'761U;
+  const std::uint32_t first_psn =
+      scenario.seed % 2 == 1 ? 0 : (parcel.flow + scenario.seed) * 2'654'435'761U;
   Segment segment{.dest_qp = (parcel.kind == Kind::data ? 0x100U : 0x800U) + parcel.flow,
                   .psn = first_psn + parcel.psn,
                   .size = parcel.payload,
@@ -64,8 +65,9 @@ Record record_of(const Parcel& parcel, const Port& from, const Scenario& scenari
                                      .cee = scenario.dcbx == DcbxForm::cee,
                                      .pfc = static_cast<std::uint8_t>(parcel.value)});
   } else if (parcel.kind == Parcel::Kind::pause) {
-    record.bytes = parcel.priority == whole_link ? build_pause_frame(from.mac, parcel.value)
-                                                 : build_pfc_frame(from.mac, parcel.priority, parcel.value);
+    record.bytes = parcel.priority == whole_link
+                       ? build_pause_frame(from.mac, parcel.value)
+                       : build_pfc_frame(from.mac, parcel.priority, parcel.value);
   } else {
     record.bytes = routable_frame(parcel, scenario);
     if (scenario.addressing != Addressing::bridged) {

@@ -70,7 +70,9 @@ class Simulation {
     });
   }
 
-  Picos random_start() { return picos(microsecond) + static_cast<Picos>(world_.uniform() * picos(scenario_.stagger)); }
+  Picos random_start() {
+    return picos(microsecond) + static_cast<Picos>(world_.uniform() * picos(scenario_.stagger));
+  }
 
   void build_incast() {
     EthernetSwitch& edge = switches_.emplace_back(world_, 0);
@@ -80,9 +82,11 @@ class Simulation {
     }
     for (int host = 1; host < receiver; ++host) {
       const Picos start = random_start();
-      for (int qp = 0; qp < scenario_.qps_per_sender; ++qp) add_transfer(host, receiver, false, start);
+      for (int qp = 0; qp < scenario_.qps_per_sender; ++qp)
+        add_transfer(host, receiver, false, start);
     }
-    if (scenario_.tcp_sender) add_transfer(*scenario_.tcp_sender, receiver, true, picos(scenario_.duration / 5));
+    if (scenario_.tcp_sender)
+      add_transfer(*scenario_.tcp_sender, receiver, true, picos(scenario_.duration / 5));
     Port& last_hop = nics_[receiver - 1].port();
     tap(nics_[0].port(), outcome_.taps[0]);
     tap(last_hop, outcome_.taps[1]);
@@ -90,7 +94,8 @@ class Simulation {
     const Picos stall = picos(scenario_.duration / 3);
     const int priority = scenario_.data_dscp >> 3;
     world_.at(stall, [&last_hop, priority] { last_hop.hold_peer(priority, true); });
-    world_.at(stall + picos(scenario_.receiver_stall), [&last_hop, priority] { last_hop.hold_peer(priority, false); });
+    world_.at(stall + picos(scenario_.receiver_stall),
+              [&last_hop, priority] { last_hop.hold_peer(priority, false); });
   }
 
   /// Each switch has two hosts, and sends everything for the others clockwise.
@@ -109,13 +114,16 @@ class Simulation {
         if (host / 2 != i) switches_[i].route(host + 1, onward);
       }
     }
-    for (int host = 0; host < hosts; ++host) add_transfer(host + 1, (host + 4) % hosts + 1, false, random_start());
+    for (int host = 0; host < hosts; ++host)
+      add_transfer(host + 1, (host + 4) % hosts + 1, false, random_start());
   }
 
   void advertise() {
-    for (Nic& nic : nics_) nic.port().send_control({.kind = Parcel::Kind::lldp, .value = scenario_.hosts_advertise});
+    for (Nic& nic : nics_)
+      nic.port().send_control({.kind = Parcel::Kind::lldp, .value = scenario_.hosts_advertise});
     for (EthernetSwitch& device : switches_) {
-      for (Port& port : device.ports()) port.send_control({.kind = Parcel::Kind::lldp, .value = scenario_.switch_lossless});
+      for (Port& port : device.ports())
+        port.send_control({.kind = Parcel::Kind::lldp, .value = scenario_.switch_lossless});
     }
   }
 

@@ -14,15 +14,22 @@ struct ChartRecording {
   FrameNumber frames = 0;
 
   void send(Nanos time, StreamId stream = 0, std::uint16_t marks = 0) {
-    const Packet packet{.time = time, .frame = ++frames, .payload_length = 1000, .kind = PacketKind::rdma, .opcode = op::write_only};
-    recorder.record(packet, {.stream = stream, .marks = static_cast<std::uint16_t>(marks | mark::sequenced), .sequence = frames});
+    const Packet packet{.time = time,
+                        .frame = ++frames,
+                        .payload_length = 1000,
+                        .kind = PacketKind::rdma,
+                        .opcode = op::write_only};
+    recorder.record(packet, {.stream = stream,
+                             .marks = static_cast<std::uint16_t>(marks | mark::sequenced),
+                             .sequence = frames});
   }
   rdmascope::Timeline finish(StreamId stream = 0) { return recorder.finish(std::array{stream}); }
 };
 
-bool has_frame(const Timeline& timeline, FrameNumber frame) {
+bool has_frame(const rdmascope::Timeline& timeline, FrameNumber frame) {
   const auto& points = timeline.streams.at(0).points;
-  return std::any_of(points.begin(), points.end(), [&](const SequencePoint& point) { return point.frame == frame; });
+  return std::any_of(points.begin(), points.end(),
+                     [&](const SequencePoint& point) { return point.frame == frame; });
 }
 
 TEST_CASE("thinning keeps every byte's count, and a lone resend far from a storm") {
@@ -52,7 +59,8 @@ TEST_CASE("wild and backward timestamps cost no resolution") {
   recording.send(0);
   const rdmascope::Timeline timeline = recording.finish();
   CHECK(timeline.bins.size() == 52);
-  CHECK(std::is_sorted(timeline.bins.begin(), timeline.bins.end(), [](const TimeBin& a, const TimeBin& b) { return a.index < b.index; }));
+  CHECK(std::is_sorted(timeline.bins.begin(), timeline.bins.end(),
+                       [](const TimeBin& a, const TimeBin& b) { return a.index < b.index; }));
   CHECK(timeline.streams.at(0).points.size() == 52);
 }
 

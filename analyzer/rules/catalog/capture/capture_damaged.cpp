@@ -16,7 +16,9 @@ extern const Rule capture_damaged{
       for (const ReadProblem& problem : facts.capture.problems) {
         if (problem.kind != ReadProblem::Kind::damaged) continue;
         Finding finding;
-        finding.summary = fmt::format("The capture is damaged: {}. What could be read was analysed.", printable(problem.message));
+        finding.summary =
+            fmt::format("The capture is damaged: {}. What could be read was analysed.",
+                        printable(problem.message));
         finding.cite(Moment{problem.after_frame, facts.census.span.last.time});
         finding.evidence = {{"after_frame", problem.after_frame}};
         out.add(std::move(finding));

@@ -17,21 +17,34 @@ void check_capture_drops(const Facts& facts, const Policy&, Verdicts& out) {
     seen += facts.streams[trouble.stream].packets;
   }
   std::uint64_t admitted = 0;
-  for (const CaptureInterface& interface : facts.capture.interfaces) admitted += interface.dropped.value_or(0);
+  for (const CaptureInterface& interface : facts.capture.interfaces)
+    admitted += interface.dropped.value_or(0);
   const bool sampled = missed.count + undetermined > 4 * seen && seen >= 16;
 
   std::vector<std::string> sentences;
   if (missed) {
-    sentences.push_back(fmt::format("{} acknowledged, never resent and never captured: the capture missed {}, and the network did not.",
-                                    counted(missed.count, "packet was", "packets were"), missed.count == 1 ? "it" : "them"));
+    sentences.push_back(fmt::format(
+        "{} acknowledged, never resent and never captured: the capture missed {}, and the network "
+        "did not.",
+        counted(missed.count, "packet was", "packets were"), missed.count == 1 ? "it" : "them"));
   }
-  if (sampled) sentences.push_back(fmt::format("Only {} of the PSNs are present, as in a sampled capture, so loss may go unseen.", percent(seen, seen + missed.count + undetermined)));
-  if (admitted != 0) sentences.push_back(fmt::format("The capturing tool reports {}.", counted(admitted, "dropped packet")));
+  if (sampled)
+    sentences.push_back(fmt::format(
+        "Only {} of the PSNs are present, as in a sampled capture, so loss may go unseen.",
+        percent(seen, seen + missed.count + undetermined)));
+  if (admitted != 0)
+    sentences.push_back(
+        fmt::format("The capturing tool reports {}.", counted(admitted, "dropped packet")));
   if (!sentences.empty()) {
     finding.summary = fmt::format("{}", fmt::join(sentences, " "));
     finding.cite(missed);
-    if (missed) finding.filter = fmt::format("rdma.analysis.gap || rdma.analysis.acked_unseen || frame.number in {{{}}}", fmt::join(missed.frames, ", "));
-    finding.evidence = {{"capture_missed_packets", missed.count}, {"dropped_by_tool", admitted}, {"sampled", sampled}};
+    if (missed)
+      finding.filter =
+          fmt::format("rdma.analysis.gap || rdma.analysis.acked_unseen || frame.number in {{{}}}",
+                      fmt::join(missed.frames, ", "));
+    finding.evidence = {{"capture_missed_packets", missed.count},
+                        {"dropped_by_tool", admitted},
+                        {"sampled", sampled}};
     out.add(std::move(finding));
   }
   judge_iwarp_capture_holes(facts, out);
@@ -39,14 +52,18 @@ void check_capture_drops(const Facts& facts, const Policy&, Verdicts& out) {
 
 }  // namespace
 
-extern const Rule capture_drops{
-    .id = "capture-drops",
-    .severity = Severity::note,
-    .meaning = "The capture missed packets that the network delivered.",
-    .details = "A PSN that is acknowledged and never resent must have arrived. Most capture tools for RDMA devices "
-               "report no drops whatever happens. Real loss can occur in the same capture, and is reported apart.",
-    .advice = "For a fuller capture use a short snap length (-s 128), a larger buffer (tcpdump -B, ibdump -b or -M), or "
-              "a mirror port as fast as both directions together.",
-    .check = check_capture_drops};
+extern const Rule capture_drops{.id = "capture-drops",
+                                .severity = Severity::note,
+                                .meaning = "The capture missed packets that the network delivered.",
+                                .details =
+                                    "A PSN that is acknowledged and never resent must have "
+                                    "arrived. Most capture tools for RDMA devices "
+                                    "report no drops whatever happens. Real loss can occur in the "
+                                    "same capture, and is reported apart.",
+                                .advice =
+                                    "For a fuller capture use a short snap length (-s 128), a "
+                                    "larger buffer (tcpdump -B, ibdump -b or -M), or "
+                                    "a mirror port as fast as both directions together.",
+                                .check = check_capture_drops};
 
 }  // namespace rdmascope::rules

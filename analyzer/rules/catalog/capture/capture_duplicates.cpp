@@ -4,14 +4,19 @@
 namespace rdmascope::rules {
 namespace {
 
-constexpr char network_copy_advice[] = "Harmless to the application. Look for a bond in broadcast mode, flooding or a loop on the path.";
+constexpr char network_copy_advice[] =
+    "Harmless to the application. Look for a bond in broadcast mode, flooding or a loop on the "
+    "path.";
 
 void report_extra_acks(const Sightings& acks, Verdicts& out) {
   Finding finding;
   finding.cite(acks);
   finding.filter = "rdma.analysis.duplicate_ack";
   finding.confidence = Confidence::medium;
-  finding.summary = fmt::format("{} ACKs repeat the one before although nothing was resent, so the network probably duplicates packets beyond the tap.", grouped(acks.count));
+  finding.summary = fmt::format(
+      "{} ACKs repeat the one before although nothing was resent, so the network probably "
+      "duplicates packets beyond the tap.",
+      grouped(acks.count));
   finding.advice = network_copy_advice;
   finding.evidence = {{"duplicate_acks", acks.count}, {"made_by", "network"}};
   out.add(std::move(finding));
@@ -34,12 +39,17 @@ void check_duplicates(const Facts& facts, const Policy&, Verdicts& out) {
   Finding finding;
   finding.cite(copies);
   finding.filter = "rdma.analysis.duplicate";
-  finding.summary = fmt::format("{} ({} of the RDMA packets), and not counted as resends. ", counted(copies.count, "packet is a copy of another", "packets are copies of others"),
-                                percent(copies.count, facts.totals.rdma_packets));
-  finding.summary += by_network ? "They drew ACKs of their own, so the network made them, and the sender resent nothing."
-                                : "A mirror of two ports, or a capture on all interfaces, sees a packet twice.";
+  finding.summary = fmt::format(
+      "{} ({} of the RDMA packets), and not counted as resends. ",
+      counted(copies.count, "packet is a copy of another", "packets are copies of others"),
+      percent(copies.count, facts.totals.rdma_packets));
+  finding.summary +=
+      by_network
+          ? "They drew ACKs of their own, so the network made them, and the sender resent nothing."
+          : "A mirror of two ports, or a capture on all interfaces, sees a packet twice.";
   if (by_network) finding.advice = network_copy_advice;
-  finding.evidence = {{"duplicated_packets", copies.count}, {"made_by", by_network ? "network" : "capture"}};
+  finding.evidence = {{"duplicated_packets", copies.count},
+                      {"made_by", by_network ? "network" : "capture"}};
   out.add(std::move(finding));
 }
 
@@ -49,8 +59,10 @@ extern const Rule capture_duplicates{
     .id = "capture-duplicates",
     .severity = Severity::note,
     .meaning = "Some packets are in the capture twice, though they were sent once.",
-    .details = "A copy has its original's PSN and IPv4 identification, follows it closely, and nothing asked for it. "
-               "Copies count only in `frames`, `rdma_packets` and `duplicated_packets`.",
+    .details =
+        "A copy has its original's PSN and IPv4 identification, follows it closely, and nothing "
+        "asked for it. "
+        "Copies count only in `frames`, `rdma_packets` and `duplicated_packets`.",
     .advice = "Mirror one port, or capture on one interface and not on `any`.",
     .check = check_duplicates};
 

@@ -8,14 +8,17 @@ void check_limits(const Facts& facts, const Policy&, Verdicts& out) {
     const Limit& limit = *reached.limit;
     Finding finding;
     finding.cite(reached.first);
-    finding.summary = fmt::format("The limit of {} {} was reached at frame {}. {}", grouped(limit.value), limit.what, reached.first.frame, limit.effect);
+    finding.summary =
+        fmt::format("The limit of {} {} was reached at frame {}. {}", grouped(limit.value),
+                    limit.what, reached.first.frame, limit.effect);
     finding.evidence = {{"limit", limit.value}, {"of", limit.what}, {"times", reached.times}};
     out.add(std::move(finding));
   }
   for (const ReadProblem& problem : facts.capture.problems) {
     if (problem.kind != ReadProblem::Kind::limit) continue;
     Finding finding;
-    finding.summary = fmt::format("Part of the capture was not read: {}.", printable(problem.message));
+    finding.summary =
+        fmt::format("Part of the capture was not read: {}.", printable(problem.message));
     finding.evidence = {{"after_frame", problem.after_frame}};
     out.add(std::move(finding));
   }

@@ -7,7 +7,8 @@ namespace {
 void check_one_way(const Facts& facts, const Policy&, Verdicts& out) {
   judge_iwarp_one_way(facts, out);
   std::vector<bool> stuck(facts.streams.size());
-  for (const Stall& stall : facts.transport.stalls) stuck[stall.stream] = !stall.recovered && !stall.answered_before;
+  for (const Stall& stall : facts.transport.stalls)
+    stuck[stall.stream] = !stall.recovered && !stall.answered_before;
 
   Finding finding;
   std::map<HostPair, bool> directions;
@@ -26,10 +27,13 @@ void check_one_way(const Facts& facts, const Policy&, Verdicts& out) {
   if (directions.empty()) return;
   std::vector<std::string> names;
   for (const auto& [hosts, requests] : directions) {
-    names.push_back(fmt::format("{} → {} ({})", out.host(hosts.first), out.host(hosts.second), requests ? "requests" : "responses"));
+    names.push_back(fmt::format("{} → {} ({})", out.host(hosts.first), out.host(hosts.second),
+                                requests ? "requests" : "responses"));
   }
   if (finding.streams.empty() || directions.size() > 1) finding.filter = "rdma";
-  finding.summary = fmt::format("Only one direction is in the capture for {}. What the other would show cannot be checked.", listed(names, 3));
+  finding.summary = fmt::format(
+      "Only one direction is in the capture for {}. What the other would show cannot be checked.",
+      listed(names, 3));
   finding.evidence = {{"host_pairs", directions.size()}};
   out.add(std::move(finding));
 }
@@ -40,9 +44,14 @@ extern const Rule capture_one_way{
     .id = "capture-one-way",
     .severity = Severity::note,
     .meaning = "The capture holds only one direction of a reliable connection.",
-    .details = "Resends still show, but NAKs, CNPs and round trips do not, and a PSN gap cannot be told from a packet "
-               "that the capture missed. The return traffic may take another link of a bond or an ECMP group.",
-    .advice = "Mirror both directions of the port. If each direction is in a file of its own, analyse them with --join.",
+    .details =
+        "Resends still show, but NAKs, CNPs and round trips do not, and a PSN gap cannot be told "
+        "from a packet "
+        "that the capture missed. The return traffic may take another link of a bond or an ECMP "
+        "group.",
+    .advice =
+        "Mirror both directions of the port. If each direction is in a file of its own, analyse "
+        "them with --join.",
     .check = check_one_way};
 
 }  // namespace rdmascope::rules

@@ -6,22 +6,37 @@ namespace {
 void check_for_rdma(const Facts& facts, const Policy&, Verdicts& out) {
   const Census& census = facts.census;
   const Totals& totals = facts.totals;
-  if (totals.rdma_packets + totals.pfc_frames + totals.pause_frames + census.count(PacketKind::link_control) != 0 || !facts.streams.empty()) return;
+  if (totals.rdma_packets + totals.pfc_frames + totals.pause_frames +
+              census.count(PacketKind::link_control) !=
+          0 ||
+      !facts.streams.empty())
+    return;
   constexpr std::pair<PacketKind, const char*> kinds[] = {
-      {PacketKind::tcp, "TCP"}, {PacketKind::ip, "other IP"}, {PacketKind::lldp, "LLDP"},
+      {PacketKind::tcp, "TCP"},
+      {PacketKind::ip, "other IP"},
+      {PacketKind::lldp, "LLDP"},
       {PacketKind::ip_over_infiniband, "IPoIB without InfiniBand headers"},
       {PacketKind::rdma_no_bth, "RDMA without a whole transport header"},
-      {PacketKind::unknown_link, "of a link type that is not decoded"}, {PacketKind::other, "not IP"}};
+      {PacketKind::unknown_link, "of a link type that is not decoded"},
+      {PacketKind::other, "not IP"}};
   // It has no span, so that no frame of an unrelated capture gets an expert item in Wireshark.
   Finding finding;
   std::vector<std::string> parts;
   for (const auto& [kind, name] : kinds) {
-    if (census.count(kind) != 0) parts.push_back(fmt::format("{} {}", grouped(census.count(kind)), name));
+    if (census.count(kind) != 0)
+      parts.push_back(fmt::format("{} {}", grouped(census.count(kind)), name));
   }
-  finding.summary = totals.frames == 0 ? "The capture holds no frames."
-                                       : fmt::format("There is no RDMA, PFC or PAUSE frame among {}: {}.", counted(totals.frames, "frame"), listed(parts, parts.size()));
-  if (facts.capture.frames_left_out != 0) finding.summary += fmt::format(" The filter or time window left out {}.", counted(facts.capture.frames_left_out, "frame"));
-  if (census.unreadable) finding.advice = "The snap length is too short to show the transport headers. Capture again with -s 128 or more.";
+  finding.summary = totals.frames == 0
+                        ? "The capture holds no frames."
+                        : fmt::format("There is no RDMA, PFC or PAUSE frame among {}: {}.",
+                                      counted(totals.frames, "frame"), listed(parts, parts.size()));
+  if (facts.capture.frames_left_out != 0)
+    finding.summary += fmt::format(" The filter or time window left out {}.",
+                                   counted(facts.capture.frames_left_out, "frame"));
+  if (census.unreadable)
+    finding.advice =
+        "The snap length is too short to show the transport headers. Capture again with -s 128 or "
+        "more.";
   finding.evidence = {{"frames", totals.frames}};
   out.add(std::move(finding));
 }
@@ -32,10 +47,15 @@ extern const Rule no_rdma_traffic{
     .id = "no-rdma-traffic",
     .severity = Severity::error,
     .meaning = "The capture holds no RDMA, PFC or PAUSE frame.",
-    .details = "An RDMA NIC bypasses the kernel, so a capture on its network interface looks quiet. LLDP and IPoIB "
-               "(link type 242) do not count. It is an error so that a CI job cannot pass on an empty capture.",
-    .advice = "Capture on the RDMA device and not on its network interface: tcpdump -i mlx5_0 -s 128 -w rdma.pcap, or "
-              "ibdump -d mlx5_0. Or mirror both directions of the switch port.",
+    .details =
+        "An RDMA NIC bypasses the kernel, so a capture on its network interface looks quiet. LLDP "
+        "and IPoIB "
+        "(link type 242) do not count. It is an error so that a CI job cannot pass on an empty "
+        "capture.",
+    .advice =
+        "Capture on the RDMA device and not on its network interface: tcpdump -i mlx5_0 -s 128 -w "
+        "rdma.pcap, or "
+        "ibdump -d mlx5_0. Or mirror both directions of the switch port.",
     .check = check_for_rdma};
 
 }  // namespace rdmascope::rules

@@ -28,9 +28,10 @@ std::string cnp_complaint(const ClassLane& cnps, const Conversation& hosts, Trus
     return "but the policy asks for priority " + codes_text(*plan.cnp_priorities);
   }
   if (plan.cnp_dscp || plan.cnp_priorities) return {};
-  const bool with_data = std::any_of(hosts.data.begin(), hosts.data.end(), [&](const ClassLane* data) {
-    return data->is_roce() && !hosts.is_light(*data) && share_a_queue(cnps, *data, trust);
-  });
+  const bool with_data =
+      std::any_of(hosts.data.begin(), hosts.data.end(), [&](const ClassLane* data) {
+        return data->is_roce() && !hosts.is_light(*data) && share_a_queue(cnps, *data, trust);
+      });
   return with_data ? "which is the data's class" : "";
 }
 
@@ -48,7 +49,8 @@ void check_cnp_priority(const Facts& facts, const Policy& policy, Verdicts& out)
     finding.summary = fmt::format(
         "{} {}, {}. Outside a strict queue of their own, CNPs wait behind the congestion that they "
         "report.",
-        counted(packets_in(lanes), "CNP carries", "CNPs carry"), marking_text(key.first), key.second);
+        counted(packets_in(lanes), "CNP carries", "CNPs carry"), marking_text(key.first),
+        key.second);
     finding.filter = "rdma.cnp && " + frames_filter(finding.span);
     finding.evidence = {{"cnps", packets_in(lanes)}, {"priority", lanes[0]->priority.value}};
     if (key.first.dscp) finding.evidence["dscp"] = *key.first.dscp;

@@ -11,9 +11,10 @@ struct PfcOffer {
   DcbxPfc pfc;
 
   std::string text(const Facts& facts) const {
-    return fmt::format("{} advertises PFC on {}{}", device_text(speaker->mac, facts),
-                       pfc.enabled == 0 ? "no priority" : "priority " + codes_text(codes_in(pfc.enabled), "and"),
-                       pfc.willing ? " (willing)" : "");
+    return fmt::format(
+        "{} advertises PFC on {}{}", device_text(speaker->mac, facts),
+        pfc.enabled == 0 ? "no priority" : "priority " + codes_text(codes_in(pfc.enabled), "and"),
+        pfc.willing ? " (willing)" : "");
   }
 };
 
@@ -32,7 +33,9 @@ void compare_offers(const PfcOffer& a, const PfcOffer& b, const Facts& facts, Ve
   finding.summary = fmt::format("{}, and {}. ", a.text(facts), b.text(facts));
   if (may_give_way(a, b) || may_give_way(b, a)) {
     finding.severity = Severity::note;
-    finding.summary += "The willing end should adopt its peer's setting; the capture does not show whether it did.";
+    finding.summary +=
+        "The willing end should adopt its peer's setting; the capture does not show whether it "
+        "did.";
   } else {
     finding.summary += "A priority is lossless only where both ends pause it.";
   }
@@ -61,7 +64,9 @@ void check_dcbx(const Facts& facts, const Policy&, Verdicts& out) {
   if (all.size() == 2 && all[0].speaker->mac != all[1].speaker->mac) links = {{0, all}};
   for (const auto& link : links) {
     const std::vector<PfcOffer>& offers = link.second;
-    const auto agrees = [&](const PfcOffer& offer) { return offer.pfc.enabled == offers[0].pfc.enabled; };
+    const auto agrees = [&](const PfcOffer& offer) {
+      return offer.pfc.enabled == offers[0].pfc.enabled;
+    };
     if (offers.size() == 1) {
       out.inconclusive(
           "Only one end of the link advertises PFC in the capture. Capture both directions for at "

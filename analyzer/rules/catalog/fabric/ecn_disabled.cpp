@@ -16,14 +16,16 @@ std::set<StreamId> streams_in_storms(const Facts& facts, const Policy& policy) {
   Verdicts verdicts{*storm, facts, policy, names, diagnosis};
   storm->check(facts, policy, verdicts);
   std::set<StreamId> streams;
-  for (const Finding& finding : diagnosis.findings) streams.insert(finding.streams.begin(), finding.streams.end());
+  for (const Finding& finding : diagnosis.findings)
+    streams.insert(finding.streams.begin(), finding.streams.end());
   return streams;
 }
 
 Finding not_ecn_capable(const Lanes& lanes, std::string_view setting, const Verdicts& out) {
   Finding finding = about_lanes(lanes, out);
-  finding.summary = fmt::format("{} not ECN-capable, so no switch can ask the sender to slow down. {}",
-                                counted(packets_in(lanes), "data packet is", "data packets are"), setting);
+  finding.summary =
+      fmt::format("{} not ECN-capable, so no switch can ask the sender to slow down. {}",
+                  counted(packets_in(lanes), "data packet is", "data packets are"), setting);
   finding.evidence = {{"not_ect_packets", packets_in(lanes)}};
   return finding;
 }
@@ -48,7 +50,8 @@ void check_ecn_disabled(const Facts& facts, const Policy& policy, Verdicts& out)
         under_pauses.push_back(lane);
       } else if (std::any_of(lane->streams.begin(), lane->streams.end(), in_storm)) {
         in_storms.push_back(lane);
-      } else if (!hosts.acks.empty() && std::all_of(hosts.acks.begin(), hosts.acks.end(), capable)) {
+      } else if (!hosts.acks.empty() &&
+                 std::all_of(hosts.acks.begin(), hosts.acks.end(), capable)) {
         wiped.push_back(lane);
       } else if (hosts.plan.congestion_control == CongestionControl::dcqcn) {
         against_policy.push_back(lane);

@@ -11,7 +11,8 @@ std::size_t headroom_step(const Pauses& pauses, const Verdicts& out) {
   constexpr double bits_in_flight = 8 * 32'000;
   const double headroom = std::max(out.threshold("headroom_us") * microsecond,
                                    bits_in_flight / pauses.speed.bits_per_second * second);
-  return std::lower_bound(headroom_steps.begin(), headroom_steps.end() - 1, headroom) - headroom_steps.begin();
+  return std::lower_bound(headroom_steps.begin(), headroom_steps.end() - 1, headroom) -
+         headroom_steps.begin();
 }
 
 void check_ignored_pauses(const Facts& facts, const Policy&, Verdicts& out) {
@@ -35,9 +36,11 @@ void check_ignored_pauses(const Facts& facts, const Policy&, Verdicts& out) {
         "{} kept sending on a paused priority: {} passed more than {} into a pause, {}.{}",
         lead != nullptr ? device_text(lead->src_mac, facts) : "Its neighbour",
         counted(overrun.packets, "packet"), human_duration(headroom_steps[step]),
-        out.when(pauses.late_packets.empty() ? finding.span : pauses.late_packets), speed_caveat(pauses.speed));
+        out.when(pauses.late_packets.empty() ? finding.span : pauses.late_packets),
+        speed_caveat(pauses.speed));
     if (lead != nullptr && lead->priority.assumed() && pauses.priority != all_priorities) {
-      finding.summary += fmt::format(" It may be mapping {} to another priority.", marking_text(lead->marking));
+      finding.summary +=
+          fmt::format(" It may be mapping {} to another priority.", marking_text(lead->marking));
     }
     if (!pauses.direction_known) finding.confidence = Confidence::medium;
     finding.filter = frames_filter(finding.span);

@@ -9,12 +9,14 @@ namespace {
 
 void check_pauses_without_ecn(const Facts& facts, const Policy& policy, Verdicts& out) {
   std::set<HostPair> signalled;
-  for (const CongestedPair& pair : facts.fabric.congested_pairs) signalled.emplace(pair.src, pair.dst);
+  for (const CongestedPair& pair : facts.fabric.congested_pairs)
+    signalled.emplace(pair.src, pair.dst);
   for (const Pauses& pauses : facts.fabric.pauses) {
     if (pauses.stretches < out.threshold("min_pauses")) continue;
     Lanes held = lanes_held_by(pauses, facts);
-    if (std::any_of(held.begin(), held.end(),
-                    [&](auto* lane) { return signalled.contains({lane->src, lane->dst}); })) {
+    if (std::any_of(held.begin(), held.end(), [&](auto* lane) {
+          return signalled.contains({lane->src, lane->dst});
+        })) {
       continue;
     }
     std::erase_if(held, [&](const ClassLane* lane) {

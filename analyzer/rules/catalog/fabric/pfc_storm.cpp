@@ -60,9 +60,9 @@ extern const Rule pfc_storm{
               "The pauses from {} would be unbroken on a link slower than {}. Give --link-speed.",
               device_text(pauses.sender, facts), human_rate(pauses.speed.bits_per_second)));
         } else if (longest >= limit / 10 && pauses.longest.last.time >= capture.last.time) {
-          out.inconclusive(fmt::format("The capture ends {} into an unbroken pause from {}. Capture longer.",
-                                       human_duration(pauses.longest.duration()),
-                                       device_text(pauses.sender, facts)));
+          out.inconclusive(fmt::format(
+              "The capture ends {} into an unbroken pause from {}. Capture longer.",
+              human_duration(pauses.longest.duration()), device_text(pauses.sender, facts)));
         }
       }
     }};

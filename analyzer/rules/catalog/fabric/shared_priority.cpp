@@ -43,14 +43,17 @@ struct Rivalry {
 Rivalry rivalry_in(const Queue& queue, const Facts& facts) {
   constexpr std::size_t most_bursts = 256;
   std::vector<const Burst*> bursts = queue.bursts;
-  std::stable_sort(bursts.begin(), bursts.end(), [](auto* a, auto* b) { return a->bytes > b->bytes; });
+  std::stable_sort(bursts.begin(), bursts.end(),
+                   [](auto* a, auto* b) { return a->bytes > b->bytes; });
   bursts.resize(std::min(bursts.size(), most_bursts));
   Rivalry rivalry;
   std::set<const ClassLane*> met;
   for (const Burst* burst : bursts) {
     Span window;
     for (const ClassLane* lane : queue.roce) {
-      if (overlap(lane->span, burst->span) < 0 || runs_against(*lane, facts.fabric.lanes[burst->lane])) continue;
+      if (overlap(lane->span, burst->span) < 0 ||
+          runs_against(*lane, facts.fabric.lanes[burst->lane]))
+        continue;
       window.include(lane->span);
       met.insert(lane);
     }
@@ -60,7 +63,8 @@ Rivalry rivalry_in(const Queue& queue, const Facts& facts) {
     rivalry.other_bytes += bytes_within(burst->bytes, burst->span, window);
   }
   rivalry.roce.assign(met.begin(), met.end());
-  for (const ClassLane* lane : met) rivalry.roce_bytes += bytes_within(lane->bytes, lane->span, rivalry.span);
+  for (const ClassLane* lane : met)
+    rivalry.roce_bytes += bytes_within(lane->bytes, lane->span, rivalry.span);
   return rivalry;
 }
 
@@ -85,8 +89,11 @@ Harm harm_during(const Rivalry& rivalry, const Facts& facts) {
   }
   for (const Pauses& pauses : facts.fabric.pauses) {
     const Lanes held = lanes_held_by(pauses, facts);
-    const auto rival = [&](auto* lane) { return std::binary_search(rivalry.roce.begin(), rivalry.roce.end(), lane); };
-    if (std::any_of(held.begin(), held.end(), rival) && meanwhile(pauses.requests.span, millisecond)) {
+    const auto rival = [&](auto* lane) {
+      return std::binary_search(rivalry.roce.begin(), rivalry.roce.end(), lane);
+    };
+    if (std::any_of(held.begin(), held.end(), rival) &&
+        meanwhile(pauses.requests.span, millisecond)) {
       harm.pauses += pauses.stretches;
     }
   }
@@ -98,7 +105,9 @@ void report_rivalry(const Rivalry& rivalry, const Facts& facts, Verdicts& out) {
   const ClassLane& other = facts.fabric.lanes[largest.lane];
   const ClassLane& roce = *heaviest(rivalry.roce);
   const Harm harm = harm_during(rivalry, facts);
-  const char* protocol = other.ip_protocol == IPPROTO_TCP ? "TCP" : other.ip_protocol == IPPROTO_UDP ? "UDP" : "traffic";
+  const char* protocol = other.ip_protocol == IPPROTO_TCP   ? "TCP"
+                         : other.ip_protocol == IPPROTO_UDP ? "UDP"
+                                                            : "traffic";
   std::vector<std::string> suffered;
   if (harm.losses != 0) suffered.push_back(counted(harm.losses, "loss", "losses"));
   if (harm.pauses != 0) suffered.push_back(counted(harm.pauses, "pause"));
@@ -109,10 +118,12 @@ void report_rivalry(const Rivalry& rivalry, const Facts& facts, Verdicts& out) {
       "RoCE shares priority {} ({}) with bulk {}{}. Other traffic made up {} of the bytes in that "
       "class ({}) {}, {}.",
       roce.priority.value, marking_text(roce.marking), protocol,
-      other.src.is_set() ? fmt::format(" from {} to {}", out.host(other.src), out.host(other.dst)) : "",
-      percent(rivalry.other_bytes, rivalry.other_bytes + rivalry.roce_bytes), human_bytes(rivalry.other_bytes),
-      out.when(rivalry.span),
-      suffered.empty() ? "with no harm to RoCE that this capture shows" : "while RoCE suffered " + listed(suffered));
+      other.src.is_set() ? fmt::format(" from {} to {}", out.host(other.src), out.host(other.dst))
+                         : "",
+      percent(rivalry.other_bytes, rivalry.other_bytes + rivalry.roce_bytes),
+      human_bytes(rivalry.other_bytes), out.when(rivalry.span),
+      suffered.empty() ? "with no harm to RoCE that this capture shows"
+                       : "while RoCE suffered " + listed(suffered));
   if (suffered.empty()) finding.severity = Severity::note;
   if (other.marking != roce.marking && (other.priority.assumed() || roce.priority.assumed())) {
     finding.confidence = Confidence::medium;
@@ -122,11 +133,12 @@ void report_rivalry(const Rivalry& rivalry, const Facts& facts, Verdicts& out) {
   finding.span = rivalry.span;
   finding.frames = {largest.span.first.frame};
   finding.filter = frames_filter(finding.span);
-  finding.evidence = {{"priority", roce.priority.value},
-                      {"other_bytes", std::llround(rivalry.other_bytes)},
-                      {"other_share", rivalry.other_bytes / (rivalry.other_bytes + rivalry.roce_bytes)},
-                      {"losses", harm.losses},
-                      {"pauses", harm.pauses}};
+  finding.evidence = {
+      {"priority", roce.priority.value},
+      {"other_bytes", std::llround(rivalry.other_bytes)},
+      {"other_share", rivalry.other_bytes / (rivalry.other_bytes + rivalry.roce_bytes)},
+      {"losses", harm.losses},
+      {"pauses", harm.pauses}};
   out.add(std::move(finding));
 }
 

@@ -32,7 +32,8 @@ std::optional<Exposure> exposure_of(const ClassLane& lane, const ClassPlan& plan
   if (const std::optional<CodeSet>& lossless = plan.lossless_priorities) {
     if (lossless->empty()) return std::nullopt;
     if (!lossless->contains(priority)) {
-      return exposed("policy", fmt::format("the policy makes {} lossless", lossless_text(*lossless)));
+      return exposed("policy",
+                     fmt::format("the policy makes {} lossless", lossless_text(*lossless)));
     }
   }
   const unsigned paused = paused_priorities(facts);
@@ -49,32 +50,39 @@ std::optional<Exposure> exposure_of(const ClassLane& lane, const ClassPlan& plan
   return exposed("pfc", "the PFC frames pause " + lossless_text(codes_in(paused)));
 }
 
-void report_exposure(const Exposure& exposure, const Lanes& lanes, const Facts& facts, Verdicts& out) {
+void report_exposure(const Exposure& exposure, const Lanes& lanes, const Facts& facts,
+                     Verdicts& out) {
   const ClassLane& lead = *heaviest(lanes);
   std::set<const Sightings*> counted_once;
   std::uint64_t losses = 0;
   for (const ClassLane* lane : lanes) {
-    for (const Sightings* loss : losses_on(*lane, facts)) losses += counted_once.insert(loss).second ? loss->count : 0;
+    for (const Sightings* loss : losses_on(*lane, facts))
+      losses += counted_once.insert(loss).second ? loss->count : 0;
   }
   Finding finding = about_lanes(lanes, out);
   finding.severity = exposure.loses ? Severity::error : Severity::warning;
   finding.priority = exposure.priority;
   finding.summary = fmt::format(
-      "RoCE runs on priority {} ({}), and {}. {}", exposure.priority, marking_text(lead.marking), exposure.words,
-      exposure.loses ? fmt::format("Among its {} there {}.", counted(packets_in(lanes), "packet"),
-                                   losses == 1 ? "was 1 loss" : "were " + counted(losses, "loss", "losses"))
-                     : "Nothing was lost here, but a full queue will drop its packets.");
+      "RoCE runs on priority {} ({}), and {}. {}", exposure.priority, marking_text(lead.marking),
+      exposure.words,
+      exposure.loses
+          ? fmt::format("Among its {} there {}.", counted(packets_in(lanes), "packet"),
+                        losses == 1 ? "was 1 loss" : "were " + counted(losses, "loss", "losses"))
+          : "Nothing was lost here, but a full queue will drop its packets.");
   const bool guessed = lead.priority.assumed() && lead.marking.dscp > 0;
-  if (guessed) finding.summary += " The priority is by the usual DSCP map; `dscp_to_priority` gives yours.";
+  if (guessed)
+    finding.summary += " The priority is by the usual DSCP map; `dscp_to_priority` gives yours.";
   if (guessed || exposure.basis == "pfc") finding.confidence = Confidence::medium;
   finding.counters = {{fmt::format("rx_prio{}_pause", exposure.priority), out.host(lead.src)}};
-  finding.evidence = {{"priority", exposure.priority}, {"basis", exposure.basis}, {"losses", losses}};
+  finding.evidence = {
+      {"priority", exposure.priority}, {"basis", exposure.basis}, {"losses", losses}};
   out.add(std::move(finding));
 }
 
 void check_unprotected(const Facts& facts, const Policy& policy, Verdicts& out) {
   unsigned unexplained_pauses = paused_priorities(facts);
-  for (const ClassLane& lane : facts.fabric.lanes) unexplained_pauses &= ~(1U << lane.priority.value);
+  for (const ClassLane& lane : facts.fabric.lanes)
+    unexplained_pauses &= ~(1U << lane.priority.value);
   std::map<Exposure, Lanes> groups;
   for_each_conversation(facts, policy, [&](const Conversation& hosts) {
     for (const ClassLane* lane : hosts.data) {
@@ -103,7 +111,8 @@ extern const Rule unprotected_priority{
         "declares a fabric that is lossy by design.",
     .advice =
         "Move RoCE to the lossless priority, or enable PFC on its priority on every NIC and "
-        "switch port (`dcb pfc set dev DEV prio-pfc 3:on`, `mlnx_qos -i DEV --pfc 0,0,0,1,0,0,0,0`).",
+        "switch port (`dcb pfc set dev DEV prio-pfc 3:on`, `mlnx_qos -i DEV --pfc "
+        "0,0,0,1,0,0,0,0`).",
     .explains = {"packet-loss", "retransmission-storm", "ack-timeout"},
     .check = check_unprotected};
 

@@ -7,13 +7,16 @@ extern const Rule path_ecn_cleared{
     .severity = Severity::warning,
     .meaning = "A packet's ECN bits are wiped between two capture points.",
     .details =
-        "Only `rdmascope path` checks this. It fires when an ECN-capable packet arrives as Not-ECT, "
+        "Only `rdmascope path` checks this. It fires when an ECN-capable packet arrives as "
+        "Not-ECT, "
         "which later switches must drop or pause for instead of marking, and when a CE mark or "
-        "InfiniBand's FECN is taken back, so that no CNP follows. Setting CE is a switch's job, and "
+        "InfiniBand's FECN is taken back, so that no CNP follows. Setting CE is a switch's job, "
+        "and "
         "raises nothing.",
     .advice =
         "Look between the two points for a rule that sets the whole TOS byte where it should set "
-        "only the DSCP, and for a tunnel end that does not copy ECN to the inner header (RFC 6040).",
+        "only the DSCP, and for a tunnel end that does not copy ECN to the inner header (RFC "
+        "6040).",
     .explains = {"ecn-disabled", "pause-without-ecn", "missing-cnp", "path-loss"},
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
       for_each_crossing(facts.path, out, [&](const Crossing& crossing) {
@@ -27,10 +30,12 @@ extern const Rule path_ecn_cleared{
         if (!packets) return;
         Finding finding = finding_at(facts, out, crossing, packets);
         finding.summary = fmt::format(
-            "{} of {} lost their ECN bits {}. {} Frame numbers are those of {}.", grouped(packets.count),
-            counted(crossing.counts.matched, "packet"), place_of(facts.path, crossing),
-            marks > 0 ? fmt::format("{} never reached the receiver.", counted(marks, "congestion mark"))
-                      : "No switch beyond can mark them as congested.",
+            "{} of {} lost their ECN bits {}. {} Frame numbers are those of {}.",
+            grouped(packets.count), counted(crossing.counts.matched, "packet"),
+            place_of(facts.path, crossing),
+            marks > 0
+                ? fmt::format("{} never reached the receiver.", counted(marks, "congestion mark"))
+                : "No switch beyond can mark them as congested.",
             facts.path.points[crossing.from].label);
         finding.evidence.update({{"cleared_packets", packets.count}, {"cleared_marks", marks}});
         out.add(std::move(finding));

@@ -6,7 +6,8 @@ namespace rdmascope::rules {
 namespace {
 
 std::string lost_kinds(const Crossing& crossing) {
-  const std::uint64_t requests = crossing.counts.lost - crossing.lost_responses - crossing.lost_cnps;
+  const std::uint64_t requests =
+      crossing.counts.lost - crossing.lost_responses - crossing.lost_cnps;
   if (requests == crossing.counts.lost) return "";
   std::vector<std::string> kinds;
   if (requests > 0) kinds.push_back(counted(requests, "request"));
@@ -18,22 +19,33 @@ std::string lost_kinds(const Crossing& crossing) {
 Finding loss_on(const Facts& facts, const Verdicts& out, const Crossing& crossing) {
   const CrossingCounts& counts = crossing.counts;
   Finding finding = finding_at(facts, out, crossing, crossing.losses, crossing.lossy_qps);
-  finding.summary = fmt::format("{} of {} ({}) passed {} {} and never reached {}{}.", grouped(counts.lost), counted(counts.sent(), "packet"),
-                                percent(counts.lost, counts.sent()), facts.path.points[crossing.from].label, out.when(finding.span), facts.path.points[crossing.to].label, lost_kinds(crossing));
+  finding.summary =
+      fmt::format("{} of {} ({}) passed {} {} and never reached {}{}.", grouped(counts.lost),
+                  counted(counts.sent(), "packet"), percent(counts.lost, counts.sent()),
+                  facts.path.points[crossing.from].label, out.when(finding.span),
+                  facts.path.points[crossing.to].label, lost_kinds(crossing));
   if (counts.matched > 0 && counts.lost >= 3 && crossing.smallest_lost > crossing.largest_matched) {
-    finding.summary += fmt::format(" Each was of {} or more, and nothing over {} got through, which points to an MTU.",
-                                   counted(crossing.smallest_lost, "byte"), grouped(crossing.largest_matched));
+    finding.summary += fmt::format(
+        " Each was of {} or more, and nothing over {} got through, which points to an MTU.",
+        counted(crossing.smallest_lost, "byte"), grouped(crossing.largest_matched));
   }
   if (crossing.confirmed_losses > 0) {
-    finding.summary += fmt::format(" NAKs or resends confirm {}.", crossing.confirmed_losses == counts.lost ? "it" : grouped(crossing.confirmed_losses) + " of them");
+    finding.summary += fmt::format(" NAKs or resends confirm {}.",
+                                   crossing.confirmed_losses == counts.lost
+                                       ? "it"
+                                       : grouped(crossing.confirmed_losses) + " of them");
   } else {
     finding.confidence = Confidence::medium;
-    finding.summary += fmt::format(" No NAK or resend singles that out, but {} shows little sign of missing packets.", facts.path.points[crossing.to].label);
+    finding.summary += fmt::format(
+        " No NAK or resend singles that out, but {} shows little sign of missing packets.",
+        facts.path.points[crossing.to].label);
   }
   if (counts.undetermined > 0) {
-    finding.summary += fmt::format(" Of {} more, the captures cannot tell.", grouped(counts.undetermined));
+    finding.summary +=
+        fmt::format(" Of {} more, the captures cannot tell.", grouped(counts.undetermined));
   }
-  finding.summary += fmt::format(" Frame numbers are those of {}.", facts.path.points[crossing.from].label);
+  finding.summary +=
+      fmt::format(" Frame numbers are those of {}.", facts.path.points[crossing.from].label);
   finding.evidence.update({{"lost_packets", counts.lost},
                            {"confirmed_packets", crossing.confirmed_losses},
                            {"undetermined_packets", counts.undetermined},
@@ -57,20 +69,24 @@ extern const Rule path_loss{
         "Read the discard and FCS counters of the switch ports between the two points. Buffer "
         "discards mean that this traffic is not lossless there, or lacks headroom; FCS errors mean "
         "a cable or an optic; ACL or MTU drops mean the configuration.",
-    .explains = {"packet-loss", "retransmission-storm", "ack-timeout", "no-response", "outage",  "iwarp-tcp-stall"},
+    .explains = {"packet-loss", "retransmission-storm", "ack-timeout", "no-response", "outage",
+                 "iwarp-tcp-stall"},
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
       std::vector<const Crossing*> lossy;
       for_each_crossing(facts.path, out, [&](const Crossing& crossing) {
         if (crossing.losses) {
           lossy.push_back(&crossing);
         } else if (crossing.counts.undetermined > 0) {
-          out.inconclusive(fmt::format(
-              "{} cannot be told from packets that the capture missed, {}. Capture with a short snap "
-              "length and a larger buffer (tcpdump -s 128 -B 262144).",
-              counted(crossing.counts.undetermined, "possible loss", "possible losses"), place_of(facts.path, crossing)));
+          out.inconclusive(
+              fmt::format("{} cannot be told from packets that the capture missed, {}. Capture "
+                          "with a short snap "
+                          "length and a larger buffer (tcpdump -s 128 -B 262144).",
+                          counted(crossing.counts.undetermined, "possible loss", "possible losses"),
+                          place_of(facts.path, crossing)));
         }
       });
-      std::stable_sort(lossy.begin(), lossy.end(), [](auto* a, auto* b) { return a->counts.lost > b->counts.lost; });
+      std::stable_sort(lossy.begin(), lossy.end(),
+                       [](auto* a, auto* b) { return a->counts.lost > b->counts.lost; });
       for (const Crossing* crossing : lossy) out.add(loss_on(facts, out, *crossing));
     }};
 

@@ -13,7 +13,8 @@ extern const Rule path_remark{
     .advice =
         "Make the switch ports between the two points trust the marking (`qos trust dscp`, or its "
         "like), and remove any policy that rewrites it. An untrusted port resets it to 0.",
-    .explains = {"priority-mismatch", "unprotected-priority", "cnp-priority", "shared-priority", "path-loss"},
+    .explains = {"priority-mismatch", "unprotected-priority", "cnp-priority", "shared-priority",
+                 "path-loss"},
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
       for_each_crossing(facts.path, out, [&](const Crossing& crossing) {
         Sightings packets;
@@ -22,14 +23,21 @@ extern const Rule path_remark{
         for (const auto& [change, seen] : crossing.changes) {
           if (change.marking == Marking::ecn) continue;
           packets.add(seen);
-          phrases.push_back(fmt::format("{} {} became {} on {}", marking_name(change.marking), change.from, change.to, counted(seen.count, "packet")));
-          changes.push_back({{"field", marking_name(change.marking)}, {"from", change.from}, {"to", change.to}, {"packets", seen.count}});
+          phrases.push_back(fmt::format("{} {} became {} on {}", marking_name(change.marking),
+                                        change.from, change.to, counted(seen.count, "packet")));
+          changes.push_back({{"field", marking_name(change.marking)},
+                             {"from", change.from},
+                             {"to", change.to},
+                             {"packets", seen.count}});
         }
         if (!packets) return;
         Finding finding = finding_at(facts, out, crossing, packets);
-        finding.summary = fmt::format("{}, of {} that passed {}. Frame numbers are those of {}.", listed(phrases), grouped(crossing.counts.matched),
-                                      place_of(facts.path, crossing), facts.path.points[crossing.from].label);
-        finding.evidence.update({{"remarked_packets", crossing.counts.remarked}, {"changes", changes}});
+        finding.summary =
+            fmt::format("{}, of {} that passed {}. Frame numbers are those of {}.", listed(phrases),
+                        grouped(crossing.counts.matched), place_of(facts.path, crossing),
+                        facts.path.points[crossing.from].label);
+        finding.evidence.update(
+            {{"remarked_packets", crossing.counts.remarked}, {"changes", changes}});
         out.add(std::move(finding));
       });
     }};

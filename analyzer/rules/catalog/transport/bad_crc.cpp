@@ -6,23 +6,30 @@ namespace {
 
 const BadCrcs& first_tried(const Facts& facts) {
   const auto& all = facts.census.bad_crcs;
-  const auto found = std::find_if(all.begin(), all.end(), [](const auto& each) { return each.second.repairs_tried != 0; });
+  const auto found = std::find_if(all.begin(), all.end(),
+                                  [](const auto& each) { return each.second.repairs_tried != 0; });
   return (found != all.end() ? found : all.begin())->second;
 }
 
-/// Why bad CRCs from one host to another are the capture's doing, or harmless; empty if they are not.
-std::string crc_excuse(const Facts& facts, const HostPair& hosts, const BadCrcs& bad, bool every_packet) {
+/// Why bad CRCs from one host to another are the capture's doing, or harmless; empty if they are
+/// not.
+std::string crc_excuse(const Facts& facts, const HostPair& hosts, const BadCrcs& bad,
+                       bool every_packet) {
   // Only so many repairs are tried; later senders are judged by the earlier ones.
   const BadCrcs& tried = bad.repairs_tried != 0 || !every_packet ? bad : first_tried(facts);
-  if (tried.repairs_found != 0 && tried.repairs_found == tried.repairs_tried && (tried.repairs_found > 1 || every_packet)) {
-    return "Another UDP source port makes them right, so a mirror rewrote the headers of its copies.";
+  if (tried.repairs_found != 0 && tried.repairs_found == tried.repairs_tried &&
+      (tried.repairs_found > 1 || every_packet)) {
+    return "Another UDP source port makes them right, so a mirror rewrote the headers of its "
+           "copies.";
   }
   const auto accepted = [&](const HostPair& direction) -> std::uint64_t {
     const auto found = facts.transport.host_pairs.find(direction);
     return found != facts.transport.host_pairs.end() ? found->second.damaged_but_acknowledged : 0;
   };
-  if (2 * accepted(hosts) > bad.icrc.count + bad.vcrc.count || (every_packet && accepted(hosts) + accepted({hosts.second, hosts.first}) != 0)) {
-    return "The receiver accepted such packets, so only the captured copies are wrong, or it does not check.";
+  if (2 * accepted(hosts) > bad.icrc.count + bad.vcrc.count ||
+      (every_packet && accepted(hosts) + accepted({hosts.second, hosts.first}) != 0)) {
+    return "The receiver accepted such packets, so only the captured copies are wrong, or it does "
+           "not check.";
   }
   return {};
 }
@@ -30,15 +37,21 @@ std::string crc_excuse(const Facts& facts, const HostPair& hosts, const BadCrcs&
 void cite_bad_crcs(const BadCrcs& bad, Finding& finding) {
   finding.cite(bad.icrc);
   finding.cite(bad.vcrc);
-  finding.filter = fmt::format("(rdma.icrc.status == 0 || rdma.vcrc.status == 0) && frame.number >= {} && frame.number <= {}",
-                               finding.span.first.frame, finding.span.last.frame);
+  finding.filter = fmt::format(
+      "(rdma.icrc.status == 0 || rdma.vcrc.status == 0) && frame.number >= {} && frame.number <= "
+      "{}",
+      finding.span.first.frame, finding.span.last.frame);
   finding.streams = bad.streams;
   finding.evidence = {{"icrc_bad", bad.icrc.count}, {"vcrc_bad", bad.vcrc.count}};
 }
 
 std::string bad_crc_sentence(const BadCrcs& bad, const Finding& finding, const Verdicts& out) {
-  return fmt::format("{} a wrong {} {}.", counted(bad.icrc.count + bad.vcrc.count, "packet has", "packets have"),
-                     !bad.vcrc ? "ICRC" : !bad.icrc ? "VCRC" : "ICRC or VCRC", out.when(finding.span));
+  return fmt::format("{} a wrong {} {}.",
+                     counted(bad.icrc.count + bad.vcrc.count, "packet has", "packets have"),
+                     !bad.vcrc   ? "ICRC"
+                     : !bad.icrc ? "VCRC"
+                                 : "ICRC or VCRC",
+                     out.when(finding.span));
 }
 
 void report_excused(const std::string& excuse, const BadCrcs& bad, Verdicts& out) {
@@ -46,7 +59,8 @@ void report_excused(const std::string& excuse, const BadCrcs& bad, Verdicts& out
   cite_bad_crcs(bad, finding);
   finding.severity = Severity::note;
   finding.summary = bad_crc_sentence(bad, finding, out) + " " + excuse;
-  finding.advice = "Nothing in the network. To check CRCs, capture where headers are left as they are.";
+  finding.advice =
+      "Nothing in the network. To check CRCs, capture where headers are left as they are.";
   if (bad.original_port != 0) finding.evidence["original_src_port"] = bad.original_port;
   out.add(std::move(finding));
 }
@@ -57,12 +71,19 @@ void report_damage(const HostPair& hosts, const BadCrcs& bad, bool every_packet,
   finding.summary = bad_crc_sentence(bad, finding, out);
   finding.evidence["pattern"] = every_packet ? "every-packet" : "scattered";
   if (every_packet) {
-    finding.summary += " No packet of this sender has a right one, which points to the sender, or to something that rewrites addresses or ports, and not to a cable.";
-    finding.advice = "Remove any NAT or header rewriting on the path, or correct the sender's ICRC. If the capture was anonymised, that alone explains it.";
+    finding.summary +=
+        " No packet of this sender has a right one, which points to the sender, or to something "
+        "that rewrites addresses or ports, and not to a cable.";
+    finding.advice =
+        "Remove any NAT or header rewriting on the path, or correct the sender's ICRC. If the "
+        "capture was anonymised, that alone explains it.";
   } else {
-    finding.summary += " The rest are right, so this is scattered damage, and the receiver discards each such packet.";
+    finding.summary +=
+        " The rest are right, so this is scattered damage, and the receiver discards each such "
+        "packet.";
   }
-  finding.counters = {{hosts.first.is_lid() ? "port_rcv_errors" : "rx_icrc_encapsulated", out.host(hosts.second)}};
+  finding.counters = {
+      {hosts.first.is_lid() ? "port_rcv_errors" : "rx_icrc_encapsulated", out.host(hosts.second)}};
   out.add(std::move(finding));
 }
 
@@ -70,7 +91,8 @@ void check_crcs(const Facts& facts, const Policy&, Verdicts& out) {
   std::map<std::string, BadCrcs> excused;
   for (const auto& [hosts, bad] : facts.census.bad_crcs) {
     const auto pair = facts.transport.host_pairs.find(hosts);
-    const bool every_packet = pair != facts.transport.host_pairs.end() && !pair->second.had_good_crc;
+    const bool every_packet =
+        pair != facts.transport.host_pairs.end() && !pair->second.had_good_crc;
     const std::string excuse = crc_excuse(facts, hosts, bad, every_packet);
     if (excuse.empty()) {
       report_damage(hosts, bad, every_packet, out);
@@ -85,23 +107,32 @@ void check_crcs(const Facts& facts, const Policy&, Verdicts& out) {
   judge_mpa_crcs(facts, out);
   const Totals& totals = facts.totals;
   if (totals.icrc_unchecked > totals.icrc_good + totals.icrc_bad) {
-    out.inconclusive(fmt::format("the capture cut {} before their CRCs; capture with snap length 0 to check them", counted(totals.icrc_unchecked, "packet")));
+    out.inconclusive(fmt::format(
+        "the capture cut {} before their CRCs; capture with snap length 0 to check them",
+        counted(totals.icrc_unchecked, "packet")));
   }
 }
 
 }  // namespace
 
-extern const Rule bad_crc{
-    .id = "bad-crc",
-    .severity = Severity::error,
-    .meaning = "An ICRC, a VCRC or an MPA CRC is wrong.",
-    .details = "Scattered errors are damage on the way; errors in all of one sender's packets are a bug or header "
-               "rewriting. It is only a note where the receiver acknowledges such packets, or where another UDP source "
-               "port makes the ICRC right, which shows that a mirror rewrote it. Packets cut by a snap length are "
-               "unchecked, not bad.",
-    .advice = "Damage on an Ethernet cable fails the FCS first and shows as loss, so suspect the memory of a switch or "
-              "NIC on the path: capture at several points to find where it starts. On InfiniBand, check the link's error counters.",
-    .explains = {"packet-loss", "retransmission-storm", "ack-timeout", "no-response", "iwarp-terminate"},
-    .check = check_crcs};
+extern const Rule bad_crc{.id = "bad-crc",
+                          .severity = Severity::error,
+                          .meaning = "An ICRC, a VCRC or an MPA CRC is wrong.",
+                          .details =
+                              "Scattered errors are damage on the way; errors in all of one "
+                              "sender's packets are a bug or header "
+                              "rewriting. It is only a note where the receiver acknowledges such "
+                              "packets, or where another UDP source "
+                              "port makes the ICRC right, which shows that a mirror rewrote it. "
+                              "Packets cut by a snap length are "
+                              "unchecked, not bad.",
+                          .advice =
+                              "Damage on an Ethernet cable fails the FCS first and shows as loss, "
+                              "so suspect the memory of a switch or "
+                              "NIC on the path: capture at several points to find where it starts. "
+                              "On InfiniBand, check the link's error counters.",
+                          .explains = {"packet-loss", "retransmission-storm", "ack-timeout",
+                                       "no-response", "iwarp-terminate"},
+                          .check = check_crcs};
 
 }  // namespace rdmascope::rules

@@ -5,20 +5,28 @@ namespace rdmascope::rules {
 namespace {
 
 const char* fatal_nak_advice(std::uint8_t code) {
-  if (code == 2) return "Check that the R_Key is current, that the range lies within its memory region, and that the region and the QP grant this access.";
-  if (code == 3) return "Look at the receiver's completion queue and log. A receive buffer that is too small or not registered is the usual cause.";
-  return "Check that both QPs have the same path MTU, that receive buffers fit the largest SEND, and that max_rd_atomic does not exceed the peer's max_dest_rd_atomic.";
+  if (code == 2)
+    return "Check that the R_Key is current, that the range lies within its memory region, and "
+           "that the region and the QP grant this access.";
+  if (code == 3)
+    return "Look at the receiver's completion queue and log. A receive buffer that is too small or "
+           "not registered is the usual cause.";
+  return "Check that both QPs have the same path MTU, that receive buffers fit the largest SEND, "
+         "and that max_rd_atomic does not exceed the peer's max_dest_rd_atomic.";
 }
 
 std::string describe_refused(const Facts& facts, const FatalNak& nak, Json& evidence) {
   if (!nak.request) return " The request itself is not in the capture.";
   const Request& request = *nak.request;
-  std::string words = fmt::format(" It refused the {} of {}{} in frame {}", verb_name(request.verb), request.length_known ? "" : "at least ", counted(request.length, "byte"), request.moment.frame);
+  std::string words = fmt::format(" It refused the {} of {}{} in frame {}", verb_name(request.verb),
+                                  request.length_known ? "" : "at least ",
+                                  counted(request.length, "byte"), request.moment.frame);
   evidence["request_frame"] = request.moment.frame;
   evidence["verb"] = verb_name(request.verb);
   evidence["length"] = request.length;
   if (request.verb != Verb::send) {
-    words += fmt::format(", at address {:#x} with R_Key {:#x}", request.virtual_address, request.rkey);
+    words +=
+        fmt::format(", at address {:#x} with R_Key {:#x}", request.virtual_address, request.rkey);
     evidence["va"] = fmt::format("{:#018x}", request.virtual_address);
     evidence["rkey"] = request.rkey;
   }
@@ -28,14 +36,17 @@ std::string describe_refused(const Facts& facts, const FatalNak& nak, Json& evid
   words += fmt::format(" {} outstanding", counted(nak.reads_outstanding, "READ was", "READs were"));
   for (const Connection& connection : facts.transport.connections) {
     if (connection.client_stream != nak.stream && connection.server_stream != nak.stream) continue;
-    words += fmt::format(", and the handshake allowed {}", connection.client_stream == nak.stream ? connection.client_read_depth : connection.server_read_depth);
+    words += fmt::format(", and the handshake allowed {}", connection.client_stream == nak.stream
+                                                               ? connection.client_read_depth
+                                                               : connection.server_read_depth);
   }
   return words + ".";
 }
 
 void check_fatal_naks(const Facts& facts, const Policy&, Verdicts& out) {
   std::map<std::pair<HostPair, std::uint8_t>, std::vector<const FatalNak*>> groups;
-  for (const FatalNak& nak : facts.transport.fatal_naks) groups[{{nak.requester, nak.responder}, nak.code}].push_back(&nak);
+  for (const FatalNak& nak : facts.transport.fatal_naks)
+    groups[{{nak.requester, nak.responder}, nak.code}].push_back(&nak);
   for (const auto& [key, naks] : groups) {
     const FatalNak& first = *naks.front();
     std::vector<StreamId> streams;
@@ -46,13 +57,20 @@ void check_fatal_naks(const Facts& facts, const Policy&, Verdicts& out) {
       if (nak->request) finding.cite(nak->request->moment);
     }
     const std::string_view name = name_of(nak_code_names, first.code);
-    finding.evidence = {{"code", first.code}, {"error", name}, {"psn", first.psn}, {"naks", naks.size()}};
-    finding.summary = fmt::format("{} answered PSN {} with a NAK, {}, {}, which ends the connection.",
-                                  out.host(first.responder), first.psn, name, out.when(first.moment));
+    finding.evidence = {
+        {"code", first.code}, {"error", name}, {"psn", first.psn}, {"naks", naks.size()}};
+    finding.summary =
+        fmt::format("{} answered PSN {} with a NAK, {}, {}, which ends the connection.",
+                    out.host(first.responder), first.psn, name, out.when(first.moment));
     finding.summary += describe_refused(facts, first, finding.evidence);
-    if (naks.size() > 1) finding.summary += fmt::format(" {} ended the same way.", counted(naks.size() - 1, "other connection"));
+    if (naks.size() > 1)
+      finding.summary +=
+          fmt::format(" {} ended the same way.", counted(naks.size() - 1, "other connection"));
     finding.advice = fatal_nak_advice(first.code);
-    finding.counters = {{first.code == 2 ? "req_remote_access_errors" : first.code == 3 ? "req_cqe_error" : "req_remote_invalid_request", out.host(first.requester)}};
+    finding.counters = {{first.code == 2   ? "req_remote_access_errors"
+                         : first.code == 3 ? "req_cqe_error"
+                                           : "req_remote_invalid_request",
+                         out.host(first.requester)}};
     out.add(std::move(finding));
   }
   if (!sees_any_feedback(facts)) out.inconclusive(one_way_reason);
@@ -64,10 +82,15 @@ extern const Rule fatal_nak{
     .id = "fatal-nak",
     .severity = Severity::error,
     .meaning = "The receiver refused a request for good, and both QPs went into the error state.",
-    .details = "The NAK says invalid request, remote access error or remote operational error. It is a fault of the "
-               "application or its settings, not of the network. The silence, flushed completions and disconnects "
-               "that follow are its effects.",
-    .advice = "Check the memory registration and its rights, the size of the receive buffers, max_rd_atomic and the path MTU.",
+    .details =
+        "The NAK says invalid request, remote access error or remote operational error. It is a "
+        "fault of the "
+        "application or its settings, not of the network. The silence, flushed completions and "
+        "disconnects "
+        "that follow are its effects.",
+    .advice =
+        "Check the memory registration and its rights, the size of the receive buffers, "
+        "max_rd_atomic and the path MTU.",
     .explains = {"no-response", "ack-timeout"},
     .check = check_fatal_naks};
 

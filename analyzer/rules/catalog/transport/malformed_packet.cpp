@@ -7,9 +7,13 @@ extern const Rule malformed_packet{
     .id = "malformed-packet",
     .severity = Severity::warning,
     .meaning = "A packet breaks the InfiniBand wire format.",
-    .details = "Lengths that disagree, an unknown version, misplaced padding and the like. A packet that the capture "
-               "cut is not malformed, and nor is one with an unknown opcode or a reserved bit set.",
-    .advice = "Check the sender's firmware or RDMA implementation. If it is no RDMA device, keep its traffic off UDP port 4791.",
+    .details =
+        "Lengths that disagree, an unknown version, misplaced padding and the like. A packet that "
+        "the capture "
+        "cut is not malformed, and nor is one with an unknown opcode or a reserved bit set.",
+    .advice =
+        "Check the sender's firmware or RDMA implementation. If it is no RDMA device, keep its "
+        "traffic off UDP port 4791.",
     .explains = {"packet-loss", "fatal-nak"},
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
       for (const auto& [key, packets] : facts.census.defects) {
@@ -18,9 +22,11 @@ extern const Rule malformed_packet{
         finding.subject = out.host(key.first);
         finding.hosts = {key.first};
         finding.cite(packets);
-        finding.summary = fmt::format("It sent {} with {} {}.", counted(packets.count, "packet"), defect, out.when(packets.span));
-        finding.filter = fmt::format("rdma.malformed == {} && frame.number >= {} && frame.number <= {}",
-                                     static_cast<int>(key.second), packets.span.first.frame, packets.span.last.frame);
+        finding.summary = fmt::format("It sent {} with {} {}.", counted(packets.count, "packet"),
+                                      defect, out.when(packets.span));
+        finding.filter = fmt::format(
+            "rdma.malformed == {} && frame.number >= {} && frame.number <= {}",
+            static_cast<int>(key.second), packets.span.first.frame, packets.span.last.frame);
         finding.evidence = {{"packets", packets.count}, {"defect", defect}};
         out.add(std::move(finding));
       }

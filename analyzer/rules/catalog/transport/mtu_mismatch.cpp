@@ -5,22 +5,31 @@
 namespace rdmascope::rules {
 namespace {
 
-bool is_mtu(std::uint32_t size) { return std::has_single_bit(size) && size >= smallest_mtu && size <= largest_mtu; }
+bool is_mtu(std::uint32_t size) {
+  return std::has_single_bit(size) && size >= smallest_mtu && size <= largest_mtu;
+}
 
 void report_black_hole(const Facts& facts, const StallGroup& group, Verdicts& out) {
-  const std::uint32_t passes = facts.transport.host_pairs.at({group.src, group.dst}).largest_answered;
+  const std::uint32_t passes =
+      facts.transport.host_pairs.at({group.src, group.dst}).largest_answered;
   const Stall& stall = *group.worst;
   const auto icmp = facts.census.icmp_errors.find({group.src, group.dst});
-  const bool told = icmp != facts.census.icmp_errors.end() && icmp->second.first.find("too big") != std::string::npos;
+  const bool told = icmp != facts.census.icmp_errors.end() &&
+                    icmp->second.first.find("too big") != std::string::npos;
   if (stall.retries.count < 2 || (!told && !only_large_packets_fail(facts, group))) return;
   Finding finding = finding_about(group, out);
-  finding.summary = fmt::format("A packet with {} bytes of payload was retried {} times {} and never acknowledged",
-                                grouped(stall.stuck_size), grouped(stall.retries.count), out.when(stall.span));
+  finding.summary = fmt::format(
+      "A packet with {} bytes of payload was retried {} times {} and never acknowledged",
+      grouped(stall.stuck_size), grouped(stall.retries.count), out.when(stall.span));
   finding.summary += told ? fmt::format(", and drew an {}.", icmp->second.first)
-                          : fmt::format(", while those of up to {} bytes were: a link on the path has a smaller MTU than the hosts.", grouped(passes));
+                          : fmt::format(
+                                ", while those of up to {} bytes were: a link on the path has a "
+                                "smaller MTU than the hosts.",
+                                grouped(passes));
   finding.evidence["unanswered_size"] = stall.stuck_size;
   finding.evidence["largest_answered_size"] = passes;
-  finding.counters = {{"local_ack_timeout_err", out.host(group.src)}, {"rx_oversize_pkts_phy", "the port with the smaller MTU"}};
+  finding.counters = {{"local_ack_timeout_err", out.host(group.src)},
+                      {"rx_oversize_pkts_phy", "the port with the smaller MTU"}};
   out.add(std::move(finding));
 }
 
@@ -35,7 +44,9 @@ void report_differing_ends(const Facts& facts, Verdicts& out) {
   std::map<HostPair, Ends> mismatches;
   const std::vector<FlowFacts>& flows = facts.transport.flows;
   for (const FlowFacts& flow : flows) {
-    if (flow.peer == no_flow || !is_mtu(flow.mtu) || !is_mtu(flows[flow.peer].mtu) || flow.mtu <= flows[flow.peer].mtu) continue;
+    if (flow.peer == no_flow || !is_mtu(flow.mtu) || !is_mtu(flows[flow.peer].mtu) ||
+        flow.mtu <= flows[flow.peer].mtu)
+      continue;
     Ends& ends = mismatches[{flow.src, flow.dst}];
     ends.streams.insert(ends.streams.end(), {flow.requests, flow.answers});
     ends.own = flow.mtu;
@@ -43,8 +54,10 @@ void report_differing_ends(const Facts& facts, Verdicts& out) {
   }
   for (const FatalNak& nak : facts.transport.fatal_naks) {
     // An overlong SEND draws the same NAK, so only a WRITE points to the MTU.
-    const bool first_large_write = nak.code == 1 && nak.full_sized && nak.request && nak.request->verb == Verb::write &&
-                                   nak.packet_size > smallest_mtu && nak.largest_answered != 0 && nak.largest_answered <= nak.packet_size / 2;
+    const bool first_large_write = nak.code == 1 && nak.full_sized && nak.request &&
+                                   nak.request->verb == Verb::write &&
+                                   nak.packet_size > smallest_mtu && nak.largest_answered != 0 &&
+                                   nak.largest_answered <= nak.packet_size / 2;
     if (!first_large_write) continue;
     Ends& ends = mismatches[{nak.requester, nak.responder}];
     ends.streams.push_back(nak.stream);
@@ -59,17 +72,23 @@ void report_differing_ends(const Facts& facts, Verdicts& out) {
     finding.evidence = {{"sender_mtu", ends.own}};
     if (ends.peers != 0) {
       for (const StreamId id : finding.streams) finding.span.include(facts.streams[id].span);
-      finding.summary = fmt::format("The two ends use different path MTUs: {} sends {} bytes a packet, and {} sends {}.",
-                                    out.host(hosts.first), grouped(ends.own), out.host(hosts.second), grouped(ends.peers));
+      finding.summary = fmt::format(
+          "The two ends use different path MTUs: {} sends {} bytes a packet, and {} sends {}.",
+          out.host(hosts.first), grouped(ends.own), out.host(hosts.second), grouped(ends.peers));
       finding.evidence["receiver_mtu"] = ends.peers;
     } else {
-      finding.summary = fmt::format("The first packet of the sender's full path MTU, {} bytes, was refused as an invalid request {}, after "
-                                    "those of up to {} bytes were accepted: the receiver's QP probably has a smaller path MTU.",
-                                    grouped(ends.own), out.when(ends.signs.span.last), grouped(ends.accepted));
+      finding.summary = fmt::format(
+          "The first packet of the sender's full path MTU, {} bytes, was refused as an invalid "
+          "request {}, after "
+          "those of up to {} bytes were accepted: the receiver's QP probably has a smaller path "
+          "MTU.",
+          grouped(ends.own), out.when(ends.signs.span.last), grouped(ends.accepted));
       finding.confidence = Confidence::medium;
       finding.evidence["largest_answered_size"] = ends.accepted;
     }
-    finding.advice = "Give both QPs the same path_mtu, no larger than the smaller active_mtu that ibv_devinfo shows on the two hosts.";
+    finding.advice =
+        "Give both QPs the same path_mtu, no larger than the smaller active_mtu that ibv_devinfo "
+        "shows on the two hosts.";
     finding.counters = {{"req_remote_invalid_request", out.host(hosts.first)}};
     out.add(std::move(finding));
   }
@@ -81,13 +100,19 @@ extern const Rule mtu_mismatch{
     .id = "mtu-mismatch",
     .severity = Severity::error,
     .meaning = "Only large packets fail, or the two ends use different path MTUs.",
-    .details = "A link with a small MTU drops large packets silently, so a job connects and then hangs on its first "
-               "large message. Only First and Middle packets reveal a path MTU. A path MTU of 1,024 at both ends is legal.",
-    .advice = "Set the same MTU on both hosts and on every switch port between them: at least 4,200 for a path MTU of "
-              "4,096. ping -M do -s 4172 PEER tests it.",
+    .details =
+        "A link with a small MTU drops large packets silently, so a job connects and then hangs on "
+        "its first "
+        "large message. Only First and Middle packets reveal a path MTU. A path MTU of 1,024 at "
+        "both ends is legal.",
+    .advice =
+        "Set the same MTU on both hosts and on every switch port between them: at least 4,200 for "
+        "a path MTU of "
+        "4,096. ping -M do -s 4172 PEER tests it.",
     .explains = {"no-response", "fatal-nak", "packet-loss"},
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
-      for (const StallGroup& group : stall_groups(facts, false)) report_black_hole(facts, group, out);
+      for (const StallGroup& group : stall_groups(facts, false))
+        report_black_hole(facts, group, out);
       report_differing_ends(facts, out);
     }};
 

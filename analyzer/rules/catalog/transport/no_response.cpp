@@ -23,42 +23,63 @@ struct Unanswered {
 
 Reason likely_reason(const Facts& facts, const Unanswered& sent) {
   const Census& census = facts.census;
-  if (const auto icmp = census.icmp_errors.find({sent.src, sent.dst}); icmp != census.icmp_errors.end()) {
-    return {"icmp-error", fmt::format("They drew an {}.", icmp->second.first),
-            "Check the route, the MTU and the packet filters on the device that sent the ICMP error."};
+  if (const auto icmp = census.icmp_errors.find({sent.src, sent.dst});
+      icmp != census.icmp_errors.end()) {
+    return {
+        "icmp-error", fmt::format("They drew an {}.", icmp->second.first),
+        "Check the route, the MTU and the packet filters on the device that sent the ICMP error."};
   }
   const auto other = census.other_traffic.find({sent.dst, sent.src});
   const bool other_traffic = other != census.other_traffic.end();
   if (sent.answered_before) {
     const bool alive = other_traffic && other->second.frame > sent.since.frame;
     return {"stopped",
-            alive ? "The peer still sends other traffic, so its process or QP ended, or the path stopped passing RDMA."
+            alive ? "The peer still sends other traffic, so its process or QP ended, or the path "
+                    "stopped passing RDMA."
                   : "The peer, its process or the path to it went away.",
-            "Look in the peer's logs for an exit or a QP error at that time, then for a link that went down. A longer timeout helps only if the path comes back."};
+            "Look in the peer's logs for an exit or a QP error at that time, then for a link that "
+            "went down. A longer timeout helps only if the path comes back."};
   }
   if (sent.carrier != Carrier::infiniband && sent.ttl == 1) {
-    return {"ttl-1", "They have a TTL of 1, so they cannot cross a router.", "Set the address handle's hop_limit to 64 or more."};
+    return {"ttl-1", "They have a TTL of 1, so they cannot cross a router.",
+            "Set the address handle's hop_limit to 64 or more."};
   }
   if (sent.carrier == Carrier::roce_v1 || sent.src.is_link_local() || sent.dst.is_link_local()) {
     const bool v1 = sent.carrier == Carrier::roce_v1;
     return {v1 ? "roce-v1" : "link-local",
-            fmt::format("They use {}, which cannot cross a router.", v1 ? "RoCEv1" : "link-local addresses"),
-            "Choose a RoCEv2 GID with a routable address: show_gids, then NCCL_IB_GID_INDEX, or cma_roce_mode -m 2."};
+            fmt::format("They use {}, which cannot cross a router.",
+                        v1 ? "RoCEv1" : "link-local addresses"),
+            "Choose a RoCEv2 GID with a routable address: show_gids, then NCCL_IB_GID_INDEX, or "
+            "cma_roce_mode -m 2."};
   }
   if (sent.pkey != 0xffff && sent.pkey != 0) {
-    return {"pkey", fmt::format("They carry P_Key {:#06x}, and a port outside that partition drops them silently.", sent.pkey),
-            "Compare the P_Key tables of both ports (/sys/class/infiniband/*/ports/*/pkeys); one must be a full member."};
+    return {"pkey",
+            fmt::format(
+                "They carry P_Key {:#06x}, and a port outside that partition drops them silently.",
+                sent.pkey),
+            "Compare the P_Key tables of both ports (/sys/class/infiniband/*/ports/*/pkeys); one "
+            "must be a full member."};
   }
-  if (sent.carrier == Carrier::roce_v2 && other_traffic && !facts.transport.sees(sent.dst, sent.src)) {
+  if (sent.carrier == Carrier::roce_v2 && other_traffic &&
+      !facts.transport.sees(sent.dst, sent.src)) {
     return {"udp-4791-filtered",
-            fmt::format("Other traffic from the peer gets through, so UDP port {} is probably filtered.", roce_port),
-            "Allow UDP port 4791 in both directions in every ACL, firewall and security group on the path."};
+            fmt::format(
+                "Other traffic from the peer gets through, so UDP port {} is probably filtered.",
+                roce_port),
+            "Allow UDP port 4791 in both directions in every ACL, firewall and security group on "
+            "the path."};
   }
   if (facts.transport.sees(sent.dst, sent.src)) {
-    return {"qp-not-ready", "The peer does send other RDMA packets, so this QP may not exist or be ready there, or this class or packet size is dropped.",
-            "Check that the peer's QP reached RTR with the right numbers, and that the path passes this class and MTU."};
+    return {"qp-not-ready",
+            "The peer does send other RDMA packets, so this QP may not exist or be ready there, or "
+            "this class or packet size is dropped.",
+            "Check that the peer's QP reached RTR with the right numbers, and that the path passes "
+            "this class and MTU."};
   }
-  return {"unknown", "Nothing at all from the peer is in the capture: it is down or unreachable, or RDMA is filtered on the way.", ""};
+  return {"unknown",
+          "Nothing at all from the peer is in the capture: it is down or unreachable, or RDMA is "
+          "filtered on the way.",
+          ""};
 }
 
 void give_reason(Finding& finding, const Reason& reason) {
@@ -70,12 +91,14 @@ void give_reason(Finding& finding, const Reason& reason) {
 void report_silent_peer(const Facts& facts, const StallGroup& group, Verdicts& out) {
   const Stall& stall = *group.worst;
   const Stream& stream = facts.streams[stall.stream];
-  const bool return_path_seen = facts.transport.sees(group.dst, group.src) || facts.census.other_traffic.contains({group.dst, group.src});
+  const bool return_path_seen = facts.transport.sees(group.dst, group.src) ||
+                                facts.census.other_traffic.contains({group.dst, group.src});
   // Where the ACKs could be out of sight or merely lost, the last retry may have worked.
   const bool doubtful = !return_path_seen || stall.answers_pass_tap || stream.ambiguous;
   const double needed = out.threshold("min_retries") + (doubtful ? 1 : 0);
   if (static_cast<double>(stall.retries.count) < needed) return;
-  const bool one_way = stall.answered_before && stream.response_packets == 0 && !stream.ambiguous && !return_path_seen;
+  const bool one_way = stall.answered_before && stream.response_packets == 0 && !stream.ambiguous &&
+                       !return_path_seen;
   if (one_way && stall.retries.count < 7) {
     out.inconclusive(fmt::format("a stream ends with retries, but {}", one_way_reason));
     return;
@@ -83,18 +106,27 @@ void report_silent_peer(const Facts& facts, const StallGroup& group, Verdicts& o
 
   Finding finding = finding_about(group, out);
   finding.evidence["answered_before"] = stall.answered_before;
-  finding.summary = fmt::format("PSN {} was retried {} times, every {}, {}", stall.psn, grouped(stall.retries.count),
-                                human_duration(stall.interval), out.when(stall.span));
+  finding.summary = fmt::format("PSN {} was retried {} times, every {}, {}", stall.psn,
+                                grouped(stall.retries.count), human_duration(stall.interval),
+                                out.when(stall.span));
   if (stall.answers_pass_tap) {
     finding.summary += ".";
-    give_reason(finding, {"return-path", "The requests arrive and their ACKs pass this tap, but do not reach the sender: the return path is blocked.",
-                          "Check the route, the packet filters (UDP 4791) and the ACKs' traffic class from the receiver back to the sender."});
+    give_reason(finding, {"return-path",
+                          "The requests arrive and their ACKs pass this tap, but do not reach the "
+                          "sender: the return path is blocked.",
+                          "Check the route, the packet filters (UDP 4791) and the ACKs' traffic "
+                          "class from the receiver back to the sender."});
   } else if (only_large_packets_fail(facts, group)) {
     finding.summary += ".";
-    give_reason(finding, {"mtu", "Only smaller packets were ever answered.", "Set the same MTU on every link of the path."});
+    give_reason(finding, {"mtu", "Only smaller packets were ever answered.",
+                          "Set the same MTU on every link of the path."});
   } else {
-    finding.summary += stall.answered_before ? ". The peer had answered until then, and never did again." : ", and never answered.";
-    give_reason(finding, likely_reason(facts, {group.src, group.dst, stream.carrier, stream.ttl, stream.pkey, stall.answered_before, stall.retries.span.first}));
+    finding.summary += stall.answered_before
+                           ? ". The peer had answered until then, and never did again."
+                           : ", and never answered.";
+    give_reason(finding,
+                likely_reason(facts, {group.src, group.dst, stream.carrier, stream.ttl, stream.pkey,
+                                      stall.answered_before, stall.retries.span.first}));
   }
   if (!return_path_seen) finding.confidence = Confidence::medium;
   finding.counters = {{"local_ack_timeout_err", out.host(group.src)}};
@@ -106,10 +138,16 @@ void report_unanswered_handshakes(const Facts& facts, Verdicts& out) {
   for (const Connection& connection : facts.transport.connections) {
     const bool reply_ignored = connection.replies && !connection.lookup;
     const Sightings& tries = reply_ignored ? connection.replies : connection.requests;
-    const bool ended = connection.ready.frame != 0 || connection.disconnected.frame != 0 || connection.client_stream != no_stream ||
-                       (connection.lookup && connection.replies) || (connection.rejected.frame != 0 && !connection.timed_out());
-    if (ended || (!reply_ignored && connection.receipt.frame != 0) || static_cast<double>(tries.count) <= out.threshold("min_retries")) continue;
-    failed[reply_ignored ? HostPair{connection.server, connection.client} : HostPair{connection.client, connection.server}].push_back(&connection);
+    const bool ended = connection.ready.frame != 0 || connection.disconnected.frame != 0 ||
+                       connection.client_stream != no_stream ||
+                       (connection.lookup && connection.replies) ||
+                       (connection.rejected.frame != 0 && !connection.timed_out());
+    if (ended || (!reply_ignored && connection.receipt.frame != 0) ||
+        static_cast<double>(tries.count) <= out.threshold("min_retries"))
+      continue;
+    failed[reply_ignored ? HostPair{connection.server, connection.client}
+                         : HostPair{connection.client, connection.server}]
+        .push_back(&connection);
   }
   for (const auto& [hosts, connections] : failed) {
     const Connection& first = *connections.front();
@@ -119,16 +157,24 @@ void report_unanswered_handshakes(const Facts& facts, Verdicts& out) {
     finding.cite(tries);
     finding.time_lost = tries.span.duration();
     const Nanos interval = tries.span.duration() / std::max<Nanos>(tries.count - 1, 1);
-    finding.summary = fmt::format("A CM {}{} was sent {} times, every {}, {}, and never answered.", message,
-                                  first.port ? fmt::format(" for port {}", *first.port) : "", grouped(tries.count),
-                                  human_duration(interval), out.when(tries.span));
-    if (connections.size() > 1) finding.summary += fmt::format(" {} fared the same.", counted(connections.size() - 1, "other connection"));
-    finding.evidence = {{"cm_message", message}, {"connections", connections.size()}, {"retries", tries.count - 1},
-                        {"retry_interval_s", to_seconds(interval)}, {"answered_before", false}};
+    finding.summary =
+        fmt::format("A CM {}{} was sent {} times, every {}, {}, and never answered.", message,
+                    first.port ? fmt::format(" for port {}", *first.port) : "",
+                    grouped(tries.count), human_duration(interval), out.when(tries.span));
+    if (connections.size() > 1)
+      finding.summary +=
+          fmt::format(" {} fared the same.", counted(connections.size() - 1, "other connection"));
+    finding.evidence = {{"cm_message", message},
+                        {"connections", connections.size()},
+                        {"retries", tries.count - 1},
+                        {"retry_interval_s", to_seconds(interval)},
+                        {"answered_before", false}};
     if (first.replies) {
-      give_reason(finding, {"return-path", "The REQ arrived, so the way back to the client is blocked.", ""});
+      give_reason(finding, {"return-path",
+                            "The REQ arrived, so the way back to the client is blocked.", ""});
     } else {
-      give_reason(finding, likely_reason(facts, {hosts.first, hosts.second, first.carrier, first.ttl, first.pkey, false, tries.span.first}));
+      give_reason(finding, likely_reason(facts, {hosts.first, hosts.second, first.carrier,
+                                                 first.ttl, first.pkey, false, tries.span.first}));
     }
     finding.counters = {{"cm_tx_retries/req", out.host(first.client)}};
     out.add(std::move(finding));
@@ -141,16 +187,23 @@ extern const Rule no_response{
     .id = "no-response",
     .severity = Severity::error,
     .meaning = "Requests are retried and never answered.",
-    .details = "This is what ends a job with \"transport retry counter exceeded\" (completion status 12). The finding "
-               "tells a peer that never answered from one that stopped, and names a likely reason. Requests that are "
-               "merely unanswered when the capture ends do not count. Where nothing from the peer is visible, one "
-               "more retry is needed.",
-    .advice = "Check that the peer is up, that both ends use a routable RoCEv2 GID, and that UDP port 4791 passes in "
-              "both directions. rping or ibv_rc_pingpong between the two hosts tests the path.",
+    .details =
+        "This is what ends a job with \"transport retry counter exceeded\" (completion status 12). "
+        "The finding "
+        "tells a peer that never answered from one that stopped, and names a likely reason. "
+        "Requests that are "
+        "merely unanswered when the capture ends do not count. Where nothing from the peer is "
+        "visible, one "
+        "more retry is needed.",
+    .advice =
+        "Check that the peer is up, that both ends use a routable RoCEv2 GID, and that UDP port "
+        "4791 passes in "
+        "both directions. rping or ibv_rc_pingpong between the two hosts tests the path.",
     .thresholds = {{"min_retries", 2, "Retries of one request."}},
     .explains = {"ack-timeout"},
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
-      for (const StallGroup& group : stall_groups(facts, false)) report_silent_peer(facts, group, out);
+      for (const StallGroup& group : stall_groups(facts, false))
+        report_silent_peer(facts, group, out);
       report_unanswered_handshakes(facts, out);
     }};
 

@@ -13,41 +13,56 @@ constexpr LossPlace loss_places[] = {
     {Setback::lost_before_tap, "lost_before_tap", "before the tap (the original never passed it)"},
     {Setback::lost_after_tap, "lost_after_tap", "after the tap (the original passed it)"},
     {Setback::corrupted, "corrupted", "to a bad CRC"},
-    {Setback::response_lost_before_tap, "read_responses_lost_before_tap", "among READ responses, before the tap"},
-    {Setback::response_lost_after_tap, "read_responses_lost_after_tap", "among READ responses, after the tap"},
+    {Setback::response_lost_before_tap, "read_responses_lost_before_tap",
+     "among READ responses, before the tap"},
+    {Setback::response_lost_after_tap, "read_responses_lost_after_tap",
+     "among READ responses, after the tap"},
     {Setback::lost_somewhere, "side_unknown", "at a place that this tap does not show"},
 };
 
 void report_repaired_loss(const PairSetbacks& loss, Verdicts& out) {
   Finding finding = finding_about(loss, out);
   const std::uint64_t events = loss.total.events.count;
-  const std::uint64_t before = loss.count(Setback::lost_before_tap) + loss.count(Setback::response_lost_before_tap);
-  const std::uint64_t after = loss.count(Setback::lost_after_tap) + loss.count(Setback::response_lost_after_tap);
+  const std::uint64_t before =
+      loss.count(Setback::lost_before_tap) + loss.count(Setback::response_lost_before_tap);
+  const std::uint64_t after =
+      loss.count(Setback::lost_after_tap) + loss.count(Setback::response_lost_after_tap);
   const std::uint64_t corrupted = loss.count(Setback::corrupted);
   finding.evidence = {{"loss_events", events},
-                      {"side", before + corrupted != 0 ? (after != 0 ? "both" : "before-tap") : after != 0 ? "after-tap" : "unknown"},
+                      {"side", before + corrupted != 0 ? (after != 0 ? "both" : "before-tap")
+                               : after != 0            ? "after-tap"
+                                                       : "unknown"},
                       {"retransmitted_packets", loss.total.resent_packets}};
   std::vector<std::string> places;
   for (const LossPlace& place : loss_places) {
     const std::uint64_t count = loss.count(place.kind);
     if (count == 0) continue;
     finding.evidence[place.key] = count;
-    places.push_back(count == events ? place.words : fmt::format("{} {}", grouped(count), place.words));
+    places.push_back(count == events ? place.words
+                                     : fmt::format("{} {}", grouped(count), place.words));
   }
-  finding.summary = fmt::format("Packets were lost {} {}{} {}.", events == 1 ? "once" : grouped(events) + " times",
-                                out.when(finding.span), places.size() > 1 ? ":" : ",", listed(places, places.size()));
+  finding.summary = fmt::format(
+      "Packets were lost {} {}{} {}.", events == 1 ? "once" : grouped(events) + " times",
+      out.when(finding.span), places.size() > 1 ? ":" : ",", listed(places, places.size()));
   if (loss.total.resent_packets != 0) {
-    finding.summary += fmt::format(" {} sent again.", counted(loss.total.resent_packets, "packet was", "packets were"));
+    finding.summary += fmt::format(
+        " {} sent again.", counted(loss.total.resent_packets, "packet was", "packets were"));
   }
   if (loss.count(Setback::lost_somewhere) == events) {
     finding.confidence = Confidence::medium;
-    finding.summary += " No NAK for them is in the capture, so an early timer or an unready receiver could also be the cause.";
+    finding.summary +=
+        " No NAK for them is in the capture, so an early timer or an unready receiver could also "
+        "be the cause.";
   }
-  const bool reads = loss.count(Setback::response_lost_before_tap) + loss.count(Setback::response_lost_after_tap) != 0;
+  const bool reads = loss.count(Setback::response_lost_before_tap) +
+                         loss.count(Setback::response_lost_after_tap) !=
+                     0;
   if (reads) {
-    finding.counters = {{"implied_nak_seq_err", out.host(loss.src)}, {"duplicate_request", out.host(loss.dst)}};
+    finding.counters = {{"implied_nak_seq_err", out.host(loss.src)},
+                        {"duplicate_request", out.host(loss.dst)}};
   } else {
-    finding.counters = {{"out_of_sequence", out.host(loss.dst)}, {"packet_seq_err", out.host(loss.src)}};
+    finding.counters = {{"out_of_sequence", out.host(loss.dst)},
+                        {"packet_seq_err", out.host(loss.src)}};
   }
   out.add(std::move(finding));
 }
@@ -55,7 +70,8 @@ void report_repaired_loss(const PairSetbacks& loss, Verdicts& out) {
 bool capture_is_known_to_drop(const Facts& facts) {
   const auto& interfaces = facts.capture.interfaces;
   return facts.totals.capture_missed_packets != 0 || facts.capture.frames_left_out != 0 ||
-         std::any_of(interfaces.begin(), interfaces.end(), [](const auto& each) { return each.dropped.value_or(0) != 0; });
+         std::any_of(interfaces.begin(), interfaces.end(),
+                     [](const auto& each) { return each.dropped.value_or(0) != 0; });
 }
 
 void report_unreliable_gaps(const Facts& facts, const PairSetbacks& gaps, Verdicts& out) {
@@ -63,45 +79,62 @@ void report_unreliable_gaps(const Facts& facts, const PairSetbacks& gaps, Verdic
   for (const StreamId id : gaps.streams) seen += facts.streams[id].packets;
   const std::uint64_t missing = gaps.total.events.count;
   if (capture_is_known_to_drop(facts) || missing > seen) {
-    out.inconclusive("UC streams have PSN gaps, but this capture drops or samples packets itself, and UC has no ACK to tell the two apart");
+    out.inconclusive(
+        "UC streams have PSN gaps, but this capture drops or samples packets itself, and UC has no "
+        "ACK to tell the two apart");
     return;
   }
   Finding finding = finding_about(gaps, out);
   finding.summary = fmt::format(
-      "{} missing from UC traffic {}, lost before the tap unless the capture dropped them. UC never "
+      "{} missing from UC traffic {}, lost before the tap unless the capture dropped them. UC "
+      "never "
       "resends, so the receiver discards each message that lacks a packet.",
       counted(missing, "packet is", "packets are"), out.when(finding.span));
   finding.confidence = Confidence::medium;
   finding.counters = {{"out_of_sequence", out.host(gaps.dst)}};
-  finding.evidence = {{"loss_events", missing}, {"side", "before-tap"}, {"lost_before_tap", missing}, {"retransmitted_packets", 0}};
+  finding.evidence = {{"loss_events", missing},
+                      {"side", "before-tap"},
+                      {"lost_before_tap", missing},
+                      {"retransmitted_packets", 0}};
   out.add(std::move(finding));
 }
 
 void check_packet_loss(const Facts& facts, const Policy&, Verdicts& out) {
-  auto losses = setbacks_by_hosts(facts, {Setback::lost_before_tap, Setback::lost_after_tap, Setback::corrupted,
-                                          Setback::response_lost_before_tap, Setback::response_lost_after_tap, Setback::lost_somewhere});
+  auto losses =
+      setbacks_by_hosts(facts, {Setback::lost_before_tap, Setback::lost_after_tap,
+                                Setback::corrupted, Setback::response_lost_before_tap,
+                                Setback::response_lost_after_tap, Setback::lost_somewhere});
   for (const auto& [hosts, pair] : facts.transport.host_pairs) {
-    const Sightings& signs = pair.orphan_sequence_naks ? pair.orphan_sequence_naks : pair.orphan_resends;
+    const Sightings& signs =
+        pair.orphan_sequence_naks ? pair.orphan_sequence_naks : pair.orphan_resends;
     if (!signs || losses.contains(hosts)) continue;
     Finding finding = out.about(pair.src, pair.dst);
     finding.cite(signs);
-    finding.summary = fmt::format("{} {} show loss, but the requests that they answer cannot be identified in this capture.",
-                                  counted(signs.count, pair.orphan_sequence_naks ? "sequence NAK" : "resent READ response"), out.when(signs.span));
-    finding.counters = {{"out_of_sequence", out.host(pair.dst)}, {"packet_seq_err", out.host(pair.src)}};
-    finding.evidence = {{"loss_events", signs.count}, {"side", "unknown"}, {"side_unknown", signs.count}};
+    finding.summary = fmt::format(
+        "{} {} show loss, but the requests that they answer cannot be identified in this capture.",
+        counted(signs.count, pair.orphan_sequence_naks ? "sequence NAK" : "resent READ response"),
+        out.when(signs.span));
+    finding.counters = {{"out_of_sequence", out.host(pair.dst)},
+                        {"packet_seq_err", out.host(pair.src)}};
+    finding.evidence = {
+        {"loss_events", signs.count}, {"side", "unknown"}, {"side_unknown", signs.count}};
     out.add(std::move(finding));
   }
   for (const auto& [hosts, loss] : losses) {
-    if (static_cast<double>(loss.total.events.count) >= out.threshold("min_events")) report_repaired_loss(loss, out);
+    if (static_cast<double>(loss.total.events.count) >= out.threshold("min_events"))
+      report_repaired_loss(loss, out);
   }
   for (const auto& [hosts, gaps] : setbacks_by_hosts(facts, {Setback::unreliable_gap})) {
     report_unreliable_gaps(facts, gaps, out);
   }
   std::uint64_t undetermined = 0;
-  for (const Trouble& trouble : facts.transport.troubles) undetermined += trouble.undetermined.count;
+  for (const Trouble& trouble : facts.transport.troubles)
+    undetermined += trouble.undetermined.count;
   if (undetermined != 0) {
-    out.inconclusive(fmt::format("{} missing, with no ACK, NAK or resend to say whether the network or the capture dropped them; capture both directions, for longer",
-                                 counted(undetermined, "PSN is", "PSNs are")));
+    out.inconclusive(
+        fmt::format("{} missing, with no ACK, NAK or resend to say whether the network or the "
+                    "capture dropped them; capture both directions, for longer",
+                    counted(undetermined, "PSN is", "PSNs are")));
   }
 }
 
@@ -111,13 +144,20 @@ extern const Rule packet_loss{
     .id = "packet-loss",
     .severity = Severity::warning,
     .meaning = "The network lost packets, as a NAK or a resend confirms.",
-    .details = "A PSN gap alone is no loss: one that is acknowledged and never resent was only missed by the "
-               "capture. If the original passed the tap and was then asked for again, it was lost after the tap; "
-               "if it never passed, before. Beside the sender, reordering further on looks the same as loss. "
-               "Replays after an RNR NAK do not count. On UC nothing confirms a gap, so it counts unless the "
-               "capture is known to drop packets.",
-    .advice = "On each hop on that side of the tap, check that RoCE's class is trusted and has PFC (mlnx_qos -i "
-              "DEVICE), then pause headroom, then optics. The switch's discard counters name the port.",
+    .details =
+        "A PSN gap alone is no loss: one that is acknowledged and never resent was only missed by "
+        "the "
+        "capture. If the original passed the tap and was then asked for again, it was lost after "
+        "the tap; "
+        "if it never passed, before. Beside the sender, reordering further on looks the same as "
+        "loss. "
+        "Replays after an RNR NAK do not count. On UC nothing confirms a gap, so it counts unless "
+        "the "
+        "capture is known to drop packets.",
+    .advice =
+        "On each hop on that side of the tap, check that RoCE's class is trusted and has PFC "
+        "(mlnx_qos -i "
+        "DEVICE), then pause headroom, then optics. The switch's discard counters name the port.",
     .thresholds = {{"min_events", 1, "Fewer losses than this between two hosts are passed over."}},
     .explains = {"retransmission-storm", "ack-timeout"},
     .check = check_packet_loss};

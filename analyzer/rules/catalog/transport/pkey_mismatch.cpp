@@ -13,7 +13,8 @@ bool keys_match(std::uint16_t a, std::uint16_t b) {
 
 void check_pkeys(const Facts& facts, const Policy&, Verdicts& out) {
   std::map<HostPair, std::set<std::uint16_t>> keys_sent;
-  for (const FlowFacts& flow : facts.transport.flows) keys_sent[{flow.src, flow.dst}].insert(flow.pkey);
+  for (const FlowFacts& flow : facts.transport.flows)
+    keys_sent[{flow.src, flow.dst}].insert(flow.pkey);
 
   struct Mismatch {
     std::vector<StreamId> streams;
@@ -26,23 +27,30 @@ void check_pkeys(const Facts& facts, const Policy&, Verdicts& out) {
     if (flow.requests == no_stream || returned == keys_sent.end()) continue;
     const std::set<std::uint16_t>& peers = returned->second;
     const Stream& stream = facts.streams[flow.requests];
-    // Two hosts may share several partitions, so another QP's key proves nothing while this one is answered.
-    const bool refused = flow.peer != no_flow ? !keys_match(flow.pkey, facts.transport.flows[flow.peer].pkey)
-                                              : stream.retransmitted_packets != 0 && !stream.ambiguous &&
-                                                    std::none_of(peers.begin(), peers.end(), [&](auto key) { return keys_match(flow.pkey, key); });
-    const std::uint16_t other = flow.peer != no_flow ? facts.transport.flows[flow.peer].pkey : *peers.begin();
+    // Two hosts may share several partitions, so another QP's key proves nothing while this one is
+    // answered.
+    const bool refused = flow.peer != no_flow
+                             ? !keys_match(flow.pkey, facts.transport.flows[flow.peer].pkey)
+                             : stream.retransmitted_packets != 0 && !stream.ambiguous &&
+                                   std::none_of(peers.begin(), peers.end(), [&](auto key) {
+                                     return keys_match(flow.pkey, key);
+                                   });
+    const std::uint16_t other =
+        flow.peer != no_flow ? facts.transport.flows[flow.peer].pkey : *peers.begin();
     // Some RoCE stacks leave the key 0 and ignore it.
     const bool ignored = flow.pkey == other && stream.response_packets != 0;
     if (!refused || ignored || mismatches.contains({flow.dst, flow.src})) continue;
-    mismatches.try_emplace({flow.src, flow.dst}, Mismatch{{}, flow.pkey, other}).first->second.streams.push_back(flow.requests);
+    mismatches.try_emplace({flow.src, flow.dst}, Mismatch{{}, flow.pkey, other})
+        .first->second.streams.push_back(flow.requests);
   }
   for (const auto& [hosts, mismatch] : mismatches) {
     Finding finding = out.about(hosts.first, hosts.second, mismatch.streams);
     for (const StreamId id : finding.streams) finding.span.include(facts.streams[id].span);
     const bool same_partition = ((mismatch.own ^ mismatch.peers) & ~full_member) == 0;
-    finding.summary = fmt::format("{} sends P_Key {:#06x} and {} sends {:#06x}: {}. A port drops such packets without a NAK.",
-                                  out.host(hosts.first), mismatch.own, out.host(hosts.second), mismatch.peers,
-                                  same_partition ? "neither is a full member" : "they are in different partitions");
+    finding.summary = fmt::format(
+        "{} sends P_Key {:#06x} and {} sends {:#06x}: {}. A port drops such packets without a NAK.",
+        out.host(hosts.first), mismatch.own, out.host(hosts.second), mismatch.peers,
+        same_partition ? "neither is a full member" : "they are in different partitions");
     finding.counters = {{"bad_pkey_cntr (ibv_devinfo -v)", out.host(hosts.second)}};
     finding.evidence = {{"sender_pkey", mismatch.own}, {"receiver_pkey", mismatch.peers}};
     out.add(std::move(finding));
@@ -52,15 +60,19 @@ void check_pkeys(const Facts& facts, const Policy&, Verdicts& out) {
 
 }  // namespace
 
-extern const Rule pkey_mismatch{
-    .id = "pkey-mismatch",
-    .severity = Severity::warning,
-    .meaning = "Two ends use partition keys that do not match.",
-    .details = "Keys match when their low 15 bits are equal and at least one is a full member (0x8000). The rule compares "
-               "the two directions of a connection, or an unanswered stream with all that its peer sends, and reads bad-P_Key traps.",
-    .advice = "Put both ports in the same partition, one as a full member (OpenSM's partitions.conf), and choose that "
-              "key's index in the application (NCCL_IB_PKEY, UCX_IB_PKEY).",
-    .explains = {"no-response", "ack-timeout"},
-    .check = check_pkeys};
+extern const Rule pkey_mismatch{.id = "pkey-mismatch",
+                                .severity = Severity::warning,
+                                .meaning = "Two ends use partition keys that do not match.",
+                                .details =
+                                    "Keys match when their low 15 bits are equal and at least one "
+                                    "is a full member (0x8000). The rule compares "
+                                    "the two directions of a connection, or an unanswered stream "
+                                    "with all that its peer sends, and reads bad-P_Key traps.",
+                                .advice =
+                                    "Put both ports in the same partition, one as a full member "
+                                    "(OpenSM's partitions.conf), and choose that "
+                                    "key's index in the application (NCCL_IB_PKEY, UCX_IB_PKEY).",
+                                .explains = {"no-response", "ack-timeout"},
+                                .check = check_pkeys};
 
 }  // namespace rdmascope::rules

@@ -15,16 +15,23 @@ void check_receiver_not_ready(const Facts& facts, const Policy&, Verdicts& out) 
     const Tally& total = waits.total;
     if (static_cast<double>(total.events.count) < out.threshold("min_events")) continue;
     Finding finding = finding_about(waits, out);
-    finding.summary = fmt::format("{} had no receive buffer posted, and sent {} {}.", out.host(waits.dst),
-                                  counted(total.events.count, "RNR NAK"), out.when(total.events.span));
+    finding.summary =
+        fmt::format("{} had no receive buffer posted, and sent {} {}.", out.host(waits.dst),
+                    counted(total.events.count, "RNR NAK"), out.when(total.events.span));
     if (total.longest_wait != 0) {
-      finding.summary += fmt::format(" It asked for waits of {}; the sender lost {} and resent {}.", human_duration(total.longest_wait),
-                                     human_duration(total.time_lost), counted(total.resent_packets, "packet"));
+      finding.summary +=
+          fmt::format(" It asked for waits of {}; the sender lost {} and resent {}.",
+                      human_duration(total.longest_wait), human_duration(total.time_lost),
+                      counted(total.resent_packets, "packet"));
     }
     finding.summary += " The network is not at fault.";
-    if (total.longest_wait <= millisecond) finding.advice = "Post more receives, and post them sooner, or use a shared receive queue.";
-    finding.counters = {{"out_of_buffer", out.host(waits.dst)}, {"rnr_nak_retry_err", out.host(waits.src)}};
-    finding.evidence = {{"rnr_naks", total.events.count}, {"rnr_wait_s", to_seconds(total.longest_wait)}, {"retransmitted_packets", total.resent_packets}};
+    if (total.longest_wait <= millisecond)
+      finding.advice = "Post more receives, and post them sooner, or use a shared receive queue.";
+    finding.counters = {{"out_of_buffer", out.host(waits.dst)},
+                        {"rnr_nak_retry_err", out.host(waits.src)}};
+    finding.evidence = {{"rnr_naks", total.events.count},
+                        {"rnr_wait_s", to_seconds(total.longest_wait)},
+                        {"retransmitted_packets", total.resent_packets}};
     out.add(std::move(finding));
   }
   if (!sees_any_feedback(facts)) out.inconclusive(one_way_reason);
@@ -36,12 +43,18 @@ extern const Rule receiver_not_ready{
     .id = "receiver-not-ready",
     .severity = Severity::warning,
     .meaning = "The receiving application had no buffer posted, so the sender had to wait.",
-    .details = "Each RNR NAK makes the sender wait for the time that it names. Timer code 0, which rdma_cm sets, is the "
-               "longest: 655 ms. The replays, and the sequence NAKs behind an RNR NAK, are not loss. On-demand paging "
-               "can cause RNR NAKs too.",
-    .advice = "Post more receives, and post them sooner. Shorten the wait by setting min_rnr_timer to 12 (0.64 ms) with "
-              "ibv_modify_qp on the receiver.",
-    .thresholds = {{"min_events", 1, "Fewer RNR NAKs than this between two hosts are passed over."}},
+    .details =
+        "Each RNR NAK makes the sender wait for the time that it names. Timer code 0, which "
+        "rdma_cm sets, is the "
+        "longest: 655 ms. The replays, and the sequence NAKs behind an RNR NAK, are not loss. "
+        "On-demand paging "
+        "can cause RNR NAKs too.",
+    .advice =
+        "Post more receives, and post them sooner. Shorten the wait by setting min_rnr_timer to 12 "
+        "(0.64 ms) with "
+        "ibv_modify_qp on the receiver.",
+    .thresholds = {{"min_events", 1,
+                    "Fewer RNR NAKs than this between two hosts are passed over."}},
     .check = check_receiver_not_ready};
 
 }  // namespace rdmascope::rules

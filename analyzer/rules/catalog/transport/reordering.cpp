@@ -22,17 +22,24 @@ void check_reordering(const Facts& facts, const Policy&, Verdicts& out) {
     const Tally& naks = group.total;
     Finding finding = finding_about(group, out);
     finding.cite(originals);
-    finding.summary = fmt::format("{} overtaken by later ones {}.", counted(originals.count, "packet was", "packets were"), out.when(finding.span));
+    finding.summary =
+        fmt::format("{} overtaken by later ones {}.",
+                    counted(originals.count, "packet was", "packets were"), out.when(finding.span));
     if (naks.events) {
       finding.severity = Severity::warning;
-      finding.summary += fmt::format(" They were not lost, but the receiver takes packets only in order: it asked for a resend {} and {} sent again.",
-                                     naks.events.count == 1 ? "once" : grouped(naks.events.count) + " times", counted(naks.resent_packets, "packet was", "packets were"));
+      finding.summary += fmt::format(
+          " They were not lost, but the receiver takes packets only in order: it asked for a "
+          "resend {} and {} sent again.",
+          naks.events.count == 1 ? "once" : grouped(naks.events.count) + " times",
+          counted(naks.resent_packets, "packet was", "packets were"));
       finding.counters = {{"out_of_sequence", out.host(hosts.second)}};
     } else {
       finding.summary += " None drew a NAK, as is normal with adaptive routing or packet spraying.";
       finding.advice = "Nothing, while the receiver accepts packets out of order.";
     }
-    finding.evidence = {{"reordered_packets", originals.count}, {"naks", naks.events.count}, {"retransmitted_packets", naks.resent_packets}};
+    finding.evidence = {{"reordered_packets", originals.count},
+                        {"naks", naks.events.count},
+                        {"retransmitted_packets", naks.resent_packets}};
     out.add(std::move(finding));
   }
 }
@@ -43,10 +50,15 @@ extern const Rule reordering{
     .id = "reordering",
     .severity = Severity::note,
     .meaning = "Packets arrived late, but were not lost.",
-    .details = "It is a warning once the late packets draw NAKs. Only a tap beyond the place where they are overtaken "
-               "can see this. After a NAK, a late original is told from a resend by its IPv4 identification, or by its "
-               "PSN coming twice. A capture that merges several queues can reorder packets too.",
-    .advice = "Turn off per-packet load balancing for this class, or enable out-of-order receive on the NICs.",
+    .details =
+        "It is a warning once the late packets draw NAKs. Only a tap beyond the place where they "
+        "are overtaken "
+        "can see this. After a NAK, a late original is told from a resend by its IPv4 "
+        "identification, or by its "
+        "PSN coming twice. A capture that merges several queues can reorder packets too.",
+    .advice =
+        "Turn off per-packet load balancing for this class, or enable out-of-order receive on the "
+        "NICs.",
     .explains = {"retransmission-storm", "packet-loss"},
     .check = check_reordering};
 

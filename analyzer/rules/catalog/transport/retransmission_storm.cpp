@@ -29,10 +29,12 @@ std::map<HostPair, Storm> find_storms(const Facts& facts, const Verdicts& out) {
     const Stream& stream = facts.streams[trouble.stream];
     const HostPair hosts{stream.src, stream.dst};
     const ReplayBurst& together = facts.transport.host_pairs.at(hosts).worst_burst;
-    const ReplayBurst& own = is_storm(trouble.worst_burst, out) ? trouble.worst_burst : trouble.replays;
+    const ReplayBurst& own =
+        is_storm(trouble.worst_burst, out) ? trouble.worst_burst : trouble.replays;
     const Span& span = trouble.replays.span;
     const bool takes_part = is_storm(together, out) && trouble.replays.rewinds != 0 &&
-                            span.first.frame <= together.span.last.frame && span.last.frame >= together.span.first.frame;
+                            span.first.frame <= together.span.last.frame &&
+                            span.last.frame >= together.span.first.frame;
     if (!takes_part && !is_storm(own, out)) continue;
     Storm& storm = storms[hosts];
     storm.include(stream);
@@ -55,21 +57,26 @@ void check_storms(const Facts& facts, const Policy&, Verdicts& out) {
     Finding finding = out.about(hosts.first, hosts.second, storm.streams);
     finding.span = burst.span;
     for (const FrameNumber frame : storm.rewinds.frames) {
-      if (frame >= burst.span.first.frame && frame <= burst.span.last.frame) finding.frames.push_back(frame);
+      if (frame >= burst.span.first.frame && frame <= burst.span.last.frame)
+        finding.frames.push_back(frame);
     }
     finding.time_lost = storm.time_lost;
-    finding.summary = fmt::format("{} of {} were sent again {}, in {}{}.", percent(burst.resent_packets, burst.packets),
-                                  counted(burst.packets, "packet"), out.when(burst.span), counted(burst.rewinds, "rewind"),
-                                  storm.naks != 0 ? " after " + counted(storm.naks, "NAK") : "");
+    finding.summary = fmt::format(
+        "{} of {} were sent again {}, in {}{}.", percent(burst.resent_packets, burst.packets),
+        counted(burst.packets, "packet"), out.when(burst.span), counted(burst.rewinds, "rewind"),
+        storm.naks != 0 ? " after " + counted(storm.naks, "NAK") : "");
     if (burst.resent_packets >= 2 * burst.rewinds) {
-      finding.summary += fmt::format(" Go-back-N replayed {} each time, on average.", counted(burst.resent_packets / burst.rewinds, "packet"));
+      finding.summary += fmt::format(" Go-back-N replayed {} each time, on average.",
+                                     counted(burst.resent_packets / burst.rewinds, "packet"));
     }
-    finding.counters = {{"packet_seq_err", out.host(hosts.first)}, {"out_of_sequence", out.host(hosts.second)}};
-    finding.evidence = {{"packets", burst.packets},
-                        {"retransmitted_packets", burst.resent_packets},
-                        {"retransmitted_share", static_cast<double>(burst.resent_packets) / burst.packets},
-                        {"rewinds", burst.rewinds},
-                        {"naks", storm.naks}};
+    finding.counters = {{"packet_seq_err", out.host(hosts.first)},
+                        {"out_of_sequence", out.host(hosts.second)}};
+    finding.evidence = {
+        {"packets", burst.packets},
+        {"retransmitted_packets", burst.resent_packets},
+        {"retransmitted_share", static_cast<double>(burst.resent_packets) / burst.packets},
+        {"rewinds", burst.rewinds},
+        {"naks", storm.naks}};
     out.add(std::move(finding));
   }
 }
@@ -80,12 +87,19 @@ extern const Rule retransmission_storm{
     .id = "retransmission-storm",
     .severity = Severity::error,
     .meaning = "Rewind after rewind replays a large share of the traffic.",
-    .details = "One lost packet makes the sender go back and repeat its whole window, so a loss rate of 1% can "
-               "double the traffic. The rule looks at the worst stretch of each stream, and of all streams between "
-               "two hosts together, so that a short storm stands out in a long capture. Replays that RNR NAKs, an "
-               "outage or a silent peer explain do not count.",
-    .advice = "Remove the loss behind it: put RoCE in a class of its own with PFC on every hop, and enable ECN so "
-              "that senders slow down first. On a fabric that is lossy by design, enable selective repeat.",
+    .details =
+        "One lost packet makes the sender go back and repeat its whole window, so a loss rate of "
+        "1% can "
+        "double the traffic. The rule looks at the worst stretch of each stream, and of all "
+        "streams between "
+        "two hosts together, so that a short storm stands out in a long capture. Replays that RNR "
+        "NAKs, an "
+        "outage or a silent peer explain do not count.",
+    .advice =
+        "Remove the loss behind it: put RoCE in a class of its own with PFC on every hop, and "
+        "enable ECN so "
+        "that senders slow down first. On a fabric that is lossy by design, enable selective "
+        "repeat.",
     .thresholds = {{"min_rewinds", 5, "Rewinds in the stretch."},
                    {"min_packets", 16, "Packets sent again in the stretch."},
                    {"min_percent", 10, "Their share of the stretch's data packets."}},
