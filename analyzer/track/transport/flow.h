@@ -81,6 +81,8 @@ struct alignas(64) Flow {
   bool listed : 1 = false;
   bool by_handshake : 1 = false;
   bool spans_interfaces : 1 = false;
+  /// Its responses were paired wrongly once, so only an exact fit will do.
+  bool mispaired : 1 = false;
   /// Its connection is over, and its key is free for another.
   bool retired : 1 = false;
   /// Set where this key is another capture interface's view of that flow.

@@ -128,8 +128,11 @@ bool TransportTracker::on_unexpected_request(Flow*& flow, const Packet& packet,
     flow = release_held(*flow, held_lies_outside(*flow));
   }
   if (flow->requests && !flow->held) {
-    if (!flow->by_handshake && flow->requests->disowns_responses(packet, info))
+    if (flow->peer != nullptr && !flow->by_handshake &&
+        flow->requests->disowns_responses(packet, info)) {
+      flow->peer->mispaired = true;
       pairer_.separate(*flow);
+    }
     const Restart restart = flow->requests->restart_by(packet, info);
     std::vector<FlowId>& in_doubt = flow->link->in_doubt;
     if (restart == Restart::yes) {

@@ -91,7 +91,8 @@ void Pairer::gather(const Flow& responder, const Packet& response, const OpcodeI
     Flow& flow = table_[entry->second];
     if (flow.key.vni() != responder.key.vni()) continue;
     const Fit fit = flow.requests->fit(response, info);
-    if (fit != Fit::none) candidates_.push_back({&flow, fit, 0});
+    if (responder.mispaired ? fit == Fit::exact : fit != Fit::none)
+      candidates_.push_back({&flow, fit, 0});
   }
 }
 

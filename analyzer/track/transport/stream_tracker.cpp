@@ -11,6 +11,7 @@ namespace {
 
 /// A response this close to a stream's PSNs may be to requests that were not captured.
 constexpr Sequence near_distance = 1024;
+constexpr Sequence most_skew = 64;
 constexpr Sequence widest_window = 65'536;
 /// Tearing a QP down and setting one up takes longer than this.
 constexpr Nanos reconnect_time = 2 * millisecond;
@@ -96,11 +97,16 @@ bool StreamTracker::msn_starts_over(const Packet& response, std::uint32_t messag
 
 bool StreamTracker::disowns_responses(const Packet& request, const OpcodeInfo& info) {
   const Sequence sequence = sequence_of(request.psn);
-  if (!responses_ || info.verb == Verb::read || sequence < requested_ ||
-      sequence >= requests_.next || requests_.hole_at(sequence) != nullptr ||
-      requests_.find(sequence) != nullptr) {
+  if (!responses_ || sequence < requested_ || sequence >= requests_.next || recovering_)
     return false;
-  }
+  // A response may be stored a little ahead of its READ, and a READ that was not captured may be
+  // resumed.
+  const bool contradicts =
+      info.verb == Verb::read
+          ? sequence == requested_ &&
+                requests_.next - sequence > read_span(request.dma_length) + most_skew
+          : requests_.hole_at(sequence) == nullptr && requests_.find(sequence) == nullptr;
+  if (!contradicts) return false;
   requests_.retreat(requested_);
   acked_ = std::min(acked_, requested_);
   cursor_ = requested_;

@@ -33,6 +33,8 @@ void check_for_rdma(const Facts& facts, const Policy&, Verdicts& out) {
   if (facts.capture.frames_left_out != 0)
     finding.summary += fmt::format(" The filter or time window left out {}.",
                                    counted(facts.capture.frames_left_out, "frame"));
+  if (facts.capture.frames_left_out != 0)
+    finding.advice = "Widen the filter or the time window, or leave them off.";
   if (census.unreadable)
     finding.advice =
         "The snap length is too short to show the transport headers. Capture again with -s 128 or "
