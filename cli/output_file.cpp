@@ -11,6 +11,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "run/inputs.h"
 #include "signals.h"
 
 namespace rdmascope {
@@ -29,6 +30,13 @@ void refuse_if_input(const std::string& name, const struct stat& output,
       throw InputError{fmt::format("{}: will not write over the input {}", name, path)};
     }
   }
+}
+
+/// `rdmascope streams -o *.pcap` takes the first capture for the output's name.
+void refuse_if_capture(const std::string& path) {
+  std::error_code ignored;
+  if (looks_like_capture(std::filesystem::canonical(path, ignored)))
+    throw UsageError{fmt::format("{} is a capture; text will not replace it", path)};
 }
 
 bool is_open_as(int descriptor, const struct stat& file) {
@@ -56,7 +64,7 @@ std::vector<std::string> input_paths(const Arguments& arguments) {
   return paths;
 }
 
-OutputFile::OutputFile(std::string path, const std::vector<std::string>& inputs)
+OutputFile::OutputFile(std::string path, const std::vector<std::string>& inputs, Holds holds)
     : path_{std::move(path)} {
   setp(buffer_.data(), buffer_.data() + buffer_.size());
   stream_.exceptions(std::ios::badbit);
@@ -71,6 +79,7 @@ OutputFile::OutputFile(std::string path, const std::vector<std::string>& inputs)
   } else if (exists && !S_ISREG(existing.st_mode)) {
     descriptor_ = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
   } else if (!exists || access(path_.c_str(), W_OK) == 0) {
+    if (exists && holds == Holds::text) refuse_if_capture(path_);
     open_beside_destination();
     if (descriptor_ >= 0)
       fchmod(descriptor_, exists ? existing.st_mode & 0777 : usual_permissions());

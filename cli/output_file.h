@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <ostream>
 #include <streambuf>
 #include <string>
@@ -18,8 +19,12 @@ std::vector<std::string> input_paths(const Arguments& arguments);
 /// at once. Every failure, in the stream too, throws InputError.
 class OutputFile : private std::streambuf {
  public:
-  /// "-" is standard output. Refuses to be any of `inputs`, under whatever name.
-  explicit OutputFile(std::string path, const std::vector<std::string>& inputs = {});
+  enum class Holds : std::uint8_t { text, capture };
+
+  /// "-" is standard output. Refuses to be any of `inputs`, under whatever name, and to put text in
+  /// the place of a capture.
+  explicit OutputFile(std::string path, const std::vector<std::string>& inputs = {},
+                      Holds holds = Holds::text);
   /// What -o names, or else standard output.
   explicit OutputFile(const Arguments& arguments)
       : OutputFile{arguments.text("output", "-"), input_paths(arguments)} {}

@@ -3,18 +3,20 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "capture_options.h"
 #include "command.h"
 #include "report/ci/baseline.h"
+#include "report/ci/coverage.h"
 #include "report/ci/expectations.h"
 #include "report/html/html_report.h"
 #include "report/json/json_report.h"
 #include "report/json/report_reader.h"
 #include "report/junit/junit_report.h"
 #include "report/markdown/markdown_report.h"
+#include "report/markdown/markup.h"
 #include "report/text/text_report.h"
-#include "run/inputs.h"
 #include "terminal.h"
 
 namespace rdmascope {
@@ -23,6 +25,32 @@ namespace {
 template <void (*write)(const Report&, std::ostream&)>
 void unstyled(const Report& report, const TextStyle&, std::ostream& out) {
   write(report, out);
+}
+
+/// Text and Markdown about several captures leave out the overviews of the clean ones.
+void write_text_with_missing(const Report& report, const TextStyle& style, std::ostream& out) {
+  const std::vector<std::string> missing = missing_captures(report);
+  if (!missing.empty() && report.captures.size() > 1)
+    out << wrapped(missing_captures_sentence(missing), style.width, "", 2) << '\n';
+  write_text(report, style, out);
+}
+
+void write_markdown_with_missing(const Report& report, std::ostream& out) {
+  write_markdown(report, out);
+  const std::vector<std::string> missing = missing_captures(report);
+  if (!missing.empty() && report.captures.size() > 1)
+    out << markdown_escaped(missing_captures_sentence(missing)) << '\n';
+}
+
+/// One capture, named by itself, is not meant to cover a baseline of many.
+bool is_spot_check(const Arguments& arguments, const Report& report) {
+  const auto& names = arguments.operands();
+  return report.captures.size() == 1 &&
+         (arguments.has("join") ||
+          std::none_of(names.begin(), names.end(), [](const std::string& name) {
+            std::error_code ignored;
+            return std::filesystem::is_directory(name, ignored);
+          }));
 }
 
 struct Format {
@@ -34,10 +62,10 @@ struct Format {
 };
 
 constexpr Format formats[] = {
-    {"text", ".txt", write_text},
+    {"text", ".txt", write_text_with_missing},
     {"json", ".json", unstyled<write_json>, "Also write the JSON report to this file."},
     {"junit", ".xml", unstyled<write_junit>, "Also write JUnit XML to this file."},
-    {"markdown", ".md", unstyled<write_markdown>,
+    {"markdown", ".md", unstyled<write_markdown_with_missing>,
      "Also write Markdown, for a ticket, to this file."},
     {"html", ".html", unstyled<write_html>, "Also write a page with charts to this file."},
 };
@@ -108,12 +136,6 @@ ReportOutputs::ReportOutputs(const Arguments& arguments, std::vector<std::string
 void ReportOutputs::add(std::string format, const std::string& path,
                         const std::vector<std::string>& inputs) {
   const OutputFile& file = outputs_.emplace_back(std::move(format), path, inputs).file;
-  // `rdmascope --html *.pcap` takes the first capture for the report's name.
-  std::error_code ignored;
-  if (std::filesystem::exists(file.destination(), ignored) &&
-      looks_like_capture(file.destination())) {
-    throw UsageError{fmt::format("{} is a capture; a report will not replace it", path)};
-  }
   for (const Output& other : outputs_) {
     const bool clash =
         file.is_standard_output()
@@ -162,6 +184,9 @@ void ReportOutputs::apply_gates(Report& report) const {
     // A waiver may name `regression` too.
     apply_waivers(policy, capture);
   }
+  const bool covers_baseline = baseline_ && !is_spot_check(arguments_, report);
+  const auto missing = note_missing_captures(covers_baseline ? &*baseline_ : nullptr, report);
+  if (!missing.empty()) complain(missing_captures_sentence(missing));
 }
 
 int ReportOutputs::write(Report report) {

@@ -24,7 +24,8 @@ OptionGroup frame_choice_options() {
 int run_convert(const Arguments& arguments) {
   const std::vector<std::string> paths = capture_pieces(arguments);
   const ReadOptions options = run_options(arguments).read;
-  OutputFile output{pcapng_destination(arguments), input_paths(arguments)};
+  OutputFile output{pcapng_destination(arguments), input_paths(arguments),
+                    OutputFile::Holds::capture};
   const auto source = open_joined(paths, options);
   PcapngWriter writer{output.stream()};
   ProgressBar bar{paths[0]};

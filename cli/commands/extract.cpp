@@ -62,7 +62,8 @@ int run_extract(const Arguments& arguments) {
   extent.context = arguments.number("context", 0, 100'000).value_or(extent.context);
   extent.most_frames =
       arguments.number("max-frames", 1).value_or(by_stream ? UINT64_MAX : usual_most_frames);
-  OutputFile output{pcapng_destination(arguments), input_paths(arguments)};
+  OutputFile output{pcapng_destination(arguments), input_paths(arguments),
+                    OutputFile::Holds::capture};
 
   if (paths.size() > 1 && std::any_of(paths.begin(), paths.end(), [](const std::string& path) {
         return path == "-" || std::filesystem::is_fifo(path);

@@ -1,6 +1,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "capture/byte_stream.h"
 #include "capture/spool.h"
 #include "capture_options.h"
 #include "command.h"
@@ -28,15 +29,34 @@ void check_path_points(const std::vector<std::string>& paths) {
   }
 }
 
-CaptureReport report_on_path(const std::vector<std::string>& paths, const RunOptions& options,
+/// Opens each capture once, so that every unreadable one gets an entry under its own name.
+std::vector<PathInput> open_points(const std::vector<std::string>& paths, const ReadOptions& read,
+                                   Report& unreadable) {
+  std::vector<PathInput> inputs;
+  for (const std::string& path : paths) {
+    try {
+      const Rereadable input{path};
+      input.open(read);
+      inputs.push_back({path, [input, &read] { return input.open(read); }});
+    } catch (const InputError& error) {
+      complain(error.what());
+      unreadable.captures.push_back({.path = path, .error = error.what()});
+    }
+  }
+  return inputs;
+}
+
+/// An error's message starts with the name of its file.
+const std::string& point_at_fault(const std::vector<PathInput>& inputs, std::string_view message) {
+  for (const PathInput& input : inputs) {
+    if (message.starts_with(input_name(input.name) + ": ")) return input.name;
+  }
+  return inputs[0].name;
+}
+
+CaptureReport report_on_path(const std::vector<PathInput>& inputs, const RunOptions& options,
                              bool with_charts) {
   try {
-    std::vector<PathInput> inputs;
-    inputs.reserve(paths.size());
-    for (const std::string& path : paths) {
-      inputs.push_back(
-          {path, [input = Rereadable{path}, &options] { return input.open(options.read); }});
-    }
     ProgressBar bar{"path"};
     RunHooks hooks{.progress = bar.hook()};
     TimelineRecorder recorder{TimelineBudget{}};
@@ -46,13 +66,13 @@ CaptureReport report_on_path(const std::vector<std::string>& paths, const RunOpt
       };
     }
     CaptureReport report =
-        make_path_report(paths[0], trace_path(inputs, options, hooks), options.policy);
+        make_path_report(inputs[0].name, trace_path(inputs, options, hooks), options.policy);
     if (with_charts)
       report.timeline = std::make_shared<Timeline>(recorder.finish(streams_to_chart(report)));
     return report;
   } catch (const InputError& error) {
     complain(error.what());
-    return {.path = paths[0], .error = error.what()};
+    return {.path = point_at_fault(inputs, error.what()), .error = error.what()};
   }
 }
 
@@ -61,7 +81,10 @@ int run_path(const Arguments& arguments) {
   check_path_points(paths);
   const RunOptions options = run_options(arguments);
   ReportOutputs outputs{arguments};
-  return outputs.write(report_on_path(paths, options, outputs.wants("html")));
+  Report unreadable;
+  const std::vector<PathInput> inputs = open_points(paths, options.read, unreadable);
+  if (!unreadable.captures.empty()) return outputs.write(std::move(unreadable));
+  return outputs.write(report_on_path(inputs, options, outputs.wants("html")));
 }
 
 }  // namespace

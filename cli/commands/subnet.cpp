@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iomanip>
 #include <utility>
 
 #include "base/error.h"
@@ -183,6 +184,15 @@ void write_whole_subnet(const CaptureReport& capture, const SubnetModel& model,
   }
 }
 
+int report_unreadable_subnet(const std::string& path, const std::string& error,
+                             ReportOutputs& outputs) {
+  complain(error);
+  outputs.set_writer("dot", [&](const Report&, const TextStyle&, std::ostream& out) {
+    out << "graph subnet {\n  label=" << std::quoted(printable(error)) << ";\n}\n";
+  });
+  return outputs.write(CaptureReport{.path = path, .error = error});
+}
+
 int run_subnet(const Arguments& arguments) {
   const std::string& path = arguments.only_operand("capture file");
   const std::optional<std::uint64_t> last_frame = arguments.number("at", 1, UINT32_MAX);
@@ -192,7 +202,12 @@ int run_subnet(const Arguments& arguments) {
   }
   const RunOptions options = run_options(arguments);
   ReportOutputs outputs{arguments};
-  Facts facts = read_subnet_facts(path, options, last_frame);
+  Facts facts;
+  try {
+    facts = read_subnet_facts(path, options, last_frame);
+  } catch (const InputError& error) {
+    return report_unreadable_subnet(path, error.what(), outputs);
+  }
   const auto model =
       facts.subnet.model ? facts.subnet.model : std::make_shared<const SubnetModel>();
   const Nanos start = facts.census.span.first.time;

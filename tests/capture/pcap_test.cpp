@@ -1,5 +1,6 @@
 #include <pcap/pcap.h>
 
+#include <cstdlib>
 #include <filesystem>
 
 #include "capture/capture_files.h"
@@ -51,9 +52,11 @@ TEST_CASE("the reader agrees with libpcap on the project's recordings") {
 }
 
 TEST_CASE("the reader agrees with libpcap on the public captures") {
-  const std::filesystem::path folder = testdata("../../shared/captures");
+  const char* shared = std::getenv("RDMASCOPE_SHARED");
+  const std::filesystem::path folder =
+      (shared != nullptr ? std::filesystem::path{shared} : testdata("../../shared")) / "captures";
   if (!std::filesystem::exists(folder)) {
-    MESSAGE("skipped: ../shared/captures is absent");
+    MESSAGE("skipped: RDMASCOPE_SHARED names no folder with captures/ in it");
     return;
   }
   CHECK(compare_with_libpcap(folder) > 100);

@@ -71,6 +71,27 @@ def test_a_baseline_fails_only_what_is_new_or_worse(tmp_path, before, now, regre
     assert run(now, "--baseline", baseline).returncode == (1 if regressions else 0)
 
 
+def test_a_capture_that_vanished_since_the_baseline_is_named(folder, tmp_path):
+    run(folder, "--json", tmp_path / "baseline.json")
+    baseline = ["--baseline", tmp_path / "baseline.json"]
+    assert run(folder, *baseline).stderr == ""
+    gone = folder / "a.pcap"
+    gone.unlink()
+    names = {kind: tmp_path / kind for kind in ("json", "junit", "markdown", "html")}
+    result = run(folder, *baseline, *(f"--{kind}={name}" for kind, name in names.items()))
+    assert result.returncode == 0
+    for text in (result.stderr, result.stdout, *(name.read_text() for name in names.values())):
+        assert "/a.pcap" in text
+    whole = names["json"].read_text()
+    assert json.loads(whole)["captures"][0]["missing_captures"] == [str(gone)]
+
+    first, *rest = run(folder, "--list").stdout.splitlines()
+    alone = run(first, *baseline, "--json", tmp_path / "0.json")
+    assert (alone.returncode, alone.stderr) == (0, "") and "lacks" not in alone.stdout
+    assert run(*rest, *baseline, "--json", tmp_path / "1.json").returncode == 0
+    assert run("merge", tmp_path / "0.json", tmp_path / "1.json", "-f", "json").stdout == whole
+
+
 def test_a_waiver_passes_the_run_and_keeps_the_finding():
     policy = "[[waivers]]\nrule = 'retransmission-storm'\nreason = 'optic on order'\n"
     result = run(STORM, "--policy", "/dev/stdin", input=policy)

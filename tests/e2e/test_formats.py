@@ -13,6 +13,8 @@ from conftest import LAB, PUBLIC, ROOT, alarms, needs_public, report, run
 from report_support import HEALTHY, HOSTILE, STORM, hostile_arguments
 
 SCHEMA = json.loads((ROOT / "schema" / "report.schema.json").read_text())
+PATH_RULES = {"path-loss", "path-remark", "path-ecn-cleared"}
+GATES = {"regression", "expectation-unmet"}
 
 
 def check_schema(*arguments):
@@ -95,8 +97,26 @@ def test_junit_has_a_case_for_each_capture_and_rule():
     assert [case.get("name") for case in suites[0]] == [rule["id"] for rule in rules]
     assert cases("failure") == alarms(entry) != set()
     fired = {finding["rule"] for finding in entry["findings"]}
-    assert cases("skipped") == {check["rule"] for check in entry["inconclusive"]} - fired != set()
+    unsure = {check["rule"] for check in entry["inconclusive"]} - fired
+    assert unsure and cases("skipped") == unsure | PATH_RULES | GATES
     assert suites[1].find("testcase/error").get("message").startswith("missing.pcap")
     for attribute, tag in [("tests", "testcase"), ("failures", "failure"), ("errors", "error"),
                            ("skipped", "skipped")]:
         assert int(suites.get(attribute)) == len(list(suites.iter(tag)))
+
+
+def passed_in_junit(*arguments):
+    suite = ElementTree.fromstring(run(*arguments, "--format", "junit").stdout)[0]
+    return {case.get("name") for case in suite if len(case) == 0}
+
+
+def test_junit_passes_only_what_was_checked(tmp_path):
+    assert passed_in_junit(HEALTHY, "--filter", "udp port 1") == set()
+    plain = passed_in_junit(HEALTHY, "--json", tmp_path / "good.json")
+    assert "packet-loss" in plain and not plain & (PATH_RULES | GATES)
+    assert "path-remark" in passed_in_junit("path", STORM, LAB / "loss-storm.receiver.pcap")
+
+    (tmp_path / "policy.toml").write_text("[budgets]\nsequence_naks = 0\n")
+    gated = passed_in_junit(HEALTHY, "--baseline", tmp_path / "good.json", "--policy",
+                            tmp_path / "policy.toml", "--json", tmp_path / "gated.json")
+    assert gated == plain | GATES == passed_in_junit("merge", tmp_path / "gated.json")

@@ -39,11 +39,19 @@ def test_an_input_is_never_written_over(tmp_path, link):
     assert capture.read_bytes() == STORM.read_bytes()
 
 
-def test_a_forgotten_output_name_does_not_cost_a_capture(tmp_path):
+@pytest.mark.parametrize("words", ["--html", "streams -o", "decode -o", "policy -o", "subnet -o"])
+def test_a_forgotten_output_name_does_not_cost_a_capture(tmp_path, words):
     first = shutil.copy(STORM, tmp_path / "a.pcap")
-    result = run("--html", first, HEALTHY)
+    result = run(*words.split(), first, HEALTHY)
     assert result.returncode == 2 and "is a capture" in result.stderr
-    assert first.read_bytes() == STORM.read_bytes()
+    assert first.read_bytes() == STORM.read_bytes() and list(tmp_path.iterdir()) == [first]
+
+
+@pytest.mark.parametrize("words", ["convert", "extract --stream 0"])
+def test_a_capture_may_replace_an_earlier_one(tmp_path, words):
+    earlier = shutil.copy(STORM, tmp_path / "out.pcapng")
+    assert run(*words.split(), HEALTHY, "-o", earlier).returncode == 0
+    assert earlier.read_bytes().startswith(b"\n\r\r\n")
 
 
 def test_a_full_disk_leaves_the_earlier_reports(tmp_path):

@@ -1,4 +1,5 @@
 """`rdmascope path` on the two-ended recordings, against the counters of the switch between them."""
+import json
 import subprocess
 
 import pytest
@@ -94,3 +95,14 @@ def test_traffic_to_a_third_host_is_not_loss():
     assert path_rules(entry) == set()
     assert min(both_ways(entry, "matched_packets")) > 0
     assert entry["trace"]["segments"][0]["off_path_packets"] > 0
+
+
+def test_each_unreadable_point_is_reported_under_its_own_name(tmp_path):
+    good, junk, absent = ends("loss-storm")[0], tmp_path / "junk.pcap", tmp_path / "absent.pcap"
+    junk.write_text("this is not a capture, nor anything like one")
+    for unreadable in ([junk], [junk, absent]):
+        result = run("path", good, *unreadable, "-f", "json")
+        entries = json.loads(result.stdout)["captures"]
+        assert result.returncode == 2
+        assert [entry["path"] for entry in entries] == list(map(str, unreadable))
+        assert all(entry["error"].startswith(entry["path"]) for entry in entries)

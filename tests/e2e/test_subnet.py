@@ -202,3 +202,23 @@ def test_graphviz_draws_a_hostile_name_as_text(tmp_path):
     assert '"];x[\\N&lt;\\' in texts
     assert len(drawn["objects"]) == 10
     assert [edge.get("style") for edge in drawn["edges"]].count("dashed") == 1
+
+
+def test_an_unreadable_capture_is_in_every_output(tmp_path):
+    result = run("subnet", "nope", "--json", "-", "--junit", "r.xml", "-o", "g.dot", cwd=tmp_path)
+    entry, = json.loads(result.stdout)["captures"]
+    assert result.returncode == 2 and entry.keys() == {"path", "error"} and entry["path"] == "nope"
+    for text in (result.stderr, (tmp_path / "r.xml").read_text(), (tmp_path / "g.dot").read_text()):
+        assert entry["error"] in text
+
+
+def test_an_entry_that_was_not_seen_is_not_a_table_that_was_not_seen():
+    verdict = run("subnet", capture("01-bringup"), "--route", "6,999").stdout.splitlines()[-1]
+    assert "leaf1" in verdict and verdict.endswith("but not its entry for LID 999.")
+
+
+@pytest.mark.parametrize("name", ["g.dot", "g.gv"])
+def test_a_graph_is_chosen_by_its_extension(tmp_path, name):
+    run("subnet", capture("01-bringup"), "-o", tmp_path / name)
+    graph = (tmp_path / name).read_text()
+    assert graph.startswith("graph subnet {") and "leaf1" in graph

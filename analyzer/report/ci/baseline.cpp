@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "report/ci/coverage.h"
 #include "report/ci/late_verdicts.h"
 
 namespace rdmascope {
@@ -219,6 +220,7 @@ const CaptureReport* counterpart_in(const Report& baseline, const std::string& p
 }
 
 void forget_comparison(CaptureReport& capture) {
+  capture.details.erase(baseline_path_key);
   auto& findings = capture.findings;
   const auto last_is_cited = [&] {
     return std::any_of(findings.begin(), findings.end(), [&](const Finding& other) {
@@ -241,6 +243,7 @@ void compare_with_baseline(const Report& baseline, const Policy& policy, Capture
     return out.inconclusive(
         "The baseline has no one readable capture of this name, so every finding counts.");
   }
+  capture.details[baseline_path_key] = before->path;
   const auto known = troubles_of(*before, /*with_excused=*/true);
   const Comparison comparison{*before, capture, out};
   std::vector<Finding> regressions;

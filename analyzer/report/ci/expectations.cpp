@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "report/ci/coverage.h"
 #include "report/ci/late_verdicts.h"
 #include "report/ci/measures.h"
 
@@ -42,6 +43,7 @@ bool covers(const Waiver& waiver, const Finding& finding) {
 
 void check_expectations(const Policy& policy, CaptureReport& capture) {
   LateVerdicts out{"expectation-unmet", policy, capture};
+  if (!policy.budgets.empty() || !policy.required.empty()) capture.details[expectations_key] = true;
   const auto raise = [&](Finding finding) {
     // A report that is being merged may have been judged by this policy before.
     const bool known =

@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <set>
 
+#include "report/ci/coverage.h"
 #include "report/story.h"
 #include "report/text/text_report.h"
 #include "report/xml_text.h"
@@ -51,13 +51,10 @@ std::string outcome_of(const Report& report, const CaptureReport& capture, const
   }
   if (!story.empty()) return fmt::format("<system-out>{}</system-out>", xml_escaped(story));
 
-  const auto unsure = std::find_if(capture.inconclusive.begin(), capture.inconclusive.end(),
-                                   [&](const Inconclusive& check) { return check.rule == rule; });
-  const bool off = report.rules_off.contains(rule);
-  if (!off && unsure == capture.inconclusive.end()) return "";
+  const std::string reason = why_unchecked(report, capture, rule);
+  if (reason.empty()) return "";
   ++tally.skipped;
-  return fmt::format(R"(<skipped message="{}"/>)",
-                     off ? "The policy turns this rule off." : xml_escaped(unsure->reason));
+  return fmt::format(R"(<skipped message="{}"/>)", xml_escaped(reason));
 }
 
 std::string cases_of(const Report& report, const CaptureReport& capture, CaseCounts& tally) {
@@ -85,13 +82,26 @@ std::string cases_of(const Report& report, const CaptureReport& capture, CaseCou
 void write_junit(const Report& report, std::ostream& out) {
   CaseCounts all;
   std::string suites;
+  const auto add_suite = [&](const std::string& name, const CaseCounts& tally,
+                             const std::string& cases) {
+    suites += fmt::format("  <testsuite name=\"{}\" {} time=\"0\">\n{}  </testsuite>\n", name,
+                          tally.attributes(), cases);
+    all = {all.tests + tally.tests, all.failures + tally.failures, all.errors + tally.errors,
+           all.skipped + tally.skipped};
+  };
   for (const CaptureReport& capture : report.captures) {
     CaseCounts tally;
     const std::string cases = cases_of(report, capture, tally);
-    suites += fmt::format("  <testsuite name=\"{}\" {} time=\"0\">\n{}  </testsuite>\n",
-                          xml_escaped(capture_label(capture)), tally.attributes(), cases);
-    all = {all.tests + tally.tests, all.failures + tally.failures, all.errors + tally.errors,
-           all.skipped + tally.skipped};
+    add_suite(xml_escaped(capture_label(capture)), tally, cases);
+  }
+  for (const std::string& path : missing_captures(report)) {
+    const std::string name = xml_escaped(printable(path));
+    add_suite(
+        name, {.tests = 1, .skipped = 1},
+        fmt::format(R"(    <testcase classname="{}" name="present" time="0">)"
+                    R"(<skipped message="The baseline has this capture, and this run does not."/>)"
+                    "</testcase>\n",
+                    name));
   }
   out << "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"rdmascope\" "
       << all.attributes() << ">\n"

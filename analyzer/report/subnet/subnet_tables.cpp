@@ -244,10 +244,18 @@ std::string route_verdict(const Topology& topology, const Route& route, Lid to) 
       if (left_last)
         return fmt::format("Unknown from here: the capture does not show where {} leads.",
                            topology.label(route.exits.back()));
+      const Node& node = topology.node(route.last);
+      const bool lacks_entry = node.is_switch() && node.table.block_of(to) == nullptr;
+      if (lacks_entry && !node.table.blocks.empty()) {
+        return fmt::format(
+            "Unknown from here: the capture shows a forwarding table for {}, but not its entry for "
+            "LID {}.",
+            last, to);
+      }
       return fmt::format("Unknown from here: the capture does not show the {} of {}.",
-                         topology.node(route.last).is_switch() ? "forwarding table"
-                         : route.exits.empty()                 ? "link"
-                                                               : "LID",
+                         lacks_entry                                ? "forwarding table"
+                         : route.exits.empty() && !node.is_switch() ? "link"
+                                                                    : "LID",
                          last);
   }
 }
