@@ -17,3 +17,12 @@ file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/version.h CONTENT
      "#pragma once\nnamespace rdmascope {\ninline constexpr char version[] = \"${PROJECT_VERSION}\";\n}\n")
 
 include(report/assets.cmake)
+
+if(CMAKE_UNITY_BUILD AND CMAKE_BUILD_TYPE STREQUAL Release AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  set(units ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/analyzer.dir/Unity)
+  # Calls between the trackers' small steps cost as much as the steps.
+  set_source_files_properties(${units}/unity_${rdmascope_hot_group}_cxx.cxx PROPERTIES COMPILE_OPTIONS
+                              "--param=max-inline-insns-auto=150;--param=inline-unit-growth=100")
+  # Rules run once a capture, and take longer to optimise than they ever run.
+  set_source_files_properties(${units}/unity_analyzer_rules_cxx.cxx PROPERTIES COMPILE_OPTIONS -O1)
+endif()

@@ -1,3 +1,6 @@
+# The code that every RDMA packet passes through is a unit of its own.
+set(rdmascope_hot_group hot_path)
+
 # Adds every .cpp under the given folders to a target, with one unity group for each stage:
 # analyzer/track, analyzer/rules, cli and so on.
 function(rdmascope_add_folders target)
@@ -7,7 +10,9 @@ function(rdmascope_add_folders target)
     foreach(source IN LISTS sources)
       get_filename_component(directory ${source} DIRECTORY)
       file(RELATIVE_PATH directory ${PROJECT_SOURCE_DIR} ${directory})
-      if(NOT RDMASCOPE_SMALL_UNITS)
+      if(directory MATCHES "^analyzer/track(/transport)?$")
+        set(directory ${rdmascope_hot_group})
+      elseif(NOT RDMASCOPE_SMALL_UNITS)
         string(REGEX MATCH "^((analyzer|tests)/)?[^/]+" directory ${directory})
       endif()
       string(MAKE_C_IDENTIFIER ${directory} group)

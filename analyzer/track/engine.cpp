@@ -16,25 +16,25 @@ struct Engine::Trackers {
         fabric{ledger, options.fabric},
         iwarp{ledger, options.check_crcs} {}
 
-  void on_rdma(const Packet& packet, Observation& seen) {
+  [[gnu::always_inline]] void on_rdma(const Packet& packet, Flow* likely_flow, Observation& seen) {
     Totals& totals = ledger.totals;
     ++totals.rdma_packets;
-    transport.on_packet(packet, seen);
+    transport.on_packet(packet, likely_flow, seen);
     if (seen.has(mark::duplicate)) {
       ++totals.duplicated_packets;
       return;
     }
-    totals.ce_packets += packet.ecn() == Ecn::congested ? 1 : 0;
-    totals.cnps += opcode_info(packet.opcode).role == Role::cnp ? 1 : 0;
+    if (packet.ecn() == Ecn::congested) ++totals.ce_packets;
+    if (opcode_info(packet.opcode).role == Role::cnp) ++totals.cnps;
     census.on_rdma(packet, seen.stream);
     fabric.on_rdma(packet, seen);
   }
 
-  Observation feed(const Packet& packet) {
+  [[gnu::always_inline]] Observation feed(const Packet& packet, Flow* likely_flow) {
     Observation seen;
     census.on_frame(packet);
     if (packet.kind == PacketKind::rdma) {
-      on_rdma(packet, seen);
+      on_rdma(packet, likely_flow, seen);
     } else {
       if (packet.kind == PacketKind::tcp) seen = iwarp.on_tcp(packet);
       census.on_other(packet);
@@ -65,20 +65,22 @@ void Engine::set_interfaces(const std::vector<CaptureInterface>& interfaces) {
   trackers_->fabric.set_interfaces(interfaces);
 }
 
-Observation Engine::feed(const Packet& packet) { return trackers_->feed(packet); }
+Observation Engine::feed(const Packet& packet) { return trackers_->feed(packet, nullptr); }
 
 void Engine::feed(std::span<const Packet> packets) {
   Trackers& trackers = *trackers_;
-  std::array<FlowId, TransportTracker::most_looked_at> likely_flows;
+  std::array<Flow*, TransportTracker::most_looked_at> likely_flows;
   while (!packets.empty()) {
     const auto some = packets.first(std::min(packets.size(), likely_flows.size()));
     packets = packets.subspan(some.size());
     trackers.transport.look_ahead(some, likely_flows);
-    for (const FlowId flow : likely_flows) trackers.fabric.look_ahead(flow);
+    for (const Flow* flow : std::span{likely_flows}.first(some.size())) {
+      if (flow != nullptr) trackers.fabric.look_ahead(flow->id);
+    }
     for (std::size_t i = 0; i < some.size(); ++i) {
       // Another core wrote the packets.
       if (i < packets.size()) prefetch<sizeof(Packet)>(&packets[i]);
-      trackers.feed(some[i]);
+      trackers.feed(some[i], likely_flows[i]);
     }
   }
 }

@@ -1,6 +1,7 @@
 #include "wire/decode.h"
 
 #include "wire/layers.h"
+#include "wire/plain_roce.h"
 
 namespace rdmascope {
 namespace {
@@ -45,8 +46,8 @@ Layer Walk::enter_tunnel(std::uint32_t header_size, Layer inner) {
   return inner;
 }
 
-[[gnu::flatten]] void decode(const Frame& frame, const DecodeOptions& options,
-                             Packet& result) noexcept {
+[[gnu::flatten, gnu::noinline]] void decode_layers(const Frame& frame, const DecodeOptions& options,
+                                                   Packet& result) noexcept {
   // A local can live in registers, and cannot alias the frame's bytes.
   Packet packet{.data = frame.data,
                 .time = frame.time,
@@ -63,6 +64,10 @@ Layer Walk::enter_tunnel(std::uint32_t header_size, Layer inner) {
     if (next == Layer::ethernet) next = walk_ethernet(walk);
   }
   result = packet;
+}
+
+void decode(const Frame& frame, const DecodeOptions& options, Packet& result) noexcept {
+  if (!decode_plain_roce(frame, options.check_crcs, result)) decode_layers(frame, options, result);
 }
 
 }  // namespace rdmascope

@@ -35,6 +35,9 @@ struct Walk {
   Layer enter_tunnel(std::uint32_t header_size, Layer inner);
 };
 
+/// decode() without its short cut.
+void decode_layers(const Frame& frame, const DecodeOptions& options, Packet& result) noexcept;
+
 Layer walk_ethernet(Walk& walk);
 Layer walk_ethertype(Walk& walk, std::uint16_t type);
 Layer walk_ip(Walk& walk);

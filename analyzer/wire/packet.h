@@ -119,6 +119,8 @@ struct Packet {
   /// Tunnels nest deeper than we follow.
   bool too_deep : 1 = false;
 
+  friend bool operator==(const Packet&, const Packet&) = default;
+
   Moment moment() const { return {frame, time}; }
   std::uint8_t dscp() const { return traffic_class >> 2; }
   Ecn ecn() const { return static_cast<Ecn>(traffic_class & 3); }

@@ -161,6 +161,21 @@ TEST_CASE("a short storm stands out in a long calm, and steady light loss is non
   CHECK(finding_of(analyze(trace), "retransmission-storm").span.first.time > calm);
 }
 
+TEST_CASE("many QPs that each rewind once, all together, are a storm") {
+  const ConnectionLog log = simulate_connections(
+      {.connections = 48, .messages = 5, .reads = false, .loss_after_tap = 0.05});
+  REQUIRE(log.resends * 5 > log.trace.size());
+  CHECK(alarms(analyze(log.trace)).contains("retransmission-storm"));
+}
+
+TEST_CASE("a dead peer shows however short the timer is") {
+  Timeline t;
+  t.at(0us).a().write_only(4);
+  t.at(3us).b().ack(4);
+  for (int retry = 0; retry < 8; ++retry) t.at(10us + retry * 262us).a().write_only(5);
+  CHECK(alarms(analyze(t)).contains("no-response"));
+}
+
 TEST_CASE("a policy changes a rule's severity and thresholds") {
   const Trace trace =
       simulate_connections({.connections = 1, .reads = false, .loss_after_tap = 0.1}).trace;

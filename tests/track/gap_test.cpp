@@ -116,7 +116,8 @@ TEST_CASE("responses stored before their requests are no fault") {
 }
 
 TEST_CASE("a mirror's copies may trail their originals by many packets") {
-  for (const Wire wire : {Wire::roce_v2, Wire::roce_v2_ipv6}) {
+  for (const auto& [wire, lag] :
+       {std::pair{Wire::roce_v2, 20}, {Wire::roce_v2, 190}, {Wire::roce_v2_ipv6, 20}}) {
     Timeline t{wire};
     for (std::uint32_t psn = 0; psn < 200; ++psn) {
       t.at(psn * 1us).a().write_only(psn);
@@ -124,7 +125,7 @@ TEST_CASE("a mirror's copies may trail their originals by many packets") {
     }
     Trace doubled = t.trace;
     for (Record copy : t.trace) {
-      copy.time += 20 * microsecond + 100;
+      copy.time += lag * microsecond + 100;
       doubled.push_back(copy);
     }
     std::stable_sort(doubled.begin(), doubled.end(),
@@ -135,6 +136,18 @@ TEST_CASE("a mirror's copies may trail their originals by many packets") {
     CHECK(report.totals.icrc_good == 400);
     CHECK(rules_fired(report) == RuleIds{"capture-duplicates"});
   }
+}
+
+TEST_CASE("a replay after repeated ACKs is no mirror's doing, even without IP IDs") {
+  Timeline t{Wire::roce_v2_ipv6};
+  for (std::uint32_t psn = 0; psn < 8; ++psn) t.at(psn * 1us).a().write_only(psn);
+  for (int repeat = 0; repeat < 4; ++repeat) t.at(10us + repeat * 1us).b().ack(2);
+  for (std::uint32_t psn = 3; psn < 8; ++psn) t.at(20us + psn * 1us).a().write_only(psn);
+  t.at(40us).b().ack(7);
+
+  const CaptureReport report = analyze(t);
+  CHECK(report.totals.retransmitted_packets == 5);
+  CHECK(alarms(report) == RuleIds{"packet-loss"});
 }
 
 TEST_CASE("a sampled capture says so, and blames nothing") {

@@ -2,10 +2,14 @@
 
 #include <doctest/doctest.h>
 
+#include <random>
+
 #include "report/fields/describe.h"
 #include "support/wrappers.h"
 #include "wire/infiniband/crc.h"
 #include "wire/infiniband/syndrome.h"
+#include "wire/layers.h"
+#include "wire/plain_roce.h"
 
 namespace rdmascope::test {
 namespace {
@@ -126,6 +130,30 @@ TEST_CASE("each operation of each transport has its payload where the builder pu
   }
   // RC, UC, RD, UD and XRC
   CHECK(known == 25 + 12 + 23 + 2 + 25);
+}
+
+TEST_CASE("the short cut for plain RoCE gives what the general walk gives") {
+  std::mt19937 random{4791};
+  int short_cuts = 0;
+  for (int round = 0; round < 20'000; ++round) {
+    const auto opcode = static_cast<std::uint8_t>(random() % 0x18);
+    const auto size =
+        static_cast<std::uint32_t>(opcode_info(opcode).has_payload ? random() % 40 : 0);
+    Record record{
+        .bytes = build_frame(
+            {.vlan = round % 2 == 0 ? std::optional<std::uint16_t>{7} : std::nullopt, .pcp = 3},
+            {.opcode = opcode, .psn = 9, .size = size, .msn = 5})};
+    for (auto flips = random() % 3; flips != 0; --flips)
+      record.bytes[random() % record.bytes.size()] ^= 1 << random() % 8;
+    record.cut_to(50 + random() % 100);
+    Packet walked;
+    decode_layers(record.frame(), {}, walked);
+    Packet quick;
+    if (!decode_plain_roce(record.frame(), true, quick)) continue;
+    ++short_cuts;
+    REQUIRE(quick == walked);
+  }
+  CHECK(short_cuts > 5'000);
 }
 
 TEST_CASE("endless nesting stops at the limit") {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "track/transport/transport_facts.h"
@@ -14,7 +15,8 @@ class BurstFinder {
   void add(const Span& span, std::uint64_t rewinds, std::uint64_t resent, std::uint64_t before,
            std::uint64_t after) {
     const std::uint64_t calm = before > end_ ? before - end_ : 0;
-    if (run_.rewinds == 0 || excess(run_) * share_divisor < static_cast<double>(calm)) {
+    if (run_.rewinds == 0 ||
+        std::max(excess(run_), 0.0) * share_divisor < static_cast<double>(calm)) {
       run_ = {};
       start_ = before;
     }

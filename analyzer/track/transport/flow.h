@@ -73,7 +73,7 @@ struct alignas(64) Flow {
   /// For datagrams, which need no tracker.
   StreamId datagram_stream = no_stream;
   Psn anchor;
-  std::uint16_t last_ip_id = 0;
+  std::uint16_t first_ip_id = 0;
   std::uint16_t mtu = 0;
   bool ids_vary : 1 = false;
   bool had_good_crc : 1 = false;

@@ -42,7 +42,7 @@ Flow* FlowTable::add(const FlowKey& key, const Packet& packet) {
   flow.key = key;
   flow.link = hosts;
   flow.id = flows_.size() - 1;
-  flow.last_ip_id = packet.ip_id;
+  flow.first_ip_id = packet.ip_id;
   current_.insert(flow);
   books_.facts.flows.push_back({.src = key.src,
                                 .dst = key.dst,

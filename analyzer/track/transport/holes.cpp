@@ -48,7 +48,7 @@ std::optional<Hole> Holes::fill(Sequence sequence) {
   return whole;
 }
 
-bool Holes::acknowledge(Sequence end) {
+bool Holes::acknowledge_some(Sequence end) {
   if (end <= acknowledged_) return false;
   const auto first = first_ending_after(acknowledged_);
   const bool covers = first != holes_.end() && first->begin < end && !first->lost;

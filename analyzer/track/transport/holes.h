@@ -32,7 +32,11 @@ class Holes {
   std::optional<Hole> fill(Sequence sequence);
   /// The receiver has everything before `end`. Returns whether that covers a hole for the first
   /// time.
-  bool acknowledge(Sequence end);
+  bool acknowledge(Sequence end) {
+    if (!holes_.empty() || undetermined_) return acknowledge_some(end);
+    acknowledged_ = std::max(acknowledged_, end);
+    return false;
+  }
   bool acknowledged(Sequence sequence) const { return sequence < acknowledged_; }
   /// Where the first hole seen at or after `frame` begins.
   Sequence first_seen_from(FrameNumber frame, Sequence otherwise) const;
@@ -45,6 +49,7 @@ class Holes {
 
  private:
   std::vector<Hole>::iterator first_ending_after(Sequence sequence);
+  bool acknowledge_some(Sequence end);
   void forget(std::size_t count);
 
   std::vector<Hole> holes_;

@@ -29,7 +29,10 @@ void Lane::make_room(HistoryBudget& budget) {
 
 void Lane::skip(Sequence begin, Sequence end, const Packet& packet, bool same_lane) {
   const std::uint16_t id_after = same_lane ? packet.ip_id : last_id_;
-  if (begin < end) oddities().holes.add({begin, end, packet.moment(), last_id_, id_after});
+  if (begin < end) {
+    oddities().holes.add({begin, end, packet.moment(), last_id_, id_after});
+    has_holes_ = true;
+  }
   next = std::max(next, end);
 }
 
@@ -49,9 +52,22 @@ bool Lane::is_copy(const Sent& earlier, Sequence sequence, const Packet& packet,
   if (ids_vary_) return lag <= sure_copy_window;
   if (expectation.repeatable) return lag <= (sequence == last_ ? bare_copy_window : 0);
   if ((earlier.filled_hole && !doubled()) || (expectation.asked && sequence != last_)) return false;
-  const bool no_cause_to_resend = expectation.feedback_visible || sequence == last_;
-  return !expectation.after_silence &&
-         lag <= (no_cause_to_resend ? likely_copy_window : bare_copy_window);
+  // A mirror whose copies trail doubles every packet from the first on; a replay starts anywhere.
+  const auto was_copied = [&](Sequence each) {
+    return find(each) != nullptr && find(each)->copied;
+  };
+  const bool likely = expectation.needless || sequence == last_ || sequence <= 0 ||
+                      was_copied(sequence - 1) || was_copied(sequence - 2);
+  return !expectation.after_silence && lag <= (likely ? likely_copy_window : bare_copy_window);
+}
+
+/// For a PSN that has passed out of memory.
+bool Lane::is_late_copy(const Packet& packet, Expectation expectation, const Totals& totals) const {
+  if (expectation.wanted) return false;
+  const bool much_doubled = doubled() || mostly_doubled(totals);
+  const bool older = ids_rise_ && static_cast<std::int16_t>(packet.ip_id - last_id_) < 0;
+  if (expectation.after_silence) return much_doubled && older;
+  return much_doubled || (expectation.needless && (older || !ids_vary_));
 }
 
 OldPacket Lane::seen_again(Sent& earlier, Sequence sequence, const Packet& packet,
@@ -141,8 +157,7 @@ OldPacket Lane::revisit(Sequence sequence, const Packet& packet, Expectation exp
   OldPacket result;
   if (earlier != nullptr) {
     result = seen_again(*earlier, sequence, packet, expectation);
-  } else if ((doubled() || mostly_doubled(ledger.totals)) && !hole && !expectation.wanted &&
-             !expectation.after_silence) {
+  } else if (!hole && is_late_copy(packet, expectation, ledger.totals)) {
     result.kind = OldPacket::copy;
   } else if (hole || sequence < 0) {
     result = seen_first(hole, sequence, packet, expectation);

@@ -23,8 +23,8 @@ struct Expectation {
   /// It may be sent again with no NAK: a READ or an atomic whose response has passed, or a response
   /// to a repeated READ. A copy would have come at once.
   bool repeatable = false;
-  /// A NAK would have been seen.
-  bool feedback_visible = false;
+  /// The receiver has it, or never asks for anything.
+  bool needless = false;
 };
 
 struct OldPacket {
@@ -95,7 +95,7 @@ class Lane {
   void excuse(Sequence sequence) {
     if (oddities_) oddities_->holes.fill(sequence);
   }
-  bool acknowledge(Sequence end) { return oddities_ && oddities_->holes.acknowledge(end); }
+  bool acknowledge(Sequence end) { return has_holes_ && oddities_->holes.acknowledge(end); }
   /// Acknowledges the holes that were seen before `frame`.
   void acknowledge_seen_before(FrameNumber frame) {
     if (oddities_) acknowledge(oddities_->holes.first_seen_from(frame, next));
@@ -137,6 +137,7 @@ class Lane {
   bool doubled() const { return oddities_ && oddities_->copies * 4 > originals_; }
   bool is_copy(const Sent& earlier, Sequence sequence, const Packet& packet,
                Expectation expectation) const;
+  bool is_late_copy(const Packet& packet, Expectation expectation, const Totals& totals) const;
   OldPacket seen_again(Sent& earlier, Sequence sequence, const Packet& packet,
                        Expectation expectation);
   OldPacket seen_first(const std::optional<Hole>& hole, Sequence sequence, const Packet& packet,
@@ -153,6 +154,7 @@ class Lane {
   std::uint16_t last_id_ = 0;
   bool ids_vary_ = false;
   bool ids_rise_ = false;
+  bool has_holes_ = false;
 };
 
 }  // namespace rdmascope

@@ -224,7 +224,8 @@ bool StreamTracker::is_timeout(Sequence sequence, Nanos wait, Nanos now) const {
     // Beside the receiver a round trip looks short, so ask for a pause in the requests too.
     return wait >= std::max(certain_timeout, few_trips / 2) ||
            (wait >= std::max(shortest_timeout, few_trips) && quiet >= wait / 4 &&
-            (quiet >= likely_timeout || wait >= 25 * few_trips));
+            (quiet >= likely_timeout || wait >= 25 * few_trips ||
+             (recovering_ && recovery_->stuck_on(sequence) && !recovery_->saw_nak())));
   }
   const bool no_nak_came =
       link_.last_answer().frame != 0 || (recovering_ && recovery_->stuck_on(sequence));
@@ -268,12 +269,13 @@ void StreamTracker::on_old_request(Sequence sequence, const Packet& packet, cons
   Rewind rewind;
   if (!in_step && reliable_) rewind = rewind_to(sequence, packet, info);
   const Expectation expectation{
-      .wanted =
-          in_step || wanted == sequence || rewind.read_loss == Setback::response_lost_before_tap,
+      .wanted = in_step || wanted == sequence || (ack_repeated_ && sequence == acked_) ||
+                rewind.read_loss == Setback::response_lost_before_tap,
       .asked = (wanted && sequence >= *wanted) || (replaying && sequence > cursor_),
       .after_silence = rewind.after_silence,
       .repeatable = (info.verb == Verb::read || info.verb == Verb::atomic) && sequence < acked_,
-      .feedback_visible = !reliable_ || link_.last_answer().frame != 0};
+      .needless = !reliable_ || (sequence < acked_ && sequence >= 0 && info.verb != Verb::read &&
+                                 info.verb != Verb::atomic)};
   OldPacket old = requests_.revisit(sequence, packet, expectation, books_.ledger);
   if (!reliable_ && old.kind == OldPacket::resend) old.kind = OldPacket::copy;
   count_old(packet, old, seen);
@@ -336,6 +338,7 @@ void StreamTracker::on_resent_request(Sequence sequence, const Packet& packet,
                       (old.first_sighting || old.was_skipped) && sequence >= acked_, position());
   recovering_ = setbacks.active();
   damaged_waiting_ = 0;
+  ack_repeated_ = false;
   ++replayed_;
   requests_.pass_over(cursor_, sequence - old.also_resent);
   cursor_ = sequence + 1;

@@ -93,6 +93,7 @@ void StreamTracker::on_ack(Sequence sequence, const Packet& packet, Observation&
     link_.facts.duplicate_acks.add(packet.moment());
   }
   last_syndrome_ = packet.syndrome;
+  ack_repeated_ = repeats;
   if (recovering_) [[unlikely]] {
     last_ = packet.moment();
     recovery_->on_acknowledgement(sequence + 1, solicited, position());
@@ -300,7 +301,7 @@ void StreamTracker::on_old_read_response(Sequence sequence, const Packet& packet
   const Expectation expectation{.wanted = asked && sequence == reread_next_,
                                 .asked = asked,
                                 .repeatable = asked,
-                                .feedback_visible = true};
+                                .needless = !asked};
   // An ACK that overtook this response in the capture made its hole.
   const Hole* hole = responses_->hole_at(sequence);
   const bool only_ack_passed =

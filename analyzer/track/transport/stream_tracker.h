@@ -28,7 +28,7 @@ enum class Restart : std::uint8_t { no, yes, perhaps };
 class alignas(64) StreamTracker {
  public:
   /// What a packet with nothing wrong touches lies within this many bytes.
-  static constexpr std::size_t hot_size = 384;
+  static constexpr std::size_t hot_size = 448;
 
   /// `first` is the PSN that the stream starts from.
   StreamTracker(TransportBooks& books, HostLink& link, Stream& stream, Psn first);
@@ -46,6 +46,8 @@ class alignas(64) StreamTracker {
     return sequence >= acked_ - far_jump && sequence <= requests_.next + far_jump;
   }
   Nanos last_time() const { return last_.time; }
+  /// Whether the same ACK twice can only be a copy: nothing was resent, and nothing has come since.
+  bool acks_once(Psn psn) const { return !recovering_ && sequence_of(psn) + 1 >= requests_.next; }
   bool recovering() const { return recovering_; }
   bool repeats_nak(Psn psn) const { return recovering_ && recovery_->wanted() == sequence_of(psn); }
   void prefetch_history(Psn psn) const {
@@ -157,6 +159,8 @@ class alignas(64) StreamTracker {
   std::uint8_t last_syndrome_ = 0;
   bool reliable_;
   bool recovering_ = false;
+  /// Some senders go back on a repeated ACK as they would on a NAK.
+  bool ack_repeated_ = false;
   bool in_message_ = false;
   /// The last READ's span is a guess, for want of the MTU.
   bool span_guessed_ = false;

@@ -8,28 +8,29 @@
 
 namespace rdmascope {
 
-void TransportTracker::on_packet(const Packet& packet, Observation& seen) {
+void TransportTracker::on_packet(const Packet& packet, Flow* likely_flow, Observation& seen) {
   const OpcodeInfo& info = opcode_info(packet.opcode);
   const bool datagram = info.transport == Transport::ud;
   if (datagram && is_management_qp(packet.dest_qp)) [[unlikely]] {
     on_management(packet, seen);
     return;
   }
-  const FlowKey key = FlowKey::of(packet, datagram);
-  Flow* flow = table_.find(key);
-  if (flow == nullptr) [[unlikely]] {
-    flow = open_flow(packet, info, key);
+  Flow* flow = likely_flow;
+  if (flow == nullptr || flow->key != FlowKey::of(packet, datagram) || flow->retired ||
+      flow->continues != nullptr) [[unlikely]] {
+    const FlowKey key = FlowKey::of(packet, datagram);
+    flow = table_.find(key);
+    if (flow == nullptr) flow = open_flow(packet, info, key);
     if (flow == nullptr) {
       count_nak(packet);
       return;
     }
   }
-  if (packet.ip_id != flow->last_ip_id) flow->ids_vary = true;
-  flow->last_ip_id = packet.ip_id;
+  if (!flow->ids_vary) flow->ids_vary = packet.ip_id != flow->first_ip_id;
 
   // A packet that its receiver will discard for its CRC may have any PSN, and acknowledges nothing.
   const bool garbled = packet.damaged() && flow->had_good_crc;
-  flow->had_good_crc |= packet.icrc == CrcStatus::good && !packet.damaged();
+  if (packet.icrc == CrcStatus::good && !flow->had_good_crc) flow->had_good_crc = !packet.damaged();
   if (info.role == Role::unknown || info.role == Role::cnp || datagram ||
       info.transport == Transport::rd || packet.payload_at == Packet::absent) [[unlikely]] {
     on_unsequenced(*flow, packet, info, seen);
@@ -81,8 +82,10 @@ void TransportTracker::on_response(Flow& flow, const Packet& packet, const Opcod
   if (info.role == Role::acknowledge) {
     const bool is_ack = Syndrome{packet.syndrome}.is_ack();
     const bool unrepeatable = tracker == nullptr ? !is_ack && !Syndrome{packet.syndrome}.is_rnr()
-                              : is_ack           ? !tracker->recovering()
-                                                 : tracker->repeats_nak(packet.psn);
+                              : is_ack
+                                  ? tracker->acks_once(packet.psn) ||
+                                        (!tracker->recovering() && flow.link->reverse->facts.copies)
+                                  : tracker->repeats_nak(packet.psn);
     if (is_copy(flow, packet, unrepeatable, seen)) {
       if (tracker != nullptr) seen.stream = tracker->id();
       return;

@@ -22,8 +22,9 @@ class TransportTracker {
   static constexpr std::size_t most_looked_at = 64;
 
   /// Fetches into the cache the state that the next few packets will need, and guesses their flows.
-  void look_ahead(std::span<const Packet> packets, std::span<FlowId> likely_flows);
-  void on_packet(const Packet& packet, Observation& seen);
+  void look_ahead(std::span<const Packet> packets, std::span<Flow*> flows);
+  /// `likely_flow` is look_ahead()'s guess, or null.
+  void on_packet(const Packet& packet, Flow* likely_flow, Observation& seen);
   TransportFacts finish(Moment end);
 
  private:

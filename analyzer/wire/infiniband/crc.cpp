@@ -45,6 +45,8 @@ void mask_network_header(std::uint8_t* header, bool ipv4) {
   }
 }
 
+}  // namespace
+
 /// Nearly all RoCE is IPv4 without options. Masking in registers spares the CRC's vector loads
 /// from waiting on single-byte stores, which costs more than the CRC of an ACK.
 std::uint32_t plain_ipv4_icrc(const std::uint8_t* ip, std::uint32_t length) {
@@ -60,8 +62,6 @@ std::uint32_t plain_ipv4_icrc(const std::uint8_t* ip, std::uint32_t length) {
       crc_of_masked_lrh, reinterpret_cast<const std::uint8_t*>(masked.data()), head);
   return length == head ? crc : crc32_gzip_refl(crc, ip + head, length - head);
 }
-
-}  // namespace
 
 std::uint32_t icrc_offset(const Packet& packet) {
   return packet.payload_at + packet.payload_length +

@@ -18,6 +18,8 @@ Reaction reaction_to(const CnpRun& run, const Verdicts& out) {
       run.cut > (1 - kept) / 2) {
     return Reaction::slowed;
   }
+  // A rate limit cannot show in a sender that is nearly idle.
+  if (run.best_rate < out.threshold("min_rate_mbps") * 1e6) return Reaction::unmeasured;
   // After a long quiet spell α is small, and the first cuts may not reach the rate in use.
   if (run.modelled_remainder > 0.02) return Reaction::unmeasured;
   const Nanos gap = run.cnps.span.duration() / static_cast<Nanos>(run.cnps.count);
@@ -119,6 +121,7 @@ extern const Rule cnp_ignored{
         "not set near the link's.",
     .thresholds = {{"min_cnps", 16, "CNPs in close succession to one QP"},
                    {"min_slowdown_percent", 20, "The fall in rate that counts as a reaction"},
+                   {"min_rate_mbps", 50, "The sending rate below which no reaction is expected"},
                    {"queue_drain_ms", 2, "The longest that a switch queue can hide a reaction"}},
     .explains = {"packet-loss", "retransmission-storm", "ack-timeout"},
     .check = check_ignored_cnps};
