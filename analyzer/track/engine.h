@@ -19,7 +19,7 @@ struct EngineOptions {
   FabricOptions fabric;
   /// For the CRCs that need reassembly; the decoder checks the others.
   bool check_crcs = true;
-  /// Keep a verdict on each frame, at some 50 bytes a frame.
+  /// Keep a verdict on each frame, at 40 bytes a frame.
   bool keep_notes = false;
 };
 

@@ -19,21 +19,24 @@ struct FrameNote {
   std::uint8_t priority = no_priority;
   /// Of the message that this packet ends.
   Verb verb = Verb::other;
-  /// The first sending of a retransmission, or the original of a duplicate.
-  FrameNumber original = 0;
-  FrameNumber acks_frame = 0;
-  FrameNumber acked_in = 0;
+  /// On a retransmission or a duplicate, the frame that it repeats; on another request, the payload
+  /// bytes sent and not yet acknowledged. Sharing a word keeps the plugin small.
+  std::uint32_t original_or_in_flight = 0;
+  /// On a response, the request that it acknowledges; on a request, that response.
+  FrameNumber ack_link = 0;
   /// On a NAK, the packet refused or the one after the hole; on those, the NAK; on a READ response,
   /// its request.
   FrameNumber related = 0;
   /// On a CNP, the marked packet that drew it; on that packet, the CNP.
   FrameNumber cnp_link = 0;
-  /// Payload bytes sent and not yet acknowledged.
-  std::uint32_t in_flight = 0;
   std::uint32_t relative_psn = 0;
   std::uint32_t message_bytes = 0;
   /// On a response, the ACK round trip; on a request that ends a message, the time to complete it.
   Nanos latency = -1;
+
+  bool repeats() const { return (marks & (mark::retransmission | mark::duplicate)) != 0; }
+  FrameNumber original() const { return repeats() ? original_or_in_flight : 0; }
+  std::uint32_t in_flight() const { return repeats() ? 0 : original_or_in_flight; }
 };
 
 /// A note for each frame, kept only by `decode` and the plugin. Stretches without RDMA cost

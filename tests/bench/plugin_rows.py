@@ -46,8 +46,7 @@ def frame_count(capture: Path) -> int:
 
 def print_row(work: str, measured: str, value: float, limit: int, unit: str) -> None:
     verdict = "met" if value <= limit else "MISSED"
-    print(f"{work:<56}{measured:<22}{value:+6.1f}{unit:<12}at most {limit}{unit}: {verdict}",
-          flush=True)
+    print(f"| {work} | {value:+.1f}{unit} ({measured}) | {limit}{unit} | {verdict} |", flush=True)
 
 
 def print_time(work: str, stock: Cost, loaded: Cost, limit: int) -> None:

@@ -42,7 +42,7 @@ def test_a_record_of_four_gigabytes(tmp_path):
     entry = json.loads(capped(capture, "--format", "json").stdout)["captures"][0]
     assert entry["totals"]["frames"] == 1
     problem, = findings_of(entry, "capture-damaged") + findings_of(entry, "capture-limit")
-    assert "record 2" in problem["summary"]
+    assert "4,294,967,280 bytes, over the limit of 1 MiB, after frame 1" in problem["summary"]
 
 
 def test_a_decompression_bomb(tmp_path):

@@ -119,6 +119,17 @@ TEST_CASE("QPs in lock step are left unpaired, and the report says why") {
   CHECK(report.overview.at(1).find("ambiguous") != std::string::npos);
 }
 
+TEST_CASE("a sibling QP's responses, paired by mistake, turn no READ into a resend") {
+  Timeline t;
+  for (std::uint32_t round = 0; round < 40; ++round) {
+    t.at(round * 1ms).a().read(round * 2, 2048);
+    t.at(round * 1ms + 9us).b().read_responses(round * 6, round * 6 + 6, round * 6, round * 6 + 6);
+  }
+  const CaptureReport report = analyze(t);
+  CHECK(report.totals.retransmitted_packets == 0);
+  CHECK(alarms(report).empty());
+}
+
 TEST_CASE("a stream's time and latency are as the timeline has them") {
   Timeline t;
   t.at(0us).a().write(0, 4);

@@ -31,9 +31,8 @@ void describe_links(Role role, const FrameNote& note, FieldList& list) {
     if (frame != 0) list.add(target, frame);
   };
   link((note.marks & mark::duplicate) != 0 ? field::duplicate_of : field::retransmission_of,
-       note.original);
-  link(field::acks_frame, note.acks_frame);
-  link(field::acked_in, note.acked_in);
+       note.original());
+  link(role == Role::request ? field::acked_in : field::acks_frame, note.ack_link);
   link(role == Role::request       ? field::nak_in
        : role == Role::acknowledge ? field::nak_for
                                    : field::read_request,
@@ -57,7 +56,8 @@ void describe_analysis(const Packet& packet, const Hindsight& hindsight, FieldLi
     describe_marks(packet, note, list);
     describe_links(role, note, list);
     if ((note.marks & mark::sequenced) != 0) list.add(field::relative_psn, note.relative_psn);
-    if (note.in_flight != 0) list.add(field::in_flight, note.in_flight);
+    if (role == Role::request && note.in_flight() != 0)
+      list.add(field::in_flight, note.in_flight());
     if (ends_message) {
       list.add(field::message_verb, static_cast<int>(note.verb));
       list.add(field::message_size, note.message_bytes);

@@ -65,7 +65,7 @@ Nanos JsonPlace::seconds() const {
   if (absent()) return 0;
   if (!value_->is_number()) refuse("should be a number of seconds");
   // Small enough that a sum of three does not overflow.
-  constexpr auto most = static_cast<double>(latest_time / 2);
+  constexpr auto most = static_cast<double>(latest_time) / 2;
   return std::llround(std::clamp(value_->get<double>() * second, -most, most));
 }
 

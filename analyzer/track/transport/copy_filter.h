@@ -42,8 +42,12 @@ class CopyFilter {
         scope ^ std::uint64_t{packet.msn_or_src_qp} << 32 ^ std::uint64_t{packet.syndrome} << 56,
         packet.psn.value() | std::uint64_t{packet.opcode} << 24 |
             std::uint64_t{packet.ip_id} << 32 | std::uint64_t{packet.payload_length} << 48);
-    Entry& entry = entries_[hash % size];
     const std::uint32_t signature = hash >> 33;
+    // Of two places, the one that has this packet, or else the older.
+    Entry* pair = &entries_[hash % (size / 2) * 2];
+    const bool second_place = pair[1].signature == signature ||
+                              (pair[0].signature != signature && pair[1].frame < pair[0].frame);
+    Entry& entry = pair[second_place ? 1 : 0];
     if (entry.signature == signature && entry.frame != 0) {
       const bool sure = grounds.ids_vary || (grounds.doubled && !entry.copied);
       const Nanos lag = std::abs(packet.time - entry.time);

@@ -85,8 +85,9 @@ void StreamTracker::on_new_request(const Packet& packet, const OpcodeInfo& info,
   if (sequence < acked_) acked_bytes_ = requests_.bytes();
   const std::uint32_t in_flight = requests_.bytes() - acked_bytes_;
   if (response_packets_ != 0) most_in_flight_ = std::max(most_in_flight_, in_flight);
-  if (log() != nullptr && reliable_ && (response_packets_ != 0 || sequence < blind_history)) {
-    log()->at(packet.frame).in_flight = in_flight;
+  if (log() != nullptr && reliable_ && !seen.has(mark::retransmission) &&
+      (response_packets_ != 0 || sequence < blind_history)) {
+    log()->at(packet.frame).original_or_in_flight = in_flight;
   }
 }
 
@@ -264,14 +265,17 @@ Rewind StreamTracker::rewind_to(Sequence sequence, const Packet& packet, const O
 void StreamTracker::on_old_request(Sequence sequence, const Packet& packet, const OpcodeInfo& info,
                                    Observation& seen) {
   const std::optional<Sequence> wanted = recovering_ ? recovery_->wanted() : std::nullopt;
-  const bool replaying = cursor_ < requests_.next;
+  const bool replaying = recovery_ && cursor_ < requests_.next;
   const bool in_step = replaying && sequence == cursor_ && wanted != sequence;
   Rewind rewind;
-  if (!in_step && reliable_) rewind = rewind_to(sequence, packet, info);
+  // Only responses have got this far, so whatever the silence, it has not been sent before.
+  const bool outrun = sequence >= requested_ && !recovering_;
+  if (!in_step && reliable_ && !outrun) rewind = rewind_to(sequence, packet, info);
   const Expectation expectation{
-      .wanted = in_step || wanted == sequence || (ack_repeated_ && sequence == acked_) ||
-                rewind.read_loss == Setback::response_lost_before_tap,
-      .asked = (wanted && sequence >= *wanted) || (replaying && sequence > cursor_),
+      .wanted =
+          in_step || wanted == sequence || rewind.read_loss == Setback::response_lost_before_tap,
+      .asked = (wanted && sequence >= *wanted) || (replaying && sequence > cursor_) ||
+               (ack_repeated_ && sequence == acked_),
       .after_silence = rewind.after_silence,
       .repeatable = (info.verb == Verb::read || info.verb == Verb::atomic) && sequence < acked_,
       .needless = !reliable_ || (sequence < acked_ && sequence >= 0 && info.verb != Verb::read &&
@@ -287,6 +291,8 @@ void StreamTracker::on_old_request(Sequence sequence, const Packet& packet, cons
   ++data_packets_;
   ++link_.data_packets;
   if (old.first_sighting && sequence >= 0) {
+    requested_ = std::max(requested_,
+                          sequence + (info.verb == Verb::read ? read_span(packet.dma_length) : 1));
     payload_bytes_ += packet.payload_length;
     messages_by_verb_[static_cast<int>(info.verb)] += info.last ? 1 : 0;
     if (Message* message = messages_.covering(sequence);
@@ -368,7 +374,7 @@ void StreamTracker::count_old(const Packet& packet, const OldPacket& old, Observ
   }
   if (log() == nullptr) return;
   if (!old.first_sighting && old.kind != OldPacket::late)
-    log()->at(packet.frame).original = old.before.frame;
+    log()->at(packet.frame).original_or_in_flight = old.before.frame;
   if (old.earlier_was_late) {
     FrameNote& earlier = log()->at(old.before.frame);
     earlier.marks = (earlier.marks & ~mark::retransmission) | mark::out_of_order;

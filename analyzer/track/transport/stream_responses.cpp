@@ -68,7 +68,7 @@ void StreamTracker::catch_up(const Packet& response) {
 }
 
 void StreamTracker::time_ack(const Sent& request, const Packet& packet, Observation& seen) {
-  if (log() != nullptr) log()->at(packet.frame).acks_frame = request.frame;
+  if (log() != nullptr) log()->at(packet.frame).ack_link = request.frame;
   // Which sending of a resent packet an ACK answers is unknown.
   if (request.resent || packet.time < request.time) return;
   seen.ack_rtt = packet.time - request.time;
@@ -148,7 +148,7 @@ void StreamTracker::complete(const Message& message, const Packet& response) {
 void StreamTracker::log_acknowledged(Sequence end, FrameNumber frame) {
   const Sequence stop = std::min(end, requests_.next);
   for (Sequence each = std::max(acked_, stop - requests_.capacity()); each < stop; ++each) {
-    if (const Sent* sent = requests_.find(each)) log()->at(sent->frame).acked_in = frame;
+    if (const Sent* sent = requests_.find(each)) log()->at(sent->frame).ack_link = frame;
   }
 }
 
@@ -241,7 +241,7 @@ void StreamTracker::fit_read(Sequence sequence, const Packet& packet, const Opco
     const bool length_known = read.length != 0;
     read.span = length_known && !info.last ? read_span(read.length) : std::min(so_far, 1U << 23);
     span_guessed_ = !length_known && !info.last;
-    cursor_ = requests_.next = std::max(requests_.next, read.end());
+    cursor_ = requested_ = requests_.next = std::max(requests_.next, read.end());
   }
   // A response to a request that was not captured accounts for its PSN; the first shares it with
   // the request.

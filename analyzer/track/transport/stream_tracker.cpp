@@ -99,13 +99,12 @@ bool StreamTracker::disowns_responses(const Packet& request, const OpcodeInfo& i
   const Sequence sequence = sequence_of(request.psn);
   if (!responses_ || sequence < requested_ || sequence >= requests_.next || recovering_)
     return false;
-  // A response may be stored a little ahead of its READ, and a READ that was not captured may be
-  // resumed.
+  // A response that is stored a little ahead of its request leaves a hole for it.
+  const bool has_place =
+      requests_.hole_at(sequence) != nullptr || requests_.find(sequence) != nullptr;
+  const Sequence span = info.verb == Verb::read ? read_span(request.dma_length) : 1;
   const bool contradicts =
-      info.verb == Verb::read
-          ? sequence == requested_ &&
-                requests_.next - sequence > read_span(request.dma_length) + most_skew
-          : requests_.hole_at(sequence) == nullptr && requests_.find(sequence) == nullptr;
+      !has_place || (sequence == requested_ && requests_.next - sequence > span + most_skew);
   if (!contradicts) return false;
   requests_.retreat(requested_);
   acked_ = std::min(acked_, requested_);

@@ -25,7 +25,7 @@ enum class Fit : std::uint8_t {
 /// Whether a request belongs to a new connection that reuses the QP number.
 enum class Restart : std::uint8_t { no, yes, perhaps };
 
-class alignas(64) StreamTracker {
+class StreamTracker {
  public:
   /// What a packet with nothing wrong touches lies within this many bytes.
   static constexpr std::size_t hot_size = 448;

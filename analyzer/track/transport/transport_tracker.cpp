@@ -129,7 +129,8 @@ bool TransportTracker::is_copy(Flow& flow, const Packet& packet, bool unrepeatab
       packet, flow.id, {flow.ids_vary, unrepeatable, mostly_doubled(books_.ledger.totals)});
   if (original == 0) return false;
   seen.marks |= mark::duplicate;
-  if (books_.ledger.log != nullptr) books_.ledger.log->at(packet.frame).original = original;
+  if (books_.ledger.log != nullptr)
+    books_.ledger.log->at(packet.frame).original_or_in_flight = original;
   return true;
 }
 
@@ -178,7 +179,8 @@ void TransportTracker::on_management(const Packet& packet, Observation& seen) {
       packet, scope, {packet.ip_id > 1, true, mostly_doubled(books_.ledger.totals)});
   if (original != 0) {
     seen.marks |= mark::duplicate;
-    if (books_.ledger.log != nullptr) books_.ledger.log->at(packet.frame).original = original;
+    if (books_.ledger.log != nullptr)
+      books_.ledger.log->at(packet.frame).original_or_in_flight = original;
   }
   const bool is_cm =
       !datagram.empty() && read<mad::management_class>(datagram.data()) == mad::connection_manager;

@@ -72,7 +72,7 @@ Facts describe_script(const Script& script) {
   const FindingIndex findings{diagnosis.findings};
   std::string lines;
   for (const Packet& packet : packets) {
-    describe(packet, {engine, findings, 100'000'000'000}, list);
+    describe(packet, {engine, findings}, list);
     check_fields(list, packet);
     append_json_line(packet.frame, list, lines);
   }

@@ -31,7 +31,8 @@ void check_duplicates(const Facts& facts, const Policy&, Verdicts& out) {
     extra_acks.add(pair.duplicate_acks);
   }
   if (!copies) {
-    if (extra_acks.count > 1) report_extra_acks(extra_acks, out);
+    if (extra_acks.count > 1 && facts.totals.retransmitted_packets == 0)
+      report_extra_acks(extra_acks, out);
     return;
   }
   const std::uint64_t originals = facts.totals.rdma_packets - copies.count;

@@ -1,4 +1,5 @@
 #include <array>
+#include <functional>
 #include <set>
 
 #include "rules/rule.h"
@@ -44,7 +45,8 @@ void check_lanes(const Facts& facts, const Policy&, Verdicts& out) {
   if (busy.levels.size() < 2) return;
   // The same levels meet on many links, and are reported for the first.
   std::set<std::vector<unsigned>> reported;
-  const auto check_link = [&](const auto& place, const auto& travels_on) {
+  const auto check_link = [&](const std::function<std::string()>& place,
+                              const std::function<bool(unsigned, unsigned)>& travels_on) {
     for (unsigned lane = 0; lane < lane_count - 1; ++lane) {
       std::vector<unsigned> levels = busy.levels;
       std::erase_if(levels, [&](unsigned level) { return !travels_on(level, lane); });
