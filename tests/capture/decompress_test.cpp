@@ -19,8 +19,8 @@ std::string gzipped(std::string plain) {
   stream->end_of_stream = 1;
   stream->gzip_flag = IGZIP_GZIP_NO_HDR;
   isal_deflate(stream.get());
-  return std::string{"\x1f\x8b\x08\x08\0\0\0\0\0\3a.pcap", 17} +
-         packed.substr(0, stream->total_out);
+  constexpr char header[] = "\x1f\x8b\x08\x08\0\0\0\0\0\3a.pcap";
+  return std::string(std::begin(header), std::end(header)) + packed.substr(0, stream->total_out);
 }
 
 std::string zstd_packed(std::string plain) {

@@ -305,6 +305,7 @@ void Pairer::file_loose(Flow& responder, bool orphaned) {
 void Pairer::settle_ambiguous(HostLink& link, const std::vector<Flow*>& responders) {
   const Psn origin = responders.front()->loose->latest.psn;
   std::vector<std::int32_t> answered;
+  answered.reserve(responders.size());
   for (const Flow* responder : responders)
     answered.push_back(responder->loose->latest.psn - origin);
   std::sort(answered.begin(), answered.end(), std::greater{});

@@ -26,6 +26,7 @@ void check_one_way(const Facts& facts, const Policy&, Verdicts& out) {
   }
   if (directions.empty()) return;
   std::vector<std::string> names;
+  names.reserve(directions.size());
   for (const auto& [hosts, requests] : directions) {
     names.push_back(fmt::format("{} → {} ({})", out.host(hosts.first), out.host(hosts.second),
                                 requests ? "requests" : "responses"));
