@@ -49,7 +49,7 @@ def words(command: Command) -> list[str]:
 
 def race(*commands: Command) -> list[Cost]:
     rounds = [[run_once(command) for command in commands] for _ in range(RUNS + 1)][1:]
-    return [Cost(*map(statistics.median, zip(*costs))) for costs in zip(*rounds)]
+    return [Cost(*(statistics.median(values) for values in zip(*costs))) for costs in zip(*rounds)]
 
 
 def row(work: str, result: str, target: str, met: bool) -> None:
