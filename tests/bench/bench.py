@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 from typing import Any, Callable, NamedTuple, Sequence
 
-RUNS = 7
+RUNS = 5
 MILLION = 1_000_000
 LIGHT_LOSS = 1e-4
 # With a window of about eight packets, this resends a third of all packets.
