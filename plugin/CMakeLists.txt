@@ -14,7 +14,9 @@ target_link_libraries(rdmascope_plugin PRIVATE analyzer PkgConfig::wireshark)
 
 # Wireshark looks in a folder named after its major and minor version.
 string(REGEX MATCH "^[0-9]+\\.[0-9]+" wireshark_series ${wireshark_VERSION})
-set(plugin_folder ${CMAKE_INSTALL_LIBDIR}/wireshark/plugins)
+# Debian's library folder is named after the architecture, which CMake only knows under /usr.
+file(RELATIVE_PATH wireshark_libraries ${wireshark_PREFIX} ${wireshark_LIBDIR})
+set(plugin_folder ${wireshark_libraries}/wireshark/plugins)
 install(TARGETS rdmascope_plugin LIBRARY DESTINATION ${plugin_folder}/${wireshark_series}/epan)
 install(FILES rdmascope_linktype_247.lua DESTINATION ${plugin_folder})
 install(DIRECTORY profile/ DESTINATION ${CMAKE_INSTALL_DATADIR}/wireshark/profiles/RDMA)

@@ -17,7 +17,7 @@ RUNS = 5
 MILLION = 1_000_000
 LIGHT_LOSS = 1e-4
 # With a window of about eight packets, this resends a third of all packets.
-STORM_LOSS = 0.075
+STORM_LOSS = 0.092
 
 Command = Sequence[object]
 
