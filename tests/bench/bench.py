@@ -163,7 +163,7 @@ class Bench:
     def plugin(self) -> None:
         self.scratch.chmod(0o755)
         roce = self.roce(200_000, 1024, 128, LIGHT_LOSS)
-        other, _ = self.generate("tcp", "tcp.pcap", 200_000)
+        other, _ = self.generate("tcp", "tcp.pcap", 20_000)
         script = Path(__file__).with_name("plugin_rows.py")
         subprocess.run(words([sys.executable, script, self.build, roce, other]), check=True)
 
