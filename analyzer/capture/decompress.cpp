@@ -46,7 +46,12 @@ class GzipCodec {
     state_.avail_out = output.size();
     const int status = in_header_ ? read_header() : isal_inflate(&state_);
     in_member_ = state_.block_state != ISAL_BLOCK_FINISH;
-    CodecStep result{input.size() - state_.avail_in, output.size() - state_.avail_out, !in_member_};
+    // On corrupt data ISA-L may hand back bytes that it had buffered from earlier input.
+    const auto used = [](std::size_t given, std::size_t left) {
+      return given - std::min(given, left);
+    };
+    CodecStep result{used(input.size(), state_.avail_in), used(output.size(), state_.avail_out),
+                     !in_member_};
     if (status == ISAL_INCORRECT_CHECKSUM) {
       result.fault.emplace("the gzip checksum is wrong, so earlier frames may be corrupt too");
     } else if (status < 0) {

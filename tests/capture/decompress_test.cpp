@@ -2,7 +2,12 @@
 #include <lz4frame.h>
 #include <zstd.h>
 
+#include <fstream>
+#include <iterator>
+
+#include "base/error.h"
 #include "capture/capture_files.h"
+#include "support/paths.h"
 
 namespace rdmascope::test {
 namespace {
@@ -82,6 +87,21 @@ TEST_CASE("a wrong gzip checksum is reported") {
   std::string packed = gzipped(numbered_pcap(10));
   packed[packed.size() - 6] ^= 1;
   CHECK_MENTIONS(read_all(packed).problem(), "checksum");
+}
+
+TEST_CASE("corrupt deflate data is reported, in whatever pieces it arrives") {
+  std::ifstream file{testdata("fuzz/corrupt-deflate.bin"), std::ios::binary};
+  const std::string packed{std::istreambuf_iterator<char>{file}, {}};
+  REQUIRE(packed.size() == 2048);
+  for (std::size_t piece = 1; piece < 100; ++piece) {
+    std::string problem;
+    try {
+      problem = read_all(packed, piece).problem();
+    } catch (const InputError& error) {
+      problem = error.what();
+    }
+    CHECK_MENTIONS(problem, "corrupt");
+  }
 }
 
 TEST_CASE("decompression bombs end early") {
