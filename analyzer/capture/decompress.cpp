@@ -23,6 +23,8 @@ struct CodecStep {
   /// Whether a gzip member or a zstd or lz4 frame has just ended, so that the input may too.
   bool at_boundary = false;
   std::optional<ReadFault> fault;
+  /// The input that zstd or lz4 would like next.
+  std::size_t wanted = 0;
 };
 
 class GzipCodec {
@@ -30,6 +32,7 @@ class GzipCodec {
   GzipCodec() { isal_inflate_init(&state_); }
 
   CodecStep step(Bytes input, std::span<std::uint8_t> output) {
+    if (corrupt_) return drain(output);
     if (!in_member_) {
       // Tape and block-device tools pad with zeros, which gzip accepts too.
       const std::size_t padding =
@@ -55,12 +58,23 @@ class GzipCodec {
     if (status == ISAL_INCORRECT_CHECKSUM) {
       result.fault.emplace("the gzip checksum is wrong, so earlier frames may be corrupt too");
     } else if (status < 0) {
-      result.fault.emplace("the gzip data is corrupt");
+      corrupt_ = true;
+      if (result.produced == 0) return drain(output);
     }
     return result;
   }
 
  private:
+  /// ISA-L decodes ahead into a buffer of its own, and leaves that behind when it meets damage.
+  CodecStep drain(std::span<std::uint8_t> output) {
+    const std::size_t left = std::max(state_.tmp_out_valid - state_.tmp_out_processed, 0);
+    CodecStep result{.produced = std::min(left, output.size())};
+    std::copy_n(state_.tmp_out_buffer + state_.tmp_out_processed, result.produced, output.begin());
+    state_.tmp_out_processed += result.produced;
+    if (left == 0) result.fault.emplace("the gzip data is corrupt");
+    return result;
+  }
+
   /// isal_inflate can read the header itself, but forgets its flags if it arrives in pieces.
   int read_header() {
     const int status = isal_read_gzip_header(&state_, &header_);
@@ -75,10 +89,37 @@ class GzipCodec {
   isal_gzip_header header_{};
   bool in_member_ = false;
   bool in_header_ = false;
+  bool corrupt_ = false;
+};
+
+/// zstd and lz4 forget what a call has decoded when that call goes on to meet damage. So no call is
+/// given more than one block, and none is given any while output may be waiting.
+template <typename Codec>
+class BlockByBlock {
+ public:
+  CodecStep step(Bytes input, std::span<std::uint8_t> output) {
+    CodecStep result = output_waits_ ? codec_.step({}, output) : CodecStep{};
+    if (result.produced == 0 && !result.fault) {
+      // The library asks for the next block's header along with this block.
+      const std::size_t size =
+          wanted_ > Codec::block_header_size ? wanted_ - Codec::block_header_size : 1;
+      result = codec_.step(input.first(std::min(size, input.size())), output);
+    }
+    wanted_ = result.wanted;
+    output_waits_ = result.produced == output.size();
+    return result;
+  }
+
+ private:
+  Codec codec_;
+  std::size_t wanted_ = 0;
+  bool output_waits_ = false;
 };
 
 class ZstdCodec {
  public:
+  static constexpr std::size_t block_header_size = 3;
+
   ZstdCodec() {
     if (!context_) throw std::bad_alloc{};
     ZSTD_DCtx_setParameter(context_.get(), ZSTD_d_windowLogMax, max_zstd_window_log);
@@ -88,7 +129,7 @@ class ZstdCodec {
     ZSTD_inBuffer in{input.data(), input.size(), 0};
     ZSTD_outBuffer out{output.data(), output.size(), 0};
     const std::size_t status = ZSTD_decompressStream(context_.get(), &out, &in);
-    CodecStep result{in.pos, out.pos, status == 0};
+    CodecStep result{in.pos, out.pos, status == 0, {}, status};
     if (ZSTD_getErrorCode(status) == ZSTD_error_frameParameter_windowTooLarge) {
       result.fault.emplace(fmt::format("the zstd window is over the limit of {} MiB (pipe the file "
                                        "through `zstd -dc --long=31`)",
@@ -106,6 +147,8 @@ class ZstdCodec {
 
 class Lz4Codec {
  public:
+  static constexpr std::size_t block_header_size = 4;
+
   Lz4Codec() {
     LZ4F_dctx* context = nullptr;
     if (LZ4F_isError(LZ4F_createDecompressionContext(&context, LZ4F_VERSION)) != 0) {
@@ -119,6 +162,7 @@ class Lz4Codec {
     const std::size_t status = LZ4F_decompress(context_.get(), output.data(), &result.produced,
                                                input.data(), &result.consumed, nullptr);
     result.at_boundary = status == 0;
+    result.wanted = status;
     if (LZ4F_isError(status) != 0) {
       result.fault.emplace(fmt::format("the lz4 data is corrupt ({})", LZ4F_getErrorName(status)));
     }
@@ -198,8 +242,9 @@ std::string_view compression_of(Bytes head) {
 std::unique_ptr<ByteStream> decompress(Bytes head, std::unique_ptr<ByteStream> rest) {
   const std::string_view name = compression_of(head);
   if (name == "gzip") return std::make_unique<DecompressedStream<GzipCodec>>(head, std::move(rest));
-  if (name == "zstd") return std::make_unique<DecompressedStream<ZstdCodec>>(head, std::move(rest));
-  return std::make_unique<DecompressedStream<Lz4Codec>>(head, std::move(rest));
+  if (name == "zstd")
+    return std::make_unique<DecompressedStream<BlockByBlock<ZstdCodec>>>(head, std::move(rest));
+  return std::make_unique<DecompressedStream<BlockByBlock<Lz4Codec>>>(head, std::move(rest));
 }
 
 }  // namespace rdmascope

@@ -4,6 +4,7 @@
 
 #include <fstream>
 #include <iterator>
+#include <random>
 
 #include "base/error.h"
 #include "capture/capture_files.h"
@@ -81,6 +82,41 @@ TEST_CASE("a compressed file that is cut, or has rubbish after it, keeps its fra
     CHECK(trailed.frames.size() == 1500);
     CHECK_MENTIONS(trailed.problem(), "data is corrupt");
   }
+}
+
+TEST_CASE("what precedes damage is kept, however the compressed bytes arrive") {
+  const std::string plain = numbered_pcap(1500);
+  const auto frames_in = [](const std::string& file, std::size_t piece) {
+    std::size_t count = 0;
+    refusal([&] { count = read_all(file, piece).frames.size(); });
+    return count;
+  };
+  std::mt19937 random{8878};
+  for (const Packer& packer : packers) {
+    CAPTURE(packer.name);
+    const std::string packed = packer.pack(plain);
+    for (int trial = 0; trial < 20; ++trial) {
+      const std::size_t at = packed.size() / 2 + random() % (packed.size() / 2 - 8);
+      CAPTURE(at);
+      std::string damaged = packed;
+      damaged.replace(at, 8, 8, '\xff');
+      const std::size_t from_file = frames_in(damaged, SIZE_MAX);
+      CHECK(from_file == frames_in(damaged, 61));
+      CHECK(from_file >= frames_in(packed.substr(0, at), SIZE_MAX));
+    }
+  }
+}
+
+TEST_CASE("a small gzip file keeps the frames before a corrupt block") {
+  const std::string plain = numbered_pcap(3);
+  const auto size = static_cast<std::uint16_t>(plain.size());
+  // A stored block, and then one of the reserved type.
+  const std::string packed = std::string("\x1f\x8b\x08\0\0\0\0\0\0\3\0", 11) +
+                             little_endian.u16(size) + little_endian.u16(~size) + plain +
+                             std::string(20, '\x07');
+  const ReadCapture read = read_all(packed);
+  CHECK(read.frames.size() == 3);
+  CHECK_MENTIONS(read.problem(), "the gzip data is corrupt");
 }
 
 TEST_CASE("a wrong gzip checksum is reported") {
