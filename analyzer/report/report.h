@@ -1,6 +1,8 @@
 // A report as plain data. Each format is one function from this to text.
 #pragma once
 
+#include <functional>
+#include <iosfwd>
 #include <map>
 #include <memory>
 #include <set>
@@ -69,6 +71,8 @@ struct CaptureReport {
   std::vector<Table> tables;
   /// For programs: further keys of the capture's JSON entry, such as "subnet".
   Json details = Json::object();
+  /// The same, for values too large to hold as a tree: each writes its own JSON.
+  std::map<std::string, std::function<void(std::ostream&)>> streamed_details;
   /// Chart data, recorded only for the HTML report.
   std::shared_ptr<const Timeline> timeline;
 

@@ -216,10 +216,11 @@ int run_subnet(const Arguments& arguments) {
 
   CaptureReport capture = make_report(path, std::move(facts), options.policy);
   capture.tables.insert(capture.tables.begin(), view.tables.begin(), view.tables.end());
-  if (outputs.wants("json")) {
-    Json& subnet = capture.details["subnet"] = subnet_json(*model, start, view.chosen_switch);
-    if (view.route) subnet["route"] = route_json(model->topology, *view.route, view.from, view.to);
-  }
+  capture.streamed_details["subnet"] = [&](std::ostream& out) {
+    Json extras = Json::object();
+    if (view.route) extras["route"] = route_json(model->topology, *view.route, view.from, view.to);
+    write_subnet_json(*model, start, view.chosen_switch, extras, out);
+  };
   outputs.set_writer("text", [&](const Report& report, const TextStyle& style, std::ostream& out) {
     if (view.tables.empty()) return write_whole_subnet(report.captures[0], *model, style, out);
     write_titled_tables(view.tables, style, out);

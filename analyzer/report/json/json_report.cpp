@@ -75,6 +75,7 @@ void write_entry(const CaptureReport& capture, std::ostream& out) {
   write_streams_json(capture.streams, span.first.time, entry.key("streams"));
   entry.list("tables", capture.tables, table_json);
   for (const auto& detail : capture.details.items()) entry.member(detail.key(), detail.value());
+  for (const auto& [key, write] : capture.streamed_details) write(entry.key(key));
 }
 
 Json ranking_json(const Ranking& ranking) {

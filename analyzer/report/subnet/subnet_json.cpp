@@ -1,5 +1,11 @@
 #include "report/subnet/subnet_json.h"
 
+#include <fmt/compile.h>
+
+#include <functional>
+#include <utility>
+
+#include "report/json/json_report.h"
 #include "report/subnet/inventory.h"
 #include "report/subnet/timeline.h"
 #include "rules/subnet_wording.h"
@@ -7,27 +13,21 @@
 namespace rdmascope {
 namespace {
 
-/// For a key that is known to be new: the usual insertion first compares it with every other.
-void append_member(Json& object, std::string key, Json value) {
-  object.get_ref<Json::object_t&>().emplace_back(std::move(key), std::move(value));
-}
-
-/// Growing an object copies its members, keys being const, so large ones are sized first.
-Json object_with_room(std::size_t members) {
-  Json object = Json::object();
-  object.get_ref<Json::object_t&>().reserve(members);
-  return object;
-}
-
 Json guid_json(std::uint64_t guid) { return guid != 0 ? Json(guid_text(guid)) : Json(); }
 
-Json lft_json(const ForwardingTable& table) {
-  std::size_t routes = 0;
-  table.each_route([&](Lid, std::uint8_t) { ++routes; });
-  Json object = object_with_room(routes);
-  table.each_route(
-      [&](Lid lid, std::uint8_t port) { append_member(object, std::to_string(lid), port); });
-  return object;
+/// Tables can hold tens of millions of entries, so they never become a Json tree.
+void write_lft(const ForwardingTable& table, std::ostream& out) {
+  fmt::memory_buffer text;
+  table.each_route([&](Lid lid, std::uint8_t port) {
+    fmt::format_to(fmt::appender(text), FMT_COMPILE("\"{}\":{},"), lid, port);
+  });
+  out << '{' << std::string_view{text.data(), std::max<std::size_t>(text.size(), 1) - 1} << '}';
+}
+
+/// Writes all of an object that is not empty but its closing brace, so that members can follow.
+std::ostream& write_unclosed(const Json& object, std::ostream& out) {
+  const std::string text = json_text(object);
+  return out << std::string_view{text}.substr(0, text.size() - 1);
 }
 
 Json node_json(const Node& node) {
@@ -38,7 +38,7 @@ Json node_json(const Node& node) {
           {"ports", node.port_count != 0 ? Json(node.port_count) : Json()}};
 }
 
-Json unidentified_json(const Topology& topology, NodeId id) {
+void write_unidentified(const Topology& topology, NodeId id, std::ostream& out) {
   const Node& node = topology.node(id);
   Json entry = node_json(node);
   entry["is_capturing_node"] = id == topology.current(local_node);
@@ -49,8 +49,9 @@ Json unidentified_json(const Topology& topology, NodeId id) {
           Json::array({number, guid_json(topology.node(port.peer.node).guid), port.peer.number}));
   }
   entry["links"] = std::move(links);
-  if (!node.table.blocks.empty()) entry["lft"] = lft_json(node.table);
-  return entry;
+  write_unclosed(entry, out);
+  if (!node.table.blocks.empty()) write_lft(node.table, out << R"(,"lft":)");
+  out << '}';
 }
 
 Json links_json(const Topology& topology, const std::vector<std::pair<PortRef, PortRef>>& links) {
@@ -119,37 +120,51 @@ Json traffic_json(const SubnetModel& model) {
 
 }  // namespace
 
-Json subnet_json(const SubnetModel& model, Nanos start, NodeId only_switch) {
+void write_subnet_json(const SubnetModel& model, Nanos start, NodeId only_switch,
+                       const Json& extras, std::ostream& out) {
   const Topology& topology = model.topology;
   const Inventory inventory{topology};
-  Json nodes = Json::array();
-  Json unidentified = Json::array();
-  Json lost = Json::array();
-  Json lfts = object_with_room(inventory.nodes.size());
-  for (const NodeId id : inventory.nodes) {
-    const Node& node = topology.node(id);
-    if (node.guid == 0) {
-      unidentified.push_back(unidentified_json(topology, id));
-      continue;
+  const auto member = [&](const std::string& key, const Json& value) {
+    out << ',' << json_text(key) << ':' << json_text(value);
+  };
+  const auto each_node = [&](auto is_wanted, auto write) {
+    const char* separator = "";
+    for (const NodeId id : inventory.nodes) {
+      if (!is_wanted(id)) continue;
+      out << std::exchange(separator, ",");
+      write(id);
     }
-    nodes.push_back(node_json(node));
-    if (!node.table.blocks.empty() && (only_switch == no_node || id == only_switch))
-      append_member(lfts, guid_text(node.guid), lft_json(node.table));
-  }
-  for (const NodeId id : inventory.lost) lost.push_back(node_json(topology.node(id)));
+  };
+  const auto has_guid = [&](NodeId id) { return topology.node(id).guid != 0; };
 
-  Json subnet = object_with_room(11);
-  subnet["nodes"] = std::move(nodes);
-  subnet["links"] = links_json(topology, inventory.links);
-  subnet["lfts"] = std::move(lfts);
-  subnet["lft_changes"] = lft_changes_json(model, only_switch);
-  subnet["unidentified_nodes"] = std::move(unidentified);
-  subnet["lost_nodes"] = std::move(lost);
-  subnet["down_links"] = links_json(topology, inventory.down_links);
-  subnet["managers"] = managers_json(model);
-  subnet["events"] = events_json(model, start);
-  subnet["traffic"] = traffic_json(model);
-  return subnet;
+  out << R"({"nodes":[)";
+  each_node(has_guid, [&](NodeId id) { out << json_text(node_json(topology.node(id))); });
+  out << ']';
+  member("links", links_json(topology, inventory.links));
+  out << R"(,"lfts":{)";
+  each_node(
+      [&](NodeId id) {
+        return has_guid(id) && !topology.node(id).table.blocks.empty() &&
+               (only_switch == no_node || id == only_switch);
+      },
+      [&](NodeId id) {
+        write_lft(topology.node(id).table,
+                  out << json_text(guid_json(topology.node(id).guid)) << ':');
+      });
+  out << '}';
+  member("lft_changes", lft_changes_json(model, only_switch));
+  out << R"(,"unidentified_nodes":[)";
+  each_node(std::not_fn(has_guid), [&](NodeId id) { write_unidentified(topology, id, out); });
+  out << ']';
+  Json lost = Json::array();
+  for (const NodeId id : inventory.lost) lost.push_back(node_json(topology.node(id)));
+  member("lost_nodes", lost);
+  member("down_links", links_json(topology, inventory.down_links));
+  member("managers", managers_json(model));
+  member("events", events_json(model, start));
+  member("traffic", traffic_json(model));
+  for (const auto& extra : extras.items()) member(extra.key(), extra.value());
+  out << '}';
 }
 
 Json route_json(const Topology& topology, const Route& route, Lid from, Lid to) {

@@ -1,14 +1,17 @@
 #pragma once
 
+#include <ostream>
+
 #include "rules/finding.h"
 #include "track/subnet/routes.h"
 #include "track/subnet/subnet_model.h"
 
 namespace rdmascope {
 
-/// The "subnet" object of the JSON report. `only_switch` limits the tables and their changes to
-/// one.
-Json subnet_json(const SubnetModel& model, Nanos start, NodeId only_switch = no_node);
+/// Writes the "subnet" object of the JSON report, with the members of `extras` at its end.
+/// `only_switch` limits the tables and their changes to one.
+void write_subnet_json(const SubnetModel& model, Nanos start, NodeId only_switch,
+                       const Json& extras, std::ostream& out);
 Json route_json(const Topology& topology, const Route& route, Lid from, Lid to);
 
 }  // namespace rdmascope

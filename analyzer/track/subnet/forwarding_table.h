@@ -31,6 +31,9 @@ struct ForwardingTable {
 
   /// The index at which the block is, or belongs.
   std::size_t place_of(std::uint32_t number) const {
+    // A manager writes all blocks in order, so the search is rarely needed.
+    if (blocks.empty() || blocks.back().number < number) return blocks.size();
+    if (has(number, number)) return number;
     const auto before = [&](const Block& block) { return block.number < number; };
     return std::partition_point(blocks.begin(), blocks.end(), before) - blocks.begin();
   }

@@ -147,7 +147,7 @@ void ManagementReader::adopt_local_lid(Moment moment) {
   const NodeId id = topology_.current(local_node);
   const Node& local = topology_.nodes[id];
   if (lid == 0 || local.guid != 0 || local.ports.empty()) return;
-  const PortRef ref{id, local.is_switch() ? std::uint8_t{0} : local.ports.rbegin()->first};
+  const PortRef ref{id, local.is_switch() ? std::uint8_t{0} : local.ports.highest()};
   // Its LMC is that of the other adapters.
   std::uint8_t lmc = 0;
   for (const Node& node : topology_.nodes) {

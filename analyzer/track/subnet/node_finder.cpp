@@ -218,9 +218,10 @@ void NodeFinder::merge(NodeId a, NodeId b) {
     kept.last_heard = std::max(kept.last_heard, gone.last_heard);
     merge_tables(kept.table, gone.table);
     for (const auto& [number, port] : gone.ports) {
-      const auto [place, added] = kept.ports.try_emplace(number, port);
-      Port& into = place->second;
+      const bool added = kept.ports.find(number) == nullptr;
+      Port& into = kept.ports[number];
       if (added) {
+        into = port;
         into.lids = {};
       } else if (!into.peer) {
         into.peer = port.peer;

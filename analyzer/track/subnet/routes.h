@@ -7,6 +7,19 @@
 
 namespace rdmascope {
 
+/// What lies behind a port.
+struct Exit {
+  enum class To : std::uint8_t { unknown, nothing, next_switch, end_port };
+  To to = To::unknown;
+  LidRange lids;
+  NodeId node = no_node;
+  FrameNumber down_since = 0;
+};
+
+Exit exit_at(const Topology& topology, PortRef ref);
+/// For an exit that does not lead to another switch.
+RouteEnd end_at(const Exit& exit, Lid lid);
+
 struct Route {
   /// The port by which the packet leaves each node in turn.
   std::vector<PortRef> exits;
@@ -16,10 +29,5 @@ struct Route {
 };
 
 Route trace_route(const Topology& topology, PortRef source, Lid destination);
-
-/// Finds the live LIDs that the tables fail to deliver. Each table entry is looked at once, so the
-/// time follows the size of the tables and not the number of pairs of hosts.
-/// `tables_are_current` says that no write can have escaped the capture.
-std::vector<RouteFault> check_routes(const Topology& topology, bool tables_are_current);
 
 }  // namespace rdmascope

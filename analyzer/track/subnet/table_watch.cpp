@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "track/subnet/reach.h"
-#include "track/subnet/routes.h"
+#include "track/subnet/route_check.h"
 
 namespace rdmascope {
 namespace {

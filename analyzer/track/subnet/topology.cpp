@@ -14,9 +14,8 @@ Lid Node::lid() const {
 const Port& Topology::port(PortRef ref) const {
   static const Port unknown;
   if (!ref) return unknown;
-  const auto& ports = node(ref.node).ports;
-  const auto found = ports.find(ref.number);
-  return found == ports.end() ? unknown : found->second;
+  const Port* found = node(ref.node).ports.find(ref.number);
+  return found != nullptr ? *found : unknown;
 }
 
 std::span<const PortRef> Topology::holders_of(Lid lid) const {

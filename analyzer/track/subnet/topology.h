@@ -6,12 +6,12 @@
 
 #include <cstdint>
 #include <deque>
-#include <map>
 #include <optional>
 #include <span>
 #include <string>
 
 #include "track/subnet/forwarding_table.h"
+#include "track/subnet/numbered.h"
 
 namespace rdmascope {
 
@@ -64,7 +64,7 @@ struct Node {
   std::string description;
   /// The directed route on which it was first met, until it has a GUID.
   std::string route;
-  std::map<std::uint8_t, Port> ports;
+  Numbered<Port> ports;
   ForwardingTable table;
   FrameNumber last_heard = 0;
   /// Every way to it is cut off.

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <random>
+#include <sstream>
 
 #include "capture/source.h"
 #include "report/sections/sections.h"
@@ -50,6 +51,12 @@ void check_raises_at_most(Facts facts, const RuleIds& allowed) {
 
 }  // namespace
 
+Json subnet_json(const SubnetModel& model) {
+  std::stringstream text;
+  write_subnet_json(model, 0, no_node, Json::object(), text);
+  return Json::parse(text);
+}
+
 TEST_CASE("no part of a recording shows a fault that the whole does not") {
   const std::vector<std::pair<std::string, RuleIds>> recordings = {
       {"01-bringup-with-local", {}},
@@ -92,8 +99,7 @@ TEST_CASE("a reroute that the capture cuts short at any write is not a broken ro
 TEST_CASE("a capture that starts in mid-sweep has each node once after the next") {
   const Recording recording{"02-link-failure"};
   for (const std::size_t first : {100, 330, 520, 705}) {
-    const Json subnet =
-        subnet_json(*recording.facts(first, recording.packets.size()).subnet.model, 0);
+    const Json subnet = subnet_json(*recording.facts(first, recording.packets.size()).subnet.model);
     CHECK(subnet["nodes"].size() == 9);
     CHECK(subnet["links"].size() == 13);
     CHECK(subnet["unidentified_nodes"].size() == 1);
@@ -137,7 +143,7 @@ TEST_CASE("scrambled datagrams leave the model consistent") {
     Facts facts = recording.facts(0, recording.packets.size());
     const auto model = facts.subnet.model;
     make_report("", std::move(facts), {});
-    subnet_json(*model, 0);
+    CHECK(subnet_json(*model).is_object());
     for (const auto& [lid, holders] : model->topology.by_lid) {
       for (const PortRef holder : holders) {
         CHECK(holder == model->topology.current(holder));
