@@ -20,9 +20,10 @@ include(report/assets.cmake)
 
 if(CMAKE_UNITY_BUILD AND CMAKE_BUILD_TYPE STREQUAL Release AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   set(units ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/analyzer.dir/Unity)
-  # Calls between the trackers' small steps cost as much as the steps.
+  # Calls between the trackers' small steps cost as much as the steps, and a wide load of members
+  # that were just stored one by one stalls.
   set_source_files_properties(${units}/unity_${rdmascope_hot_group}_cxx.cxx PROPERTIES COMPILE_OPTIONS
-                              "--param=max-inline-insns-auto=150;--param=inline-unit-growth=100")
+                              "--param=max-inline-insns-auto=150;--param=inline-unit-growth=100;-fno-tree-vectorize")
   # Rules run once a capture, and take longer to optimise than they ever run.
   set_source_files_properties(${units}/unity_analyzer_rules_cxx.cxx PROPERTIES COMPILE_OPTIONS -O1)
 endif()

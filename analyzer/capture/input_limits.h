@@ -21,6 +21,6 @@ inline constexpr std::uint64_t max_expansion = 4000;
 inline constexpr std::uint64_t expansion_allowance = 64 << 20;
 
 /// Small enough that a batch is still in the cache when it is decoded.
-inline constexpr std::size_t batch_bytes = 256 << 10;
+inline constexpr std::size_t batch_bytes = 128 << 10;
 
 }  // namespace rdmascope

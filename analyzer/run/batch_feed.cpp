@@ -3,7 +3,6 @@
 #include <system_error>
 #include <utility>
 
-#include "base/prefetch.h"
 #include "capture/stop.h"
 
 namespace rdmascope {
@@ -42,12 +41,12 @@ bool BatchFeed::read(DecodedBatch& batch) {
 
 void BatchFeed::decode_all(DecodedBatch& batch) const {
   const std::vector<Frame>& frames = batch.raw.frames;
-  if (batch.packets.size() < frames.size()) batch.packets.resize(frames.size());
-  for (std::size_t i = 0; i < frames.size(); ++i) {
-    const std::size_t soon = std::min(i + 12, frames.size() - 1);
-    prefetch<2 * cache_line>(frames[soon].data);
-    decode(frames[i], options_, batch.packets[i]);
+  if (batch.packets.size() < frames.size()) {
+    batch.packets.resize(frames.size());
+    batch.hints.resize(frames.size());
   }
+  decode(frames, options_, batch.packets.data());
+  Engine::hint_at({batch.packets.data(), frames.size()}, batch.hints.data());
   batch.decoded = true;
 }
 

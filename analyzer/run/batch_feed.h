@@ -8,15 +8,18 @@
 #include <thread>
 #include <vector>
 
+#include "base/cache_aligned.h"
 #include "capture/source.h"
+#include "track/engine.h"
 #include "wire/decode.h"
 
 namespace rdmascope {
 
 struct DecodedBatch {
   FrameBatch raw;
-  /// One for each frame; any more are left over from an earlier use.
-  std::vector<Packet> packets;
+  /// One of each for each frame; any more are left over from an earlier use.
+  std::vector<Packet, CacheAligned<Packet>> packets;
+  std::vector<Engine::Hint> hints;
   bool decoded = false;
   /// Set when the capture has described new interfaces.
   std::optional<std::vector<CaptureInterface>> interfaces;

@@ -16,7 +16,7 @@ Facts run_engine(FrameSource& source, Engine& engine, const RunOptions& options,
       for (std::size_t i = 0; i < frames.size(); ++i)
         hooks.packet(frames[i], packets[i], engine.feed(packets[i]));
     } else {
-      engine.feed(packets);
+      engine.feed(packets, batch->hints.data());
     }
     frames_so_far += frames.size();
     if (hooks.progress) hooks.progress(frames_so_far, batch->progress);

@@ -4,6 +4,7 @@
 #include <netinet/in.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "wire/decode.h"
 #include "wire/infiniband/crc.h"
@@ -28,6 +29,30 @@ std::string_view icmp_error_name(bool ipv4, std::uint8_t type, std::uint8_t code
 }
 
 }  // namespace
+
+void CensusTaker::note_odd_time(const Packet& packet) {
+  Span& span = census_.span;
+  if (span.empty()) span = {packet.moment(), packet.moment()};
+  if (packet.time < stepped_back_.value_or(span.last.time)) ++census_.backward_steps;
+  span.first.time = std::min(span.first.time, packet.time);
+  span.last = {packet.frame, std::max(span.last.time, packet.time)};
+  stepped_back_ = packet.time < span.last.time ? std::optional{packet.time} : std::nullopt;
+}
+
+Census CensusTaker::finish() {
+  Totals& totals = ledger_.totals;
+  totals.frames = std::accumulate(census_.kinds.begin(), census_.kinds.end(), std::uint64_t{0});
+  for (std::size_t carrier = 0; carrier < census_.carriers.size(); ++carrier) {
+    for (const CrcStatus icrc : {CrcStatus::bad, CrcStatus::good, CrcStatus::unverified}) {
+      const auto [whole, cut] = tallies_[carrier][static_cast<int>(icrc)];
+      census_.carriers[carrier] += whole + cut;
+      census_.cut_packets += cut;
+      totals.icrc_good += icrc == CrcStatus::good ? whole + cut : 0;
+      totals.icrc_unchecked += icrc == CrcStatus::unverified ? whole + cut : 0;
+    }
+  }
+  return std::move(census_);
+}
 
 void CensusTaker::on_other(const Packet& packet) {
   if (packet.too_deep) ledger_.reached(nesting_limit, packet.moment());

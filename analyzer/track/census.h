@@ -56,40 +56,45 @@ class CensusTaker {
   explicit CensusTaker(Ledger& ledger) : ledger_{ledger} {}
 
   void on_frame(const Packet& packet) {
-    ++ledger_.totals.frames;
     ++census_.kinds[static_cast<int>(packet.kind)];
-    if (packet.time < previous_time_) ++census_.backward_steps;
-    previous_time_ = packet.time;
-    if (census_.span.empty()) census_.span = {packet.moment(), packet.moment()};
-    census_.span.first.time = std::min(census_.span.first.time, packet.time);
-    census_.span.last = {packet.frame, std::max(census_.span.last.time, packet.time)};
+    Span& span = census_.span;
+    if (packet.time < span.last.time || span.empty() || stepped_back_) [[unlikely]] {
+      note_odd_time(packet);
+    } else {
+      span.last = packet.moment();
+    }
   }
 
   /// A packet with a BTH that is not a copy.
   void on_rdma(const Packet& packet, StreamId stream) {
-    Totals& totals = ledger_.totals;
-    ++census_.carriers[static_cast<int>(packet.carrier)];
-    census_.cut_packets += packet.cut ? 1 : 0;
-    census_.mirrored_packets += packet.mirrored ? 1 : 0;
-    totals.icrc_good += packet.icrc == CrcStatus::good ? 1 : 0;
-    totals.icrc_unchecked += packet.icrc == CrcStatus::unverified ? 1 : 0;
+    on_ordinary(packet);
     if (packet.damaged() || packet.defect != Defect::none || packet.headers_cut ||
         packet.recognised_by_content) {
       note_faults(packet, stream);
     }
   }
 
+  /// All that on_rdma() does for a packet that is_ordinary().
+  void on_ordinary(const Packet& packet) {
+    ++tallies_[static_cast<int>(packet.carrier)][static_cast<int>(packet.icrc)][packet.cut ? 1 : 0];
+    if (packet.mirrored) ++census_.mirrored_packets;
+  }
+
   void on_other(const Packet& packet);
-  Census finish() { return std::move(census_); }
+  Census finish();
 
  private:
-  void note_faults(const Packet& packet, StreamId stream);
+  [[gnu::noinline]] void note_odd_time(const Packet& packet);
+  [[gnu::noinline]] void note_faults(const Packet& packet, StreamId stream);
   void note_bad_crc(const Packet& packet, StreamId stream);
   void note_icmp(const Packet& packet);
 
   Ledger& ledger_;
   Census census_;
-  Nanos previous_time_ = 0;
+  /// RDMA packets by Carrier, by the CrcStatus of their ICRC, and whole or cut.
+  std::uint64_t tallies_[4][4][2] = {};
+  /// Set while the latest frame is earlier than some frame before it.
+  std::optional<Nanos> stepped_back_;
   std::uint32_t repairs_tried_ = 0;
 };
 

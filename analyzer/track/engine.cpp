@@ -16,10 +16,10 @@ struct Engine::Trackers {
         fabric{ledger, options.fabric},
         iwarp{ledger, options.check_crcs} {}
 
-  [[gnu::always_inline]] void on_rdma(const Packet& packet, Flow* likely_flow, Observation& seen) {
+  void on_rdma(const Packet& packet, Observation& seen) {
     Totals& totals = ledger.totals;
     ++totals.rdma_packets;
-    transport.on_packet(packet, likely_flow, seen);
+    transport->on_packet(packet, seen);
     if (seen.has(mark::duplicate)) {
       ++totals.duplicated_packets;
       return;
@@ -30,11 +30,11 @@ struct Engine::Trackers {
     fabric.on_rdma(packet, seen);
   }
 
-  [[gnu::always_inline]] Observation feed(const Packet& packet, Flow* likely_flow) {
+  [[gnu::noinline]] Observation feed(const Packet& packet) {
     Observation seen;
     census.on_frame(packet);
     if (packet.kind == PacketKind::rdma) {
-      on_rdma(packet, likely_flow, seen);
+      on_rdma(packet, seen);
     } else {
       if (packet.kind == PacketKind::tcp) seen = iwarp.on_tcp(packet);
       census.on_other(packet);
@@ -49,10 +49,32 @@ struct Engine::Trackers {
     return seen;
   }
 
+  /// What feed() comes to for an ordinary packet whose flow is known, where no notes are kept.
+  [[gnu::noinline, gnu::flatten, gnu::hot]] void feed_ordinary(const Packet& packet, Flow& flow) {
+    Observation seen;
+    census.on_frame(packet);
+    ++ledger.totals.rdma_packets;
+    transport->on_ordinary(flow, packet, seen);
+    if (seen.has(mark::duplicate)) [[unlikely]] {
+      ++ledger.totals.duplicated_packets;
+      return;
+    }
+    census.on_ordinary(packet);
+    fabric.on_rdma(packet, seen);
+    if (packet.carrier == Carrier::infiniband) subnet.on_packet(packet, seen);
+  }
+
+  [[gnu::flatten]] void fetch_history(const LookAhead& look, const Packet& packet,
+                                      const Flow& flow) const {
+    look.fetch_history(packet, flow);
+    fabric.look_further(flow.id, opcode_info(packet.opcode).role == Role::acknowledge);
+  }
+
   FrameLog notes;
   Ledger ledger;
   CensusTaker census{ledger};
-  TransportTracker transport{ledger};
+  /// Let go once it has finished, since it holds most of the memory.
+  std::unique_ptr<TransportTracker> transport = std::make_unique<TransportTracker>(ledger);
   FabricTracker fabric;
   IwarpTracker iwarp;
   SubnetTracker subnet{ledger};
@@ -65,23 +87,70 @@ void Engine::set_interfaces(const std::vector<CaptureInterface>& interfaces) {
   trackers_->fabric.set_interfaces(interfaces);
 }
 
-Observation Engine::feed(const Packet& packet) { return trackers_->feed(packet, nullptr); }
-
-void Engine::feed(std::span<const Packet> packets) {
+Observation Engine::feed(const Packet& packet) {
   Trackers& trackers = *trackers_;
-  std::array<Flow*, TransportTracker::most_looked_at> likely_flows;
-  while (!packets.empty()) {
-    const auto some = packets.first(std::min(packets.size(), likely_flows.size()));
-    packets = packets.subspan(some.size());
-    trackers.transport.look_ahead(some, likely_flows);
-    for (const Flow* flow : std::span{likely_flows}.first(some.size())) {
-      if (flow != nullptr) trackers.fabric.look_ahead(flow->id);
+  if (packet.kind == PacketKind::rdma) {
+    // Between two calls Wireshark empties the cache. This way the misses at least overlap.
+    const LookAhead look = trackers.transport->look_ahead();
+    if (const Flow* flow = look.fetch_flow(LookAhead::hash_of(packet))) {
+      trackers.fabric.look_ahead(flow->id);
+      StreamTracker::prefetch_state(LookAhead::fetch_tracker(packet, *flow));
+      trackers.fetch_history(look, packet, *flow);
     }
-    for (std::size_t i = 0; i < some.size(); ++i) {
-      // Another core wrote the packets.
-      if (i < packets.size()) prefetch<sizeof(Packet)>(&packets[i]);
-      trackers.feed(some[i], likely_flows[i]);
-    }
+  }
+  return trackers.feed(packet);
+}
+
+void Engine::hint_at(std::span<const Packet> packets, Hint* hints) {
+  for (const Packet& packet : packets)
+    *hints++ = {LookAhead::hash_of(packet), packet.is_ordinary()};
+}
+
+void Engine::feed(std::span<const Packet> packets, const Hint* hints) {
+  Trackers& trackers = *trackers_;
+  if (trackers.ledger.log != nullptr) {
+    for (const Packet& packet : packets) trackers.feed(packet);
+    return;
+  }
+  // A fetch from a page that the TLB lacks holds the processor up. The steps that meet new pages
+  // are therefore taken for a group of packets at a time, so that they wait together.
+  constexpr std::size_t group = 16;
+  // The other steps run this many packets ahead of each other.
+  constexpr std::size_t gap = 4;
+  constexpr std::size_t window = 4 * group;
+  const LookAhead look = trackers.transport->look_ahead();
+  std::array<Flow*, window> flows{};
+  std::array<const StreamTracker*, window> streams{};
+  const std::size_t count = packets.size();
+  // Before the first group's turn its start has wrapped, and so lies past the end.
+  const auto for_group = [count](std::size_t start, auto step) {
+    if (start >= count) return;
+    for (std::size_t i = start, end = std::min(start + group, count); i != end; ++i) step(i);
+  };
+  for (std::size_t now = -3 * group; now + 3 * group < count + 3 * group; now += group) {
+    // Another core wrote the hints and the packets.
+    prefetch<group * sizeof(Hint)>(hints, (now + 6 * group) * sizeof(Hint));
+    for_group(now + 3 * group, [&](std::size_t i) { look.fetch_slot(hints[i].flow_hash); });
+    for_group(now + 2 * group,
+              [&](std::size_t i) { flows[i % window] = look.fetch_flow(hints[i].flow_hash); });
+    for_group(now + group, [&](std::size_t i) {
+      const Flow* flow = flows[i % window];
+      if (flow == nullptr) return;
+      streams[i % window] = LookAhead::fetch_tracker(packets[i], *flow);
+      trackers.fabric.look_ahead(flow->id);
+    });
+    for_group(now, [&](std::size_t i) {
+      prefetch<sizeof(Packet)>(&packets[i], 3 * group * sizeof(Packet));
+      StreamTracker::prefetch_state(streams[(i + 2 * gap) % window]);
+      if (const Flow* soon = flows[(i + gap) % window]; soon != nullptr && i + gap < count)
+        trackers.fetch_history(look, packets[i + gap], *soon);
+      Flow* flow = flows[i % window];
+      if (flow != nullptr && hints[i].ordinary && flow->takes(packets[i])) [[likely]] {
+        trackers.feed_ordinary(packets[i], *flow);
+      } else {
+        trackers.feed(packets[i]);
+      }
+    });
   }
 }
 
@@ -91,7 +160,8 @@ Facts Engine::finish(CaptureInfo capture) {
   facts.capture = std::move(capture);
   facts.census = trackers.census.finish();
   const Moment end = facts.census.span.last;
-  facts.transport = trackers.transport.finish(end);
+  facts.transport = trackers.transport->finish();
+  trackers.transport.reset();
   facts.iwarp = trackers.iwarp.finish(end);
   facts.fabric = trackers.fabric.finish(facts.transport, end);
   facts.subnet = trackers.subnet.finish(end);

@@ -19,20 +19,28 @@ struct EngineOptions {
   FabricOptions fabric;
   /// For the CRCs that need reassembly; the decoder checks the others.
   bool check_crcs = true;
-  /// Keep a verdict on each frame, at 40 bytes a frame.
+  /// Keep a verdict on each frame, at 24 bytes a frame.
   bool keep_notes = false;
 };
 
 /// Turns packets, in file order, into facts. The command line and the plugin both use it.
 class Engine {
  public:
+  struct Hint {
+    std::uint32_t flow_hash;
+    bool ordinary;
+  };
+
   explicit Engine(const EngineOptions& options = {});
   ~Engine();
 
   void set_interfaces(const std::vector<CaptureInterface>& interfaces);
   Observation feed(const Packet& packet);
-  /// The same, but faster: it looks ahead to fetch state before it is needed.
-  void feed(std::span<const Packet> packets);
+  /// The same, but faster: it looks ahead to fetch state before it is needed. `hints` holds
+  /// hint_at()'s results.
+  void feed(std::span<const Packet> packets, const Hint* hints);
+  /// The part of that work which needs no state, so that another thread can do it.
+  static void hint_at(std::span<const Packet> packets, Hint* hints);
   /// Closes what is open. No packet may follow; what was kept about frames stays readable.
   Facts finish(CaptureInfo capture = {});
 

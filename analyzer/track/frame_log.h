@@ -1,8 +1,11 @@
 #pragma once
 
+#include <absl/container/btree_map.h>
+
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <type_traits>
 #include <vector>
 
 #include "track/observation.h"
@@ -20,7 +23,7 @@ struct FrameNote {
   /// Of the message that this packet ends.
   Verb verb = Verb::other;
   /// On a retransmission or a duplicate, the frame that it repeats; on another request, the payload
-  /// bytes sent and not yet acknowledged. Sharing a word keeps the plugin small.
+  /// bytes sent and not yet acknowledged.
   std::uint32_t original_or_in_flight = 0;
   /// On a response, the request that it acknowledges; on a request, that response.
   FrameNumber ack_link = 0;
@@ -34,41 +37,61 @@ struct FrameNote {
   /// On a response, the ACK round trip; on a request that ends a message, the time to complete it.
   Nanos latency = -1;
 
+  friend bool operator==(const FrameNote&, const FrameNote&) = default;
+
+  void end_message(Verb kind, std::uint32_t bytes) {
+    marks |= mark::ends_message;
+    verb = kind;
+    message_bytes = bytes;
+  }
+
   bool repeats() const { return (marks & (mark::retransmission | mark::duplicate)) != 0; }
   FrameNumber original() const { return repeats() ? original_or_in_flight : 0; }
   std::uint32_t in_flight() const { return repeats() ? 0 : original_or_in_flight; }
 };
 
-/// A note for each frame, kept only by `decode` and the plugin. Stretches without RDMA cost
-/// nothing.
+/// A note for each frame, kept only by `decode` and the plugin. Most notes are packed into 24
+/// bytes, and stretches without RDMA cost nothing.
 class FrameLog {
  public:
-  FrameNote& at(FrameNumber frame) {
-    const std::size_t index = frame / page_size;
-    if (index >= pages_.size()) pages_.resize(index + 1);
-    if (!pages_[index]) pages_[index] = std::make_unique<Page>();
-    return (*pages_[index])[frame % page_size];
-  }
-
-  void record(FrameNumber frame, const Observation& seen) {
-    FrameNote& note = at(frame);
-    if (seen.stream != no_stream) note.stream = seen.stream;
-    note.marks |= seen.marks;
-    if (seen.has(mark::sequenced)) note.relative_psn = seen.sequence;
-    if (seen.ack_rtt >= 0) note.latency = seen.ack_rtt;
-  }
-
   /// A blank note for a frame that no tracker wrote about.
-  const FrameNote& operator[](FrameNumber frame) const {
-    static constexpr FrameNote blank;
-    const std::size_t index = frame / page_size;
-    return index < pages_.size() && pages_[index] ? (*pages_[index])[frame % page_size] : blank;
+  FrameNote operator[](FrameNumber frame) const;
+
+  /// Calls `change` with the frame's note. Out of line, as most runs keep no notes.
+  template <typename Change>
+  [[gnu::noinline]] void edit(FrameNumber frame, Change change) {
+    FrameNote note = (*this)[frame];
+    change(note);
+    store(frame, note);
   }
+  template <typename Value>
+  void set(FrameNumber frame, Value FrameNote::*member, std::type_identity_t<Value> value) {
+    edit(frame, [=](FrameNote& note) { note.*member = value; });
+  }
+  [[gnu::noinline]] void record(FrameNumber frame, const Observation& seen);
 
  private:
+  /// All zeros is a blank note.
+  struct Packed {
+    std::uint64_t stream : 19;
+    std::uint64_t marks : 9;
+    std::uint64_t priority : 4;
+    std::uint64_t verb : 3;
+    /// The note did not fit, and is in `spilled_`.
+    std::uint64_t spilled : 1;
+    std::uint64_t latency : 28;
+    std::uint32_t original_or_in_flight;
+    FrameNumber ack_link;
+    std::uint32_t relative_psn;
+    std::uint32_t message_bytes_or_related;
+  };
   static constexpr std::size_t page_size = 1024;
-  using Page = std::array<FrameNote, page_size>;
+  using Page = std::array<Packed, page_size>;
+
+  void store(FrameNumber frame, const FrameNote& note);
+
   std::vector<std::unique_ptr<Page>> pages_;
+  absl::btree_map<FrameNumber, FrameNote> spilled_;
 };
 
 }  // namespace rdmascope

@@ -39,7 +39,7 @@ struct Observation {
   /// Responses belong to the stream that they answer, and a CNP to the stream that it slows.
   StreamId stream = no_stream;
   FlowId flow = no_flow;
-  /// The opposite flow of the same connection, once paired.
+  /// The opposite flow of the same connection, once paired. Ordinary packets may lack it.
   FlowId peer_flow = no_flow;
   std::uint16_t marks = 0;
   /// The PSN counted from the stream's first, without wrapping.

@@ -1,5 +1,6 @@
 #include "wire/decode.h"
 
+#include "base/prefetch.h"
 #include "wire/layers.h"
 #include "wire/plain_roce.h"
 
@@ -68,6 +69,18 @@ Layer Walk::enter_tunnel(std::uint32_t header_size, Layer inner) {
 
 void decode(const Frame& frame, const DecodeOptions& options, Packet& result) noexcept {
   if (!decode_plain_roce(frame, options.check_crcs, result)) decode_layers(frame, options, result);
+}
+
+[[gnu::flatten]] void decode(std::span<const Frame> frames, const DecodeOptions& options,
+                             Packet* results) noexcept {
+  constexpr std::size_t lead = 12;
+  for (std::size_t i = 0; i < frames.size(); ++i) {
+    if (i + lead < frames.size()) {
+      prefetch<2 * cache_line>(frames[i + lead].data);
+      prefetch_to_write<sizeof(Packet)>(&results[i + lead]);
+    }
+    decode(frames[i], options, results[i]);
+  }
 }
 
 }  // namespace rdmascope

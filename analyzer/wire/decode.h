@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "capture/frame.h"
@@ -20,6 +21,8 @@ struct DecodeOptions {
 
 /// Overwrites `result`. Reads no byte outside the frame, whatever it holds.
 void decode(const Frame& frame, const DecodeOptions& options, Packet& result) noexcept;
+/// The same for many frames, and faster. `results` has room for them all.
+void decode(std::span<const Frame> frames, const DecodeOptions& options, Packet* results) noexcept;
 
 inline Packet decode(const Frame& frame, const DecodeOptions& options = {}) noexcept {
   Packet packet;

@@ -19,10 +19,10 @@ void Session::visit(Frame frame, bool first_visit, const char* path) {
   correct_from_file(frame, in_turn, path);
   decode(frame, options_.decode, packet_);
   described_ = false;
-  if (in_turn && (analyse_ || packet_.kind == PacketKind::tcp)) {
-    engine_.feed(packet_);
-    holds_rdma_ = holds_rdma_ || may_be_ours();
-  }
+  const bool feeds = in_turn && (analyse_ || packet_.kind == PacketKind::tcp);
+  if (feeds) engine_.feed(packet_);
+  note_ = engine_.notes()[packet_.frame];
+  holds_rdma_ = holds_rdma_ || (feeds && may_be_ours());
 }
 
 void Session::correct_from_file(Frame& frame, bool in_turn, const char* path) {
@@ -60,6 +60,7 @@ void Session::conclude(const char* path) {
   CaptureInfo info = read_file_info(path, holds_rdma_ ? numbers_.last_record() : 0);
   report_.emplace();
   Facts facts = engine_.finish(std::move(info));
+  note_ = engine_.notes()[packet_.frame];
   if (!analyse_) return;
   pauses_ = pause_table(facts, options_.policy);
   *report_ = make_report(path != nullptr ? path : "", std::move(facts), options_.policy);
@@ -67,7 +68,7 @@ void Session::conclude(const char* path) {
   described_ = false;
 }
 
-const FrameNote& Session::note_of(FrameNumber shown) const {
+FrameNote Session::note_of(FrameNumber shown) const {
   return engine_.notes()[numbers_.record_of(shown)];
 }
 

@@ -32,11 +32,11 @@ class Session {
   const Table& pauses() const { return pauses_; }
   FrameNumbers& numbers() { return numbers_; }
   bool analyses() const { return analyse_; }
-  const FrameNote& note_of(FrameNumber shown) const;
+  FrameNote note_of(FrameNumber shown) const;
 
   // Of the frame last visited.
   const Packet& packet() const { return packet_; }
-  const FrameNote& note() const { return engine_.notes()[packet_.frame]; }
+  const FrameNote& note() const { return note_; }
   std::span<const FindingIndex::Entry> findings() const { return index_.citing(packet_.frame); }
   /// False for nearly all frames that have no fields of ours, and quick.
   bool may_be_ours() const;
@@ -61,6 +61,7 @@ class Session {
   bool holds_rdma_ = false;
 
   Packet packet_;
+  FrameNote note_;
   FieldList fields_;
   bool described_ = false;
 };

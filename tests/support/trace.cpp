@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <sstream>
 #include <stdexcept>
 #include <system_error>
 
+#include "report/json/json_report.h"
 #include "report/sections/sections.h"
 #include "run/pipeline.h"
 
@@ -28,6 +30,22 @@ Facts facts_of(const Trace& trace, const Policy& policy) {
   FrameNumber number = 0;
   for (const Record& record : trace) engine.feed(decode(record.frame(++number)));
   return engine.finish();
+}
+
+Facts facts_of_batch(std::span<const Packet> packets) {
+  std::vector<Engine::Hint> hints(packets.size());
+  Engine::hint_at(packets, hints.data());
+  Engine engine;
+  engine.feed(packets, hints.data());
+  return engine.finish();
+}
+
+std::string json_of(CaptureReport report) {
+  Report whole;
+  whole.captures.push_back(std::move(report));
+  std::ostringstream text;
+  write_json(whole, text);
+  return text.str();
 }
 
 CaptureReport analyze(const Trace& trace, const Policy& policy) {

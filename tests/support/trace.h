@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <memory>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -31,9 +32,12 @@ using Trace = std::vector<Record>;
 using RuleIds = std::set<std::string>;
 
 Facts facts_of(const Trace& trace, const Policy& policy = {});
+/// By the path that the command line takes, which looks ahead.
+Facts facts_of_batch(std::span<const Packet> packets);
 CaptureReport analyze(const Trace& trace, const Policy& policy = {});
 CaptureReport analyze_file(const std::string& path, const Policy& policy = {});
 
+std::string json_of(CaptureReport report);
 RuleIds rules_fired(const CaptureReport& report);
 /// The rules that raised a warning or an error.
 RuleIds alarms(const CaptureReport& report);

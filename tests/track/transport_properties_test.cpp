@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <random>
 
+#include "report/sections/sections.h"
 #include "support/connection_simulator.h"
 #include "support/wrappers.h"
+#include "wire/decode.h"
 
 namespace rdmascope::test {
 namespace {
@@ -133,6 +135,19 @@ TEST_CASE("loss before the tap is placed there, and its resends are counted") {
       RC_ASSERT(finding_of(report, "packet-loss").evidence["side"].get<std::string>() ==
                 "before-tap");
     }
+  }));
+}
+
+TEST_CASE("a batch gives the same report as its packets one by one") {
+  CHECK(rc::check([] {
+    ConnectionScenario scenario = any_scenario();
+    scenario.loss_before_tap = 0.02 * pick(2, "loss before the tap");
+    scenario.loss_after_tap = 0.02 * pick(3, "loss after the tap");
+    const Trace trace = as_captured(simulate_connections(scenario).trace, scenario.seed);
+    std::vector<Packet> packets;
+    for (const Record& record : trace) packets.push_back(decode(record.frame(packets.size() + 1)));
+    RC_ASSERT(json_of(make_report("trace", facts_of_batch(packets), {})) ==
+              json_of(analyze(trace)));
   }));
 }
 

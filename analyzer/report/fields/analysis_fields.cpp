@@ -44,7 +44,7 @@ void describe_links(Role role, const FrameNote& note, FieldList& list) {
 
 void describe_analysis(const Packet& packet, const Hindsight& hindsight, FieldList& list) {
   namespace field = analysis_field;
-  const FrameNote& note = hindsight.engine.notes()[packet.frame];
+  const FrameNote note = hindsight.engine.notes()[packet.frame];
   if (note.stream != no_stream) list.add(field::stream, note.stream);
   if (note.priority != FrameNote::no_priority) list.add(field::priority, note.priority);
 

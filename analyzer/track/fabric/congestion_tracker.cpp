@@ -93,8 +93,8 @@ void CongestionTracker::on_cnp(Handle handle, const Packet& packet, StreamId str
     flow->sender.on_cnp(packet.moment());
   }
   if (ledger_.log != nullptr && mark != 0) {
-    ledger_.log->at(packet.frame).cnp_link = mark;
-    ledger_.log->at(mark).cnp_link = packet.frame;
+    ledger_.log->set(packet.frame, &FrameNote::cnp_link, mark);
+    ledger_.log->set(mark, &FrameNote::cnp_link, packet.frame);
   }
 }
 

@@ -26,6 +26,12 @@ Cargo cargo_of(const Packet& packet) {
   return role == Role::acknowledge ? Cargo::ack : Cargo::data;
 }
 
+template <typename Entry>
+Entry& grown_to(std::vector<Entry>& entries, std::uint32_t index) {
+  if (index >= entries.size()) entries.resize(index + 1);
+  return entries[index];
+}
+
 }  // namespace
 
 FabricTracker::FabricTracker(Ledger& ledger, const FabricOptions& options)
@@ -37,17 +43,17 @@ FabricTracker::FabricTracker(Ledger& ledger, const FabricOptions& options)
       pauses_{ledger, options.link_speed},
       lldp_{ledger} {}
 
-FabricTracker::FlowState* FabricTracker::state_of(std::vector<FlowState>& states,
-                                                  std::uint32_t id) {
-  if (id == no_flow) return nullptr;
-  if (id >= states.size()) states.resize(id + 1);
-  return &states[id];
+FabricTracker::FlowState& FabricTracker::data_of(FlowEntry& flow) {
+  if (flow.data != FlowEntry::no_data) return data_flows_[flow.data];
+  flow.data = data_flows_.size();
+  return data_flows_.emplace_back();
 }
 
 void FabricTracker::examine_rdma(const Packet& packet, const Observation& seen) {
   earliest_ = std::min(earliest_, packet.time);
-  FlowState* flow = state_of(flows_, seen.flow);
   const Cargo cargo = cargo_of(packet);
+  FlowEntry* entry = seen.flow != no_flow ? &grown_to(flows_, seen.flow) : nullptr;
+  FlowState* flow = entry != nullptr && cargo == Cargo::data ? &data_of(*entry) : nullptr;
   const bool marked = is_marked(packet);
   // No NIC answers a mark on a datagram.
   const bool draws_cnp =
@@ -55,12 +61,16 @@ void FabricTracker::examine_rdma(const Packet& packet, const Observation& seen) 
   if (draws_cnp && flow != nullptr) watch(seen.flow, packet.src, packet.dst, packet.moment());
 
   const LaneId lane = cargo == Cargo::data  ? count_data(flow, packet, seen)
-                      : cargo == Cargo::ack ? count_ack(flow, packet, seen)
+                      : cargo == Cargo::ack ? count_ack(entry, packet, seen)
                                             : count_apart(packet, cargo, seen.stream);
   if (marked && lane != no_lane) ++lanes_[lane].marked;
   const std::uint8_t priority = note_priority(packet, lane);
 
   const auto handle = flow != nullptr ? flow->watch : CongestionTracker::unwatched;
+  if (flow != nullptr && lane != no_lane) {
+    const bool quiet = !marked && !packet.becn && handle == CongestionTracker::unwatched;
+    entry->quick_key = quiet ? key_of(packet) : 0;
+  }
   if (cargo == Cargo::data && (draws_cnp || handle != CongestionTracker::unwatched)) {
     congestion_.on_data(handle, packet, seen.stream, draws_cnp, pauses_.held_until(priority));
   }
@@ -82,7 +92,7 @@ void FabricTracker::on_other(const Packet& packet, const Observation& seen) {
     const std::uint32_t direction = 2 * seen.stream + (packet.src < packet.dst ? 0 : 1);
     note_priority(packet, packet.payload_length == 0
                               ? count_apart(packet, Cargo::ack, seen.stream)
-                              : count_data(state_of(iwarp_streams_, direction), packet, seen));
+                              : count_data(&grown_to(iwarp_streams_, direction), packet, seen));
   } else if (packet.kind == PacketKind::tcp || packet.kind == PacketKind::ip ||
              (packet.kind == PacketKind::other && packet.has_ethernet())) {
     const LaneId lane = count_apart(packet, Cargo::other, no_stream);
@@ -130,13 +140,10 @@ LaneId FabricTracker::count_data(FlowState* flow, const Packet& packet, const Ob
     flow->window_start = packet.time;
     flow->window_bytes = 0;
   }
-  const bool quiet =
-      !is_marked(packet) && !packet.becn && flow->watch == CongestionTracker::unwatched;
-  flow->quick_key = quiet ? key_of(packet) : 0;
   return flow->lane;
 }
 
-LaneId FabricTracker::count_ack(FlowState* flow, const Packet& packet, const Observation& seen) {
+LaneId FabricTracker::count_ack(FlowEntry* flow, const Packet& packet, const Observation& seen) {
   if (flow == nullptr) return count_apart(packet, Cargo::ack, seen.stream);
   if (!still_fits(flow->ack_lane, packet)) {
     const LaneId lane = lanes_.find(packet, Cargo::ack);
@@ -152,7 +159,7 @@ LaneId FabricTracker::count_ack(FlowState* flow, const Packet& packet, const Obs
 std::uint8_t FabricTracker::note_priority(const Packet& packet, LaneId lane) {
   if (packet.carrier == Carrier::infiniband) return 0;
   const std::uint8_t priority = priorities_.priority_of(ClassMarking::of(packet)).value;
-  if (ledger_.log != nullptr) ledger_.log->at(packet.frame).priority = priority;
+  if (ledger_.log != nullptr) ledger_.log->set(packet.frame, &FrameNote::priority, priority);
   if (lane != no_lane && packet.time <= pauses_.attentive_until()) {
     pauses_.on_traffic(packet, lane, lanes_[lane], priority);
   }
@@ -162,14 +169,15 @@ std::uint8_t FabricTracker::note_priority(const Packet& packet, LaneId lane) {
 void FabricTracker::on_notification(const Packet& packet, const Observation& seen) {
   const FlowId slowed =
       seen.peer_flow != no_flow ? seen.peer_flow : lanes_.sole_data_flow(packet.dst, packet.src);
-  const bool known = slowed < flows_.size() && flows_[slowed].packets != 0;
+  const bool sent_data = slowed < flows_.size() && flows_[slowed].data != FlowEntry::no_data;
+  const FlowState* flow = sent_data ? &data_of(flows_[slowed]) : nullptr;
+  const bool known = flow != nullptr && flow->packets != 0;
   if (known) watch(slowed, packet.dst, packet.src, packet.moment());
-  congestion_.on_cnp(known ? flows_[slowed].watch : CongestionTracker::unwatched, packet,
-                     seen.stream);
+  congestion_.on_cnp(known ? flow->watch : CongestionTracker::unwatched, packet, seen.stream);
 }
 
 void FabricTracker::watch(FlowId id, const Address& src, const Address& dst, Moment moment) {
-  FlowState& flow = flows_[id];
+  FlowState& flow = data_of(flows_[id]);
   if (flow.watch != CongestionTracker::unwatched) return;
   FlowHistory history{flow.best_rate, 0, flow.last_time};
   if (flow.lane != no_lane) {
@@ -181,7 +189,7 @@ void FabricTracker::watch(FlowId id, const Address& src, const Address& dst, Mom
     history.age = static_cast<Nanos>(std::min(sending, 1e18));
   }
   flow.watch = congestion_.watch(id, src, dst, history, moment);
-  if (flow.watch != CongestionTracker::unwatched) flow.quick_key = 0;
+  if (flow.watch != CongestionTracker::unwatched) flows_[id].quick_key = 0;
 }
 
 void FabricTracker::close_window(FlowState& flow) {
@@ -209,13 +217,15 @@ void FabricTracker::report_to_lane(FlowState& flow) {
 }
 
 FabricFacts FabricTracker::finish(const TransportFacts& transport, Moment end) {
-  for (FlowState& flow : flows_) {
+  for (FlowState& flow : data_flows_) {
     report_to_lane(flow);
     if (flow.watch != CongestionTracker::unwatched)
       congestion_.set_packet_count(flow.watch, flow.packets);
   }
   for (FlowState& stream : iwarp_streams_) report_to_lane(stream);
-  flows_ = std::vector<FlowState>{};
+  flows_ = std::vector<FlowEntry>{};
+  data_flows_.clear();
+  data_flows_.shrink_to_fit();
   lanes_.settle(priorities_, transport);
 
   FabricFacts facts;

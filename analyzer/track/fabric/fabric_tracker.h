@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "base/arena.h"
 #include "base/prefetch.h"
 #include "capture/capture_info.h"
 #include "track/fabric/congestion_tracker.h"
@@ -35,38 +36,50 @@ class FabricTracker {
   /// congestion or pause about, is only counted.
   void on_rdma(const Packet& packet, const Observation& seen) {
     if (seen.flow < flows_.size() && packet.time > attentive_until_) [[likely]] {
-      FlowState& flow = flows_[seen.flow];
+      const FlowEntry& flow = flows_[seen.flow];
       const Role role = opcode_info(packet.opcode).role;
       const std::uint16_t key = key_of(packet);
       if (role == Role::acknowledge) {
         if (key == flow.quick_ack_key) return lanes_.count(flow.ack_lane, packet);
       } else if (key == flow.quick_key && (role == Role::request || role == Role::read_response)) {
-        return count(flow, packet);
+        return count(data_flows_[flow.data], packet);
       }
     }
     examine_rdma(packet, seen);
   }
 
-  void look_ahead(FlowId flow) const {
-    if (flow < flows_.size()) prefetch(&flows_[flow]);
+  void look_ahead(FlowId flow) const { prefetch(flows_.data(), flow * sizeof(FlowEntry)); }
+  /// Once that has arrived, fetches what the flow's next ACK or data packet is counted in.
+  void look_further(FlowId id, bool is_ack) const {
+    if (id >= flows_.size()) return;
+    const FlowEntry& flow = flows_[id];
+    if (is_ack) return lanes_.prefetch_counts(flow.ack_lane);
+    prefetch(data_flows_.data(), flow.data * sizeof(FlowState));
   }
   /// Any other frame. TCP that carries iWARP has a stream.
   void on_other(const Packet& packet, const Observation& seen);
   FabricFacts finish(const TransportFacts& transport, Moment end);
 
  private:
-  struct alignas(64) FlowState {
-    // Of its data. The lane is told only when the flow leaves it.
+  struct FlowEntry {
+    static constexpr std::uint32_t no_data = ~std::uint32_t{0};
+
+    /// Into `data_flows_`. Half of all flows may carry only ACKs.
+    std::uint32_t data = no_data;
+    LaneId ack_lane = no_lane;
+    /// key_of() a packet that needs only counting, or 0.
+    std::uint16_t quick_key = 0;
+    std::uint16_t quick_ack_key = 0;
+  };
+  /// Of a flow's data.
+  struct alignas(cache_line) FlowState {
+    // The lane is told only when the flow leaves it.
     Nanos last_time = 0;
     std::uint64_t unreported_bytes = 0;
     std::uint32_t packets = 0;
     FrameNumber last_frame = 0;
     LaneId lane = no_lane;
     std::uint32_t reported_packets = 0;
-    /// key_of() a packet that needs only counting, or 0.
-    std::uint16_t quick_key = 0;
-    std::uint16_t quick_ack_key = 0;
-    LaneId ack_lane = no_lane;
     StreamId stream = no_stream;
     CongestionTracker::Handle watch = CongestionTracker::unwatched;
     // So that the rate is known when the first CNP comes: the start of a window, and the best rate
@@ -94,9 +107,9 @@ class FabricTracker {
   }
 
   void examine_rdma(const Packet& packet, const Observation& seen);
-  FlowState* state_of(std::vector<FlowState>& states, std::uint32_t id);
+  FlowState& data_of(FlowEntry& flow);
   LaneId count_data(FlowState* flow, const Packet& packet, const Observation& seen);
-  LaneId count_ack(FlowState* flow, const Packet& packet, const Observation& seen);
+  LaneId count_ack(FlowEntry* flow, const Packet& packet, const Observation& seen);
   LaneId count_apart(const Packet& packet, Cargo cargo, StreamId stream);
   bool still_fits(LaneId id, const Packet& packet);
   std::uint8_t note_priority(const Packet& packet, LaneId lane);
@@ -105,8 +118,10 @@ class FabricTracker {
   void close_window(FlowState& flow);
   void report_to_lane(FlowState& flow);
 
-  /// By FlowId; for iWARP, two for each StreamId, since its data runs both ways.
-  std::vector<FlowState> flows_;
+  /// By FlowId.
+  std::vector<FlowEntry> flows_;
+  std::pmr::vector<FlowState> data_flows_{&huge_page_memory()};
+  /// Two for each StreamId, since iWARP's data runs both ways.
   std::vector<FlowState> iwarp_streams_;
   /// Up to this time every packet is examined.
   Nanos attentive_until_;

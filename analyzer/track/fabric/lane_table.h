@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/prefetch.h"
 #include "track/fabric/fabric_facts.h"
 #include "track/ledger.h"
 #include "track/transport/transport_facts.h"
@@ -27,6 +28,11 @@ class LaneTable {
     ++lane.packets;
     lane.bytes += packet.wire_length;
     lane.span.last = packet.moment();
+  }
+  void prefetch_counts(LaneId id) const {
+    if (id == no_lane) return;
+    prefetch(&lanes_[id].span.last);
+    prefetch(&lanes_[id].packets);
   }
   /// Notes that a flow or a stream uses a lane.
   void enrol(LaneId id, FlowId flow, StreamId stream);

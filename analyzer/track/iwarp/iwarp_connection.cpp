@@ -98,7 +98,7 @@ std::uint16_t IwarpConnection::on_data(int from, const Packet& packet) {
   facts_.sides[from].cut_segments += piece.bytes.size() < piece.length ? 1 : 0;
   const TcpHealth::Verdict verdict = way.health.on_data(packet, piece, reassembly);
   if (verdict.original != 0 && books_.ledger.log != nullptr && context_.is_iwarp) {
-    books_.ledger.log->at(packet.frame).original_or_in_flight = verdict.original;
+    books_.ledger.log->set(packet.frame, &FrameNote::original_or_in_flight, verdict.original);
   }
 
   if (piece.offset <= reassembly.next()) {

@@ -155,9 +155,10 @@ void IwarpSession::on_fpdu(int from, const Fpdu& fpdu) {
     books_.log.add({fpdu, books_.frame, related});
     if (stream == nullptr) return;
     // Frames that waited for a hole or for proof get their stream only now.
-    notes->at(moment.frame).stream = stream->id;
-    FrameNote& first = notes->at(fpdu.span.first.frame);
-    if (first.stream == no_stream) first.stream = stream->id;
+    notes->set(moment.frame, &FrameNote::stream, stream->id);
+    notes->edit(fpdu.span.first.frame, [&](FrameNote& first) {
+      if (first.stream == no_stream) first.stream = stream->id;
+    });
   }
 }
 
@@ -197,11 +198,10 @@ FrameNumber IwarpSession::follow_message(int from, const Fpdu& fpdu, Stream* str
     stream->messages_by_verb[static_cast<int>(row.verb)] += row.answers ? 0 : 1;
   }
   if (books_.ledger.log != nullptr && !awaits_answer) {
-    FrameNote& note = books_.ledger.log->at(fpdu.span.last.frame);
-    note.marks |= mark::ends_message;
-    note.verb = row.verb;
-    note.message_bytes = size;
-    note.latency = latency;
+    books_.ledger.log->edit(fpdu.span.last.frame, [&](FrameNote& note) {
+      note.end_message(row.verb, size);
+      note.latency = latency;
+    });
   }
   return request.frame;
 }

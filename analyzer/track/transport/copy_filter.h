@@ -36,27 +36,31 @@ class CopyFilter {
     bool doubled = false;
   };
 
+  const void* place_of(const Packet& packet, std::uint64_t scope) const {
+    return &pairs_[pair_of(packet, scope)];
+  }
+
   /// The original's frame if `packet` is a copy; else 0. `scope` tells its flow from others.
-  FrameNumber original_of(const Packet& packet, std::uint64_t scope, Grounds grounds) {
-    const std::uint64_t hash = mix(
-        scope ^ std::uint64_t{packet.msn_or_src_qp} << 32 ^ std::uint64_t{packet.syndrome} << 56,
-        packet.psn.value() | std::uint64_t{packet.opcode} << 24 |
-            std::uint64_t{packet.ip_id} << 32 | std::uint64_t{packet.payload_length} << 48);
-    const std::uint32_t signature = hash >> 33;
-    // Of two places, the one that has this packet, or else the older.
-    Entry* pair = &entries_[hash % (size / 2) * 2];
-    const bool second_place = pair[1].signature == signature ||
-                              (pair[0].signature != signature && pair[1].frame < pair[0].frame);
-    Entry& entry = pair[second_place ? 1 : 0];
-    if (entry.signature == signature && entry.frame != 0) {
+  /// `grounds_of()` gives the Grounds, and is asked only if a like packet has been seen.
+  template <typename GroundsOf>
+  FrameNumber original_of(const Packet& packet, std::uint64_t scope, GroundsOf grounds_of) {
+    const std::uint32_t signature = hash_of(packet, scope) >> 33;
+    auto& [newer, older] = pairs_[pair_of(packet, scope)];
+    if (newer.signature == signature || older.signature == signature) [[unlikely]] {
+      Entry& entry = older.signature == signature ? older : newer;
+      const Grounds grounds = grounds_of();
       const bool sure = grounds.ids_vary || (grounds.doubled && !entry.copied);
       const Nanos lag = std::abs(packet.time - entry.time);
-      if (sure ? lag <= sure_copy_window : grounds.unrepeatable && lag <= likely_copy_window) {
+      if (entry.frame != 0 &&
+          (sure ? lag <= sure_copy_window : grounds.unrepeatable && lag <= likely_copy_window)) {
         entry.copied = true;
         return entry.frame;
       }
+      // The packet takes the place of its like.
+      if (&entry == &newer) newer = older;
     }
-    entry = {packet.time, packet.frame, signature & 0x7fffffff, false};
+    older = newer;
+    newer = {packet.time, packet.frame, signature & 0x7fffffff, false};
     return 0;
   }
 
@@ -67,8 +71,27 @@ class CopyFilter {
     std::uint32_t signature : 31;
     std::uint32_t copied : 1;
   };
-  static constexpr std::size_t size = 8192;
-  std::vector<Entry> entries_ = std::vector<Entry>(size);
+  struct alignas(2 * sizeof(Entry)) Pair {
+    Entry newer;
+    Entry older;
+  };
+  static constexpr int pair_bits = 12;
+
+  /// Cheaper than the signature, since looking ahead works it out for every packet.
+  static std::size_t pair_of(const Packet& packet, std::uint64_t scope) {
+    const std::uint64_t parts = scope * 0x2545f491 + (std::uint64_t{packet.ip_id} << 32) +
+                                (packet.syndrome << 23) + packet.psn.value();
+    return parts * 0x9e3779b97f4a7c15 >> (64 - pair_bits);
+  }
+
+  static std::uint64_t hash_of(const Packet& packet, std::uint64_t scope) {
+    return mix(
+        scope ^ std::uint64_t{packet.msn_or_src_qp} << 32 ^ std::uint64_t{packet.syndrome} << 56,
+        packet.psn.value() | std::uint64_t{packet.opcode} << 24 |
+            std::uint64_t{packet.ip_id} << 32 | std::uint64_t{packet.payload_length} << 48);
+  }
+
+  std::vector<Pair> pairs_ = std::vector<Pair>(1 << pair_bits);
 };
 
 }  // namespace rdmascope

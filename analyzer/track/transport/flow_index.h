@@ -12,7 +12,10 @@ namespace rdmascope {
 /// before that flow's memory has arrived, and so without comparing keys.
 class FlowIndex {
  public:
-  const void* first_slot(std::size_t hash) const { return &slots_[hash & mask_]; }
+  void prefetch_slots(std::size_t hash) const {
+    prefetch(&slots_[hash & mask_]);
+    prefetch(&slots_[hash & mask_], 3 * sizeof(Slot) - 1);
+  }
   /// Nearly always the flow whose key has this hash.
   Flow* guess(std::size_t hash) const { return slots_[probe(hash, hash)].flow; }
   Flow* find(const FlowKey& key) const { return slots_[place_of(key)].flow; }
@@ -20,7 +23,8 @@ class FlowIndex {
   /// Replaces any flow with the same key.
   void insert(Flow& flow) {
     if (2 * ++count_ > slots_.size()) grow();
-    slots_[place_of(flow.key)] = {&flow, static_cast<std::uint32_t>(flow.key.hash())};
+    const FlowKey key = flow.key();
+    slots_[place_of(key)] = {&flow, static_cast<std::uint32_t>(key.hash())};
   }
 
  private:
@@ -28,6 +32,7 @@ class FlowIndex {
     Flow* flow = nullptr;
     std::uint32_t hash = 0;
   };
+  using Table = std::pmr::vector<Slot>;
 
   /// The first slot from `start` on that is empty or has this hash.
   std::size_t probe(std::size_t start, std::uint32_t hash) const {
@@ -39,21 +44,24 @@ class FlowIndex {
   std::size_t place_of(const FlowKey& key) const {
     const std::size_t hash = key.hash();
     std::size_t place = probe(hash, hash);
-    while (slots_[place].flow != nullptr && slots_[place].flow->key != key)
+    while (slots_[place].flow != nullptr && slots_[place].flow->key() != key)
       place = probe(place + 1, hash);
     return place;
   }
 
   void grow() {
-    const std::vector<Slot> old = std::exchange(slots_, std::vector<Slot>(slots_.size() * 2));
+    const Table old = std::exchange(slots_, Table(slots_.size() * 2, slots_.get_allocator()));
     mask_ = slots_.size() - 1;
     for (const Slot& slot : old) {
-      if (slot.flow != nullptr) slots_[place_of(slot.flow->key)] = slot;
+      if (slot.flow == nullptr) continue;
+      std::size_t place = slot.hash & mask_;
+      while (slots_[place].flow != nullptr) place = (place + 1) & mask_;
+      slots_[place] = slot;
     }
   }
 
   /// Roomy from the start: a probe that must go on is a mispredicted branch.
-  std::vector<Slot> slots_ = std::vector<Slot>(16'384);
+  Table slots_ = Table(16'384, &huge_page_memory());
   std::size_t mask_ = slots_.size() - 1;
   std::size_t count_ = 0;
 };

@@ -26,7 +26,7 @@ bool carries_on(const Flow& flow, const Packet& packet, const OpcodeInfo& info) 
 }  // namespace
 
 TransportTracker::Handshake* TransportTracker::handshake_of(const FlowKey& key) {
-  const auto found = handshakes_.find(End{key.src, key.dst, key.dest_qp(), key.vni()});
+  const auto found = handshakes_.find(End{key.src, key.dst, key.qp.dest_qp(), key.qp.vni()});
   return found != handshakes_.end() ? &found->second : nullptr;
 }
 
@@ -37,14 +37,15 @@ Flow* TransportTracker::open_flow(const Packet& packet, const OpcodeInfo& info,
   if (flow == nullptr) return nullptr;
   if (elsewhere != nullptr && carries_on(*elsewhere, packet, info)) {
     elsewhere->spans_interfaces = true;
-    return flow->continues = elsewhere;
+    flow->retired = true;
+    return flow->extras().continues = elsewhere;
   }
   Handshake* own = handshake_of(key);
   if (own == nullptr || own->flow != nullptr) return flow;
   own->flow = flow;
   const Connection& connection = books_.facts.connections[own->connection];
   const std::uint32_t peer_qp = own->is_client ? connection.client_qp : connection.server_qp;
-  const Handshake* other = handshake_of({key.dst, key.src, peer_qp, key.place});
+  const Handshake* other = handshake_of({key.dst, key.src, {peer_qp, key.qp.place}});
   if (other != nullptr && other->connection == own->connection && other->flow != nullptr &&
       other->flow->peer == nullptr && !other->flow->retired) {
     pairer_.join(*flow, *other->flow, Pairing::cm);
@@ -58,7 +59,7 @@ void TransportTracker::on_handshake(const Packet& packet, ConnectionTracker::Eve
     FlowKey key = FlowKey::of(packet, false);
     key.src = is_client ? connection.client : connection.server;
     key.dst = is_client ? connection.server : connection.client;
-    key.qps = is_client ? connection.server_qp : connection.client_qp;
+    key.qp.qps = is_client ? connection.server_qp : connection.client_qp;
     Handshake* earlier = handshake_of(key);
     Flow* flow = earlier != nullptr && earlier->flow != nullptr ? earlier->flow : table_.find(key);
     if (event.kind == ConnectionTracker::Event::disconnected) {
@@ -67,11 +68,11 @@ void TransportTracker::on_handshake(const Packet& packet, ConnectionTracker::Eve
     }
     if (flow == nullptr) flow = table_.find_elsewhere(key);
     // Data that the capture stored ahead of the REP is this connection's own.
-    const bool predates = flow != nullptr && books_.facts.flows[flow->id].first.frame <
+    const bool predates = flow != nullptr && books_.facts.flows[flow->id].first_frame <
                                                  connection.requests.span.first.frame;
     if (predates) retire(*flow);
-    handshakes_[End{key.src, key.dst, key.dest_qp(), key.vni()}] = {event.connection, is_client,
-                                                                    predates ? nullptr : flow};
+    handshakes_[End{key.src, key.dst, key.qp.dest_qp(), key.qp.vni()}] = {
+        event.connection, is_client, predates ? nullptr : flow};
   }
 }
 
@@ -81,7 +82,7 @@ bool TransportTracker::start_stream(Flow& flow, const Packet& packet, const Opco
   books_.facts.flows[flow.id].requests = stream->id;
   Psn first = packet.psn;
   std::uint16_t mtu = flow.peer != nullptr ? flow.peer->mtu : 0;
-  if (const Handshake* handshake = handshake_of(flow.key);
+  if (const Handshake* handshake = handshake_of(flow.key());
       handshake != nullptr && handshake->flow == &flow) {
     Connection& connection = books_.facts.connections[handshake->connection];
     (handshake->is_client ? connection.client_stream : connection.server_stream) = stream->id;
@@ -94,7 +95,7 @@ bool TransportTracker::start_stream(Flow& flow, const Packet& packet, const Opco
       if (ahead > 0 && ahead <= start_tolerance) first = Psn{*announced};
     }
   }
-  flow.requests = std::make_unique<StreamTracker>(books_, *flow.link, *stream, first);
+  flow.requests = books_.arena.make<StreamTracker>(books_, *flow.link, *stream, first);
   flow.requests->set_mtu(mtu);
   if (flow.peer != nullptr)
     pairer_.join(flow, *flow.peer, flow.by_handshake ? Pairing::cm : Pairing::inferred);
@@ -110,24 +111,24 @@ void TransportTracker::end_stream(Flow& flow) {
 }
 
 void TransportTracker::retire(Flow& flow) {
-  if (flow.held) release_held(flow, false);
+  if (flow.held()) release_held(flow, false);
   pairer_.separate(flow);
   end_stream(flow);
   flow.retired = true;
 }
 
 Flow* TransportTracker::start_over(Flow& flow, const Packet& packet) {
-  Flow* fresh = table_.add(flow.key, packet);
+  Flow* fresh = table_.add(flow.key(), packet);
   if (fresh != nullptr) retire(flow);
   return fresh;
 }
 
 bool TransportTracker::on_unexpected_request(Flow*& flow, const Packet& packet,
                                              const OpcodeInfo& info, Observation& seen) {
-  if (flow->held && (flow->held->size() >= most_held_by_flow || packets_held_ >= most_held)) {
+  if (flow->held() && (flow->held()->size() >= most_held_by_flow || packets_held_ >= most_held)) {
     flow = release_held(*flow, held_lies_outside(*flow));
   }
-  if (flow->requests && !flow->held) {
+  if (flow->requests && !flow->held()) {
     if (flow->peer != nullptr && !flow->by_handshake &&
         flow->requests->disowns_responses(packet, info)) {
       flow->peer->mispaired = true;
@@ -140,15 +141,15 @@ bool TransportTracker::on_unexpected_request(Flow*& flow, const Packet& packet,
       if (fresh == nullptr) return false;
       flow = fresh;
     } else if (restart == Restart::perhaps && in_doubt.size() < most_flows_in_doubt) {
-      flow->held = std::make_unique<std::vector<Packet>>();
-      in_doubt.push_back(flow->id);
+      flow->extras().held = std::make_unique<std::vector<Packet>>();
+      in_doubt.push_back(FlowId{flow->id});
       ++flows_in_doubt_;
     }
   }
-  if (!flow->held) return flow->requests || start_stream(*flow, packet, info);
+  if (!flow->held()) return flow->requests || start_stream(*flow, packet, info);
   seen.stream = flow->requests->id();
-  if (!is_copy(*flow, packet, true, seen)) {
-    flow->held->push_back(packet);
+  if (!is_copy(*flow, packet, seen, [] { return true; })) {
+    flow->held()->push_back(packet);
     ++packets_held_;
   }
   return false;
@@ -158,7 +159,7 @@ void TransportTracker::resolve_doubts(Flow& responder, const Packet& response,
                                       const OpcodeInfo& info) {
   for (const FlowId id : responder.link->reverse->in_doubt) {
     Flow& flow = table_[id];
-    const std::vector<Packet>& held = *flow.held;
+    const std::vector<Packet>& held = *flow.held();
     const std::int32_t ahead = held.empty() ? -1 : response.psn - held.front().psn;
     const bool to_held =
         ahead >= 0 && (response.psn - held.back().psn <= 0 || info.role == Role::read_response);
@@ -175,8 +176,8 @@ void TransportTracker::resolve_doubts(Flow& responder, const Packet& response,
 }
 
 Flow* TransportTracker::release_held(Flow& flow, bool is_new_connection) {
-  const std::unique_ptr<std::vector<Packet>> held = std::move(flow.held);
-  std::erase(flow.link->in_doubt, flow.id);
+  const std::unique_ptr<std::vector<Packet>> held = std::move(flow.extras().held);
+  std::erase(flow.link->in_doubt, FlowId{flow.id});
   packets_held_ -= held->size();
   --flows_in_doubt_;
   Flow* target = &flow;

@@ -25,8 +25,10 @@ HostLink* FlowTable::link(const Address& src, const Address& dst, Moment now) {
   HostLink& backward = src == dst ? forward : links_.emplace_back();
   forward.reverse = &backward;
   backward.reverse = &forward;
-  forward.facts.src = backward.facts.dst = src;
-  forward.facts.dst = backward.facts.src = dst;
+  forward.src = backward.dst = src;
+  forward.dst = backward.src = dst;
+  backward.number = links_.size() - 1;
+  forward.number = backward.number - (src == dst ? 0 : 1);
   links_by_hosts_[{dst, src}] = &backward;
   return links_by_hosts_[{src, dst}] = &forward;
 }
@@ -38,20 +40,17 @@ Flow* FlowTable::add(const FlowKey& key, const Packet& packet) {
   }
   HostLink* hosts = link(key.src, key.dst, packet.moment());
   if (hosts == nullptr) return nullptr;
-  Flow& flow = flows_.emplace_back();
-  flow.key = key;
+  Flow& flow = *flows_.emplace_back(books_.arena.make<Flow>());
+  flow.qp = key.qp;
   flow.link = hosts;
   flow.id = flows_.size() - 1;
   flow.first_ip_id = packet.ip_id;
   current_.insert(flow);
-  books_.facts.flows.push_back({.src = key.src,
-                                .dst = key.dst,
-                                .dest_qp = key.dest_qp(),
-                                .pkey = packet.pkey,
-                                .first = packet.moment()});
+  books_.facts.flows.push_back(
+      {.direction = hosts->number, .pkey = packet.pkey, .first_frame = packet.frame});
   if (interfaces_.size() < most_interfaces_searched &&
-      std::find(interfaces_.begin(), interfaces_.end(), key.interface()) == interfaces_.end()) {
-    interfaces_.push_back(key.interface());
+      std::find(interfaces_.begin(), interfaces_.end(), key.qp.interface()) == interfaces_.end()) {
+    interfaces_.push_back(key.qp.interface());
   }
   return &flow;
 }
@@ -59,8 +58,8 @@ Flow* FlowTable::add(const FlowKey& key, const Packet& packet) {
 Flow* FlowTable::find_elsewhere(const FlowKey& key) const {
   for (const std::uint16_t interface : interfaces_) {
     FlowKey other = key;
-    other.place = (key.place & ~std::uint64_t{0xffff}) | interface;
-    if (Flow* flow = interface != key.interface() ? find(other) : nullptr) return flow;
+    other.qp.place = (key.qp.place & ~std::uint64_t{0xffff}) | interface;
+    if (Flow* flow = interface != key.qp.interface() ? find(other) : nullptr) return flow;
   }
   return nullptr;
 }

@@ -16,8 +16,7 @@ class FlowTable {
 
   Flow* find(const FlowKey& key) const {
     Flow* flow = current_.find(key);
-    if (flow != nullptr && flow->continues != nullptr) [[unlikely]]
-      flow = flow->continues;
+    if (flow != nullptr && flow->continues() != nullptr) flow = flow->continues();
     return flow != nullptr && !flow->retired ? flow : nullptr;
   }
   const FlowIndex& index() const { return current_; }
@@ -28,13 +27,13 @@ class FlowTable {
   /// The flow with this key on another capture interface.
   Flow* find_elsewhere(const FlowKey& key) const;
 
-  Flow& operator[](FlowId id) { return flows_[id]; }
-  std::deque<Flow>& flows() { return flows_; }
+  Flow& operator[](FlowId id) { return *flows_[id]; }
+  FlowId size() const { return flows_.size(); }
   std::deque<HostLink>& links() { return links_; }
 
  private:
   TransportBooks& books_;
-  std::deque<Flow> flows_;
+  std::deque<Arena::Owner<Flow>> flows_;
   FlowIndex current_;
   std::deque<HostLink> links_;
   absl::flat_hash_map<std::pair<Address, Address>, HostLink*> links_by_hosts_;

@@ -3,8 +3,10 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
-#include <memory>
+#include <span>
+#include <utility>
 
 #include "wire/infiniband/opcode.h"
 #include "wire/packet.h"
@@ -37,51 +39,91 @@ class HistoryBudget {
 
 /// One PSN, as last seen.
 struct Sent {
-  static constexpr std::uint32_t tag_mask = 0xfffff;
+  /// Its slot implies a sequence's lowest bits, and its tag holds those that follow.
+  static constexpr int implied_bits = 4;
+  /// Sequences this far apart have the same slot and the same tag.
+  static constexpr Sequence period = Sequence{1} << (implied_bits + 16);
+  static std::uint16_t tag_of(Sequence sequence) { return sequence >> implied_bits; }
 
   Nanos time;
   /// Of its first sighting. 0 marks an empty slot.
   FrameNumber frame;
   /// The lane's payload bytes up to and including this packet, modulo 2^32.
   std::uint32_t bytes_through;
-  std::uint32_t tag : 20;
-  std::uint32_t opcode : 8;
-  std::uint32_t resent : 1;
-  std::uint32_t copied : 1;
-  std::uint32_t damaged : 1;
-  /// Its first sighting was taken for a resend.
-  std::uint32_t filled_hole : 1;
+  std::uint16_t tag;
   std::uint16_t ip_id;
-  std::uint16_t size : 13;
+  std::uint16_t size;
+  std::uint8_t opcode;
+  bool damaged : 1;
+  bool ack_request : 1;
+  bool resent : 1;
+  bool copied : 1;
+  /// Its first sighting was taken for a resend.
+  bool filled_hole : 1;
   /// The latest replay passed over it, so that copy was lost before the tap.
-  std::uint16_t skipped : 1;
-  std::uint16_t ack_request : 1;
+  bool skipped : 1;
 };
 
-/// The latest packets, indexed by sequence.
-class PacketRing {
+/// A power of two of entries, which lie inside their owner until they outgrow that room.
+template <typename Entry>
+class Slots {
  public:
-  Sent* find(Sequence sequence) const {
-    Sent& entry = slot(sequence);
-    return entry.frame != 0 && entry.tag == (sequence & Sent::tag_mask) ? &entry : nullptr;
-  }
-  Sent& slot(Sequence sequence) const { return slots_[sequence & mask_]; }
-  Sequence capacity() const { return Sequence{mask_} + 1; }
+  template <std::size_t count>
+  explicit Slots(std::array<Entry, count>& room) : entries_{room.data()}, mask_{count - 1} {}
+  Slots(const Slots&) = delete;
+  Slots& operator=(const Slots&) = delete;
+  ~Slots() { replace(nullptr); }
 
-  void grow() {
-    const std::uint32_t mask = mask_ * 2 + 1;
-    auto larger = std::make_unique<Sent[]>(mask + 1);
-    for (std::uint32_t i = 0; i <= mask_; ++i) {
-      if (slots_[i].frame != 0) larger[slots_[i].tag & mask] = slots_[i];
-    }
-    slots_ = std::move(larger);
-    mask_ = mask;
+  Entry& operator[](std::uint64_t index) const { return entries_[index & mask_]; }
+  std::uint32_t capacity() const { return mask_ + 1; }
+
+  /// `move_in` is given twice as many blank entries, and fills them from the present ones.
+  template <typename MoveIn>
+  void grow(MoveIn move_in) {
+    const std::uint32_t count = 2 * capacity();
+    auto* larger = new Entry[count]{};
+    move_in(std::span{larger, count});
+    replace(larger);
+    mask_ = count - 1;
   }
 
  private:
-  static constexpr std::uint32_t first_capacity = 4;
-  std::unique_ptr<Sent[]> slots_ = std::make_unique<Sent[]>(first_capacity);
-  std::uint32_t mask_ = first_capacity - 1;
+  void replace(Entry* entries) {
+    if (std::exchange(on_heap_, true)) delete[] entries_;
+    entries_ = entries;
+  }
+
+  Entry* entries_;
+  std::uint32_t mask_;
+  bool on_heap_ = false;
+};
+
+/// The latest packets, indexed by sequence. Its room comes first, so that the rest lies beside
+/// what its owner puts next.
+class PacketRing {
+ public:
+  static constexpr std::size_t room_size = HistoryBudget::free_entries * sizeof(Sent);
+
+  Sent* find(Sequence sequence) const {
+    Sent& entry = slot(sequence);
+    return entry.frame != 0 && entry.tag == Sent::tag_of(sequence) ? &entry : nullptr;
+  }
+  Sent& slot(Sequence sequence) const { return slots_[sequence]; }
+  Sequence capacity() const { return slots_.capacity(); }
+
+  void grow() {
+    slots_.grow([&](std::span<Sent> larger) {
+      for (std::uint32_t i = 0; i < slots_.capacity(); ++i) {
+        const std::size_t index = slots_[i].tag << Sent::implied_bits | i % room_.size();
+        if (slots_[i].frame != 0) larger[index & (larger.size() - 1)] = slots_[i];
+      }
+    });
+  }
+
+ private:
+  static_assert(HistoryBudget::free_entries == 1 << Sent::implied_bits);
+  std::array<Sent, HistoryBudget::free_entries> room_{};
+  Slots<Sent> slots_{room_};
 };
 
 struct Message {
@@ -103,12 +145,10 @@ struct Message {
 class MessageQueue {
  public:
   bool empty() const { return size_ == 0; }
-  bool full() const { return size_ == capacity_; }
+  bool full() const { return size_ == capacity(); }
   std::uint32_t size() const { return size_; }
-  std::uint32_t capacity() const { return capacity_; }
-  Message& operator[](std::uint32_t index) const {
-    return slots_[(head_ + index) & (capacity_ - 1)];
-  }
+  std::uint32_t capacity() const { return slots_.capacity(); }
+  Message& operator[](std::uint32_t index) const { return slots_[head_ + index]; }
   Message& front() const { return (*this)[0]; }
   Message& back() const { return (*this)[size_ - 1]; }
 
@@ -118,12 +158,11 @@ class MessageQueue {
     --size_;
   }
 
-  void grow() {
-    auto larger = std::make_unique<Message[]>(capacity_ * 2);
-    for (std::uint32_t i = 0; i < size_; ++i) larger[i] = (*this)[i];
-    slots_ = std::move(larger);
+  [[gnu::noinline]] void grow() {
+    slots_.grow([&](std::span<Message> larger) {
+      for (std::uint32_t i = 0; i < size_; ++i) larger[i] = (*this)[i];
+    });
     head_ = 0;
-    capacity_ *= 2;
   }
 
   Message* covering(Sequence sequence) const {
@@ -140,11 +179,10 @@ class MessageQueue {
   }
 
  private:
-  static constexpr std::uint32_t first_capacity = 2;
-  std::unique_ptr<Message[]> slots_ = std::make_unique<Message[]>(first_capacity);
-  std::uint32_t capacity_ = first_capacity;
+  Slots<Message> slots_{room_};
   std::uint32_t head_ = 0;
   std::uint32_t size_ = 0;
+  std::array<Message, 4> room_;
 };
 
 }  // namespace rdmascope

@@ -49,7 +49,7 @@ class Holes {
 
  private:
   std::vector<Hole>::iterator first_ending_after(Sequence sequence);
-  bool acknowledge_some(Sequence end);
+  [[gnu::noinline]] bool acknowledge_some(Sequence end);
   void forget(std::size_t count);
 
   std::vector<Hole> holes_;

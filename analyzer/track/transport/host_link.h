@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/arena.h"
 #include "track/ledger.h"
 #include "track/transport/burst_finder.h"
 #include "track/transport/history.h"
@@ -13,19 +14,23 @@
 
 namespace rdmascope {
 
-struct Flow;
-
 /// What the streams from one host to another share.
 struct alignas(64) HostLink {
+  // What every packet touches fills the first cache line.
+  Address src;
+  Address dst;
   /// Requests and READ responses of these streams, resends included.
-  std::uint64_t data_packets = 0;
+  std::uint32_t data_packets = 0;
   /// All that this host sent the other, copies aside.
-  std::uint64_t rdma_packets = 0;
+  std::uint32_t rdma_packets = 0;
   /// The latest response that this host sent the other.
   Moment last_response;
   /// The largest payload acknowledged on any of them.
   std::uint32_t largest_answered = 0;
   std::uint32_t streams = 0;
+
+  /// Its place in TransportFacts::directions.
+  std::uint32_t number = 0;
   Nanos longest_rtt = 0;
   HostLink* reverse = nullptr;
   HostPairFacts facts;
@@ -48,6 +53,10 @@ struct alignas(64) HostLink {
 /// What every stream's tracker writes to.
 struct TransportBooks {
   Ledger& ledger;
+  /// The ledger's, one step nearer.
+  FrameLog* log = ledger.log;
+  /// Flows and trackers share it, so that a tracker mostly lies on the page of its flow.
+  Arena arena;
   HistoryBudget budget;
   TransportFacts facts;
   std::size_t single_retry_stalls = 0;

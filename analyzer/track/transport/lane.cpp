@@ -72,7 +72,7 @@ bool Lane::is_late_copy(const Packet& packet, Expectation expectation, const Tot
 
 OldPacket Lane::seen_again(Sent& earlier, Sequence sequence, const Packet& packet,
                            Expectation expectation) {
-  OldPacket result{.was_skipped = earlier.skipped != 0, .before = {earlier.frame, earlier.time}};
+  OldPacket result{.was_skipped = earlier.skipped, .before = {earlier.frame, earlier.time}};
   if (is_copy(earlier, sequence, packet, expectation)) {
     earlier.copied = true;
     result.kind = OldPacket::copy;
@@ -140,8 +140,9 @@ std::uint32_t Lane::doubtful_were_resent(Ledger& ledger) {
   const std::uint32_t count = odd.doubtful.size();
   if (ledger.log != nullptr) {
     for (const Moment moment : odd.doubtful) {
-      FrameNote& note = ledger.log->at(moment.frame);
-      note.marks = (note.marks & ~mark::out_of_order) | mark::retransmission;
+      ledger.log->edit(moment.frame, [](FrameNote& note) {
+        note.marks = (note.marks & ~mark::out_of_order) | mark::retransmission;
+      });
     }
   }
   odd.doubtful.clear();

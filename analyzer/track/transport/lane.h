@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/prefetch.h"
 #include "track/ledger.h"
 #include "track/transport/history.h"
 #include "track/transport/holes.h"
@@ -51,23 +52,27 @@ struct OldPacket {
 };
 
 class Lane {
+  /// First, so that its room does not part the members that every packet touches.
+  PacketRing ring_;
+
  public:
   Sequence next = 0;
 
   const Sent* find(Sequence sequence) const {
-    return sequence < next && next - sequence <= Sent::tag_mask ? ring_.find(sequence) : nullptr;
+    return sequence < next && next - sequence < Sent::period ? ring_.find(sequence) : nullptr;
   }
   Hole* hole_at(Sequence sequence) { return oddities_ ? oddities_->holes.find(sequence) : nullptr; }
   std::uint32_t bytes() const { return bytes_; }
   Sequence capacity() const { return ring_.capacity(); }
-  const void* slot_of(Sequence sequence) const { return &ring_.slot(sequence); }
+  const Sent& slot_of(Sequence sequence) const { return ring_.slot(sequence); }
+  void prefetch_oddities() const { prefetch<3 * cache_line>(oddities_.get()); }
 
   /// Takes the packet numbered `next`. Entries from `needed` on are kept if the budget allows.
   void append(const Packet& packet, Sequence needed, HistoryBudget& budget) {
     const Sent& oldest = ring_.slot(next);
     // Copies trail their originals, which may be acknowledged by then.
     if (oldest.frame != 0 &&
-        (next - ring_.capacity() >= needed || packet.time - oldest.time < copy_lag)) {
+        (next - ring_.capacity() >= needed || packet.time - oldest.time < copy_lag)) [[unlikely]] {
       make_room(budget);
     }
     bytes_ += packet.payload_length;
@@ -122,16 +127,16 @@ class Lane {
   };
 
   Oddities& oddities();
-  void make_room(HistoryBudget& budget);
+  [[gnu::noinline]] void make_room(HistoryBudget& budget);
   void write(Sequence sequence, const Packet& packet) {
     ring_.slot(sequence) = Sent{.time = packet.time,
                                 .frame = packet.frame,
                                 .bytes_through = bytes_,
-                                .tag = static_cast<std::uint32_t>(sequence) & Sent::tag_mask,
+                                .tag = Sent::tag_of(sequence),
+                                .ip_id = packet.ip_id,
+                                .size = static_cast<std::uint16_t>(packet.payload_length),
                                 .opcode = packet.opcode,
                                 .damaged = packet.damaged(),
-                                .ip_id = packet.ip_id,
-                                .size = static_cast<std::uint16_t>(packet.payload_length & 0x1fff),
                                 .ack_request = packet.ack_request};
   }
   bool doubled() const { return oddities_ && oddities_->copies * 4 > originals_; }
@@ -145,11 +150,10 @@ class Lane {
   void settle_doubtful();
   std::uint32_t doubtful_were_resent(Ledger& ledger);
 
-  PacketRing ring_;
   std::unique_ptr<Oddities> oddities_;
   /// Of the latest packet that was no copy.
   Sequence last_ = -1;
-  std::uint64_t originals_ = 0;
+  std::uint32_t originals_ = 0;
   std::uint32_t bytes_ = 0;
   std::uint16_t last_id_ = 0;
   bool ids_vary_ = false;

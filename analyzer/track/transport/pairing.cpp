@@ -11,6 +11,7 @@ namespace {
 constexpr std::int32_t anchor_step = 4'096;
 /// How far behind a stream's latest request its responses are looked for.
 constexpr std::int32_t search_ahead = 16'384;
+constexpr std::int32_t out_of_reach = 1 << 18;
 constexpr std::size_t few_flows = 32;
 constexpr std::size_t most_candidates = 1'024;
 constexpr std::size_t most_scores = 1 << 20;
@@ -36,18 +37,18 @@ bool prefer(std::vector<Item>& items, Test test) {
 }  // namespace
 
 void Pairer::unlist(Flow& flow) {
-  if (flow.listed) flow.link->unpaired.erase({flow.anchor.value(), flow.id});
+  if (flow.listed) flow.link->unpaired.erase({flow.requests->anchor().value(), FlowId{flow.id}});
   flow.listed = false;
 }
 
 void Pairer::on_unpaired_request(Flow& flow, const Packet& packet) {
-  if (!flow.listed || packet.psn - flow.anchor > anchor_step) {
+  if (!flow.listed || packet.psn - flow.requests->anchor() > anchor_step) {
     unlist(flow);
-    flow.anchor = packet.psn;
+    flow.requests->set_anchor(packet.psn);
     flow.listed = true;
-    flow.link->unpaired.insert({flow.anchor.value(), flow.id});
+    flow.link->unpaired.insert({packet.psn.value(), FlowId{flow.id}});
   }
-  if (!flow.link->unclaimed_naks.empty() && flow.requests->rewinds_at(packet.psn))
+  if (flow.requests->rewinds_at(packet.psn) && !flow.link->unclaimed_naks.empty())
     claim_nak(flow, packet);
 }
 
@@ -55,22 +56,22 @@ void Pairer::on_unpaired_request(Flow& flow, const Packet& packet) {
 void Pairer::claim_nak(Flow& flow, const Packet& request) {
   std::vector<FlowId>& naks = flow.link->unclaimed_naks;
   std::erase_if(naks, [&](FlowId id) {
-    return !table_[id].loose || Syndrome{table_[id].loose->latest.syndrome}.is_ack();
+    return !table_[id].loose() || Syndrome{table_[id].loose()->latest.syndrome}.is_ack();
   });
-  const auto names_it = [&](FlowId id) { return table_[id].loose->latest.psn == request.psn; };
+  const auto names_it = [&](FlowId id) { return table_[id].loose()->latest.psn == request.psn; };
   const auto first = std::find_if(naks.begin(), naks.end(), names_it);
   if (first == naks.end()) return;
   Flow& responder = table_[*first];
   const bool alone =
-      std::count_if(naks.begin(), naks.end(), names_it) == 1 && !responder.loose->rivalled;
-  for (const FlowId id : naks) table_[id].loose->rivalled |= !alone && names_it(id);
+      std::count_if(naks.begin(), naks.end(), names_it) == 1 && !responder.loose()->rivalled;
+  for (const FlowId id : naks) table_[id].loose()->rivalled |= !alone && names_it(id);
   naks.erase(first);
   if (alone) {
     join(flow, responder, Pairing::inferred);
     return;
   }
   // Which of several like NAKs is its own does not matter to the diagnosis.
-  LooseResponses& loose = *responder.loose;
+  LooseResponses& loose = *responder.loose();
   flow.requests->catch_up(loose.latest);
   --(Syndrome{loose.latest.syndrome}.is_rnr() ? loose.rnr_naks : loose.sequence_naks).count;
 }
@@ -80,6 +81,7 @@ void Pairer::gather(const Flow& responder, const Packet& response, const OpcodeI
   crowded_ = false;
   const auto& unpaired = responder.link->reverse->unpaired;
   const bool look_at_all = unpaired.size() <= few_flows;
+  const bool is_ack = info.role == Role::acknowledge && Syndrome{response.syndrome}.is_ack();
   const Psn from = response.psn + -(2 * anchor_step);
   auto entry = unpaired.lower_bound({from.value(), 0});
   for (std::size_t step = 0; step < unpaired.size(); ++step, ++entry) {
@@ -88,8 +90,11 @@ void Pairer::gather(const Flow& responder, const Packet& response, const OpcodeI
     if (!look_at_all && (distance < 0 || distance > 2 * anchor_step + search_ahead)) break;
     crowded_ = step == most_candidates;
     if (crowded_) break;
+    // Only a READ takes a stream far from its anchor, and an ACK does not answer one.
+    if (is_ack && std::abs(Psn{entry->first} - response.psn) > out_of_reach) continue;
     Flow& flow = table_[entry->second];
-    if (flow.key.vni() != responder.key.vni()) continue;
+    if (flow.qp.vni() != responder.qp.vni()) continue;
+    prefetch<sizeof(StreamTracker)>(flow.requests.get());
     const Fit fit = flow.requests->fit(response, info);
     if (responder.mispaired ? fit == Fit::exact : fit != Fit::none)
       candidates_.push_back({&flow, fit, 0});
@@ -99,7 +104,7 @@ void Pairer::gather(const Flow& responder, const Packet& response, const OpcodeI
 void Pairer::narrow_by_hints(const Flow& responder, const Packet& response) {
   if (candidates_.size() > 1) {
     prefer(candidates_,
-           [&](const Candidate& each) { return each.flow->key.vlan() == responder.key.vlan(); });
+           [&](const Candidate& each) { return each.flow->qp.vlan() == responder.qp.vlan(); });
   }
   const bool same_port =
       response.carrier == Carrier::roce_v2 && prefer(candidates_, [&](const Candidate& each) {
@@ -108,25 +113,25 @@ void Pairer::narrow_by_hints(const Flow& responder, const Packet& response) {
   // Among many streams on one port, some QP number would fit the formula by chance.
   if (same_port && candidates_.size() <= 4) {
     prefer(candidates_, [&](const Candidate& each) {
-      return linux_source_port(each.flow->key.dest_qp(), response.dest_qp) == response.src_port;
+      return linux_source_port(each.flow->qp.dest_qp(), response.dest_qp) == response.src_port;
     });
   }
   // The two directions may come in on two interfaces; but where one has both, they belong together.
   prefer(candidates_, [&](const Candidate& each) {
-    return each.flow->key.interface() == responder.key.interface();
+    return each.flow->qp.interface() == responder.qp.interface();
   });
 }
 
 void Pairer::score(LooseResponses& loose) {
   for (Candidate& candidate : candidates_) {
     // One that was not in the running before fitted none of the earlier responses.
-    const auto known = loose.misfits.find(candidate.flow->id);
+    const auto known = loose.misfits.find(FlowId{candidate.flow->id});
     const int before = known != loose.misfits.end() ? known->second : loose.attempts;
     candidate.misfits = std::min(before + (candidate.fit == Fit::near ? 1 : 0), 255);
     if (known != loose.misfits.end()) {
       known->second = candidate.misfits;
     } else if (scores_kept_ < most_scores) {
-      loose.misfits[candidate.flow->id] = candidate.misfits;
+      loose.misfits[FlowId{candidate.flow->id}] = candidate.misfits;
       ++scores_kept_;
     } else {
       crowded_ = true;
@@ -150,7 +155,7 @@ Flow* Pairer::choose(int lead) const {
 
 bool Pairer::try_to_pair(Flow& responder, const Packet& response, const OpcodeInfo& info) {
   HostLink& link = *responder.link->reverse;
-  LooseResponses* loose = responder.loose.get();
+  LooseResponses* loose = responder.loose();
   if (link.unpaired.empty() || (loose != nullptr && loose->all.count < loose->next_attempt))
     return false;
   gather(responder, response, info);
@@ -166,7 +171,8 @@ bool Pairer::try_to_pair(Flow& responder, const Packet& response, const OpcodeIn
   Flow* chosen =
       candidates_.size() == 1 && !crowded_ && (beyond_doubt || patient) ? lone.flow : nullptr;
   if (chosen == nullptr) {
-    if (loose == nullptr) loose = (responder.loose = std::make_unique<LooseResponses>()).get();
+    if (loose == nullptr)
+      loose = (responder.extras().loose = std::make_unique<LooseResponses>()).get();
     score(*loose);
     // Looking at many candidates is dear, so look less and less often.
     loose->next_attempt =
@@ -182,8 +188,8 @@ bool Pairer::try_to_pair(Flow& responder, const Packet& response, const OpcodeIn
 
 void Pairer::keep_loose(Flow& responder, const Packet& response, const OpcodeInfo& info,
                         Observation& seen) {
-  if (!responder.loose) responder.loose = std::make_unique<LooseResponses>();
-  LooseResponses& loose = *responder.loose;
+  if (!responder.loose()) responder.extras().loose = std::make_unique<LooseResponses>();
+  LooseResponses& loose = *responder.loose();
   if (info.role == Role::read_response) {
     if (!loose.lane) {
       loose.lane = std::make_unique<Lane>();
@@ -218,8 +224,8 @@ void Pairer::keep_loose(Flow& responder, const Packet& response, const OpcodeInf
     (syndrome.is_rnr() ? loose.rnr_naks : loose.sequence_naks).add(response.moment());
     std::vector<FlowId>& naks = responder.link->reverse->unclaimed_naks;
     if (naks.size() < most_unclaimed_naks &&
-        std::find(naks.begin(), naks.end(), responder.id) == naks.end()) {
-      naks.push_back(responder.id);
+        std::find(naks.begin(), naks.end(), FlowId{responder.id}) == naks.end()) {
+      naks.push_back(FlowId{responder.id});
     }
     // The sequence NAK behind an RNR NAK is part of it.
     if (syndrome.is_sequence_nak() && Syndrome{loose.latest.syndrome}.is_rnr() &&
@@ -241,15 +247,15 @@ void Pairer::join(Flow& a, Flow& b, Pairing how) {
     unlist(*flow);
     flow->by_handshake = how == Pairing::cm;
     flow->answers = flow->peer->requests.get();
-    books_.facts.flows[flow->id].peer = flow->peer_id = flow->peer->id;
+    books_.facts.flows[flow->id].peer = flow->peer->id;
     if (!flow->requests) continue;
     Stream& stream = flow->requests->stream();
     if (stream.pairing == Pairing::unpaired) {
       stream.pairing = how;
-      stream.src_qp = flow->peer->key.dest_qp();
+      stream.src_qp = flow->peer->qp.dest_qp();
     }
     books_.facts.flows[flow->peer->id].answers = stream.id;
-    if (flow->peer->loose) adopt_loose(*flow->peer);
+    if (flow->peer->loose()) adopt_loose(*flow->peer);
   }
 }
 
@@ -257,12 +263,11 @@ void Pairer::separate(Flow& flow) {
   if (flow.peer == nullptr) return;
   flow.peer->by_handshake = flow.by_handshake = false;
   flow.peer->answers = flow.answers = nullptr;
-  flow.peer->peer_id = flow.peer_id = no_flow;
   std::exchange(flow.peer, nullptr)->peer = nullptr;
 }
 
 void Pairer::adopt_loose(Flow& responder) {
-  LooseResponses& loose = *responder.loose;
+  LooseResponses& loose = *responder.loose();
   StreamTracker& tracker = *responder.peer->requests;
   if (loose.all && tracker.fit(loose.latest, opcode_info(loose.latest.opcode)) != Fit::none) {
     Stream& stream = tracker.stream();
@@ -281,7 +286,7 @@ void Pairer::adopt_loose(Flow& responder) {
 }
 
 void Pairer::file_loose(Flow& responder, bool orphaned) {
-  LooseResponses& loose = *responder.loose;
+  LooseResponses& loose = *responder.loose();
   HostPairFacts& facts = responder.link->reverse->facts;
   if (orphaned) facts.orphan_responses.add(loose.all);
   if (loose.sequence_naks) facts.orphan_sequence_naks.add(loose.sequence_naks);
@@ -297,17 +302,17 @@ void Pairer::file_loose(Flow& responder, bool orphaned) {
                                        .psn = nak->psn.value()});
   }
   scores_kept_ -= loose.misfits.size();
-  responder.loose.reset();
+  responder.extras().loose.reset();
 }
 
 /// `responders` fit several of the link's streams. Which is whose is unknown, but how far they all
 /// got is not.
 void Pairer::settle_ambiguous(HostLink& link, const std::vector<Flow*>& responders) {
-  const Psn origin = responders.front()->loose->latest.psn;
+  const Psn origin = responders.front()->loose()->latest.psn;
   std::vector<std::int32_t> answered;
   answered.reserve(responders.size());
   for (const Flow* responder : responders)
-    answered.push_back(responder->loose->latest.psn - origin);
+    answered.push_back(responder->loose()->latest.psn - origin);
   std::sort(answered.begin(), answered.end(), std::greater{});
 
   std::vector<std::pair<std::int32_t, FlowId>> sent;
@@ -328,21 +333,21 @@ void Pairer::settle_ambiguous(HostLink& link, const std::vector<Flow*>& responde
 
 void Pairer::finish() {
   std::vector<Flow*> waiting;
-  for (Flow& flow : table_.flows()) {
-    if (flow.loose) waiting.push_back(&flow);
+  for (FlowId id = 0; id < table_.size(); ++id) {
+    if (table_[id].loose()) waiting.push_back(&table_[id]);
   }
   // The one that got furthest has the fewest candidates, and each pair made leaves the next fewer.
   std::stable_sort(waiting.begin(), waiting.end(), [](const Flow* a, const Flow* b) {
-    return a->loose->latest.psn.value() > b->loose->latest.psn.value();
+    return a->loose()->latest.psn.value() > b->loose()->latest.psn.value();
   });
   std::map<std::pair<Address, Address>, std::vector<Flow*>> ambiguous;
   for (bool again = true; again;) {
     again = false;
     ambiguous.clear();
     for (Flow* responder : waiting) {
-      if (!responder->loose || responder->peer != nullptr || !responder->loose->all) continue;
-      LooseResponses& loose = *responder->loose;
-      std::vector<Flow*>& rivals = ambiguous[{responder->key.src, responder->key.dst}];
+      if (!responder->loose() || responder->peer != nullptr || !responder->loose()->all) continue;
+      LooseResponses& loose = *responder->loose();
+      std::vector<Flow*>& rivals = ambiguous[{responder->link->src, responder->link->dst}];
       if (rivals.size() < most_candidates) {
         gather(*responder, loose.latest, opcode_info(loose.latest.opcode));
         narrow_by_hints(*responder, loose.latest);
@@ -359,13 +364,13 @@ void Pairer::finish() {
   }
   for (auto& [hosts, responders] : ambiguous) {
     std::erase_if(responders,
-                  [](const Flow* flow) { return !flow->loose || flow->peer != nullptr; });
+                  [](const Flow* flow) { return !flow->loose() || flow->peer != nullptr; });
     if (responders.empty()) continue;
     settle_ambiguous(*responders.front()->link->reverse, responders);
     for (Flow* responder : responders) file_loose(*responder, false);
   }
   for (Flow* responder : waiting) {
-    if (responder->loose) file_loose(*responder, true);
+    if (responder->loose()) file_loose(*responder, true);
   }
 }
 

@@ -13,12 +13,12 @@ class Pairer {
   Pairer(TransportBooks& books, FlowTable& table) : books_{books}, table_{table} {}
 
   /// Keeps an unpaired flow findable by the PSN of its latest request.
-  void on_unpaired_request(Flow& flow, const Packet& packet);
+  [[gnu::noinline]] void on_unpaired_request(Flow& flow, const Packet& packet);
   /// Tries to pair the flow of a response. Returns whether it now has a peer.
   bool try_to_pair(Flow& responder, const Packet& response, const OpcodeInfo& info);
   /// Counts a response that has no stream yet.
-  void keep_loose(Flow& responder, const Packet& response, const OpcodeInfo& info,
-                  Observation& seen);
+  [[gnu::noinline]] void keep_loose(Flow& responder, const Packet& response, const OpcodeInfo& info,
+                                    Observation& seen);
 
   void join(Flow& a, Flow& b, Pairing how);
   void separate(Flow& flow);

@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "base/prefetch.h"
 #include "track/transport/host_link.h"
 #include "track/transport/transport_facts.h"
 
@@ -44,6 +45,8 @@ class Recovery {
  public:
   Recovery(TransportBooks& books, HostLink& link, Stream& stream);
 
+  static void prefetch_episode(const Recovery* recovery) { prefetch<7 * cache_line>(recovery); }
+
   bool active() const { return episode_.has_value(); }
   /// The PSN that a NAK asked for and that has not been resent since.
   std::optional<Sequence> wanted() const;
@@ -63,7 +66,8 @@ class Recovery {
   void on_rewind(const Rewind& rewind, const Position& position);
   void on_resends(std::uint32_t count, bool original_missing, const Position& position);
   /// `position` is from before the response. `through` is what it acknowledges.
-  void on_acknowledgement(Sequence through, bool solicited, const Position& position);
+  [[gnu::noinline]] void on_acknowledgement(Sequence through, bool solicited,
+                                            const Position& position);
   void on_read_response(Sequence sequence, const Position& position);
   void on_late_original(Sequence sequence, const Position& position);
   /// A packet that was never sent before.

@@ -62,6 +62,7 @@ void StreamTracker::on_new_request(const Packet& packet, const OpcodeInfo& info,
   span_guessed_ = false;
   if (packet.damaged()) [[unlikely]] {
     ++damaged_waiting_;
+    sent_damaged_ = true;
     last_damaged_ = sequence;
   }
 
@@ -87,7 +88,7 @@ void StreamTracker::on_new_request(const Packet& packet, const OpcodeInfo& info,
   if (response_packets_ != 0) most_in_flight_ = std::max(most_in_flight_, in_flight);
   if (log() != nullptr && reliable_ && !seen.has(mark::retransmission) &&
       (response_packets_ != 0 || sequence < blind_history)) {
-    log()->at(packet.frame).original_or_in_flight = in_flight;
+    log()->set(packet.frame, &FrameNote::original_or_in_flight, in_flight);
   }
 }
 
@@ -133,9 +134,8 @@ void StreamTracker::end_message(const Packet& packet, const OpcodeInfo& info, Ob
   largest_message_ = std::max(largest_message_, size);
   seen.marks |= mark::ends_message;
   if (log() != nullptr) {
-    FrameNote& note = log()->at(packet.frame);
-    note.verb = info.verb;
-    note.message_bytes = size;
+    log()->edit(packet.frame,
+                [verb = info.verb, size](FrameNote& note) { note.end_message(verb, size); });
   }
 }
 
@@ -374,10 +374,11 @@ void StreamTracker::count_old(const Packet& packet, const OldPacket& old, Observ
   }
   if (log() == nullptr) return;
   if (!old.first_sighting && old.kind != OldPacket::late)
-    log()->at(packet.frame).original_or_in_flight = old.before.frame;
+    log()->set(packet.frame, &FrameNote::original_or_in_flight, old.before.frame);
   if (old.earlier_was_late) {
-    FrameNote& earlier = log()->at(old.before.frame);
-    earlier.marks = (earlier.marks & ~mark::retransmission) | mark::out_of_order;
+    log()->edit(old.before.frame, [](FrameNote& earlier) {
+      earlier.marks = (earlier.marks & ~mark::retransmission) | mark::out_of_order;
+    });
   }
 }
 

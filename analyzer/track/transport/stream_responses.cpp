@@ -64,16 +64,17 @@ void StreamTracker::catch_up(const Packet& response) {
   }
   most_outstanding_ = 0;
   if (latest.frame > last_.frame) last_ = latest;
-  if (log() != nullptr) log()->at(response.frame).stream = id_;
+  if (log() != nullptr) log()->set(response.frame, &FrameNote::stream, id_);
 }
 
 void StreamTracker::time_ack(const Sent& request, const Packet& packet, Observation& seen) {
-  if (log() != nullptr) log()->at(packet.frame).ack_link = request.frame;
+  if (log() != nullptr) log()->set(packet.frame, &FrameNote::ack_link, request.frame);
   // Which sending of a resent packet an ACK answers is unknown.
   if (request.resent || packet.time < request.time) return;
   seen.ack_rtt = packet.time - request.time;
+  if (seen.ack_rtt > ack_latency_.most())
+    link_.longest_rtt = std::max(link_.longest_rtt, seen.ack_rtt);
   ack_latency_.add(seen.ack_rtt);
-  link_.longest_rtt = std::max(link_.longest_rtt, seen.ack_rtt);
   rtt_ = std::max<Nanos>(rtt_ == 0 ? seen.ack_rtt : rtt_ + (seen.ack_rtt - rtt_) / 8, 1);
 }
 
@@ -123,7 +124,7 @@ void StreamTracker::acknowledge(Sequence end, const Packet& packet, Observation&
     messages_.pop();
   }
   link_.largest_answered = std::max(link_.largest_answered, largest_answered_);
-  if (damaged_waiting_ != 0 && last_damaged_ < end) [[unlikely]] {
+  if (sent_damaged_ && last_damaged_ < end) [[unlikely]] {
     link_.facts.damaged_but_acknowledged += std::exchange(damaged_waiting_, 0);
   }
 }
@@ -139,16 +140,17 @@ void StreamTracker::complete(const Message& message, const Packet& response) {
   if (log() == nullptr) return;
   const Sent* last = requests_.find(message.end() - 1);
   if (message.verb == Verb::read) {
-    log()->at(message.frame).latency = latency;
+    log()->set(message.frame, &FrameNote::latency, latency);
   } else if (last != nullptr) {
-    log()->at(last->frame).latency = latency;
+    log()->set(last->frame, &FrameNote::latency, latency);
   }
 }
 
 void StreamTracker::log_acknowledged(Sequence end, FrameNumber frame) {
   const Sequence stop = std::min(end, requests_.next);
   for (Sequence each = std::max(acked_, stop - requests_.capacity()); each < stop; ++each) {
-    if (const Sent* sent = requests_.find(each)) log()->at(sent->frame).ack_link = frame;
+    if (const Sent* sent = requests_.find(each))
+      log()->set(sent->frame, &FrameNote::ack_link, frame);
   }
 }
 
@@ -169,9 +171,10 @@ void StreamTracker::on_nak(Sequence sequence, const Packet& packet, Observation&
   }
   const Stuck stuck = stuck_on(sequence);
   if (log() != nullptr && stuck.since.frame != 0 && stuck.since.frame != packet.frame) {
-    log()->at(packet.frame).related = stuck.since.frame;
-    FrameNumber& link = log()->at(stuck.since.frame).related;
-    if (link == 0) link = packet.frame;
+    log()->set(packet.frame, &FrameNote::related, stuck.since.frame);
+    log()->edit(stuck.since.frame, [&](FrameNote& note) {
+      if (note.related == 0) note.related = packet.frame;
+    });
   }
   if (syndrome.is_fatal()) on_fatal_nak(sequence, packet);
   if (syndrome.is_fatal() || stale) return;
@@ -274,7 +277,7 @@ void StreamTracker::on_read_response(Sequence sequence, const Packet& packet,
   largest_answered_ = std::max(largest_answered_, packet.payload_length);
 
   if (read != nullptr) {
-    if (log() != nullptr) log()->at(packet.frame).related = read->frame;
+    if (log() != nullptr) log()->set(packet.frame, &FrameNote::related, read->frame);
     if (const Sent* request = info.first ? requests_.find(sequence) : nullptr)
       time_ack(*request, packet, seen);
     // The requester has had the holes seen before it sent this READ for a round trip, and kept
@@ -325,7 +328,7 @@ void StreamTracker::on_old_read_response(Sequence sequence, const Packet& packet
     reread_end_ = responses_->next;
     reread_frame_ = 0;
   }
-  if (log() != nullptr) log()->at(packet.frame).related = reread_frame_;
+  if (log() != nullptr) log()->set(packet.frame, &FrameNote::related, reread_frame_);
   reread_next_ = sequence + 1;
   recovery().on_resends(old.earlier_was_late ? 0 : 1 + old.also_resent, false, position());
   recovery_->on_read_response(sequence - old.also_resent, position());

@@ -150,7 +150,7 @@ void StreamTracker::close() {
   stream_.span.last = last_;
   stream_.response_packets += response_packets_;
   stream_.packets = request_packets_ + stream_.response_packets;
-  stream_.messages_by_verb = messages_by_verb_;
+  std::copy(messages_by_verb_.begin(), messages_by_verb_.end(), stream_.messages_by_verb.begin());
   stream_.messages =
       std::accumulate(messages_by_verb_.begin(), messages_by_verb_.end(), std::uint64_t{0});
   stream_.payload_bytes += payload_bytes_;

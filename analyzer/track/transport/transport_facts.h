@@ -171,9 +171,8 @@ struct Connection {
 };
 
 struct FlowFacts {
-  Address src;
-  Address dst;
-  std::uint32_t dest_qp = 0;
+  /// Into TransportFacts::directions.
+  std::uint32_t direction = 0;
   FlowId peer = no_flow;
   /// The stream whose requests this flow carries, and the one whose responses it carries.
   StreamId requests = no_stream;
@@ -181,7 +180,7 @@ struct FlowFacts {
   std::uint16_t pkey = 0;
   /// Payload of its First and Middle packets; 0 if it had none.
   std::uint16_t mtu = 0;
-  Moment first;
+  FrameNumber first_frame = 0;
 };
 
 /// Traffic in one direction between two hosts that exchange RDMA.
@@ -216,6 +215,8 @@ struct TransportFacts {
   std::deque<Connection> connections;
   /// By FlowId.
   std::vector<FlowFacts> flows;
+  /// Senders and receivers, which many flows share.
+  std::vector<std::pair<Address, Address>> directions;
   std::map<std::pair<Address, Address>, HostPairFacts> host_pairs;
 
   /// Whether any RDMA packet went from `src` to `dst`.

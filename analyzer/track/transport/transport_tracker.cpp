@@ -8,49 +8,55 @@
 
 namespace rdmascope {
 
-void TransportTracker::on_packet(const Packet& packet, Flow* likely_flow, Observation& seen) {
+void TransportTracker::on_packet(const Packet& packet, Observation& seen) {
   const OpcodeInfo& info = opcode_info(packet.opcode);
   const bool datagram = info.transport == Transport::ud;
-  if (datagram && is_management_qp(packet.dest_qp)) [[unlikely]] {
-    on_management(packet, seen);
-    return;
-  }
-  Flow* flow = likely_flow;
-  if (flow == nullptr || flow->key != FlowKey::of(packet, datagram) || flow->retired ||
-      flow->continues != nullptr) [[unlikely]] {
-    const FlowKey key = FlowKey::of(packet, datagram);
-    flow = table_.find(key);
-    if (flow == nullptr) flow = open_flow(packet, info, key);
-    if (flow == nullptr) {
-      count_nak(packet);
-      return;
-    }
-  }
-  if (!flow->ids_vary) flow->ids_vary = packet.ip_id != flow->first_ip_id;
+  if (datagram && is_management_qp(packet.dest_qp)) return on_management(packet, seen);
+  const FlowKey key = FlowKey::of(packet, datagram);
+  Flow* flow = table_.find(key);
+  if (flow == nullptr) flow = open_flow(packet, info, key);
+  if (flow == nullptr) return count_nak(packet);
 
   // A packet that its receiver will discard for its CRC may have any PSN, and acknowledges nothing.
   const bool garbled = packet.damaged() && flow->had_good_crc;
-  if (packet.icrc == CrcStatus::good && !flow->had_good_crc) flow->had_good_crc = !packet.damaged();
+  note_sender(*flow, packet, packet.icrc == CrcStatus::good && !packet.damaged());
   if (info.role == Role::unknown || info.role == Role::cnp || datagram ||
-      info.transport == Transport::rd || packet.payload_at == Packet::absent) [[unlikely]] {
+      info.transport == Transport::rd || packet.payload_at == Packet::absent) {
     on_unsequenced(*flow, packet, info, seen);
-  } else if (garbled && !is_plausible(*flow, packet, info)) [[unlikely]] {
-    is_copy(*flow, packet, true, seen);
+  } else if (garbled && !is_plausible(*flow, packet, info)) {
+    is_copy(*flow, packet, seen, [] { return true; });
   } else {
-    if (!info.last) flow->mtu = packet.payload_length;
-    if (info.role == Role::request) {
-      on_request(flow, packet, info, seen);
-    } else {
-      on_response(*flow, packet, info, seen);
-    }
+    flow = on_sequenced(*flow, packet, info, seen);
   }
+  if (flow->peer != nullptr) seen.peer_flow = flow->peer->id;
+  count_packet(*flow, packet, seen);
+}
 
-  seen.flow = flow->id;
-  seen.peer_flow = flow->peer_id;
+void TransportTracker::on_ordinary(Flow& flow, const Packet& packet, Observation& seen) {
+  note_sender(flow, packet, packet.icrc == CrcStatus::good);
+  count_packet(*on_sequenced(flow, packet, opcode_info(packet.opcode), seen), packet, seen);
+}
+
+void TransportTracker::note_sender(Flow& flow, const Packet& packet, bool good_crc) {
+  if (!flow.ids_vary) flow.ids_vary = packet.ip_id != flow.first_ip_id;
+  if (good_crc > flow.had_good_crc) flow.had_good_crc = true;
+}
+
+/// Returns the flow that took the packet, which is a new one if its QP number has been reused.
+Flow* TransportTracker::on_sequenced(Flow& flow, const Packet& packet, const OpcodeInfo& info,
+                                     Observation& seen) {
+  if (!info.last) flow.mtu = packet.payload_length;
+  if (info.role == Role::request) return on_request(&flow, packet, info, seen);
+  on_response(flow, packet, info, seen);
+  return &flow;
+}
+
+void TransportTracker::count_packet(const Flow& flow, const Packet& packet, Observation& seen) {
+  seen.flow = flow.id;
   if (seen.has(mark::duplicate)) [[unlikely]] {
-    flow->link->facts.copies.add(packet.moment());
+    flow.link->facts.copies.add(packet.moment());
   } else {
-    ++flow->link->rdma_packets;
+    ++flow.link->rdma_packets;
   }
 }
 
@@ -66,14 +72,17 @@ bool TransportTracker::is_plausible(const Flow& flow, const Packet& packet,
   return ahead <= reach && (ahead >= -reach || tracker.recovering());
 }
 
-void TransportTracker::on_request(Flow*& flow, const Packet& packet, const OpcodeInfo& info,
-                                  Observation& seen) {
-  if (!flow->requests || !flow->requests->expects(packet.psn) || flow->held) [[unlikely]] {
-    if (!on_unexpected_request(flow, packet, info, seen)) return;
+Flow* TransportTracker::on_request(Flow* flow, const Packet& packet, const OpcodeInfo& info,
+                                   Observation& seen) {
+  if (!flow->requests || !flow->requests->expects(packet.psn) || flow->held()) [[unlikely]] {
+    Flow* taker = flow;
+    if (!on_unexpected_request(taker, packet, info, seen)) return taker;
+    flow = taker;
   }
   if (flow->peer == nullptr && flow->requests->reliable())
     pairer_.on_unpaired_request(*flow, packet);
   flow->requests->on_request(packet, info, seen);
+  return flow;
 }
 
 void TransportTracker::on_response(Flow& flow, const Packet& packet, const OpcodeInfo& info,
@@ -81,12 +90,13 @@ void TransportTracker::on_response(Flow& flow, const Packet& packet, const Opcod
   StreamTracker* tracker = flow.answers;
   if (info.role == Role::acknowledge) {
     const bool is_ack = Syndrome{packet.syndrome}.is_ack();
-    const bool unrepeatable = tracker == nullptr ? !is_ack && !Syndrome{packet.syndrome}.is_rnr()
-                              : is_ack
-                                  ? tracker->acks_once(packet.psn) ||
-                                        (!tracker->recovering() && flow.link->reverse->facts.copies)
-                                  : tracker->repeats_nak(packet.psn);
-    if (is_copy(flow, packet, unrepeatable, seen)) {
+    const auto unrepeatable = [&] {
+      if (tracker == nullptr) return !is_ack && !Syndrome{packet.syndrome}.is_rnr();
+      if (!is_ack) return tracker->repeats_nak(packet.psn);
+      return tracker->acks_once(packet.psn) ||
+             (!tracker->recovering() && flow.link->reverse->facts.copies);
+    };
+    if (is_copy(flow, packet, seen, unrepeatable)) {
       if (tracker != nullptr) seen.stream = tracker->id();
       return;
     }
@@ -123,15 +133,10 @@ void TransportTracker::count_nak(const Packet& packet) {
   totals.fatal_naks += syndrome.is_fatal() ? 1 : 0;
 }
 
-bool TransportTracker::is_copy(Flow& flow, const Packet& packet, bool unrepeatable,
-                               Observation& seen) {
-  const FrameNumber original = copies_.original_of(
-      packet, flow.id, {flow.ids_vary, unrepeatable, mostly_doubled(books_.ledger.totals)});
-  if (original == 0) return false;
+void TransportTracker::mark_copy(const Packet& packet, FrameNumber original, Observation& seen) {
   seen.marks |= mark::duplicate;
-  if (books_.ledger.log != nullptr)
-    books_.ledger.log->at(packet.frame).original_or_in_flight = original;
-  return true;
+  if (FrameLog* log = books_.ledger.log)
+    log->set(packet.frame, &FrameNote::original_or_in_flight, original);
 }
 
 void TransportTracker::on_unsequenced(Flow& flow, const Packet& packet, const OpcodeInfo& info,
@@ -142,22 +147,24 @@ void TransportTracker::on_unsequenced(Flow& flow, const Packet& packet, const Op
     const Flow* slowed = flow.peer != nullptr && flow.peer->requests ? flow.peer : &flow;
     if (slowed->requests && flow.peer != nullptr) seen.stream = slowed->requests->id();
   }
-  seen.stream = datagram ? flow.datagram_stream : seen.stream;
-  if (is_copy(flow, packet, datagram, seen)) return;
+  // Datagrams need no tracker.
+  StreamId& datagram_stream = books_.facts.flows[flow.id].requests;
+  if (datagram) seen.stream = datagram_stream;
+  if (is_copy(flow, packet, seen, [&] { return datagram; })) return;
   if (info.role == Role::unknown) ++ledger.totals.unknown_opcodes;
   if (info.transport == Transport::rd) ++ledger.totals.rd_or_dc_packets;
   if (!datagram) return;
 
-  if (flow.datagram_stream == no_stream) {
+  if (datagram_stream == no_stream) {
     Stream* added = ledger.add_stream(packet, Transport::ud);
     if (added == nullptr) return;
     if (!packet.headers_cut) {
       added->src_qp = packet.src_qp();
       added->pairing = Pairing::inferred;
     }
-    seen.stream = books_.facts.flows[flow.id].requests = flow.datagram_stream = added->id;
+    seen.stream = datagram_stream = added->id;
   }
-  Stream& stream = ledger.streams[flow.datagram_stream];
+  Stream& stream = ledger.streams[datagram_stream];
   const Nanos pause = packet.time - stream.span.last.time;
   add_time(pause > millisecond ? stream.time_spent.idle : stream.time_spent.sending, pause);
   stream.span.include(packet.moment());
@@ -175,13 +182,10 @@ void TransportTracker::on_management(const Packet& packet, Observation& seen) {
   for (std::size_t at = 0; at + 8 <= std::min<std::size_t>(datagram.size(), 32); at += 8) {
     scope = mix(scope, load_le<std::uint64_t>(&datagram[at]));
   }
-  const FrameNumber original = copies_.original_of(
-      packet, scope, {packet.ip_id > 1, true, mostly_doubled(books_.ledger.totals)});
-  if (original != 0) {
-    seen.marks |= mark::duplicate;
-    if (books_.ledger.log != nullptr)
-      books_.ledger.log->at(packet.frame).original_or_in_flight = original;
-  }
+  const FrameNumber original = copies_.original_of(packet, scope, [&] {
+    return CopyFilter::Grounds{packet.ip_id > 1, true, mostly_doubled(books_.ledger.totals)};
+  });
+  if (original != 0) mark_copy(packet, original, seen);
   const bool is_cm =
       !datagram.empty() && read<mad::management_class>(datagram.data()) == mad::connection_manager;
   HostLink* link =
@@ -196,16 +200,15 @@ void TransportTracker::on_management(const Packet& packet, Observation& seen) {
   if (const auto event = connections_.on_datagram(packet, datagram)) on_handshake(packet, *event);
 }
 
-TransportFacts TransportTracker::finish(Moment /*end*/) {
-  std::deque<Flow>& flows = table_.flows();
-  // Releasing may add flows, so iterators would not last.
-  for (FlowId id = 0; id < flows.size(); ++id) {
-    Flow& flow = flows[id];
-    if (flow.held) release_held(flow, held_lies_outside(flow));
+TransportFacts TransportTracker::finish() {
+  for (FlowId id = 0; id < table_.size() && flows_in_doubt_ != 0; ++id) {
+    Flow& flow = table_[id];
+    if (flow.held()) release_held(flow, held_lies_outside(flow));
   }
   pairer_.finish();
   TransportFacts& facts = books_.facts;
-  for (Flow& flow : flows) {
+  for (FlowId id = 0; id < table_.size(); ++id) {
+    Flow& flow = table_[id];
     facts.flows[flow.id].mtu = flow.mtu;
     flow.link->facts.had_good_crc |= flow.had_good_crc;
     end_stream(flow);
@@ -215,7 +218,10 @@ TransportFacts TransportTracker::finish(Moment /*end*/) {
     link.facts.largest_answered = link.largest_answered;
     link.facts.last_answer = link.last_answer();
     link.facts.worst_burst = link.bursts.worst();
-    facts.host_pairs.emplace(std::pair{link.facts.src, link.facts.dst}, std::move(link.facts));
+    link.facts.src = link.src;
+    link.facts.dst = link.dst;
+    facts.host_pairs.emplace(facts.directions.emplace_back(link.src, link.dst),
+                             std::move(link.facts));
   }
   std::stable_sort(facts.troubles.begin(), facts.troubles.end(),
                    [](const Trouble& a, const Trouble& b) { return a.stream < b.stream; });

@@ -3,13 +3,13 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include <span>
 #include <tuple>
 
 #include "track/ledger.h"
 #include "track/transport/connection_tracker.h"
 #include "track/transport/copy_filter.h"
 #include "track/transport/flow_table.h"
+#include "track/transport/look_ahead.h"
 #include "track/transport/pairing.h"
 #include "track/transport/transport_facts.h"
 
@@ -19,13 +19,11 @@ class TransportTracker {
  public:
   explicit TransportTracker(Ledger& ledger) : books_{ledger} {}
 
-  static constexpr std::size_t most_looked_at = 64;
-
-  /// Fetches into the cache the state that the next few packets will need, and guesses their flows.
-  void look_ahead(std::span<const Packet> packets, std::span<Flow*> flows);
-  /// `likely_flow` is look_ahead()'s guess, or null.
-  void on_packet(const Packet& packet, Flow* likely_flow, Observation& seen);
-  TransportFacts finish(Moment end);
+  LookAhead look_ahead() const { return {table_.index(), copies_}; }
+  void on_packet(const Packet& packet, Observation& seen);
+  /// The same with fewer tests, for a packet that is_ordinary() and a flow that takes() it.
+  void on_ordinary(Flow& flow, const Packet& packet, Observation& seen);
+  TransportFacts finish();
 
  private:
   /// One end of a connection that the CM has set up: sender, receiver, destination QP, VNI.
@@ -38,16 +36,31 @@ class TransportTracker {
   };
 
   Flow* open_flow(const Packet& packet, const OpcodeInfo& info, const FlowKey& key);
-  void on_request(Flow*& flow, const Packet& packet, const OpcodeInfo& info, Observation& seen);
-  bool on_unexpected_request(Flow*& flow, const Packet& packet, const OpcodeInfo& info,
-                             Observation& seen);
+  static void note_sender(Flow& flow, const Packet& packet, bool good_crc);
+  Flow* on_sequenced(Flow& flow, const Packet& packet, const OpcodeInfo& info, Observation& seen);
+  static void count_packet(const Flow& flow, const Packet& packet, Observation& seen);
+  Flow* on_request(Flow* flow, const Packet& packet, const OpcodeInfo& info, Observation& seen);
+  [[gnu::noinline]] bool on_unexpected_request(Flow*& flow, const Packet& packet,
+                                               const OpcodeInfo& info, Observation& seen);
   void on_response(Flow& flow, const Packet& packet, const OpcodeInfo& info, Observation& seen);
-  StreamTracker* find_requests(Flow& responder, const Packet& response, const OpcodeInfo& info);
+  [[gnu::noinline]] StreamTracker* find_requests(Flow& responder, const Packet& response,
+                                                 const OpcodeInfo& info);
   static bool is_plausible(const Flow& flow, const Packet& packet, const OpcodeInfo& info);
   void on_unsequenced(Flow& flow, const Packet& packet, const OpcodeInfo& info, Observation& seen);
   void on_management(const Packet& packet, Observation& seen);
   void on_handshake(const Packet& packet, ConnectionTracker::Event event);
-  bool is_copy(Flow& flow, const Packet& packet, bool unrepeatable, Observation& seen);
+  /// `unrepeatable()` says whether the sender had no reason to send the same again.
+  template <typename Unrepeatable>
+  bool is_copy(const Flow& flow, const Packet& packet, Observation& seen,
+               Unrepeatable unrepeatable) {
+    const FrameNumber original = copies_.original_of(packet, flow.id, [&] {
+      return CopyFilter::Grounds{flow.ids_vary, unrepeatable(),
+                                 mostly_doubled(books_.ledger.totals)};
+    });
+    if (original != 0) mark_copy(packet, original, seen);
+    return original != 0;
+  }
+  [[gnu::noinline]] void mark_copy(const Packet& packet, FrameNumber original, Observation& seen);
   void count_nak(const Packet& packet);
   bool start_stream(Flow& flow, const Packet& packet, const OpcodeInfo& info);
   void end_stream(Flow& flow);
@@ -56,7 +69,7 @@ class TransportTracker {
   void resolve_doubts(Flow& responder, const Packet& response, const OpcodeInfo& info);
   Flow* release_held(Flow& flow, bool is_new_connection);
   static bool held_lies_outside(const Flow& flow) {
-    return !flow.held->empty() && flow.requests->lies_outside(flow.held->front().psn);
+    return !flow.held()->empty() && flow.requests->lies_outside(flow.held()->front().psn);
   }
   Handshake* handshake_of(const FlowKey& key);
 

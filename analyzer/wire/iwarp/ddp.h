@@ -45,7 +45,9 @@ class Header {
   }
 
   /// Both versions are 1, and the reserved bits beside them are clear.
-  bool has_known_control() const { return (load_be16(bytes_) & 0x3ff0) == 0x0140; }
+  bool has_known_control() const { return (load_be16(bytes_) & control_mask) == known_control; }
+  static constexpr std::uint16_t control_mask = 0x3ff0;
+  static constexpr std::uint16_t known_control = 0x0140;
 
   /// Whether the buffer model, queue and length are those of its opcode.
   bool suits_opcode(std::uint32_t segment_length) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstdint>
 
 #include "base/time.h"
@@ -60,9 +61,24 @@ inline bool may_start_fpdu(const std::uint8_t* bytes) {
 
 /// The first offset at which an FPDU may start, or the first with too few bytes left to tell.
 inline std::size_t find_fpdu_start(Bytes bytes) {
+  using Block = std::uint8_t __attribute__((vector_size(16)));
+  using ddp::Header;
   std::size_t at = 0;
-  while (at + Fpdu::shortest_head <= bytes.size() && !may_start_fpdu(&bytes[at])) ++at;
-  return at;
+  while (true) {
+    // The control bytes rule out nearly every offset, and can be tested for many at once.
+    for (; at + sizeof(Block) + Fpdu::shortest_head <= bytes.size(); at += sizeof(Block)) {
+      const std::uint8_t* control = &bytes[at + mpa::length_size];
+      const auto known =
+          ((load_le<Block>(control) & (Header::control_mask >> 8)) == Header::known_control >> 8) &
+          ((load_le<Block>(control + 1) & (Header::control_mask & 0xff)) ==
+           (Header::known_control & 0xff));
+      const auto halves = std::bit_cast<std::array<std::uint64_t, 2>>(known);
+      if ((halves[0] | halves[1]) != 0) break;
+    }
+    for (const std::size_t end = at + sizeof(Block); at < end; ++at) {
+      if (at + Fpdu::shortest_head > bytes.size() || may_start_fpdu(&bytes[at])) return at;
+    }
+  }
 }
 
 }  // namespace rdmascope

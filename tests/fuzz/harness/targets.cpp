@@ -23,6 +23,7 @@
 #include "report/policy_draft.h"
 #include "report/sections/sections.h"
 #include "report/subnet/subnet_dot.h"
+#include "report/subnet/subnet_json.h"
 #include "report/subnet/subnet_tables.h"
 #include "report/text/text_report.h"
 #include "rules/judge.h"
@@ -79,12 +80,10 @@ Facts describe_script(const Script& script) {
   return facts;
 }
 
-Facts facts_of_script(const Script& script, bool keep_notes) {
+std::vector<Packet> packets_of(const Script& script) {
   std::vector<Packet> packets;
   for (const Scene& scene : script) packets.push_back(decode_scene(scene, packets.size() + 1));
-  Engine engine{{.keep_notes = keep_notes}};
-  engine.feed(packets);
-  return engine.finish();
+  return packets;
 }
 
 /// Returns the JSON.
@@ -107,6 +106,11 @@ std::string write_all_formats(const Report& report) {
 void run_reader(Bytes input) {
   // Enough to cross several batches, and short of what a decompression bomb would cost.
   constexpr std::uint64_t most_frames = 100'000;
+  // Where deflate data refers too far back, ISA-L may or may not count the bytes of that one match.
+  bool may_differ = false;
+  const auto note_problem = [&](std::string_view message) {
+    may_differ = may_differ || message.find("gzip data is corrupt") != std::string_view::npos;
+  };
   const auto read_in = [&](std::size_t piece) {
     std::uint64_t frames = 0;
     std::uint64_t sum = 0;
@@ -120,29 +124,34 @@ void run_reader(Bytes input) {
           ++frames;
         }
       }
-    } catch (const InputError&) {
+      for (const ReadProblem& problem : source->info().problems) note_problem(problem.message);
+    } catch (const InputError& error) {
+      note_problem(error.what());
       promise(frames == 0, "an error after the first frame lost what was readable");
     }
     return frames < most_frames ? std::optional{frames + sum} : std::nullopt;
   };
-  const bool agree = read_in(SIZE_MAX) == read_in(61);
-  // How much a decompressor yields before it meets damage depends on how it is fed.
-  const bool compressed =
-      !input.empty() && (input[0] == 0x1f || input[0] == 0x28 || input[0] == 0x04);
-  promise(agree || compressed, "a pipe and a file gave different frames");
+  promise(read_in(SIZE_MAX) == read_in(61) || may_differ,
+          "a pipe and a file gave different frames");
 }
 
 void run_decoders(Bytes input) { describe_script(read_script(input)); }
 
 void run_whole_engine(Bytes input) {
   const Script script = read_script(input);
-  Facts facts = facts_of_script(script, input.size() % 2 == 0);
+  const std::vector<Packet> packets = packets_of(script);
+  Facts facts = facts_of_batch(packets);
   promise(facts.totals.frames == script.size(), "frames were miscounted");
   parse_policy(draft_policy("fuzz", facts, {}));
   Report report;
   report.captures.push_back(make_report("fuzz", std::move(facts), {}));
   std::istringstream json{write_all_formats(report)};
   parse_report(json, "our own report");
+
+  Engine one_by_one{{.keep_notes = true}};
+  for (const Packet& packet : packets) one_by_one.feed(packet);
+  promise(json_of(make_report("fuzz", one_by_one.finish(), {})) == json.str(),
+          "a batch and its packets one by one gave different reports");
 }
 
 void run_iwarp(Bytes input) {
@@ -156,10 +165,14 @@ void run_iwarp(Bytes input) {
 }
 
 void run_subnet(Bytes input) {
-  Facts facts = facts_of_script(read_script(input), false);
+  const Script script = read_script(input);
+  Facts facts = facts_of_batch(packets_of(script));
   if (const SubnetModel* model = facts.subnet.model.get()) {
     std::ostringstream dot;
     write_subnet_dot(model->topology, {}, dot);
+    std::ostringstream json;
+    write_subnet_json(*model, 0, no_node, Json::object(), json);
+    promise(Json::accept(json.str()), "the subnet's JSON is malformed");
     subnet_tables(*model, facts.census.span.first.time, SIZE_MAX);
     for (NodeId id = 0; id < std::min<std::size_t>(model->topology.nodes.size(), 8); ++id) {
       if (model->topology.node(id).is_switch()) switch_tables(*model, id);

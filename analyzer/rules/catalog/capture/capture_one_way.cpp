@@ -14,7 +14,9 @@ void check_one_way(const Facts& facts, const Policy&, Verdicts& out) {
   std::map<HostPair, bool> directions;
   for (const Stream& stream : facts.streams) {
     const bool reliable = stream.transport == Transport::rc || stream.transport == Transport::xrc;
-    if (!reliable || stuck[stream.id] || facts.transport.sees(stream.dst, stream.src)) continue;
+    if (!reliable || stream.response_packets != 0 || stuck[stream.id] ||
+        facts.transport.sees(stream.dst, stream.src))
+      continue;
     directions[{stream.src, stream.dst}] = true;
     finding.streams.push_back(stream.id);
     finding.span.include(stream.span);

@@ -5,24 +5,38 @@ namespace {
 
 void check_path_entropy(const Facts& facts, const Policy&, Verdicts& out) {
   const double busy = out.threshold("min_packets");
-  std::map<std::pair<HostPair, std::uint16_t>, std::vector<StreamId>> by_port;
-  std::map<HostPair, std::size_t> busy_streams;
+  struct Direction {
+    std::size_t busy_streams = 0;
+    std::vector<std::pair<std::uint16_t, StreamId>> by_port;
+  };
+  absl::flat_hash_map<HostPair, Direction> directions;
   for (const Stream& stream : facts.streams) {
     if (stream.carrier != Carrier::roce_v2 || stream.transport == Transport::ud ||
         static_cast<double>(stream.packets) < busy)
       continue;
-    ++busy_streams[{stream.src, stream.dst}];
+    Direction& direction = directions[{stream.src, stream.dst}];
+    ++direction.busy_streams;
     // Where a mirror rewrote the port, its value says nothing.
     if (stream.src_port_varies || facts.census.bad_crcs.contains({stream.src, stream.dst}))
       continue;
-    by_port[{{stream.src, stream.dst}, stream.src_port}].push_back(stream.id);
+    direction.by_port.emplace_back(stream.src_port, stream.id);
   }
-  for (const auto& [key, streams] : by_port) {
+  const double least = out.threshold("min_streams");
+  std::map<std::pair<HostPair, std::uint16_t>, std::vector<StreamId>> shared;
+  for (auto& [hosts, direction] : directions) {
+    auto& by_port = direction.by_port;
+    std::sort(by_port.begin(), by_port.end());
+    for (auto first = by_port.begin(), last = first; first != by_port.end(); first = last) {
+      while (last != by_port.end() && last->first == first->first) ++last;
+      // Among very many QPs a few share a port by chance.
+      const std::size_t count = last - first;
+      if (static_cast<double>(count) < least || count * 4 < direction.busy_streams) continue;
+      for (auto each = first; each != last; ++each)
+        shared[{hosts, each->first}].push_back(each->second);
+    }
+  }
+  for (const auto& [key, streams] : shared) {
     const auto& [hosts, port] = key;
-    // Among very many QPs a few share a port by chance.
-    if (static_cast<double>(streams.size()) < out.threshold("min_streams") ||
-        streams.size() * 4 < busy_streams[hosts])
-      continue;
     Finding finding = out.about(hosts.first, hosts.second, streams);
     for (const StreamId id : streams) finding.span.include(facts.streams[id].span);
     finding.summary =

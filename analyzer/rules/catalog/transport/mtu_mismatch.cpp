@@ -47,7 +47,7 @@ void report_differing_ends(const Facts& facts, Verdicts& out) {
     if (flow.peer == no_flow || !is_mtu(flow.mtu) || !is_mtu(flows[flow.peer].mtu) ||
         flow.mtu <= flows[flow.peer].mtu)
       continue;
-    Ends& ends = mismatches[{flow.src, flow.dst}];
+    Ends& ends = mismatches[facts.transport.directions[flow.direction]];
     ends.streams.insert(ends.streams.end(), {flow.requests, flow.answers});
     ends.own = flow.mtu;
     ends.peers = flows[flow.peer].mtu;

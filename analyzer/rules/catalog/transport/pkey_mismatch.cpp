@@ -12,9 +12,10 @@ bool keys_match(std::uint16_t a, std::uint16_t b) {
 }
 
 void check_pkeys(const Facts& facts, const Policy&, Verdicts& out) {
-  std::map<HostPair, std::set<std::uint16_t>> keys_sent;
+  const std::vector<HostPair>& directions = facts.transport.directions;
+  absl::flat_hash_map<HostPair, std::set<std::uint16_t>> keys_sent;
   for (const FlowFacts& flow : facts.transport.flows)
-    keys_sent[{flow.src, flow.dst}].insert(flow.pkey);
+    keys_sent[directions[flow.direction]].insert(flow.pkey);
 
   struct Mismatch {
     std::vector<StreamId> streams;
@@ -23,8 +24,10 @@ void check_pkeys(const Facts& facts, const Policy&, Verdicts& out) {
   };
   std::map<HostPair, Mismatch> mismatches;
   for (const FlowFacts& flow : facts.transport.flows) {
-    const auto returned = keys_sent.find({flow.dst, flow.src});
-    if (flow.requests == no_stream || returned == keys_sent.end()) continue;
+    if (flow.requests == no_stream) continue;
+    const auto& [src, dst] = directions[flow.direction];
+    const auto returned = keys_sent.find({dst, src});
+    if (returned == keys_sent.end()) continue;
     const std::set<std::uint16_t>& peers = returned->second;
     const Stream& stream = facts.streams[flow.requests];
     // Two hosts may share several partitions, so another QP's key proves nothing while this one is
@@ -39,8 +42,8 @@ void check_pkeys(const Facts& facts, const Policy&, Verdicts& out) {
         flow.peer != no_flow ? facts.transport.flows[flow.peer].pkey : *peers.begin();
     // Some RoCE stacks leave the key 0 and ignore it.
     const bool ignored = flow.pkey == other && stream.response_packets != 0;
-    if (!refused || ignored || mismatches.contains({flow.dst, flow.src})) continue;
-    mismatches.try_emplace({flow.src, flow.dst}, Mismatch{{}, flow.pkey, other})
+    if (!refused || ignored || mismatches.contains({dst, src})) continue;
+    mismatches.try_emplace({src, dst}, Mismatch{{}, flow.pkey, other})
         .first->second.streams.push_back(flow.requests);
   }
   for (const auto& [hosts, mismatch] : mismatches) {
