@@ -43,15 +43,23 @@ struct Engine::Trackers {
     if (packet.carrier == Carrier::infiniband && !seen.has(mark::duplicate)) {
       subnet.on_packet(packet, seen);
     }
-    if (ledger.log != nullptr && (seen.stream != no_stream || seen.marks != 0)) {
-      notes.record(packet.frame, seen);
-    }
     return seen;
   }
 
-  /// What feed() comes to for an ordinary packet whose flow is known, where no notes are kept.
-  [[gnu::noinline, gnu::flatten, gnu::hot]] void feed_ordinary(const Packet& packet, Flow& flow) {
-    Observation seen;
+  void take_note(const Packet& packet, const Observation& seen) {
+    const bool carries_rdma = packet.kind == PacketKind::rdma || seen.stream != no_stream;
+    if (!carries_rdma && seen.marks == 0) return;
+    const bool classed =
+        carries_rdma && packet.carrier != Carrier::infiniband && !seen.has(mark::duplicate);
+    notes.edit(packet.frame, [&](FrameNote& note) {
+      note.take_in(seen);
+      if (classed) note.priority = fabric.priority_of(packet);
+    });
+  }
+
+  /// What feed() comes to for an ordinary packet whose flow is known.
+  [[gnu::noinline, gnu::flatten, gnu::hot]] void feed_ordinary(const Packet& packet, Flow& flow,
+                                                               Observation& seen) {
     census.on_frame(packet);
     ++ledger.totals.rdma_packets;
     transport->on_ordinary(flow, packet, seen);
@@ -89,16 +97,24 @@ void Engine::set_interfaces(const std::vector<CaptureInterface>& interfaces) {
 
 Observation Engine::feed(const Packet& packet) {
   Trackers& trackers = *trackers_;
-  if (packet.kind == PacketKind::rdma) {
+  Flow* flow = nullptr;
+  if (packet.is_ordinary()) {
     // Between two calls Wireshark empties the cache. This way the misses at least overlap.
     const LookAhead look = trackers.transport->look_ahead();
-    if (const Flow* flow = look.fetch_flow(LookAhead::hash_of(packet))) {
-      trackers.fabric.look_ahead(flow->id);
-      StreamTracker::prefetch_state(LookAhead::fetch_tracker(packet, *flow));
-      trackers.fetch_history(look, packet, *flow);
+    flow = look.fetch_flow(LookAhead::hash_of(packet));
+    if (flow != nullptr) {
+      look.fetch_all(packet, *flow);
+      trackers.fabric.look_further(flow->id, opcode_info(packet.opcode).role == Role::acknowledge);
     }
   }
-  return trackers.feed(packet);
+  Observation seen;
+  if (flow != nullptr && flow->takes(packet)) {
+    trackers.feed_ordinary(packet, *flow, seen);
+  } else {
+    seen = trackers.feed(packet);
+  }
+  if (trackers.ledger.log != nullptr) trackers.take_note(packet, seen);
+  return seen;
 }
 
 void Engine::hint_at(std::span<const Packet> packets, Hint* hints) {
@@ -109,7 +125,7 @@ void Engine::hint_at(std::span<const Packet> packets, Hint* hints) {
 void Engine::feed(std::span<const Packet> packets, const Hint* hints) {
   Trackers& trackers = *trackers_;
   if (trackers.ledger.log != nullptr) {
-    for (const Packet& packet : packets) trackers.feed(packet);
+    for (const Packet& packet : packets) feed(packet);
     return;
   }
   // A fetch from a page that the TLB lacks holds the processor up. The steps that meet new pages
@@ -146,7 +162,8 @@ void Engine::feed(std::span<const Packet> packets, const Hint* hints) {
         trackers.fetch_history(look, packets[i + gap], *soon);
       Flow* flow = flows[i % window];
       if (flow != nullptr && hints[i].ordinary && flow->takes(packets[i])) [[likely]] {
-        trackers.feed_ordinary(packets[i], *flow);
+        Observation seen;
+        trackers.feed_ordinary(packets[i], *flow, seen);
       } else {
         trackers.feed(packets[i]);
       }

@@ -14,10 +14,15 @@ bool ends_message(std::uint16_t marks) { return (marks & mark::ends_message) != 
 }  // namespace
 
 FrameNote FrameLog::operator[](FrameNumber frame) const {
+  if (frame == latest_frame_) return latest_;
   const std::size_t index = frame / page_size;
   if (index >= pages_.size() || !pages_[index]) return {};
   const Packed& packed = (*pages_[index])[frame % page_size];
-  if (packed.spilled) return spilled_.at(frame);
+  if (packed.spilled) {
+    FrameNote note = spilled_.at(frame);
+    note.ack_link = packed.ack_link;
+    return note;
+  }
   return {.stream = static_cast<StreamId>(packed.stream) - 1,
           .marks = static_cast<std::uint16_t>(packed.marks),
           .priority = static_cast<std::uint8_t>(packed.priority - 1),
@@ -30,17 +35,33 @@ FrameNote FrameLog::operator[](FrameNumber frame) const {
           .latency = static_cast<Nanos>(packed.latency) - 1};
 }
 
-void FrameLog::store(FrameNumber frame, const FrameNote& note) {
+FrameLog::Packed& FrameLog::place_of(FrameNumber frame) {
   const std::size_t index = frame / page_size;
   if (index >= pages_.size()) pages_.resize(index + 1);
   if (!pages_[index]) pages_[index] = std::make_unique<Page>();
-  Packed& packed = (*pages_[index])[frame % page_size];
+  return (*pages_[index])[frame % page_size];
+}
+
+void FrameLog::advance_to(FrameNumber frame) {
+  if (latest_frame_ != 0) store(latest_frame_, latest_);
+  latest_frame_ = frame;
+  latest_ = {};
+}
+
+void FrameLog::link_ack(FrameNumber frame, FrameNumber other) {
+  if (frame > latest_frame_) advance_to(frame);
+  (frame == latest_frame_ ? latest_.ack_link : place_of(frame).ack_link) = other;
+}
+
+void FrameLog::store(FrameNumber frame, const FrameNote& note) {
+  Packed& packed = place_of(frame);
   const bool ends = ends_message(note.marks);
   const bool fits =
       note.cnp_link == 0 && note.latency >= -1 && note.latency <= longest_packed_latency &&
       (ends ? note.related == 0 : note.message_bytes == 0 && note.verb == Verb::other);
   if (packed.spilled || !fits) {
     packed.spilled = true;
+    packed.ack_link = note.ack_link;
     spilled_[frame] = note;
     return;
   }
@@ -53,15 +74,6 @@ void FrameLog::store(FrameNumber frame, const FrameNote& note) {
             .ack_link = note.ack_link,
             .relative_psn = note.relative_psn,
             .message_bytes_or_related = ends ? note.message_bytes : note.related};
-}
-
-void FrameLog::record(FrameNumber frame, const Observation& seen) {
-  edit(frame, [&](FrameNote& note) {
-    if (seen.stream != no_stream) note.stream = seen.stream;
-    note.marks |= seen.marks;
-    if (seen.has(mark::sequenced)) note.relative_psn = seen.sequence;
-    if (seen.ack_rtt >= 0) note.latency = seen.ack_rtt;
-  });
 }
 
 }  // namespace rdmascope

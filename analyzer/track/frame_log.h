@@ -39,6 +39,12 @@ struct FrameNote {
 
   friend bool operator==(const FrameNote&, const FrameNote&) = default;
 
+  void take_in(const Observation& seen) {
+    if (seen.stream != no_stream) stream = seen.stream;
+    marks |= seen.marks;
+    if (seen.has(mark::sequenced)) relative_psn = seen.sequence;
+    if (seen.ack_rtt >= 0) latency = seen.ack_rtt;
+  }
   void end_message(Verb kind, std::uint32_t bytes) {
     marks |= mark::ends_message;
     verb = kind;
@@ -60,6 +66,8 @@ class FrameLog {
   /// Calls `change` with the frame's note. Out of line, as most runs keep no notes.
   template <typename Change>
   [[gnu::noinline]] void edit(FrameNumber frame, Change change) {
+    if (frame > latest_frame_) advance_to(frame);
+    if (frame == latest_frame_) return change(latest_);
     FrameNote note = (*this)[frame];
     change(note);
     store(frame, note);
@@ -68,7 +76,8 @@ class FrameLog {
   void set(FrameNumber frame, Value FrameNote::*member, std::type_identity_t<Value> value) {
     edit(frame, [=](FrameNote& note) { note.*member = value; });
   }
-  [[gnu::noinline]] void record(FrameNumber frame, const Observation& seen);
+  /// Sets `ack_link` without reading the note, which has mostly left the cache.
+  [[gnu::noinline]] void link_ack(FrameNumber frame, FrameNumber other);
 
  private:
   /// All zeros is a blank note.
@@ -77,7 +86,7 @@ class FrameLog {
     std::uint64_t marks : 9;
     std::uint64_t priority : 4;
     std::uint64_t verb : 3;
-    /// The note did not fit, and is in `spilled_`.
+    /// The note did not fit, and all but its `ack_link` is in `spilled_`.
     std::uint64_t spilled : 1;
     std::uint64_t latency : 28;
     std::uint32_t original_or_in_flight;
@@ -88,8 +97,13 @@ class FrameLog {
   static constexpr std::size_t page_size = 1024;
   using Page = std::array<Packed, page_size>;
 
+  Packed& place_of(FrameNumber frame);
+  void advance_to(FrameNumber frame);
   void store(FrameNumber frame, const FrameNote& note);
 
+  /// The latest frame's note is edited several times, and is packed only when the next comes.
+  FrameNumber latest_frame_ = 0;
+  FrameNote latest_;
   std::vector<std::unique_ptr<Page>> pages_;
   absl::btree_map<FrameNumber, FrameNote> spilled_;
 };

@@ -1,7 +1,6 @@
 #include "dissect/columns.h"
 
 #include <algorithm>
-#include <cstring>
 #include <string>
 
 #include "dissect/summary.h"
@@ -32,11 +31,11 @@ Reached stock_reach(const packet_info* info) {
 }
 
 /// Stock lacks some opcodes, and takes a packet cut by the snap length for a malformed one.
-bool stock_gave_up(const Packet& packet, const char* text) {
-  if (packet.kind != PacketKind::rdma || text == nullptr) return false;
-  if (packet.cut && std::strstr(text, "Invalid Packet Length") != nullptr) return true;
+bool stock_gave_up(const Packet& packet, std::string_view text) {
+  if (packet.kind != PacketKind::rdma) return false;
+  if (packet.cut && text.find("Invalid Packet Length") != text.npos) return true;
   return opcode_info(packet.opcode).role != Role::unknown &&
-         std::strstr(text, "Unknown OpCode") != nullptr;
+         text.find("Unknown OpCode") != text.npos;
 }
 
 void write_address(column_info* columns, int column, const Address& address) {
@@ -55,9 +54,10 @@ void write_columns(Session& session, packet_info* info) {
     write_address(columns, COL_DEF_SRC, session.packet().src);
     write_address(columns, COL_DEF_DST, session.packet().dst);
   }
-  const bool take_over = reached == Reached::carrier
-                             ? !summary.operation.empty()
-                             : stock_gave_up(session.packet(), col_get_text(columns, COL_INFO));
+  const char* info_text = col_get_text(columns, COL_INFO);
+  const std::string_view stock_text = info_text != nullptr ? info_text : "";
+  const bool take_over = reached == Reached::carrier ? !summary.operation.empty()
+                                                     : stock_gave_up(session.packet(), stock_text);
   if (take_over) {
     if (reached == Reached::carrier) {
       // TCP's own remarks are fenced, and stay.
@@ -65,12 +65,11 @@ void write_columns(Session& session, packet_info* info) {
     } else {
       col_clear_fence(columns, COL_INFO);
     }
-    col_add_str(columns, COL_INFO, summary.operation.c_str());
-  }
-  if (!summary.details.empty() && (take_over || reached == Reached::transport)) {
-    const char* text = col_get_text(columns, COL_INFO);
-    const bool spaced = text != nullptr && std::string_view{text}.ends_with(' ');
-    col_append_str(columns, COL_INFO, summary.details.c_str() + (spaced ? 1 : 0));
+    static std::string text;
+    col_add_str(columns, COL_INFO, text.assign(summary.operation).append(summary.details).c_str());
+  } else if (reached == Reached::transport && !summary.details.empty()) {
+    col_append_str(columns, COL_INFO,
+                   summary.details.c_str() + (stock_text.ends_with(' ') ? 1 : 0));
   }
   if (!summary.remarks.empty()) col_prepend_fstr(columns, COL_INFO, "%s", summary.remarks.c_str());
 }

@@ -5,6 +5,7 @@
 
 #include "dissect/fields.h"
 #include "dissect/summary.h"
+#include "wire/infiniband/bth.h"
 #include "wire/infiniband/cm.h"
 #include "wire/infiniband/mad.h"
 #include "wire/infiniband/syndrome.h"
@@ -36,8 +37,12 @@ void name_operation(Session& session, std::string& operation) {
   } else {
     operation = name_of(opcode_names, packet.opcode);
   }
-  fmt::format_to(end, FMT_COMPILE(" QP=0x{:06x}"), packet.dest_qp);
-  if (mad::in(packet).empty()) return;
+  // By hand, since padding costs fmt more than the analysis of the packet does.
+  char qp[] = " QP=0x000000";
+  for (int digit = 0; digit < 6; ++digit)
+    qp[sizeof qp - 2 - digit] = "0123456789abcdef"[packet.dest_qp >> 4 * digit & 15];
+  operation.append(qp, sizeof qp - 1);
+  if (!is_management_qp(packet.dest_qp) || mad::in(packet).empty()) return;
   if (const FieldValue* message = find_value(session.fields(), cm::message)) {
     operation.append(" CM ").append(name_of(cm::message.names, message->number));
   }
@@ -60,10 +65,10 @@ void summarise_infiniband(Session& session, Summary& summary) {
   name_operation(session, summary.operation);
   const OpcodeInfo& info = opcode_info(packet.opcode);
   if (info.role == Role::cnp || (info.transport == Transport::ud && packet.dest_qp <= 1)) return;
-  summary.details.append(" PSN=").append(fmt::format_int{packet.psn.value()}.c_str());
-  if (info.has_payload) {
-    summary.details.append(" Len=").append(fmt::format_int{packet.payload_length}.c_str());
-  }
+  char text[sizeof " PSN=16777215 Len=4294967295"];
+  char* end = fmt::format_to(text, FMT_COMPILE(" PSN={}"), packet.psn.value());
+  if (info.has_payload) end = fmt::format_to(end, FMT_COMPILE(" Len={}"), packet.payload_length);
+  summary.details.append(text, end - text);
 }
 
 }  // namespace rdmascope::plugin

@@ -27,7 +27,8 @@ const Summary& summarise(Session& session) {
   summary.remarks.clear();
   summary.operation.clear();
   summary.details.clear();
-  if (session.analyses()) remark_on_marks(session.note().marks, summary.remarks);
+  if (session.analyses() && (session.note().marks & mark::anomalies) != 0)
+    remark_on_marks(session.note().marks, summary.remarks);
   const Packet& packet = session.packet();
   if (packet.carrier != Carrier::none) {
     summarise_infiniband(session, summary);

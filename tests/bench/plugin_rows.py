@@ -1,9 +1,9 @@
 """Prints what the plugin costs tshark: plugin_rows.py BUILD_DIR ROCE_CAPTURE OTHER_CAPTURE
 
-Runs with and without the plugin alternate. Time is CPU time; memory is the peak resident size.
+The runs with and without the plugin take turns on one core, a few milliseconds at a time, so that
+both meet the same machine. Time is CPU time; memory is the peak resident size.
 """
 import os
-import statistics
 import subprocess
 import sys
 from pathlib import Path
@@ -20,23 +20,28 @@ class Cost(NamedTuple):
     peak_bytes: float
 
 
-def cost_of(tshark: Tshark, capture: Path, options: list[str]) -> Cost:
-    command = [*tshark.prefix, "tshark", "-n", "-r", str(capture), *options]
-    process = subprocess.Popen(command, env=tshark.environment, stdout=subprocess.DEVNULL)
+def start(tshark: Tshark, capture: Path, options: list[str]) -> "subprocess.Popen[bytes]":
+    core = str(max(os.sched_getaffinity(0)))
+    command = ["taskset", "-c", core, *tshark.prefix, "tshark", "-n", "-r", str(capture), *options]
+    return subprocess.Popen(command, env=tshark.environment, stdout=subprocess.DEVNULL)
+
+
+def cost_of(process: "subprocess.Popen[bytes]") -> Cost:
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode != 0:
-        sys.exit(f"{' '.join(command)} ended with status {process.returncode}")
+        sys.exit(f"{process.args!r} ended with status {process.returncode}")
     return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
 
 
 def compare(homes: list[Tshark], capture: Path, options: list[str]) -> list[Cost]:
-    """The median cost in each home."""
+    """The cost in each home, from the round whose ratio of times is the median."""
     copies = [home.put(capture) for home in homes]
-    runs = [[cost_of(home, copy, options) for home, copy in zip(homes, copies)]
-            for _ in range(RUNS)]
-    return [Cost(statistics.median(cost.seconds for cost in costs),
-                 statistics.median(cost.peak_bytes for cost in costs)) for costs in zip(*runs)]
+    rounds = []
+    for _ in range(RUNS):
+        processes = [start(home, copy, options) for home, copy in zip(homes, copies)]
+        rounds.append([cost_of(process) for process in processes])
+    return sorted(rounds, key=lambda costs: costs[1].seconds / costs[0].seconds)[RUNS // 2]
 
 
 def frame_count(capture: Path) -> int:

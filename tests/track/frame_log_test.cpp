@@ -51,8 +51,12 @@ TEST_CASE("a frame's note reads back as written, whether or not it fits the pack
   FrameLog log;
   std::map<FrameNumber, FrameNote> expected;
   for (int step = 0; step < 6000; ++step) {
-    const FrameNumber frame = 1 + random() % 1500;
+    const FrameNumber frame = 1 + step / 4 - random() % (1 + step / 4) * (random() % 2);
     REQUIRE(log[frame] == expected[frame]);
+    if (step % 5 == 0) {
+      log.link_ack(frame, expected[frame].ack_link = random());
+      continue;
+    }
     change(expected[frame]);
     log.edit(frame, [&](FrameNote& note) { note = expected[frame]; });
   }

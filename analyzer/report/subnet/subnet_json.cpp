@@ -17,11 +17,14 @@ Json guid_json(std::uint64_t guid) { return guid != 0 ? Json(guid_text(guid)) : 
 
 /// Tables can hold tens of millions of entries, so they never become a Json tree.
 void write_lft(const ForwardingTable& table, std::ostream& out) {
-  fmt::memory_buffer text;
+  constexpr std::size_t longest_entry = sizeof R"("65535":255,)";
+  std::string text(longest_entry * smp::lft::block_size * table.blocks.size(), '\0');
+  char* end = text.data();
   table.each_route([&](Lid lid, std::uint8_t port) {
-    fmt::format_to(fmt::appender(text), FMT_COMPILE("\"{}\":{},"), lid, port);
+    end = fmt::format_to(end, FMT_COMPILE("\"{}\":{},"), lid, port);
   });
-  out << '{' << std::string_view{text.data(), std::max<std::size_t>(text.size(), 1) - 1} << '}';
+  text.resize(std::max<std::ptrdiff_t>(end - text.data() - 1, 0));
+  out << '{' << text << '}';
 }
 
 /// Writes all of an object that is not empty but its closing brace, so that members can follow.

@@ -35,8 +35,7 @@ Entry& grown_to(std::vector<Entry>& entries, std::uint32_t index) {
 }  // namespace
 
 FabricTracker::FabricTracker(Ledger& ledger, const FabricOptions& options)
-    : attentive_until_{ledger.log != nullptr ? latest_time : -1},
-      ledger_{ledger},
+    : ledger_{ledger},
       priorities_{options.trust, options.dscp_to_priority},
       lanes_{ledger},
       congestion_{ledger},
@@ -158,8 +157,7 @@ LaneId FabricTracker::count_ack(FlowEntry* flow, const Packet& packet, const Obs
 
 std::uint8_t FabricTracker::note_priority(const Packet& packet, LaneId lane) {
   if (packet.carrier == Carrier::infiniband) return 0;
-  const std::uint8_t priority = priorities_.priority_of(ClassMarking::of(packet)).value;
-  if (ledger_.log != nullptr) ledger_.log->set(packet.frame, &FrameNote::priority, priority);
+  const std::uint8_t priority = priority_of(packet);
   if (lane != no_lane && packet.time <= pauses_.attentive_until()) {
     pauses_.on_traffic(packet, lane, lanes_[lane], priority);
   }

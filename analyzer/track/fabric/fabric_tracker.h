@@ -47,6 +47,10 @@ class FabricTracker {
     }
     examine_rdma(packet, seen);
   }
+  /// Of a frame on Ethernet.
+  std::uint8_t priority_of(const Packet& packet) const {
+    return priorities_.priority_of(ClassMarking::of(packet)).value;
+  }
 
   void look_ahead(FlowId flow) const { prefetch(flows_.data(), flow * sizeof(FlowEntry)); }
   /// Once that has arrived, fetches what the flow's next ACK or data packet is counted in.
@@ -124,7 +128,7 @@ class FabricTracker {
   /// Two for each StreamId, since iWARP's data runs both ways.
   std::vector<FlowState> iwarp_streams_;
   /// Up to this time every packet is examined.
-  Nanos attentive_until_;
+  Nanos attentive_until_ = -1;
   Ledger& ledger_;
   Nanos earliest_ = latest_time;
   PriorityMap priorities_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/prefetch.h"
 #include "track/subnet/routes.h"
 
 namespace rdmascope {
@@ -31,7 +32,7 @@ class RouteChecker {
     }
     for (Switch& each : switches_) list_exits(each);
     walks_.resize(switches_.size());
-    hops_.resize(smp::lft::block_size * switches_.size(), harmless);
+    hops_.resize(smp::lft::block_size * switches_.size());
     for (const auto& [number, members] : by_block) check_block(number, members);
 
     std::vector<RouteFault> faults;
@@ -86,25 +87,26 @@ class RouteChecker {
     const std::uint32_t end_lid = first_lid + smp::lft::block_size;
     std::vector<Hop> with_hosts;
     std::vector<Hop> serving_local;
+    if (members.size() != switches_.size()) std::fill(hops_.begin(), hops_.end(), harmless);
+    for (const Member& member : members) prefetch<2 * cache_line>(member.block);
     for (const auto& [index, block] : members) {
       Switch& state = switches_[index];
       state.block = block;
       if (state.has_hosts) with_hosts.push_back(index);
       if (state.serves_local) serving_local.push_back(index);
+      const std::span<const Hop> exits = state.exits;
       for (std::uint32_t lid = first_lid; lid < end_lid; ++lid) {
         const std::uint8_t port = state.table->port_in(*block, lid);
-        row_of(lid)[index] = port < state.exits.size() ? state.exits[port] : way_ends;
+        row_of(lid)[index] = port < exits.size() ? exits[port] : way_ends;
       }
     }
     for (std::uint32_t lid = first_lid; lid < end_lid; ++lid) {
-      Hop* row = row_of(lid);
-      if (start_lid(lid)) {
-        // Only hosts' traffic and the manager's must find a route: fat-tree and up/down routing
-        // leave out some routes from and to spines.
-        for (const Hop index : to_switch_ ? serving_local : with_hosts) follow(row, index, true);
-        for (const Member& member : members) follow(row, member.index, false);
-      }
-      for (const Member& member : members) row[member.index] = harmless;
+      if (!start_lid(lid)) continue;
+      const Hop* row = row_of(lid);
+      // Only hosts' traffic and the manager's must find a route: fat-tree and up/down routing
+      // leave out some routes from and to spines.
+      for (const Hop index : to_switch_ ? serving_local : with_hosts) follow(row, index, true);
+      for (const Member& member : members) follow(row, member.index, false);
     }
   }
 

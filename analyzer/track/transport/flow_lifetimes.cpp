@@ -190,7 +190,8 @@ Flow* TransportTracker::release_held(Flow& flow, bool is_new_connection) {
     if (target->peer == nullptr) pairer_.on_unpaired_request(*target, packet);
     Observation seen;
     target->requests->on_request(packet, info, seen);
-    if (books_.ledger.log != nullptr) books_.ledger.log->record(packet.frame, seen);
+    if (books_.log != nullptr)
+      books_.log->edit(packet.frame, [&](FrameNote& note) { note.take_in(seen); });
   }
   return target;
 }

@@ -26,6 +26,11 @@ class FlowTable {
   HostLink* link(const Address& src, const Address& dst, Moment now);
   /// The flow with this key on another capture interface.
   Flow* find_elsewhere(const FlowKey& key) const;
+  /// Gives back the memory of flows and trackers. Only links() may be used afterwards.
+  void forget_flows() {
+    flows_.clear();
+    books_.arena.release();
+  }
 
   Flow& operator[](FlowId id) { return *flows_[id]; }
   FlowId size() const { return flows_.size(); }

@@ -3,6 +3,7 @@
 #include <absl/container/btree_set.h>
 
 #include <cstdint>
+#include <memory>
 #include <utility>
 #include <vector>
 
@@ -16,6 +17,11 @@ namespace rdmascope {
 
 /// What the streams from one host to another share.
 struct alignas(64) HostLink {
+  struct Troubles {
+    HostPairFacts facts;
+    BurstFinder bursts;
+  };
+
   // What every packet touches fills the first cache line.
   Address src;
   Address dst;
@@ -33,8 +39,9 @@ struct alignas(64) HostLink {
   std::uint32_t number = 0;
   Nanos longest_rtt = 0;
   HostLink* reverse = nullptr;
-  HostPairFacts facts;
-  BurstFinder bursts;
+  bool had_good_crc = false;
+  /// Null until something has gone wrong between these hosts.
+  std::unique_ptr<Troubles> troubles;
 
   /// Flows whose requests await pairing, by a recent PSN.
   absl::btree_set<std::pair<std::uint32_t, FlowId>> unpaired;
@@ -46,6 +53,12 @@ struct alignas(64) HostLink {
   std::uint32_t same_port_pairs = 0;
   std::uint32_t other_port_pairs = 0;
 
+  Troubles& troubled() {
+    if (!troubles) troubles = std::make_unique<Troubles>();
+    return *troubles;
+  }
+  bool has_copies() const { return troubles && troubles->facts.copies; }
+  bool accepts_damaged() const { return troubles && troubles->facts.damaged_but_acknowledged != 0; }
   /// The latest response to any of these streams.
   Moment last_answer() const { return reverse->last_response; }
 };

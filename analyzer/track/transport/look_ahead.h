@@ -40,6 +40,16 @@ class LookAhead {
     if (info.role != Role::request) prefetch(copies_.place_of(packet, flow.id));
   }
 
+  /// In place of the last two steps, for a packet that has no others to wait behind.
+  void fetch_all(const Packet& packet, const Flow& flow) const {
+    const OpcodeInfo& info = opcode_info(packet.opcode);
+    // A flow's own tracker mostly follows it in memory, and can be fetched before it has arrived.
+    if (info.role == Role::request) prefetch<sizeof(StreamTracker)>(&flow + 1);
+    prefetch(flow.link);
+    prefetch<sizeof(StreamTracker)>(tracker_of(flow, info));
+    if (info.role != Role::request) prefetch(copies_.place_of(packet, flow.id));
+  }
+
  private:
   static const StreamTracker* tracker_of(const Flow& flow, const OpcodeInfo& info) {
     // An index, since a branch on the role would be mispredicted.

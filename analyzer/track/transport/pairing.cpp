@@ -287,11 +287,13 @@ void Pairer::adopt_loose(Flow& responder) {
 
 void Pairer::file_loose(Flow& responder, bool orphaned) {
   LooseResponses& loose = *responder.loose();
-  HostPairFacts& facts = responder.link->reverse->facts;
-  if (orphaned) facts.orphan_responses.add(loose.all);
-  if (loose.sequence_naks) facts.orphan_sequence_naks.add(loose.sequence_naks);
-  if (loose.rnr_naks) facts.orphan_rnr_naks.add(loose.rnr_naks);
-  facts.orphan_resends.add(loose.resends);
+  const auto file = [&](Sightings HostPairFacts::*into, const Sightings& some) {
+    if (some) (responder.link->reverse->troubled().facts.*into).add(some);
+  };
+  if (orphaned) file(&HostPairFacts::orphan_responses, loose.all);
+  file(&HostPairFacts::orphan_sequence_naks, loose.sequence_naks);
+  file(&HostPairFacts::orphan_rnr_naks, loose.rnr_naks);
+  file(&HostPairFacts::orphan_resends, loose.resends);
   if (loose.lane)
     books_.ledger.totals.reordered_packets += loose.lane->close(books_.budget).late.count;
   if (const auto& nak = loose.fatal) {

@@ -278,8 +278,8 @@ void Recovery::record_replays() {
   };
   bursts_.add(episode.span, episode.rewinds, episode.resent, since(episode.start.data_packets),
               episode.data_packets_after);
-  link_.bursts.add(episode.span, episode.rewinds, episode.resent,
-                   since(episode.link_packets_before), episode.link_packets_after);
+  link_.troubled().bursts.add(episode.span, episode.rewinds, episode.resent,
+                              since(episode.link_packets_before), episode.link_packets_after);
   trouble_.rewinds.add(episode.last_rewind);
   trouble_.replays.span.include(episode.span);
   trouble_.replays.rewinds += episode.rewinds;

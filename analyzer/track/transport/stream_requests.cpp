@@ -195,7 +195,7 @@ Stuck StreamTracker::stuck_on(Sequence sequence) {
   } else if (const Sent* sent = requests_.find(sequence)) {
     stuck.since = {sent->frame, sent->time};
     stuck.size = sent->size;
-    const bool discarded = sent->damaged && link_.facts.damaged_but_acknowledged == 0;
+    const bool discarded = sent->damaged && !link_.accepts_damaged();
     stuck.if_refused = sent->skipped ? Setback::lost_before_tap
                        : discarded   ? Setback::corrupted
                                      : Setback::lost_after_tap;

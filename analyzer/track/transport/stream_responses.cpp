@@ -68,7 +68,7 @@ void StreamTracker::catch_up(const Packet& response) {
 }
 
 void StreamTracker::time_ack(const Sent& request, const Packet& packet, Observation& seen) {
-  if (log() != nullptr) log()->set(packet.frame, &FrameNote::ack_link, request.frame);
+  if (log() != nullptr) log()->link_ack(packet.frame, request.frame);
   // Which sending of a resent packet an ACK answers is unknown.
   if (request.resent || packet.time < request.time) return;
   seen.ack_rtt = packet.time - request.time;
@@ -91,7 +91,7 @@ void StreamTracker::on_ack(Sequence sequence, const Packet& packet, Observation&
     seen.marks |= mark::duplicate_ack;
   const bool repeats = sequence == acked_ - 1 && sequence >= 0 && packet.syndrome == last_syndrome_;
   if ((repeats || (!solicited && request->copied)) && !recovery_) [[unlikely]] {
-    link_.facts.duplicate_acks.add(packet.moment());
+    link_.troubled().facts.duplicate_acks.add(packet.moment());
   }
   last_syndrome_ = packet.syndrome;
   ack_repeated_ = repeats;
@@ -124,8 +124,8 @@ void StreamTracker::acknowledge(Sequence end, const Packet& packet, Observation&
     messages_.pop();
   }
   link_.largest_answered = std::max(link_.largest_answered, largest_answered_);
-  if (sent_damaged_ && last_damaged_ < end) [[unlikely]] {
-    link_.facts.damaged_but_acknowledged += std::exchange(damaged_waiting_, 0);
+  if (sent_damaged_ && damaged_waiting_ != 0 && last_damaged_ < end) [[unlikely]] {
+    link_.troubled().facts.damaged_but_acknowledged += std::exchange(damaged_waiting_, 0);
   }
 }
 
@@ -149,8 +149,7 @@ void StreamTracker::complete(const Message& message, const Packet& response) {
 void StreamTracker::log_acknowledged(Sequence end, FrameNumber frame) {
   const Sequence stop = std::min(end, requests_.next);
   for (Sequence each = std::max(acked_, stop - requests_.capacity()); each < stop; ++each) {
-    if (const Sent* sent = requests_.find(each))
-      log()->set(sent->frame, &FrameNote::ack_link, frame);
+    if (const Sent* sent = requests_.find(each)) log()->link_ack(sent->frame, frame);
   }
 }
 

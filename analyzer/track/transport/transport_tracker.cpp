@@ -54,7 +54,7 @@ Flow* TransportTracker::on_sequenced(Flow& flow, const Packet& packet, const Opc
 void TransportTracker::count_packet(const Flow& flow, const Packet& packet, Observation& seen) {
   seen.flow = flow.id;
   if (seen.has(mark::duplicate)) [[unlikely]] {
-    flow.link->facts.copies.add(packet.moment());
+    flow.link->troubled().facts.copies.add(packet.moment());
   } else {
     ++flow.link->rdma_packets;
   }
@@ -94,7 +94,7 @@ void TransportTracker::on_response(Flow& flow, const Packet& packet, const Opcod
       if (tracker == nullptr) return !is_ack && !Syndrome{packet.syndrome}.is_rnr();
       if (!is_ack) return tracker->repeats_nak(packet.psn);
       return tracker->acks_once(packet.psn) ||
-             (!tracker->recovering() && flow.link->reverse->facts.copies);
+             (!tracker->recovering() && flow.link->reverse->has_copies());
     };
     if (is_copy(flow, packet, seen, unrepeatable)) {
       if (tracker != nullptr) seen.stream = tracker->id();
@@ -192,11 +192,11 @@ void TransportTracker::on_management(const Packet& packet, Observation& seen) {
       is_cm || original != 0 ? table_.link(packet.src, packet.dst, packet.moment()) : nullptr;
   if (link == nullptr) return;
   if (original != 0) {
-    link->facts.copies.add(packet.moment());
+    link->troubled().facts.copies.add(packet.moment());
     return;
   }
   ++link->rdma_packets;
-  link->facts.had_good_crc |= !packet.damaged();
+  link->had_good_crc |= !packet.damaged();
   if (const auto event = connections_.on_datagram(packet, datagram)) on_handshake(packet, *event);
 }
 
@@ -210,18 +210,22 @@ TransportFacts TransportTracker::finish() {
   for (FlowId id = 0; id < table_.size(); ++id) {
     Flow& flow = table_[id];
     facts.flows[flow.id].mtu = flow.mtu;
-    flow.link->facts.had_good_crc |= flow.had_good_crc;
+    flow.link->had_good_crc |= flow.had_good_crc;
     end_stream(flow);
   }
+  table_.forget_flows();
   for (HostLink& link : table_.links()) {
-    link.facts.rdma_packets = link.rdma_packets;
-    link.facts.largest_answered = link.largest_answered;
-    link.facts.last_answer = link.last_answer();
-    link.facts.worst_burst = link.bursts.worst();
-    link.facts.src = link.src;
-    link.facts.dst = link.dst;
-    facts.host_pairs.emplace(facts.directions.emplace_back(link.src, link.dst),
-                             std::move(link.facts));
+    HostPairFacts& pair = facts.host_pairs[facts.directions.emplace_back(link.src, link.dst)];
+    if (const auto troubles = std::move(link.troubles)) {
+      pair = std::move(troubles->facts);
+      pair.worst_burst = troubles->bursts.worst();
+    }
+    pair.src = link.src;
+    pair.dst = link.dst;
+    pair.rdma_packets = link.rdma_packets;
+    pair.largest_answered = link.largest_answered;
+    pair.last_answer = link.last_answer();
+    pair.had_good_crc = link.had_good_crc;
   }
   std::stable_sort(facts.troubles.begin(), facts.troubles.end(),
                    [](const Trouble& a, const Trouble& b) { return a.stream < b.stream; });
