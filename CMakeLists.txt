@@ -28,7 +28,9 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # The first misjudges Abseil's InlinedVector; the second takes a unity build's sources for headers.
   add_compile_options(-Wno-maybe-uninitialized -Wno-uninitialized -Wno-subobject-linkage)
 endif()
-add_link_options(-Wl,--as-needed)
+# The plugin uses half of the analyzer, and code that is linked in but unused still becomes resident.
+add_compile_options(-ffunction-sections -fdata-sections)
+add_link_options(-Wl,--as-needed -Wl,--gc-sections)
 if(RDMASCOPE_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -11,6 +11,7 @@ rdmascope_add_folders(rdmascope_plugin .)
 set_target_properties(rdmascope_plugin PROPERTIES PREFIX "" OUTPUT_NAME rdmascope)
 target_include_directories(rdmascope_plugin PRIVATE .)
 target_link_libraries(rdmascope_plugin PRIVATE analyzer PkgConfig::wireshark)
+target_link_options(rdmascope_plugin PRIVATE -Wl,--exclude-libs,ALL)
 
 # Wireshark looks in a folder named after its major and minor version.
 string(REGEX MATCH "^[0-9]+\\.[0-9]+" wireshark_series ${wireshark_VERSION})

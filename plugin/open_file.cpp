@@ -99,7 +99,7 @@ Session* concluded_session() {
   return current_session();
 }
 
-Session* visit_frame(tvbuff_t* frame, const packet_info* info) {
+Session* visit_frame(tvbuff_t* frame, const packet_info* info, bool unseen) {
   if (!open_file.session || info->rec->rec_type != REC_TYPE_PACKET) return nullptr;
   if (!open_file.host_sought) meet_host(info);
   const bool first_visit = !PINFO_FD_VISITED(info);
@@ -108,8 +108,10 @@ Session* visit_frame(tvbuff_t* frame, const packet_info* info) {
     return nullptr;
   }
   const Frame record = frame_of(frame, info);
-  guarded([&] { open_file.session->visit(record, first_visit, open_file.path()); });
-  return current_session();
+  using Visit = Session::Visit;
+  const Visit visit = !first_visit ? Visit::again : unseen ? Visit::first_unseen : Visit::first;
+  guarded([&] { open_file.session->visit(record, visit, open_file.path()); });
+  return unseen ? nullptr : current_session();
 }
 
 }  // namespace rdmascope::plugin

@@ -1,5 +1,6 @@
 #include "run/batch_feed.h"
 
+#include <chrono>
 #include <system_error>
 #include <utility>
 
@@ -62,10 +63,7 @@ void BatchFeed::read_ahead() {
       lock.lock();
       ++filled_;
       changed_.notify_all();
-      // Waking for every free slot would cost more than filling it.
-      if (filled_ - released_ == slot_count) {
-        changed_.wait(lock, [&] { return abandoned_ || filled_ - released_ <= slot_count / 2; });
-      }
+      wait_for_room(lock);
       if (abandoned_) return;
       lock.unlock();
     }
@@ -77,10 +75,21 @@ void BatchFeed::read_ahead() {
   changed_.notify_all();
 }
 
+/// Waking a thread costs the waker as much as half a batch, and the caller has the least time. So
+/// the reader first naps, and asks to be woken only if the caller is slow.
+void BatchFeed::wait_for_room(std::unique_lock<std::mutex>& lock) {
+  constexpr std::chrono::microseconds nap{400};
+  const auto can_go_on = [&] { return abandoned_ || filled_ - released_ < slot_count; };
+  if (changed_.wait_for(lock, nap, can_go_on)) return;
+  reader_waits_ = true;
+  changed_.wait(lock, [&] { return abandoned_ || filled_ - released_ <= slot_count / 2; });
+  reader_waits_ = false;
+}
+
 DecodedBatch* BatchFeed::wait_for_batch() {
   std::unique_lock lock{mutex_};
   released_ = taken_;
-  if (filled_ - released_ == slot_count / 2) changed_.notify_all();
+  if (reader_waits_ && filled_ - released_ == slot_count / 2) changed_.notify_all();
   changed_.wait(lock, [&] { return filled_ > taken_ || ended_; });
   if (filled_ > taken_) return &slots_[taken_++ % slot_count];
   if (failure_) std::rethrow_exception(failure_);

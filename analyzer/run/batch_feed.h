@@ -40,11 +40,12 @@ class BatchFeed {
   const DecodedBatch* next();
 
  private:
-  static constexpr std::size_t slot_count = 8;
+  static constexpr std::size_t slot_count = 10;
 
   bool read(DecodedBatch& batch);
   void decode_all(DecodedBatch& batch) const;
   void read_ahead();
+  void wait_for_room(std::unique_lock<std::mutex>& lock);
   DecodedBatch* wait_for_batch();
 
   FrameSource& source_;
@@ -59,6 +60,7 @@ class BatchFeed {
   std::size_t filled_ = 0;
   std::size_t taken_ = 0;
   std::size_t released_ = 0;
+  bool reader_waits_ = false;
   bool ended_ = false;
   bool abandoned_ = false;
   std::exception_ptr failure_;

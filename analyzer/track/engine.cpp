@@ -46,7 +46,7 @@ struct Engine::Trackers {
     return seen;
   }
 
-  void take_note(const Packet& packet, const Observation& seen) {
+  [[gnu::noinline]] void take_note(const Packet& packet, const Observation& seen) {
     const bool carries_rdma = packet.kind == PacketKind::rdma || seen.stream != no_stream;
     if (!carries_rdma && seen.marks == 0) return;
     const bool classed =
@@ -124,10 +124,6 @@ void Engine::hint_at(std::span<const Packet> packets, Hint* hints) {
 
 void Engine::feed(std::span<const Packet> packets, const Hint* hints) {
   Trackers& trackers = *trackers_;
-  if (trackers.ledger.log != nullptr) {
-    for (const Packet& packet : packets) feed(packet);
-    return;
-  }
   // A fetch from a page that the TLB lacks holds the processor up. The steps that meet new pages
   // are therefore taken for a group of packets at a time, so that they wait together.
   constexpr std::size_t group = 16;
@@ -161,12 +157,14 @@ void Engine::feed(std::span<const Packet> packets, const Hint* hints) {
       if (const Flow* soon = flows[(i + gap) % window]; soon != nullptr && i + gap < count)
         trackers.fetch_history(look, packets[i + gap], *soon);
       Flow* flow = flows[i % window];
+      Observation seen;
       if (flow != nullptr && hints[i].ordinary && flow->takes(packets[i])) [[likely]] {
-        Observation seen;
         trackers.feed_ordinary(packets[i], *flow, seen);
       } else {
-        trackers.feed(packets[i]);
+        seen = trackers.feed(packets[i]);
       }
+      if (trackers.ledger.log != nullptr) [[unlikely]]
+        trackers.take_note(packets[i], seen);
     });
   }
 }

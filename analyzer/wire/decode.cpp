@@ -73,7 +73,7 @@ void decode(const Frame& frame, const DecodeOptions& options, Packet& result) no
 
 [[gnu::flatten]] void decode(std::span<const Frame> frames, const DecodeOptions& options,
                              Packet* results) noexcept {
-  constexpr std::size_t lead = 12;
+  constexpr std::size_t lead = 20;
   for (std::size_t i = 0; i < frames.size(); ++i) {
     if (i + lead < frames.size()) {
       prefetch<2 * cache_line>(frames[i + lead].data);

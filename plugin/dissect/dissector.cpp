@@ -22,7 +22,11 @@ void tap_frame(const Session& session, packet_info* info) {
 }
 
 int dissect_whole_frame(tvbuff_t* frame, packet_info* info, proto_tree* tree, void*) {
-  Session* session = visit_frame(frame, info);
+  // As in the first pass of tshark -2. The GUI counts expert items even then.
+  static const bool in_tshark = host_is_tshark();
+  const bool unseen =
+      in_tshark && tree == nullptr && info->cinfo == nullptr && !tap_listeners_require_dissection();
+  Session* session = visit_frame(frame, info, unseen);
   if (session == nullptr || !session->may_be_ours()) return 0;
   if (session->packet().carrier == Carrier::none && session->fields().empty()) return 0;
 

@@ -1,5 +1,9 @@
 #include "session/session.h"
 
+#ifdef __linux__
+#include <malloc.h>
+#endif
+
 #include <algorithm>
 #include <utility>
 
@@ -7,22 +11,55 @@
 #include "report/sections/sections.h"
 
 namespace rdmascope::plugin {
+namespace {
+
+/// What the analysis frees lies between blocks that Wireshark still holds, and would stay resident.
+void return_free_memory() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+}
+
+bool is_ours(const Packet& packet, const FrameNote& note) {
+  switch (packet.kind) {
+    case PacketKind::rdma:
+    case PacketKind::rdma_no_bth:
+    case PacketKind::link_control:
+    case PacketKind::pfc:
+    case PacketKind::pause:
+    case PacketKind::lldp:
+      return true;
+    default:
+      return note.stream != no_stream || note.priority != FrameNote::no_priority;
+  }
+}
+
+}  // namespace
 
 Session::Session(RunOptions options, bool analyse)
     : options_{std::move(options)}, analyse_{analyse}, engine_{options_.engine_options(true)} {}
 
-void Session::visit(Frame frame, bool first_visit, const char* path) {
+void Session::visit(Frame frame, Visit visit, const char* path) {
   // After an interrupted pass, frames get their first visit in whatever order they are shown.
-  const bool in_turn = first_visit && !report_ && frame.number >= numbers_.last_shown();
+  const bool in_turn = visit != Visit::again && !report_ && frame.number >= numbers_.last_shown();
   frame.number = in_turn ? numbers_.admit(frame.number) : numbers_.record_of(frame.number);
   if (in_turn && frame.interface >= interfaces_.size()) learn_interfaces(frame.number, path);
   correct_from_file(frame, in_turn, path);
+  const bool may_wait = in_turn && visit == Visit::first_unseen && analyse_;
+  if (!may_wait || !backlog_.has_room_for(frame)) catch_up();
+  if (may_wait && backlog_.has_room_for(frame)) return backlog_.add(frame);
+
   decode(frame, options_.decode, packet_);
   described_ = false;
   const bool feeds = in_turn && (analyse_ || packet_.kind == PacketKind::tcp);
   if (feeds) engine_.feed(packet_);
   note_ = engine_.notes()[packet_.frame];
   holds_rdma_ = holds_rdma_ || (feeds && may_be_ours());
+}
+
+void Session::catch_up() {
+  for (const Packet& packet : backlog_.feed(engine_, options_.decode))
+    holds_rdma_ = holds_rdma_ || is_ours(packet, engine_.notes()[packet.frame]);
 }
 
 void Session::correct_from_file(Frame& frame, bool in_turn, const char* path) {
@@ -55,16 +92,20 @@ void Session::add_roce_port(std::uint16_t port) {
 
 void Session::conclude(const char* path) {
   if (report_) return;
+  catch_up();
+  backlog_ = {};
   record_times_.reset();
   // An unrelated capture is not worth a second reading.
   CaptureInfo info = read_file_info(path, holds_rdma_ ? numbers_.last_record() : 0);
   report_.emplace();
   Facts facts = engine_.finish(std::move(info));
+  return_free_memory();
   note_ = engine_.notes()[packet_.frame];
   if (!analyse_) return;
   pauses_ = pause_table(facts, options_.policy);
   *report_ = make_report(path != nullptr ? path : "", std::move(facts), options_.policy);
   index_ = FindingIndex{report_->findings};
+  return_free_memory();
   described_ = false;
 }
 
@@ -72,22 +113,7 @@ FrameNote Session::note_of(FrameNumber shown) const {
   return engine_.notes()[numbers_.record_of(shown)];
 }
 
-bool Session::may_be_ours() const {
-  switch (packet_.kind) {
-    case PacketKind::rdma:
-    case PacketKind::rdma_no_bth:
-    case PacketKind::link_control:
-    case PacketKind::pfc:
-    case PacketKind::pause:
-    case PacketKind::lldp:
-      return true;
-    default: {
-      const FrameNote& noted = note();
-      return noted.stream != no_stream || noted.priority != FrameNote::no_priority ||
-             !findings().empty();
-    }
-  }
-}
+bool Session::may_be_ours() const { return is_ours(packet_, note_) || !findings().empty(); }
 
 std::span<const FieldValue> Session::fields() {
   if (!described_) describe(packet_, {engine_, index_}, fields_);

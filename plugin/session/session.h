@@ -8,6 +8,7 @@
 #include "report/fields/describe.h"
 #include "report/report.h"
 #include "run/pipeline.h"
+#include "session/backlog.h"
 #include "session/file_info.h"
 #include "session/frame_numbers.h"
 
@@ -20,9 +21,16 @@ class Session {
   /// Without `analyse`, only iWARP is followed, as far as finding its headers requires.
   Session(RunOptions options, bool analyse);
 
+  enum class Visit : std::uint8_t {
+    first,
+    /// Nothing will be shown of the frame, so its analysis may wait, and nothing may be asked.
+    first_unseen,
+    again,
+  };
+
   /// Decodes a frame, which has Wireshark's number, and analyses it if this is its first visit.
   /// `path` is the file's, or null.
-  void visit(Frame frame, bool first_visit, const char* path);
+  void visit(Frame frame, Visit visit, const char* path);
   void add_roce_port(std::uint16_t port);
   /// Judges the capture, once. Frames that first come later are decoded but not analysed.
   void conclude(const char* path);
@@ -44,12 +52,14 @@ class Session {
   std::span<const FieldValue> fields();
 
  private:
+  void catch_up();
   void correct_from_file(Frame& frame, bool in_turn, const char* path);
   void learn_interfaces(FrameNumber record, const char* path);
 
   RunOptions options_;
   bool analyse_;
   Engine engine_;
+  Backlog backlog_;
   FrameNumbers numbers_;
   std::optional<CaptureReport> report_;
   FindingIndex index_;

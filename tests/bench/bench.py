@@ -74,9 +74,9 @@ class Bench:
                                 capture_output=True).stdout
         return json.loads(output)["captures"][0]["totals"]
 
-    def roce(self, packets: int, connections: int, snap: int, loss: float) -> Path:
+    def roce(self, packets: int, connections: int, snap: int, loss: float, run: int = 1) -> Path:
         """A capture whose report has been checked, so that a fast wrong answer cannot pass."""
-        path, resent = self.generate("roce", "roce.pcap", packets, connections, snap, loss)
+        path, resent = self.generate("roce", "roce.pcap", packets, connections, snap, loss, run)
         totals = self.totals(path)
         verified = snap < 1024 or totals["icrc_good"] == packets
         if totals["retransmitted_packets"] != int(resent) or not verified:
@@ -126,6 +126,8 @@ class Bench:
                                     self.roce(10 * MILLION, count, 128, LIGHT_LOSS), 2.0)
         each = ours.peak_mb * MILLION / count
         row("Memory, 100,000 connections", f"{each:,.0f} B a stream", "2,000 B", each < 2000)
+        self.against_libpcap("The same, each connection sending 16 packets in a row",
+                             self.roce(10 * MILLION, count, 128, LIGHT_LOSS, 16), 2.0)
 
     def storm(self) -> None:
         capture = self.roce(10 * MILLION, 1024, 128, STORM_LOSS)
@@ -163,7 +165,8 @@ class Bench:
     def plugin(self) -> None:
         self.scratch.chmod(0o755)
         roce = self.roce(200_000, 1024, 128, LIGHT_LOSS)
-        other, _ = self.generate("tcp", "tcp.pcap", 20_000)
+        # On a longer connection stock tshark slows down, which would flatter the plugin.
+        other, _ = self.generate("tcp", "tcp.pcap", 60_000)
         script = Path(__file__).with_name("plugin_rows.py")
         subprocess.run(words([sys.executable, script, self.build, roce, other]), check=True)
 

@@ -26,7 +26,8 @@ int generate(const std::vector<std::string>& words) {
   const std::string& kind = words.at(0);
   const std::string& path = words.at(1);
   if (kind == "roce") {
-    write_roce(path, {number(2), number(3), number(4), std::stod(words.at(5))});
+    write_roce(path, {number(2), number(3), number(4), std::stod(words.at(5)),
+                      words.size() > 6 ? number(6) : 1});
   } else if (kind == "tcp") {
     write_plain_tcp_capture(path, number(2));
   } else if (kind == "subnet") {
@@ -45,7 +46,7 @@ int generate(const std::vector<std::string>& words) {
 int main(int argc, char** argv) {
   if (argc >= 4) return rdmascope::test::generate({argv + 1, argv + argc});
   fmt::print(stderr,
-             "usage: bench_generate roce FILE PACKETS CONNECTIONS SNAP_LENGTH LOSS\n"
+             "usage: bench_generate roce FILE PACKETS CONNECTIONS SNAP_LENGTH LOSS [RUN]\n"
              "       bench_generate tcp|iwarp|subnet FILE SIZE\n");
   return 2;
 }

@@ -12,7 +12,7 @@ from typing import NamedTuple
 sys.path.append(str(Path(__file__).resolve().parents[1] / "support"))
 from tshark import Tshark  # noqa: E402
 
-RUNS = 5
+RUNS = 9
 
 
 class Cost(NamedTuple):

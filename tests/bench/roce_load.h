@@ -15,10 +15,13 @@ struct LoadShape {
   std::uint32_t snap_length = 128;
   /// The share of request packets lost after the tap.
   double loss = 1e-4;
+  /// Packets in a row from one connection.
+  std::uint32_t run_length = 1;
 };
 
-/// WRITEs of 1 to 8 packets of 1 KB on 64 hosts. Each packet comes from a connection chosen at
-/// random, which is the hardest order for a cache. Each message draws an ACK a few packets later.
+/// WRITEs of 1 to 8 packets of 1 KB on 64 hosts. Each run comes from a connection chosen at
+/// random; runs of one packet are the hardest order for a cache. Each message draws an ACK a few
+/// packets later.
 class RoceLoad {
  public:
   RoceLoad(const LoadShape& shape, PcapFile& file) : shape_{shape}, file_{file} {
@@ -34,7 +37,12 @@ class RoceLoad {
   }
 
   void run() {
-    while (written_ < shape_.packets) step(connections_[random_() % connections_.size()]);
+    Connection* connection = nullptr;
+    while (written_ < shape_.packets) {
+      if (written_ % shape_.run_length == 0)
+        connection = &connections_[random_() % connections_.size()];
+      step(*connection);
+    }
   }
   std::uint64_t resent() const { return resent_; }
 

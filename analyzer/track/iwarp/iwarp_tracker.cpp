@@ -3,7 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <algorithm>
-#include <array>
+#include <vector>
 
 #include "track/iwarp/iwarp_connection.h"
 #include "track/iwarp/tcp_screen.h"
@@ -54,7 +54,7 @@ class IwarpTracker::Table {
 
   Observation on_tcp(const Packet& packet) {
     books_.frame = packet.frame;
-    if (by_port_mix_[packet.src_port ^ packet.dst_port] != 0) {
+    if (!entries_.empty() && by_port_mix_[packet.src_port ^ packet.dst_port] != 0) {
       const auto found = entries_.find(TcpKey{packet});
       if (found != entries_.end()) {
         if (!found->second.connection->is_replaced_by(packet)) return feed(found, packet);
@@ -92,6 +92,7 @@ class IwarpTracker::Table {
       return {};
     }
     const TcpKey key{packet};
+    by_port_mix_.resize(65'536);
     ++by_port_mix_[key.port_mix()];
     Entry entry{std::make_unique<IwarpConnection>(books_, packet, check_crcs_)};
     return feed(entries_.emplace(key, std::move(entry)).first, packet);
@@ -148,7 +149,7 @@ class IwarpTracker::Table {
   TcpScreen screen_;
   Entries entries_;
   /// Entries by the XOR of their ports, which spares other TCP the hash table.
-  std::array<std::uint16_t, 65'536> by_port_mix_{};
+  std::vector<std::uint16_t> by_port_mix_;
   std::size_t memory_ = 0;
   std::uint64_t next_sweep_ = 0;
   IwarpFacts facts_;

@@ -12,6 +12,9 @@ namespace rdmascope {
 /// before that flow's memory has arrived, and so without comparing keys.
 class FlowIndex {
  public:
+  /// Roomy from the start: a probe that must go on is a mispredicted branch.
+  explicit FlowIndex(std::size_t slots = 16'384) : slots_(slots, &huge_page_memory()) {}
+
   void prefetch_slots(std::size_t hash) const {
     prefetch(&slots_[hash & mask_]);
     prefetch(&slots_[hash & mask_], 3 * sizeof(Slot) - 1);
@@ -60,8 +63,7 @@ class FlowIndex {
     }
   }
 
-  /// Roomy from the start: a probe that must go on is a mispredicted branch.
-  Table slots_ = Table(16'384, &huge_page_memory());
+  Table slots_;
   std::size_t mask_ = slots_.size() - 1;
   std::size_t count_ = 0;
 };

@@ -29,6 +29,8 @@ class FlowTable {
   /// Gives back the memory of flows and trackers. Only links() may be used afterwards.
   void forget_flows() {
     flows_.clear();
+    current_ = FlowIndex{1};
+    links_by_hosts_ = {};
     books_.arena.release();
   }
 

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <vector>
+
+#include "track/engine.h"
+#include "wire/decode.h"
+
+namespace rdmascope::plugin {
+
+/// Frames whose verdicts nobody is waiting for. Between two frames the stock dissectors push our
+/// code and state out of the caches, so a batch costs a fraction of what its frames would alone.
+class Backlog {
+ public:
+  bool has_room_for(const Frame& frame) const {
+    return frames_.size() < most_frames && used_ + frame.captured_length <= most_bytes;
+  }
+
+  void add(Frame frame) {
+    bytes_.resize(most_bytes);
+    std::uint8_t* copy = bytes_.data() + used_;
+    std::copy_n(frame.data, frame.captured_length, copy);
+    frame.data = copy;
+    used_ += frame.captured_length;
+    frames_.push_back(frame);
+  }
+
+  /// Empties itself into the engine. The packets are valid until the next add().
+  std::span<const Packet> feed(Engine& engine, const DecodeOptions& options) {
+    if (frames_.empty()) return {};
+    packets_.resize(frames_.size());
+    hints_.resize(frames_.size());
+    decode(frames_, options, packets_.data());
+    Engine::hint_at(packets_, hints_.data());
+    engine.feed(packets_, hints_.data());
+    frames_.clear();
+    used_ = 0;
+    return packets_;
+  }
+
+ private:
+  static constexpr std::size_t most_frames = 256;
+  static constexpr std::size_t most_bytes = 96 << 10;
+
+  std::vector<std::uint8_t> bytes_;
+  std::size_t used_ = 0;
+  std::vector<Frame> frames_;
+  std::vector<Packet> packets_;
+  std::vector<Engine::Hint> hints_;
+};
+
+}  // namespace rdmascope::plugin
