@@ -32,9 +32,10 @@ Facts facts_of(const Trace& trace, const Policy& policy) {
   return engine.finish();
 }
 
-Facts facts_of_batch(std::span<const Packet> packets) {
+Facts facts_of_batch(std::span<const Packet> packets, bool short_path) {
   std::vector<Engine::Hint> hints(packets.size());
   Engine::hint_at(packets, hints.data());
+  for (Engine::Hint& hint : hints) hint.ordinary = hint.ordinary && short_path;
   Engine engine;
   engine.feed(packets, hints.data());
   return engine.finish();

@@ -32,8 +32,9 @@ using Trace = std::vector<Record>;
 using RuleIds = std::set<std::string>;
 
 Facts facts_of(const Trace& trace, const Policy& policy = {});
-/// By the path that the command line takes, which looks ahead.
-Facts facts_of_batch(std::span<const Packet> packets);
+/// By the path that the command line takes, which looks ahead. Without `short_path`, ordinary
+/// packets go the way of all others.
+Facts facts_of_batch(std::span<const Packet> packets, bool short_path = true);
 CaptureReport analyze(const Trace& trace, const Policy& policy = {});
 CaptureReport analyze_file(const std::string& path, const Policy& policy = {});
 

@@ -138,7 +138,7 @@ TEST_CASE("loss before the tap is placed there, and its resends are counted") {
   }));
 }
 
-TEST_CASE("a batch gives the same report as its packets one by one") {
+TEST_CASE("the report is the same one by one, in a batch, and without the short path") {
   CHECK(rc::check([] {
     ConnectionScenario scenario = any_scenario();
     scenario.loss_before_tap = 0.02 * pick(2, "loss before the tap");
@@ -146,8 +146,10 @@ TEST_CASE("a batch gives the same report as its packets one by one") {
     const Trace trace = as_captured(simulate_connections(scenario).trace, scenario.seed);
     std::vector<Packet> packets;
     for (const Record& record : trace) packets.push_back(decode(record.frame(packets.size() + 1)));
-    RC_ASSERT(json_of(make_report("trace", facts_of_batch(packets), {})) ==
-              json_of(analyze(trace)));
+    const std::string one_by_one = json_of(analyze(trace));
+    for (const bool short_path : {true, false})
+      RC_ASSERT(json_of(make_report("trace", facts_of_batch(packets, short_path), {})) ==
+                one_by_one);
   }));
 }
 

@@ -148,10 +148,14 @@ void run_whole_engine(Bytes input) {
   std::istringstream json{write_all_formats(report)};
   parse_report(json, "our own report");
 
-  Engine one_by_one{{.keep_notes = true}};
-  for (const Packet& packet : packets) one_by_one.feed(packet);
-  promise(json_of(make_report("fuzz", one_by_one.finish(), {})) == json.str(),
-          "a batch and its packets one by one gave different reports");
+  const auto one_by_one = [&] {
+    Engine engine{{.keep_notes = true}};
+    for (const Packet& packet : packets) engine.feed(packet);
+    return engine.finish();
+  };
+  Facts other = packets.size() % 2 == 0 ? one_by_one() : facts_of_batch(packets, false);
+  promise(json_of(make_report("fuzz", std::move(other), {})) == json.str(),
+          "two paths through the engine gave different reports");
 }
 
 void run_iwarp(Bytes input) {
