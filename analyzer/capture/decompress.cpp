@@ -59,12 +59,22 @@ class GzipCodec {
       result.fault.emplace("the gzip checksum is wrong, so earlier frames may be corrupt too");
     } else if (status < 0) {
       corrupt_ = true;
+      if (status != ISAL_INVALID_BLOCK) forget_last_match(result.produced);
       if (result.produced == 0) return drain(output);
     }
     return result;
   }
 
  private:
+  /// ISA-L may count a match as output before it finds that it cannot be copied, so that much of
+  /// the end may be stale memory.
+  void forget_last_match(std::size_t& produced) {
+    const std::int32_t waiting =
+        std::clamp(state_.tmp_out_valid - state_.tmp_out_processed, 0, ISAL_DEF_MAX_MATCH);
+    state_.tmp_out_valid -= waiting;
+    produced -= std::min<std::size_t>(produced, ISAL_DEF_MAX_MATCH - waiting);
+  }
+
   /// ISA-L decodes ahead into a buffer of its own, and leaves that behind when it meets damage.
   CodecStep drain(std::span<std::uint8_t> output) {
     const std::size_t left = std::max(state_.tmp_out_valid - state_.tmp_out_processed, 0);

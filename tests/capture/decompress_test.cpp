@@ -102,21 +102,29 @@ TEST_CASE("what precedes damage is kept, however the compressed bytes arrive") {
       damaged.replace(at, 8, 8, '\xff');
       const std::size_t from_file = frames_in(damaged, SIZE_MAX);
       CHECK(from_file == frames_in(damaged, 61));
-      CHECK(from_file >= frames_in(packed.substr(0, at), SIZE_MAX));
+      // gzip gives up the last 258 bytes, which hold no more than 16 frames.
+      const std::size_t slack = packer.name == "gzip" ? 16 : 0;
+      CHECK(from_file + slack >= frames_in(packed.substr(0, at), SIZE_MAX));
     }
   }
 }
 
-TEST_CASE("a small gzip file keeps the frames before a corrupt block") {
-  const std::string plain = numbered_pcap(3);
-  const auto size = static_cast<std::uint16_t>(plain.size());
-  // A stored block, and then one of the reserved type.
-  const std::string packed = std::string("\x1f\x8b\x08\0\0\0\0\0\0\3\0", 11) +
-                             little_endian.u16(size) + little_endian.u16(~size) + plain +
-                             std::string(20, '\x07');
-  const ReadCapture read = read_all(packed);
-  CHECK(read.frames.size() == 3);
-  CHECK_MENTIONS(read.problem(), "the gzip data is corrupt");
+TEST_CASE("corrupt deflate data keeps the frames before it, and invents none") {
+  const auto stored_then = [](const std::string& plain, const std::string& rest) {
+    const auto size = static_cast<std::uint16_t>(plain.size());
+    return std::string("\x1f\x8b\x08\0\0\0\0\0\0\3\0", 11) + little_endian.u16(size) +
+           little_endian.u16(~size) + plain + rest + std::string(40, '\0');
+  };
+  const std::string plain = numbered_pcap(4);
+  const ReadCapture reserved_block = read_all(stored_then(plain, "\x07"));
+  CHECK(reserved_block.frames.size() == 4);
+  CHECK_MENTIONS(reserved_block.problem(), "the gzip data is corrupt");
+
+  // A block of fixed codes that copies 258 bytes from 32,768 bytes back.
+  const ReadCapture too_far =
+      read_all(stored_then(plain.substr(0, plain.size() - 100), "\x1b\xbd\xff\x1f"));
+  CHECK(too_far.frames.size() == 3);
+  CHECK_MENTIONS(too_far.problem(), "the gzip data is corrupt");
 }
 
 TEST_CASE("a wrong gzip checksum is reported") {

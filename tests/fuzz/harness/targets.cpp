@@ -106,7 +106,7 @@ std::string write_all_formats(const Report& report) {
 void run_reader(Bytes input) {
   // Enough to cross several batches, and short of what a decompression bomb would cost.
   constexpr std::uint64_t most_frames = 100'000;
-  // Where deflate data refers too far back, ISA-L may or may not count the bytes of that one match.
+  // How many of the last 258 bytes before corrupt deflate data are kept depends on how it arrives.
   bool may_differ = false;
   const auto note_problem = [&](std::string_view message) {
     may_differ = may_differ || message.find("gzip data is corrupt") != std::string_view::npos;
