@@ -32,8 +32,13 @@ class RouteChecker {
     }
     for (Switch& each : switches_) list_exits(each);
     walks_.resize(switches_.size());
-    hops_.resize(smp::lft::block_size * switches_.size());
-    for (const auto& [number, members] : by_block) check_block(number, members);
+    hops_.resize(smp::lft::block_size * switches_.size(), harmless);
+    std::span<const Member> before;
+    for (const auto& [number, members] : by_block) {
+      if (members.size() != switches_.size()) forget(before);
+      check_block(number, members);
+      before = members;
+    }
 
     std::vector<RouteFault> faults;
     faults.reserve(faults_.size());
@@ -82,12 +87,17 @@ class RouteChecker {
 
   Hop* row_of(std::uint32_t lid) { return &hops_[lid % smp::lft::block_size * switches_.size()]; }
 
+  void forget(std::span<const Member> members) {
+    for (std::uint32_t lid = 0; lid < smp::lft::block_size; ++lid) {
+      for (const Member& member : members) row_of(lid)[member.index] = harmless;
+    }
+  }
+
   void check_block(std::uint16_t number, const std::vector<Member>& members) {
     const std::uint32_t first_lid = number * smp::lft::block_size;
     const std::uint32_t end_lid = first_lid + smp::lft::block_size;
     std::vector<Hop> with_hosts;
     std::vector<Hop> serving_local;
-    if (members.size() != switches_.size()) std::fill(hops_.begin(), hops_.end(), harmless);
     for (const Member& member : members) prefetch<2 * cache_line>(member.block);
     for (const auto& [index, block] : members) {
       Switch& state = switches_[index];

@@ -80,6 +80,7 @@ class CopyFilter {
   /// Cheaper than the signature, since looking ahead works it out for every packet.
   static std::size_t pair_of(const Packet& packet, std::uint64_t scope) {
     const std::uint64_t parts = scope * 0x2545f491 + (std::uint64_t{packet.ip_id} << 32) +
+                                (std::uint64_t{packet.payload_length} << 48) +
                                 (packet.syndrome << 23) + packet.psn.value();
     return parts * 0x9e3779b97f4a7c15 >> (64 - pair_bits);
   }
