@@ -10,6 +10,13 @@
 
 namespace rdmascope {
 
+/// A kind of setback, with its key in the evidence and its words in a summary.
+struct NamedSetback {
+  Setback kind;
+  const char* key;
+  const char* words;
+};
+
 /// Setbacks of the streams from one host to another.
 struct PairSetbacks {
   Address src;

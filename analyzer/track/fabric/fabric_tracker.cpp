@@ -35,8 +35,7 @@ Entry& grown_to(std::vector<Entry>& entries, std::uint32_t index) {
 }  // namespace
 
 FabricTracker::FabricTracker(Ledger& ledger, const FabricOptions& options)
-    : ledger_{ledger},
-      priorities_{options.trust, options.dscp_to_priority},
+    : priorities_{options.trust, options.dscp_to_priority},
       lanes_{ledger},
       congestion_{ledger},
       pauses_{ledger, options.link_speed},

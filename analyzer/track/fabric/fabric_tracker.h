@@ -129,7 +129,6 @@ class FabricTracker {
   std::vector<FlowState> iwarp_streams_;
   /// Up to this time every packet is examined.
   Nanos attentive_until_ = -1;
-  Ledger& ledger_;
   Nanos earliest_ = latest_time;
   PriorityMap priorities_;
   LaneTable lanes_;

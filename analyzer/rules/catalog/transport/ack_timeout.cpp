@@ -4,13 +4,7 @@
 namespace rdmascope::rules {
 namespace {
 
-struct TimeoutKind {
-  Setback kind;
-  const char* key;
-  const char* words;
-};
-
-constexpr TimeoutKind timeout_kinds[] = {
+constexpr NamedSetback timeout_kinds[] = {
     {Setback::timeout_data_lost, "data", "the data or its resend was lost, and no NAK repaired it"},
     {Setback::timeout_ack_lost, "ack", "the data had arrived, and its ACK was lost"},
     {Setback::timeout_nothing_lost, "nothing",
@@ -30,7 +24,7 @@ void report_timeouts(const PairSetbacks& timeouts, Verdicts& out) {
                       {"retransmitted_packets", total.resent_packets}};
   std::vector<std::string> causes;
   std::uint64_t most = 0;
-  for (const TimeoutKind& kind : timeout_kinds) {
+  for (const NamedSetback& kind : timeout_kinds) {
     const std::uint64_t count = timeouts.count(kind.kind);
     if (count == 0) continue;
     causes.push_back(count == total.events.count

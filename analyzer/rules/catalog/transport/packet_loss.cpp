@@ -3,13 +3,7 @@
 namespace rdmascope::rules {
 namespace {
 
-struct LossPlace {
-  Setback kind;
-  const char* key;
-  const char* words;
-};
-
-constexpr LossPlace loss_places[] = {
+constexpr NamedSetback loss_places[] = {
     {Setback::lost_before_tap, "lost_before_tap", "before the tap (the original never passed it)"},
     {Setback::lost_after_tap, "lost_after_tap", "after the tap (the original passed it)"},
     {Setback::corrupted, "corrupted", "to a bad CRC"},
@@ -34,7 +28,7 @@ void report_repaired_loss(const PairSetbacks& loss, Verdicts& out) {
                                                        : "unknown"},
                       {"retransmitted_packets", loss.total.resent_packets}};
   std::vector<std::string> places;
-  for (const LossPlace& place : loss_places) {
+  for (const NamedSetback& place : loss_places) {
     const std::uint64_t count = loss.count(place.kind);
     if (count == 0) continue;
     finding.evidence[place.key] = count;

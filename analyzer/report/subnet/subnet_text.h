@@ -1,0 +1,17 @@
+#pragma once
+
+#include <ostream>
+#include <vector>
+
+#include "report/text/text_report.h"
+#include "track/subnet/subnet_model.h"
+
+namespace rdmascope {
+
+/// Leaves out empty tables, but for the first.
+void write_titled_tables(const std::vector<Table>& tables, const TextStyle& style,
+                         std::ostream& out);
+void write_whole_subnet(const CaptureReport& capture, const SubnetModel& model,
+                        const TextStyle& style, std::ostream& out);
+
+}  // namespace rdmascope
