@@ -29,7 +29,8 @@ class Cost(NamedTuple):
 
 
 def run_once(command: Command, feed: Command = ()) -> Cost:
-    feeder = subprocess.Popen(words(feed), stdout=subprocess.PIPE) if feed else None
+    feeder = (subprocess.Popen(words(feed), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+              if feed else None)
     with tempfile.NamedTemporaryFile("r") as usage:
         # A child inherits its parent's peak size, so a parent smaller than Python measures it.
         measured = ["/usr/bin/time", "-q", "-f", "%U %S %M", "-o", usage.name, *words(command)]
