@@ -41,13 +41,7 @@ bool BatchFeed::read(DecodedBatch& batch) {
 }
 
 void BatchFeed::decode_all(DecodedBatch& batch) const {
-  const std::vector<Frame>& frames = batch.raw.frames;
-  if (batch.packets.size() < frames.size()) {
-    batch.packets.resize(frames.size());
-    batch.hints.resize(frames.size());
-  }
-  decode(frames, options_, batch.packets.data());
-  Engine::hint_at({batch.packets.data(), frames.size()}, batch.hints.data());
+  batch.packets.fill(batch.raw.frames, options_);
   batch.decoded = true;
 }
 

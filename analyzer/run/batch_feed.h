@@ -8,18 +8,15 @@
 #include <thread>
 #include <vector>
 
-#include "base/cache_aligned.h"
 #include "capture/source.h"
-#include "track/engine.h"
+#include "run/decoded_packets.h"
 #include "wire/decode.h"
 
 namespace rdmascope {
 
 struct DecodedBatch {
   FrameBatch raw;
-  /// One of each for each frame; any more are left over from an earlier use.
-  std::vector<Packet, CacheAligned<Packet>> packets;
-  std::vector<Engine::Hint> hints;
+  DecodedPackets packets;
   bool decoded = false;
   /// Set when the capture has described new interfaces.
   std::optional<std::vector<CaptureInterface>> interfaces;

@@ -11,12 +11,12 @@ Facts run_engine(FrameSource& source, Engine& engine, const RunOptions& options,
   while (const DecodedBatch* batch = feed.next()) {
     if (batch->interfaces) engine.set_interfaces(*batch->interfaces);
     const std::vector<Frame>& frames = batch->raw.frames;
-    const std::span packets{batch->packets.data(), frames.size()};
     if (hooks.packet) {
+      const std::span<const Packet> packets = batch->packets.all();
       for (std::size_t i = 0; i < frames.size(); ++i)
         hooks.packet(frames[i], packets[i], engine.feed(packets[i]));
     } else {
-      engine.feed(packets, batch->hints.data());
+      batch->packets.feed_to(engine);
     }
     frames_so_far += frames.size();
     if (hooks.progress) hooks.progress(frames_so_far, batch->progress);

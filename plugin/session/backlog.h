@@ -4,8 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "track/engine.h"
-#include "wire/decode.h"
+#include "run/decoded_packets.h"
 
 namespace rdmascope::plugin {
 
@@ -29,14 +28,11 @@ class Backlog {
   /// Empties itself into the engine. The packets are valid until the next add().
   std::span<const Packet> feed(Engine& engine, const DecodeOptions& options) {
     if (frames_.empty()) return {};
-    packets_.resize(frames_.size());
-    hints_.resize(frames_.size());
-    decode(frames_, options, packets_.data());
-    Engine::hint_at(packets_, hints_.data());
-    engine.feed(packets_, hints_.data());
+    packets_.fill(frames_, options);
+    packets_.feed_to(engine);
     frames_.clear();
     used_ = 0;
-    return packets_;
+    return packets_.all();
   }
 
  private:
@@ -46,8 +42,7 @@ class Backlog {
   std::vector<std::uint8_t> bytes_;
   std::size_t used_ = 0;
   std::vector<Frame> frames_;
-  std::vector<Packet> packets_;
-  std::vector<Engine::Hint> hints_;
+  DecodedPackets packets_;
 };
 
 }  // namespace rdmascope::plugin

@@ -77,7 +77,7 @@ class CopyFilter {
   };
   static constexpr int pair_bits = 12;
 
-  /// Cheaper than the signature, since looking ahead works it out for every packet.
+  /// Cheaper than the signature, since looking ahead works it out too.
   static std::size_t pair_of(const Packet& packet, std::uint64_t scope) {
     const std::uint64_t parts = scope * 0x2545f491 + (std::uint64_t{packet.ip_id} << 32) +
                                 (std::uint64_t{packet.payload_length} << 48) +

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "base/cache_aligned.h"
+#include "track/engine.h"
+#include "wire/decode.h"
+
+namespace rdmascope {
+
+/// Some frames, made ready for the engine. They borrow the frames' bytes.
+class DecodedPackets {
+ public:
+  void fill(std::span<const Frame> frames, const DecodeOptions& options) {
+    count_ = frames.size();
+    // Never shrunk, since growing again would clear what is about to be overwritten.
+    if (packets_.size() < count_) {
+      packets_.resize(count_);
+      hints_.resize(count_);
+    }
+    decode(frames, options, packets_.data());
+    Engine::hint_at(all(), hints_.data());
+  }
+
+  std::span<const Packet> all() const { return {packets_.data(), count_}; }
+  void feed_to(Engine& engine) const { engine.feed(all(), hints_.data()); }
+
+ private:
+  std::vector<Packet, CacheAligned<Packet>> packets_;
+  std::vector<Engine::Hint> hints_;
+  std::size_t count_ = 0;
+};
+
+}  // namespace rdmascope
