@@ -22,6 +22,11 @@ struct OpenFile {
   const char* path() const { return host != nullptr ? host->filename : nullptr; }
 } open_file;
 
+[[gnu::noinline]] void give_up(const std::exception& error) {
+  open_file.session.reset();
+  open_file.complaint = error.what();
+}
+
 /// Runs analysis, whose exceptions must not reach epan's C frames.
 template <typename Work>
 void guarded(Work work) {
@@ -29,8 +34,7 @@ void guarded(Work work) {
     work();
     return;
   } catch (const std::exception& error) {
-    open_file.session.reset();
-    open_file.complaint = error.what();
+    give_up(error);
   }
   report_failure("RDMA analysis has stopped for this file: %s", open_file.complaint.c_str());
 }
@@ -71,7 +75,7 @@ gboolean refilter_when_read(gpointer) {
   return G_SOURCE_REMOVE;
 }
 
-void meet_host(const packet_info* info) {
+[[gnu::noinline]] void meet_host(const packet_info* info) {
   constexpr guint poll_ms = 200;
   open_file.host_sought = true;
   open_file.host = host_file(info);
@@ -79,6 +83,14 @@ void meet_host(const packet_info* info) {
   if (host != nullptr && host->window != nullptr && host->dfilter != nullptr) {
     open_file.refilter_timer = g_timeout_add(poll_ms, refilter_when_read, nullptr);
   }
+}
+
+[[gnu::noinline]] Session* close_session(void (Session::*how)(const char* path)) {
+  if (!open_file.session) return nullptr;
+  if (open_file.host != nullptr)
+    open_file.session->numbers().set_shown_count(open_file.host->count);
+  guarded([&] { (*open_file.session.*how)(open_file.path()); });
+  return current_session();
 }
 
 }  // namespace
@@ -91,27 +103,32 @@ void register_open_file_routines() {
 
 Session* current_session() { return open_file.session.get(); }
 
-Session* concluded_session() {
-  if (!open_file.session) return nullptr;
-  if (open_file.host != nullptr)
-    open_file.session->numbers().set_shown_count(open_file.host->count);
-  guarded([] { open_file.session->conclude(open_file.path()); });
-  return current_session();
+Session* concluded_session() { return close_session(&Session::conclude); }
+
+Session* session_for_tables() {
+  return whole_file_seen() ? concluded_session() : current_session();
 }
 
-Session* visit_frame(tvbuff_t* frame, const packet_info* info, bool unseen) {
-  if (!open_file.session || info->rec->rec_type != REC_TYPE_PACKET) return nullptr;
-  if (!open_file.host_sought) meet_host(info);
+// In one piece, since each line of code that it spans has to be fetched again for every frame.
+[[gnu::flatten, gnu::hot]] Session* visit_frame(tvbuff_t* frame, const packet_info* info) {
+  if (!open_file.session || info->rec->rec_type != REC_TYPE_PACKET) [[unlikely]]
+    return nullptr;
+  if (!open_file.host_sought) [[unlikely]]
+    meet_host(info);
   const bool first_visit = !PINFO_FD_VISITED(info);
-  if (!first_visit && open_file.session->report() == nullptr && whole_file_seen() &&
-      concluded_session() == nullptr) {
+  if (!first_visit && !open_file.session->has_ended() && whole_file_seen() &&
+      close_session(&Session::end) == nullptr) [[unlikely]] {
     return nullptr;
   }
   const Frame record = frame_of(frame, info);
-  using Visit = Session::Visit;
-  const Visit visit = !first_visit ? Visit::again : unseen ? Visit::first_unseen : Visit::first;
-  guarded([&] { open_file.session->visit(record, visit, open_file.path()); });
-  return unseen ? nullptr : current_session();
+  const auto visit = first_visit ? Session::Visit::first : Session::Visit::again;
+  bool ours = false;
+  guarded([&] { ours = open_file.session->visit(record, visit, open_file.path()); });
+  return ours ? current_session() : nullptr;
+}
+
+void add_roce_port(std::uint16_t port) {
+  if (open_file.session) guarded([=] { open_file.session->add_roce_port(port, open_file.path()); });
 }
 
 }  // namespace rdmascope::plugin

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "session/session.h"
+#include "session/intake.h"
 
 namespace rdmascope::plugin {
 namespace {
 
 /// wiretap takes the ERF header off, which leaves a frame of the type that it named.
-void unwrap_erf(const wtap_pseudo_header& header, Frame& frame) {
+[[gnu::noinline]] void unwrap_erf(const wtap_pseudo_header& header, Frame& frame) {
   enum { ethernet = 2, color_ethernet = 11, dsm_ethernet = 16, hash_ethernet = 20 };
   enum { infiniband = 21, infiniband_link = 25 };
   constexpr std::uint32_t flow_control_size = 6;
@@ -31,9 +31,9 @@ void unwrap_erf(const wtap_pseudo_header& header, Frame& frame) {
 }
 
 LinkType link_type_of(int encapsulation) {
+  if (encapsulation == WTAP_ENCAP_ETHERNET) [[likely]]
+    return LinkType::ethernet;
   switch (encapsulation) {
-    case WTAP_ENCAP_ETHERNET:
-      return LinkType::ethernet;
     case WTAP_ENCAP_RAW_IP:
     case WTAP_ENCAP_RAW_IP4:
     case WTAP_ENCAP_RAW_IP6:

@@ -34,6 +34,7 @@ struct ReadProblem {
 struct CaptureInfo {
   /// "pcap", "pcapng", "pcap, gzip", "live".
   std::string format;
+  bool compressed = false;
   std::vector<CaptureInterface> interfaces;
   std::vector<ReadProblem> problems;
   /// Records that a filter or a time window left out.

@@ -58,7 +58,7 @@ class FileSource final : public FrameSource {
       bytes_ = decompress(std::exchange(carried_, {}), std::move(bytes_));
       bytes_->read_up_to(magic_size, carried_);
     }
-    compressed_ = !layers.empty();
+    info_.compressed = !layers.empty();
     if (carried_.empty()) {
       throw ReadFault{bytes_->interrupted() ? "stopped before any data came"
                       : path == "-"         ? "the input is empty"
@@ -141,7 +141,8 @@ class FileSource final : public FrameSource {
   }
 
   std::string byte_place() const {
-    return fmt::format("at byte {}{}", grouped(offset_), compressed_ ? " once decompressed" : "");
+    return fmt::format("at byte {}{}", grouped(offset_),
+                       info_.compressed ? " once decompressed" : "");
   }
 
   std::unique_ptr<ByteStream> bytes_;
@@ -152,7 +153,6 @@ class FileSource final : public FrameSource {
   std::vector<std::uint8_t> carried_;
   /// Of the first byte not yet parsed.
   std::uint64_t offset_ = 0;
-  bool compressed_ = false;
   bool started_ = false;
   bool ended_ = false;
 };

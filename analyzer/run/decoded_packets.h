@@ -24,7 +24,8 @@ class DecodedPackets {
   }
 
   std::span<const Packet> all() const { return {packets_.data(), count_}; }
-  void feed_to(Engine& engine) const { engine.feed(all(), hints_.data()); }
+  const Engine::Hint* hints() const { return hints_.data(); }
+  void feed_to(Engine& engine) const { engine.feed(all(), hints()); }
 
  private:
   std::vector<Packet, CacheAligned<Packet>> packets_;

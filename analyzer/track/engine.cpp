@@ -89,6 +89,7 @@ struct Engine::Trackers {
 };
 
 Engine::Engine(const EngineOptions& options) : trackers_{std::make_unique<Trackers>(options)} {}
+Engine& Engine::operator=(Engine&& other) noexcept = default;
 Engine::~Engine() = default;
 
 void Engine::set_interfaces(const std::vector<CaptureInterface>& interfaces) {
@@ -122,7 +123,7 @@ void Engine::hint_at(std::span<const Packet> packets, Hint* hints) {
     *hints++ = {LookAhead::hash_of(packet), packet.is_ordinary()};
 }
 
-void Engine::feed(std::span<const Packet> packets, const Hint* hints) {
+void Engine::feed(std::span<const Packet> packets, const Hint* hints, FrameNote* notes_then) {
   Trackers& trackers = *trackers_;
   // A fetch from a page that the TLB lacks holds the processor up. The steps that meet new pages
   // are therefore taken for a group of packets at a time, so that they wait together.
@@ -163,8 +164,10 @@ void Engine::feed(std::span<const Packet> packets, const Hint* hints) {
       } else {
         seen = trackers.feed(packets[i]);
       }
-      if (trackers.ledger.log != nullptr) [[unlikely]]
+      if (trackers.ledger.log != nullptr) [[unlikely]] {
         trackers.take_note(packets[i], seen);
+        if (notes_then != nullptr) notes_then[i] = trackers.notes[packets[i].frame];
+      }
     });
   }
 }
@@ -177,7 +180,7 @@ Facts Engine::finish(CaptureInfo capture) {
   const Moment end = facts.census.span.last;
   facts.transport = trackers.transport->finish();
   trackers.transport.reset();
-  facts.iwarp = trackers.iwarp.finish(end);
+  facts.iwarp = trackers.iwarp.finish();
   facts.fabric = trackers.fabric.finish(facts.transport, end);
   facts.subnet = trackers.subnet.finish(end);
   facts.totals = trackers.ledger.totals;

@@ -32,13 +32,15 @@ class Engine {
   };
 
   explicit Engine(const EngineOptions& options = {});
+  Engine& operator=(Engine&& other) noexcept;
   ~Engine();
 
   void set_interfaces(const std::vector<CaptureInterface>& interfaces);
   Observation feed(const Packet& packet);
   /// The same, but faster: it looks ahead to fetch state before it is needed. `hints` holds
-  /// hint_at()'s results.
-  void feed(std::span<const Packet> packets, const Hint* hints);
+  /// hint_at()'s results. With `keep_notes`, `notes_then` gets each packet's note as it stood
+  /// before the next packet.
+  void feed(std::span<const Packet> packets, const Hint* hints, FrameNote* notes_then = nullptr);
   /// The part of that work which needs no state, so that another thread can do it.
   static void hint_at(std::span<const Packet> packets, Hint* hints);
   /// Closes what is open. No packet may follow; what was kept about frames stays readable.

@@ -21,6 +21,7 @@ FrameNote FrameLog::operator[](FrameNumber frame) const {
   if (packed.spilled) {
     FrameNote note = spilled_.at(frame);
     note.ack_link = packed.ack_link;
+    if (packed.latency != 0) note.latency = static_cast<Nanos>(packed.latency) - 1;
     return note;
   }
   return {.stream = static_cast<StreamId>(packed.stream) - 1,
@@ -53,6 +54,12 @@ void FrameLog::link_ack(FrameNumber frame, FrameNumber other) {
   (frame == latest_frame_ ? latest_.ack_link : place_of(frame).ack_link) = other;
 }
 
+void FrameLog::set_latency(FrameNumber frame, Nanos latency) {
+  if (frame >= latest_frame_ || latency < 0 || latency > longest_packed_latency)
+    return set(frame, &FrameNote::latency, latency);
+  place_of(frame).latency = latency + 1;
+}
+
 void FrameLog::store(FrameNumber frame, const FrameNote& note) {
   Packed& packed = place_of(frame);
   const bool ends = ends_message(note.marks);
@@ -62,6 +69,7 @@ void FrameLog::store(FrameNumber frame, const FrameNote& note) {
   if (packed.spilled || !fits) {
     packed.spilled = true;
     packed.ack_link = note.ack_link;
+    packed.latency = 0;
     spilled_[frame] = note;
     return;
   }

@@ -76,8 +76,9 @@ class FrameLog {
   void set(FrameNumber frame, Value FrameNote::*member, std::type_identity_t<Value> value) {
     edit(frame, [=](FrameNote& note) { note.*member = value; });
   }
-  /// Sets `ack_link` without reading the note, which has mostly left the cache.
+  // These two do not wait for the note, which has mostly left the cache.
   [[gnu::noinline]] void link_ack(FrameNumber frame, FrameNumber other);
+  [[gnu::noinline]] void set_latency(FrameNumber frame, Nanos latency);
 
  private:
   /// All zeros is a blank note.
@@ -86,7 +87,7 @@ class FrameLog {
     std::uint64_t marks : 9;
     std::uint64_t priority : 4;
     std::uint64_t verb : 3;
-    /// The note did not fit, and all but its `ack_link` is in `spilled_`.
+    /// The note did not fit, and is in `spilled_` but for its `ack_link` and a `latency` set since.
     std::uint64_t spilled : 1;
     std::uint64_t latency : 28;
     std::uint32_t original_or_in_flight;

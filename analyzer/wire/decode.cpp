@@ -3,6 +3,7 @@
 #include "base/prefetch.h"
 #include "wire/layers.h"
 #include "wire/plain_roce.h"
+#include "wire/plain_tcp.h"
 
 namespace rdmascope {
 namespace {
@@ -68,7 +69,8 @@ Layer Walk::enter_tunnel(std::uint32_t header_size, Layer inner) {
 }
 
 void decode(const Frame& frame, const DecodeOptions& options, Packet& result) noexcept {
-  if (!decode_plain_roce(frame, options.check_crcs, result)) decode_layers(frame, options, result);
+  if (!decode_plain_roce(frame, options.check_crcs, result) && !decode_plain_tcp(frame, result))
+    decode_layers(frame, options, result);
 }
 
 [[gnu::flatten]] void decode(std::span<const Frame> frames, const DecodeOptions& options,

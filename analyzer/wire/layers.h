@@ -35,7 +35,7 @@ struct Walk {
   Layer enter_tunnel(std::uint32_t header_size, Layer inner);
 };
 
-/// decode() without its short cut.
+/// decode() without its short cuts.
 void decode_layers(const Frame& frame, const DecodeOptions& options, Packet& result) noexcept;
 
 Layer walk_ethernet(Walk& walk);

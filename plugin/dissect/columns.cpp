@@ -38,7 +38,7 @@ bool stock_gave_up(const Packet& packet, std::string_view text) {
          text.find("Unknown OpCode") != text.npos;
 }
 
-void write_address(column_info* columns, int column, const Address& address) {
+[[gnu::noinline]] void write_address(column_info* columns, int column, const Address& address) {
   static std::string text;
   text = address.text();
   col_add_str(columns, column, text.c_str());
@@ -46,7 +46,7 @@ void write_address(column_info* columns, int column, const Address& address) {
 
 }  // namespace
 
-void write_columns(Session& session, packet_info* info) {
+[[gnu::flatten, gnu::hot]] void write_columns(Session& session, packet_info* info) {
   column_info* columns = info->cinfo;
   const Summary& summary = summarise(session);
   const Reached reached = stock_reach(info);
@@ -56,7 +56,7 @@ void write_columns(Session& session, packet_info* info) {
   }
   const char* info_text = col_get_text(columns, COL_INFO);
   const std::string_view stock_text = info_text != nullptr ? info_text : "";
-  const bool take_over = reached == Reached::carrier ? !summary.operation.empty()
+  const bool take_over = reached == Reached::carrier ? !summary.line.empty()
                                                      : stock_gave_up(session.packet(), stock_text);
   if (take_over) {
     if (reached == Reached::carrier) {
@@ -65,11 +65,9 @@ void write_columns(Session& session, packet_info* info) {
     } else {
       col_clear_fence(columns, COL_INFO);
     }
-    static std::string text;
-    col_add_str(columns, COL_INFO, text.assign(summary.operation).append(summary.details).c_str());
-  } else if (reached == Reached::transport && !summary.details.empty()) {
-    col_append_str(columns, COL_INFO,
-                   summary.details.c_str() + (stock_text.ends_with(' ') ? 1 : 0));
+    col_add_str(columns, COL_INFO, summary.line.c_str());
+  } else if (reached == Reached::transport && *summary.details() != '\0') {
+    col_append_str(columns, COL_INFO, summary.details() + (stock_text.ends_with(' ') ? 1 : 0));
   }
   if (!summary.remarks.empty()) col_prepend_fstr(columns, COL_INFO, "%s", summary.remarks.c_str());
 }

@@ -12,6 +12,10 @@ namespace rdmascope::plugin {
 namespace {
 
 int dissected_protocol = -1;
+/// epan books a layer for each call of a protocol's dissector, which would cost more than our look
+/// at most frames. So the postdissector belongs to this helper, and only drawing to the protocol.
+int watching_helper = -1;
+dissector_handle_t drawing = nullptr;
 int frame_tap = -1;
 
 void tap_frame(const Session& session, packet_info* info) {
@@ -21,24 +25,31 @@ void tap_frame(const Session& session, packet_info* info) {
   tap_queue_packet(frame_tap, info, tapped);
 }
 
-int dissect_whole_frame(tvbuff_t* frame, packet_info* info, proto_tree* tree, void*) {
+int draw_frame(tvbuff_t* frame, packet_info* info, proto_tree* tree, void* data) {
+  Session& session = *static_cast<Session*>(data);
+  // Expert items are counted and tapped even where there is no tree.
+  if (proto_field_is_referenced(tree, dissected_protocol) || may_need_expert(session)) {
+    proto_tree* ours = draw_tree(session, frame, info, tree);
+    add_endpoint_fields(session, frame, ours);
+  }
+  return static_cast<int>(tvb_captured_length(frame));
+}
+
+[[gnu::hot]] int dissect_whole_frame(tvbuff_t* frame, packet_info* info, proto_tree* tree, void*) {
+  Session* session = visit_frame(frame, info);
+  if (session == nullptr) return 0;
   // As in the first pass of tshark -2. The GUI counts expert items even then.
   static const bool in_tshark = host_is_tshark();
-  const bool unseen =
-      in_tshark && tree == nullptr && info->cinfo == nullptr && !tap_listeners_require_dissection();
-  Session* session = visit_frame(frame, info, unseen);
-  if (session == nullptr || !session->may_be_ours()) return 0;
+  if (in_tshark && tree == nullptr && info->cinfo == nullptr && !tap_listeners_require_dissection())
+    return 0;
   if (session->packet().carrier == Carrier::none && session->fields().empty()) return 0;
 
   if (info->cinfo != nullptr) {
     write_columns(*session, info);
     refresh_column_fields(tree, info->cinfo);
   }
-  // Expert items are counted and tapped even where there is no tree.
-  if (proto_field_is_referenced(tree, dissected_protocol) || may_need_expert(*session)) {
-    proto_tree* ours = draw_tree(*session, frame, info, tree);
-    add_endpoint_fields(*session, frame, ours);
-  }
+  if (tree != nullptr || may_need_expert(*session))
+    call_dissector_only(drawing, frame, info, tree, session);
   tap_frame(*session, info);
   return static_cast<int>(tvb_captured_length(frame));
 }
@@ -46,7 +57,7 @@ int dissect_whole_frame(tvbuff_t* frame, packet_info* info, proto_tree* tree, vo
 /// For Decode As. It keeps other dissectors off the payload; the postdissector draws it.
 int claim_udp_payload(tvbuff_t* payload, packet_info* info, proto_tree*, void*) {
   if (info->match_uint != info->destport) return 0;
-  if (Session* session = current_session()) session->add_roce_port(info->destport);
+  add_roce_port(info->destport);
   return static_cast<int>(tvb_captured_length(payload));
 }
 
@@ -58,6 +69,8 @@ int claim_tcp_payload(tvbuff_t* payload, packet_info*, proto_tree*, void*) {
 
 void register_dissection(int protocol) {
   dissected_protocol = protocol;
+  watching_helper = proto_register_protocol_in_name_only("RDMA analysis", "RDMA analysis",
+                                                         "rdma_analysis", protocol, FT_PROTOCOL);
   register_fields(protocol);
   register_experts(protocol);
   frame_tap = register_tap("rdma");
@@ -65,7 +78,8 @@ void register_dissection(int protocol) {
 
 void attach_dissectors() {
   constexpr guint32 mellanox_mirror = 0x8949;
-  register_postdissector(create_dissector_handle(dissect_whole_frame, dissected_protocol));
+  drawing = create_dissector_handle(draw_frame, dissected_protocol);
+  register_postdissector(create_dissector_handle(dissect_whole_frame, watching_helper));
   dissector_add_for_decode_as("udp.port",
                               create_dissector_handle(claim_udp_payload, dissected_protocol));
   dissector_add_for_decode_as("tcp.port",

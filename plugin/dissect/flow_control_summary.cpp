@@ -8,20 +8,20 @@
 
 namespace rdmascope::plugin {
 
-void summarise_flow_control(Session& session, Summary& summary) {
+[[gnu::noinline]] void summarise_flow_control(Session& session, Summary& summary) {
   const PacketKind kind = session.packet().kind;
   if (kind == PacketKind::lldp) summary.protocol = "DCBX";
   if (kind != PacketKind::pfc && kind != PacketKind::pause) return;
   summary.protocol = kind == PacketKind::pfc ? "PFC" : "PAUSE";
-  summary.operation = summary.protocol;
-  const auto end = std::back_inserter(summary.details);
-  if (kind == PacketKind::pause) summary.details = " All priorities:";
+  summary.set_operation(summary.protocol);
+  const auto end = std::back_inserter(summary.line);
+  if (kind == PacketKind::pause) summary.line += " All priorities:";
   for (const FieldValue& value : session.fields()) {
     const Field* field = value.field;
     if (field == &pfc::priority) {
-      fmt::format_to(end, "{} Priority {}:", summary.details.empty() ? "" : ",", value.number);
+      fmt::format_to(end, "{} Priority {}:", *summary.details() == '\0' ? "" : ",", value.number);
     } else if (field == &pfc::quanta || field == &link_pause::quanta) {
-      summary.details += value.number == 0 ? " resume" : fmt::format(" {} quanta", value.number);
+      summary.line += value.number == 0 ? " resume" : fmt::format(" {} quanta", value.number);
     } else if ((field == &pfc::duration || field == &link_pause::duration) && value.number != 0) {
       fmt::format_to(end, " ({})", human_duration(static_cast<Nanos>(value.number)));
     }

@@ -1,6 +1,7 @@
-#include <fmt/compile.h>
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <cstring>
 #include <iterator>
 
 #include "dissect/fields.h"
@@ -13,7 +14,7 @@
 namespace rdmascope::plugin {
 namespace {
 
-void remark_on_packet(const Packet& packet, std::string& remarks) {
+[[gnu::noinline]] void remark_on_packet(const Packet& packet, std::string& remarks) {
   const auto end = std::back_inserter(remarks);
   if (packet.icrc == CrcStatus::bad) remarks += "[Bad ICRC] ";
   if (packet.vcrc == CrcStatus::bad) remarks += "[Bad VCRC] ";
@@ -29,23 +30,66 @@ void remark_on_packet(const Packet& packet, std::string& remarks) {
   }
 }
 
-void name_operation(Session& session, std::string& operation) {
+/// By hand and without tables: each table would be one more miss in the cache for every frame.
+class Line {
+ public:
+  void add(std::string_view text) {
+    std::memcpy(end_, text.data(), text.size());
+    end_ += text.size();
+  }
+  void add_hex(std::uint32_t number, int digits) {
+    while (digits-- != 0) {
+      const unsigned digit = number >> 4 * digits & 15;
+      *end_++ = static_cast<char>(digit + (digit < 10 ? '0' : 'a' - 10));
+    }
+  }
+  void add_decimal(std::uint32_t number) {
+    char* start = end_;
+    do {
+      *end_++ = static_cast<char>('0' + number % 10);
+    } while ((number /= 10) != 0);
+    std::reverse(start, end_);
+  }
+  std::string_view text() const { return {text_, end_}; }
+
+ private:
+  /// Twice what the longest needs.
+  char text_[160];
+  char* end_ = text_;
+};
+
+[[gnu::noinline]] std::string_view cm_message_name(Session& session) {
+  if (mad::in(session.packet()).empty()) return {};
+  const FieldValue* message = find_value(session.fields(), cm::message);
+  return message != nullptr ? name_of(cm::message.names, message->number) : "";
+}
+
+void name_operation(Session& session, Line& line) {
   const Packet& packet = session.packet();
-  const auto end = std::back_inserter(operation);
-  if (opcode_info(packet.opcode).role == Role::unknown) {
-    fmt::format_to(end, "Unknown opcode 0x{:02x}", packet.opcode);
+  if (opcode_info(packet.opcode).role == Role::unknown) [[unlikely]] {
+    line.add("Unknown opcode 0x");
+    line.add_hex(packet.opcode, 2);
   } else {
-    operation = name_of(opcode_names, packet.opcode);
+    line.add(opcode_name(packet.opcode));
   }
-  // By hand, since padding costs fmt more than the analysis of the packet does.
-  char qp[] = " QP=0x000000";
-  for (int digit = 0; digit < 6; ++digit)
-    qp[sizeof qp - 2 - digit] = "0123456789abcdef"[packet.dest_qp >> 4 * digit & 15];
-  operation.append(qp, sizeof qp - 1);
-  if (!is_management_qp(packet.dest_qp) || mad::in(packet).empty()) return;
-  if (const FieldValue* message = find_value(session.fields(), cm::message)) {
-    operation.append(" CM ").append(name_of(cm::message.names, message->number));
+  line.add(" QP=0x");
+  line.add_hex(packet.dest_qp, 6);
+  if (!is_management_qp(packet.dest_qp)) [[likely]]
+    return;
+  if (const std::string_view message = cm_message_name(session); !message.empty()) {
+    line.add(" CM ");
+    line.add(message);
   }
+}
+
+void add_details(const Packet& packet, Line& line) {
+  const OpcodeInfo& info = opcode_info(packet.opcode);
+  if (info.role == Role::cnp || (info.transport == Transport::ud && packet.dest_qp <= 1)) return;
+  line.add(" PSN=");
+  line.add_decimal(packet.psn.value());
+  if (!info.has_payload) return;
+  line.add(" Len=");
+  line.add_decimal(packet.payload_length);
 }
 
 }  // namespace
@@ -55,20 +99,18 @@ void summarise_infiniband(Session& session, Summary& summary) {
   summary.protocol = packet.carrier == Carrier::roce_v2   ? "RoCEv2"
                      : packet.carrier == Carrier::roce_v1 ? "RoCEv1"
                                                           : "InfiniBand";
-  remark_on_packet(packet, summary.remarks);
-  if (packet.kind != PacketKind::rdma) {
-    summary.operation = packet.kind == PacketKind::link_control ? "Link flow control"
-                        : packet.cut                            ? "Cut before the transport header"
-                                                                : "No transport header";
-    return;
+  if (!packet.is_ordinary() || !Syndrome{packet.syndrome}.is_ack()) [[unlikely]]
+    remark_on_packet(packet, summary.remarks);
+  if (packet.kind != PacketKind::rdma) [[unlikely]] {
+    return summary.set_operation(packet.kind == PacketKind::link_control ? "Link flow control"
+                                 : packet.cut ? "Cut before the transport header"
+                                              : "No transport header");
   }
-  name_operation(session, summary.operation);
-  const OpcodeInfo& info = opcode_info(packet.opcode);
-  if (info.role == Role::cnp || (info.transport == Transport::ud && packet.dest_qp <= 1)) return;
-  char text[sizeof " PSN=16777215 Len=4294967295"];
-  char* end = fmt::format_to(text, FMT_COMPILE(" PSN={}"), packet.psn.value());
-  if (info.has_payload) end = fmt::format_to(end, FMT_COMPILE(" Len={}"), packet.payload_length);
-  summary.details.append(text, end - text);
+  Line line;
+  name_operation(session, line);
+  summary.details_at = line.text().size();
+  add_details(packet, line);
+  summary.line = line.text();
 }
 
 }  // namespace rdmascope::plugin

@@ -9,11 +9,11 @@
 
 namespace rdmascope::plugin {
 
-void summarise_iwarp(Session& session, Summary& summary) {
+[[gnu::noinline]] void summarise_iwarp(Session& session, Summary& summary) {
   // A segment can hold hundreds of FPDUs.
   constexpr unsigned most_listed = 3;
   summary.protocol = "iWARP";
-  std::string& text = summary.operation;
+  std::string& text = summary.line;
   unsigned fpdus = 0;
   bool damaged = false;
   for (const FieldValue& value : session.fields()) {
@@ -34,6 +34,7 @@ void summarise_iwarp(Session& session, Summary& summary) {
     }
   }
   if (fpdus > most_listed) text += fmt::format(" and {} more", fpdus - most_listed);
+  summary.details_at = text.size();
   if (damaged) summary.remarks += "[Bad MPA CRC] ";
 }
 

@@ -5,7 +5,7 @@
 namespace rdmascope::plugin {
 namespace {
 
-void remark_on_marks(std::uint16_t marks, std::string& remarks) {
+[[gnu::noinline]] void remark_on_marks(std::uint16_t marks, std::string& remarks) {
   constexpr std::pair<std::uint16_t, const char*> texts[] = {
       {mark::retransmission, "[Retransmission] "},
       {mark::timeout, "[After timeout] "},
@@ -25,8 +25,8 @@ const Summary& summarise(Session& session) {
   static Summary summary;
   summary.protocol = "other traffic";
   summary.remarks.clear();
-  summary.operation.clear();
-  summary.details.clear();
+  summary.line.clear();
+  summary.details_at = 0;
   if (session.analyses() && (session.note().marks & mark::anomalies) != 0)
     remark_on_marks(session.note().marks, summary.remarks);
   const Packet& packet = session.packet();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "session/session.h"
 
@@ -12,10 +13,14 @@ struct Summary {
   const char* protocol = "";
   /// "[Retransmission] ": what is unusual. It goes before any other protocol's text.
   std::string remarks;
-  /// "RC WRITE First QP=0x000012": what the stock dissector says too, where it can.
-  std::string operation;
-  /// " PSN=17 Len=1024": what the stock dissector leaves out.
-  std::string details;
+  /// "RC WRITE First QP=0x000012 PSN=17 Len=1024". It starts with the operation, which the stock
+  /// dissector names too where it can, and ends with details that the stock dissector leaves out.
+  std::string line;
+  std::size_t details_at = 0;
+
+  void set_operation(std::string_view operation) { details_at = line.assign(operation).size(); }
+  /// " PSN=17 Len=1024"
+  const char* details() const { return line.c_str() + details_at; }
 };
 
 /// Of the frame last visited; valid until the next call.

@@ -87,9 +87,8 @@ proto_tree* draw_tree(Session& session, tvbuff_t* frame, packet_info* info, prot
       parents[depth + 1] = proto_item_add_subtree(item, field.subtree);
       if (depth == 0 && tree != nullptr && PTREE_DATA(tree)->visible) {
         const Summary& summary = summarise(session);
-        proto_item_set_text(item, "RDMA, %s%s%s%s", summary.protocol,
-                            summary.operation.empty() ? "" : ": ", summary.operation.c_str(),
-                            summary.details.c_str());
+        proto_item_set_text(item, "RDMA, %s%s%s", summary.protocol,
+                            summary.line.empty() ? "" : ": ", summary.line.c_str());
       }
     } else if (noteworthy) {
       raise_experts(session, value, frame, info, item);

@@ -1,29 +1,18 @@
 #include "session/file_info.h"
 
-#include <sys/stat.h>
-
-#include <string_view>
-
 #include "base/error.h"
+#include "capture/byte_stream.h"
 
 namespace rdmascope::plugin {
-namespace {
 
-/// Null where a second reader would take bytes from Wireshark, or does not know the format.
 std::unique_ptr<FrameSource> open_again(const char* path) {
-  struct stat status {};
-  if (path == nullptr || std::string_view{path} == "-" || stat(path, &status) != 0 ||
-      !S_ISREG(status.st_mode)) {
-    return nullptr;
-  }
+  if (path == nullptr || !can_reopen(path)) return nullptr;
   try {
     return open_capture(path);
   } catch (const InputError&) {
     return nullptr;
   }
 }
-
-}  // namespace
 
 CaptureInfo read_file_info(const char* path, FrameNumber last) {
   const auto source = open_again(path);

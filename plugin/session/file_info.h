@@ -8,6 +8,9 @@
 
 namespace rdmascope::plugin {
 
+/// Null where a second reader would take bytes from Wireshark, or does not know the format.
+std::unique_ptr<FrameSource> open_again(const char* path);
+
 /// What a file says of itself as far as record `last`: link speeds, drop counts and damage. Empty
 /// for a pipe, or a format that only Wireshark reads.
 CaptureInfo read_file_info(const char* path, FrameNumber last);

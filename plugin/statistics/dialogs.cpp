@@ -35,8 +35,9 @@ std::optional<std::uint32_t> whole_number(std::string cell) {
 }
 
 void prepare_rows(Dialog& dialog, const Topic& topic) {
-  const char* reason = why_no_tables(current_session());
-  Table table = topic.table(reason == nullptr ? current_session() : nullptr);
+  const Session* session = session_for_tables();
+  const char* reason = why_no_tables(session);
+  Table table = topic.table(reason == nullptr ? session : nullptr);
   if (table.rows.empty()) {
     table.rows.emplace_back(dialog.columns.size()).front() =
         reason != nullptr ? reason : topic.when_empty;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "wire/infiniband/crc.h"
+#include "wire/infiniband/mad.h"
 
 namespace rdmascope {
 namespace {
@@ -35,14 +36,23 @@ std::span<const FindingIndex::Entry> FindingIndex::citing(FrameNumber frame) con
   return {range.first, range.second};
 }
 
+bool needs_more_than_its_note(const Packet& packet) {
+  return packet.kind == PacketKind::tcp || !mad::in(packet).empty();
+}
+
 void describe(const Packet& packet, const Hindsight& hindsight, FieldList& list) {
+  describe(packet, hindsight.engine.notes()[packet.frame], hindsight, list);
+}
+
+void describe(const Packet& packet, const FrameNote& note, const Hindsight& hindsight,
+              FieldList& list) {
   list.clear();
   list.open(rdma_protocol, protocol_extent(packet));
   describe_infiniband(packet, list);
   describe_management(packet, hindsight, list);
   describe_iwarp(packet, hindsight, list);
   describe_flow_control(packet, hindsight, list);
-  describe_analysis(packet, hindsight, list);
+  describe_analysis(packet, note, hindsight.findings, list);
   if (list.values().size() == 1 && packet.carrier == Carrier::none) list.clear();
 }
 

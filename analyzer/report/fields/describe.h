@@ -40,6 +40,11 @@ inline constexpr Field rdma_protocol = heading("rdma", "RDMA");
 
 /// Replaces the list's contents. It is left empty for a frame that is none of ours.
 void describe(const Packet& packet, const Hindsight& hindsight, FieldList& list);
+/// The same, from a note that was taken earlier.
+void describe(const Packet& packet, const FrameNote& note, const Hindsight& hindsight,
+              FieldList& list);
+/// Whether its fields draw on more of what the engine has learnt, which later frames may change.
+bool needs_more_than_its_note(const Packet& packet);
 const FieldCatalog& field_catalog();
 
 // One pair for each protocol. A describe_ function adds nothing for a packet that is not its own.
@@ -53,7 +58,8 @@ void catalog_iwarp(FieldCatalog& catalog);
 /// PFC, PAUSE and DCBX.
 void describe_flow_control(const Packet& packet, const Hindsight& hindsight, FieldList& list);
 void catalog_flow_control(FieldCatalog& catalog);
-void describe_analysis(const Packet& packet, const Hindsight& hindsight, FieldList& list);
+void describe_analysis(const Packet& packet, const FrameNote& note, const FindingIndex& findings,
+                       FieldList& list);
 void catalog_analysis(FieldCatalog& catalog);
 
 }  // namespace rdmascope

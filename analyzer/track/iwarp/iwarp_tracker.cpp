@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "track/iwarp/iwarp_connection.h"
-#include "track/iwarp/tcp_screen.h"
 
 namespace rdmascope {
 namespace {
@@ -50,11 +49,15 @@ struct TcpKey {
 
 class IwarpTracker::Table {
  public:
-  Table(Ledger& ledger, bool check_crcs) : books_{ledger}, check_crcs_{check_crcs} {}
+  Table(Ledger& ledger, bool check_crcs, TcpScreen& screen)
+      : books_{ledger}, check_crcs_{check_crcs}, screen_{screen} {}
 
-  Observation on_tcp(const Packet& packet) {
+  bool empty() const { return entries_.empty(); }
+
+  /// The table must not be empty.
+  Observation look_up(const Packet& packet) {
     books_.frame = packet.frame;
-    if (!entries_.empty() && by_port_mix_[packet.src_port ^ packet.dst_port] != 0) {
+    if (by_port_mix_[packet.src_port ^ packet.dst_port] != 0) {
       const auto found = entries_.find(TcpKey{packet});
       if (found != entries_.end()) {
         if (!found->second.connection->is_replaced_by(packet)) return feed(found, packet);
@@ -62,6 +65,20 @@ class IwarpTracker::Table {
       }
     }
     return screen_.admits(packet) ? open(packet) : Observation{};
+  }
+
+  Observation open(const Packet& packet) {
+    books_.frame = packet.frame;
+    if (entries_.size() >= first_sweep && packet.frame >= next_sweep_) sweep(packet.frame);
+    if (entries_.size() + facts_.connections.size() >= iwarp_connection_limit.value) {
+      books_.ledger.reached(iwarp_connection_limit, packet.moment());
+      return {};
+    }
+    const TcpKey key{packet};
+    by_port_mix_.resize(65'536);
+    ++by_port_mix_[key.port_mix()];
+    Entry entry{std::make_unique<IwarpConnection>(books_, packet, check_crcs_)};
+    return feed(entries_.emplace(key, std::move(entry)).first, packet);
   }
 
   IwarpFacts finish() {
@@ -84,19 +101,6 @@ class IwarpTracker::Table {
     std::uint64_t unproven_bytes = 0;
   };
   using Entries = absl::flat_hash_map<TcpKey, Entry>;
-
-  Observation open(const Packet& packet) {
-    if (entries_.size() >= first_sweep && packet.frame >= next_sweep_) sweep(packet.frame);
-    if (entries_.size() + facts_.connections.size() >= iwarp_connection_limit.value) {
-      books_.ledger.reached(iwarp_connection_limit, packet.moment());
-      return {};
-    }
-    const TcpKey key{packet};
-    by_port_mix_.resize(65'536);
-    ++by_port_mix_[key.port_mix()];
-    Entry entry{std::make_unique<IwarpConnection>(books_, packet, check_crcs_)};
-    return feed(entries_.emplace(key, std::move(entry)).first, packet);
-  }
 
   Observation feed(Entries::iterator found, const Packet& packet) {
     Entry& entry = found->second;
@@ -146,7 +150,7 @@ class IwarpTracker::Table {
 
   IwarpBooks books_;
   bool check_crcs_;
-  TcpScreen screen_;
+  TcpScreen& screen_;
   Entries entries_;
   /// Entries by the XOR of their ports, which spares other TCP the hash table.
   std::vector<std::uint16_t> by_port_mix_;
@@ -156,11 +160,22 @@ class IwarpTracker::Table {
 };
 
 IwarpTracker::IwarpTracker(Ledger& ledger, bool check_crcs)
-    : table_{std::make_unique<Table>(ledger, check_crcs)} {}
+    : table_{std::make_unique<Table>(ledger, check_crcs, screen_)} {}
 IwarpTracker::~IwarpTracker() = default;
 
-Observation IwarpTracker::on_tcp(const Packet& packet) { return table_->on_tcp(packet); }
-IwarpFacts IwarpTracker::finish(Moment /*end*/) { return table_->finish(); }
+Observation IwarpTracker::look_up(const Packet& packet) {
+  const Observation seen = table_->look_up(packet);
+  follows_any_ = !table_->empty();
+  return seen;
+}
+
+Observation IwarpTracker::open(const Packet& packet) {
+  const Observation seen = table_->open(packet);
+  follows_any_ = !table_->empty();
+  return seen;
+}
+
+IwarpFacts IwarpTracker::finish() { return table_->finish(); }
 const IwarpLog& IwarpTracker::log() const { return table_->log(); }
 
 }  // namespace rdmascope

@@ -4,6 +4,7 @@
 
 #include "track/iwarp/iwarp_facts.h"
 #include "track/iwarp/iwarp_log.h"
+#include "track/iwarp/tcp_screen.h"
 #include "track/ledger.h"
 
 namespace rdmascope {
@@ -15,13 +16,22 @@ class IwarpTracker {
   ~IwarpTracker();
 
   /// Any TCP segment. The observation has a stream if its connection is iWARP.
-  Observation on_tcp(const Packet& packet);
-  IwarpFacts finish(Moment end);
+  Observation on_tcp(const Packet& packet) {
+    if (follows_any_) return look_up(packet);
+    return screen_.admits(packet) ? open(packet) : Observation{};
+  }
+  IwarpFacts finish();
   /// Empty unless the ledger keeps notes.
   const IwarpLog& log() const;
 
  private:
   class Table;
+  Observation look_up(const Packet& packet);
+  Observation open(const Packet& packet);
+
+  // With these at hand, most segments of other TCP never touch the table.
+  TcpScreen screen_;
+  bool follows_any_ = false;
   std::unique_ptr<Table> table_;
 };
 

@@ -18,21 +18,20 @@ class TcpScreen {
   bool admits(const Packet& packet) {
     const Bytes bytes = packet.payload();
     if (bytes.empty()) return false;
-    if (bytes[0] == 'M' && mpa::may_be_startup(bytes)) return true;
+    if (bytes[0] == 'M' && mpa::may_be_startup(bytes)) [[unlikely]]
+      return true;
     if (bytes.size() < Fpdu::shortest_head) return false;
     allowance_ = std::min(allowance_ + static_cast<std::int64_t>(bytes.size()), full);
 
     const bool after_marker =
         load_be32(bytes.data()) == 0 && bytes.size() >= mpa::marker_size + Fpdu::shortest_head;
     const std::uint8_t* head = bytes.data() + (after_marker ? mpa::marker_size : 0);
-    if (may_start_fpdu(head)) {
+    if (may_start_fpdu(head)) [[unlikely]] {
       const bool strong = !ddp::Header{head + mpa::length_size}.tagged() ||
                           mpa::fpdu_size(load_be16(head)) == packet.payload_length;
       return strong || allowance_ > -overdraft / 2;
     }
-    if (allowance_ <= 0) return false;
-    charge(bytes.size());
-    return find_fpdu_start(bytes) + Fpdu::shortest_head <= bytes.size();
+    return allowance_ > 0 && search(bytes);
   }
 
   /// For work that has not found iWARP.
@@ -41,6 +40,11 @@ class TcpScreen {
   }
 
  private:
+  [[gnu::noinline]] bool search(Bytes bytes) {
+    charge(bytes.size());
+    return find_fpdu_start(bytes) + Fpdu::shortest_head <= bytes.size();
+  }
+
   /// Bytes of traffic that pay for searching one.
   static constexpr std::int64_t price = 1024;
   static constexpr std::int64_t full = price * (4 << 20);

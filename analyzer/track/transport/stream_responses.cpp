@@ -140,9 +140,9 @@ void StreamTracker::complete(const Message& message, const Packet& response) {
   if (log() == nullptr) return;
   const Sent* last = requests_.find(message.end() - 1);
   if (message.verb == Verb::read) {
-    log()->set(message.frame, &FrameNote::latency, latency);
+    log()->set_latency(message.frame, latency);
   } else if (last != nullptr) {
-    log()->set(last->frame, &FrameNote::latency, latency);
+    log()->set_latency(last->frame, latency);
   }
 }
 

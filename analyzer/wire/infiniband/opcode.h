@@ -202,7 +202,12 @@ constexpr std::array<ValueName, count_known()> build_value_names() {
 
 }  // namespace opcode_detail
 
-/// "RC WRITE First", for every known opcode.
+/// "RC WRITE First". Only for a known opcode.
+constexpr const char* opcode_name(std::uint8_t opcode) {
+  return opcode_detail::names[opcode].data();
+}
+
+/// The same, for every known opcode.
 inline constexpr auto opcode_names = opcode_detail::build_value_names();
 
 }  // namespace rdmascope
