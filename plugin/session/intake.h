@@ -18,8 +18,9 @@ inline constexpr LinkType unknown_link_type{0xffff};
 ///
 /// 1. Until a frame of ours comes, a Lookout watches, and the engine has nothing.
 /// 2. The engine catches up from the file, and stays a little ahead of Wireshark.
-/// 3. It takes each frame from Wireshark: from a pipe, from a file that has grown, or once
-///    Wireshark's frames differ from the file's, as when one is ignored or shifted in time.
+/// 3. It takes each frame from Wireshark: from a pipe; where frames are too large to be worth
+///    reading twice; or once they differ from the file's, as when one is ignored or shifted in
+///    time.
 ///
 /// Frames have their record numbers here. `path` is the file's, or null.
 class Intake {

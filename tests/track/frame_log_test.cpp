@@ -14,6 +14,9 @@ TEST_CASE("a frame's note reads back as written, whether or not it fits the pack
   const auto one_of = [&](std::initializer_list<std::int64_t> values) {
     return values.begin()[random() % values.size()];
   };
+  const auto some_latency = [&] {
+    return one_of({-1, 0, (1 << 28) - 2, (1 << 28) - 1, latest_time});
+  };
   const auto change = [&](FrameNote& note) {
     const auto word = static_cast<std::uint32_t>(one_of({0, 1, 77'000, UINT32_MAX}));
     switch (random() % 10) {
@@ -45,7 +48,7 @@ TEST_CASE("a frame's note reads back as written, whether or not it fits the pack
         note.relative_psn = word;
         break;
       default:
-        note.latency = one_of({-1, 0, (1 << 28) - 2, (1 << 28) - 1, latest_time});
+        note.latency = some_latency();
     }
   };
   FrameLog log;
@@ -55,6 +58,10 @@ TEST_CASE("a frame's note reads back as written, whether or not it fits the pack
     REQUIRE(log[frame] == expected[frame]);
     if (step % 5 == 0) {
       log.link_ack(frame, expected[frame].ack_link = random());
+      continue;
+    }
+    if (step % 7 == 0) {
+      log.set_latency(frame, expected[frame].latency = some_latency());
       continue;
     }
     change(expected[frame]);

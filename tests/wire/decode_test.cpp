@@ -5,11 +5,13 @@
 #include <random>
 
 #include "report/fields/describe.h"
+#include "support/iwarp_builder.h"
 #include "support/wrappers.h"
 #include "wire/infiniband/crc.h"
 #include "wire/infiniband/syndrome.h"
 #include "wire/layers.h"
 #include "wire/plain_roce.h"
+#include "wire/plain_tcp.h"
 
 namespace rdmascope::test {
 namespace {
@@ -150,6 +152,27 @@ TEST_CASE("the short cut for plain RoCE gives what the general walk gives") {
     decode_layers(record.frame(), {}, walked);
     Packet quick;
     if (!decode_plain_roce(record.frame(), true, quick)) continue;
+    ++short_cuts;
+    REQUIRE(quick == walked);
+  }
+  CHECK(short_cuts > 5'000);
+}
+
+TEST_CASE("the short cut for plain TCP gives what the general walk gives") {
+  std::mt19937 random{6};
+  int short_cuts = 0;
+  for (int round = 0; round < 10'000; ++round) {
+    IwarpTalk talk;
+    talk.send_bytes(0, letters(random() % 40));
+    Record& record = talk.trace.back();
+    if (round % 2 == 0) record.bytes.insert(record.bytes.begin() + 12, {0x81, 0x00, 0x60, 0x07});
+    for (auto flips = random() % 3; flips != 0; --flips)
+      record.bytes[random() % record.bytes.size()] ^= 1 << random() % 8;
+    record.cut_to(random() % 200);
+    Packet walked;
+    decode_layers(record.frame(), {}, walked);
+    Packet quick;
+    if (!decode_plain_tcp(record.frame(), quick)) continue;
     ++short_cuts;
     REQUIRE(quick == walked);
   }
