@@ -47,36 +47,24 @@ bool ReadAhead::pass_through(FrameNumber last) {
 bool ReadAhead::analyse_run_from(const Frame& shown) {
   if (gain_ < 0 || !comes_next(shown)) return false;
   if (next_ == 0) decode_batch();
-  analyse_run();
+  const auto rest = packets_.all().subspan(next_);
+  // Such a packet has to be described before the engine hears of later ones.
+  const auto last = std::find_if(rest.begin(), rest.end() - 1, needs_more_than_its_note);
+  const std::span run{rest.begin(), last + 1};
+  engine_.feed(run, packets_.hints() + next_, &notes_[next_]);
+  analysed_ = next_ + run.size();
   weigh_run();
   return true;
 }
 
-void ReadAhead::analyse_run() {
-  for (const std::span<const Packet> packets = packets_.all(); analysed_ < packets.size();) {
-    const auto rest = packets.subspan(analysed_);
-    const std::span plain{rest.begin(), std::ranges::find_if(rest, needs_more_than_its_note)};
-    if (!plain.empty()) {
-      engine_.feed(plain, packets_.hints() + analysed_, &notes_[analysed_]);
-      analysed_ += plain.size();
-      continue;
-    }
-    const Packet& packet = rest.front();
-    engine_.feed(packet);
-    const FrameNote& note = notes_[analysed_++] = engine_.notes()[packet.frame];
-    // It has to be described before the engine hears of later frames.
-    if (is_ours(packet, note)) return;
-  }
-}
-
 void ReadAhead::weigh_run() {
   // Measured roughly, as the bytes that take as long to read. A run's first frame saves nothing.
-  constexpr std::int64_t saved_on_rdma = 8192;
+  constexpr std::int64_t saved_on_ours = 8192;
   constexpr std::int64_t saved_on_other = 2048;
   const std::int64_t price_of_byte = source_->info().compressed ? 8 : 1;
   for (std::uint32_t i = next_; i != analysed_; ++i) {
     const Packet& packet = packets_.all()[i];
-    if (i != next_) gain_ += packet.kind == PacketKind::rdma ? saved_on_rdma : saved_on_other;
+    if (i != next_) gain_ += is_ours(packet, notes_[i]) ? saved_on_ours : saved_on_other;
     gain_ -= price_of_byte * packet.captured_length;
   }
 }

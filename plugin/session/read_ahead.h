@@ -66,7 +66,6 @@ class ReadAhead {
   bool has_next();
   void decode_batch();
   [[gnu::noinline]] bool analyse_run_from(const Frame& shown);
-  void analyse_run();
   void weigh_run();
 
   // Places in the batch.

@@ -1,5 +1,6 @@
 """The plugin as a user of tshark meets it."""
 import re
+import subprocess
 
 import pytest
 from conftest import LAB, PUBLIC, decoded, needs_public, report
@@ -161,3 +162,28 @@ def test_a_bad_preference_is_named_and_the_rest_still_works():
 def test_unrelated_traffic_is_left_alone():
     handshake = [LOSS, "-c", "8", "-2", "-V", "-P"]
     assert tshark().read(*handshake) == stock().read(*handshake)
+
+
+def test_the_findings_of_an_unrelated_capture_say_what_it_is():
+    output = tshark().read(LOSS, "-c", "8", "-q", "-z", "rdma,findings")
+    assert "no-rdma-traffic" in output and "among 8 frames" in output
+
+
+@pytest.mark.parametrize("name", ["loss-storm.sender", "siw-crc-reorder.receiver",
+                                  "shared-queue-with-tcp.sender"])
+def test_one_pass_over_a_file_shows_what_it_shows_of_a_pipe(name):
+    capture = LAB / f"{name}.pcap"
+    with open(capture, "rb") as stream:
+        piped = tshark().run("tshark", "-n", "-r", "-", "-P", "-O", "rdma", stdin=stream)
+    assert "Stream" in piped.stdout
+    assert tshark().read(capture, "-P", "-O", "rdma") == piped.stdout
+
+
+@pytest.mark.parametrize("passes", [[], ["-2"]])
+def test_frames_past_a_count_are_no_part_of_the_tables(tmp_path, passes):
+    capture = LAB / "loss-storm.sender.pcap"
+    start = tmp_path / "start.pcap"
+    subprocess.run(["editcap", "-F", "pcap", "-r", capture, start, "1-100"], check=True)
+    tables = [*passes, "-q", "-z", "rdma,streams", "-z", "rdma,findings"]
+    assert tshark().read(capture, "-c", "100", *tables) == tshark().read(start, *tables)
+    assert tshark().read(capture, *tables) != tshark().read(start, *tables)

@@ -3,6 +3,7 @@ import csv
 import json
 import random
 import re
+import subprocess
 
 from conftest import BUILD, LAB, ROOT, decoded, report
 from plugin_support import Tshark, needs_plugin, tshark
@@ -71,6 +72,14 @@ def test_the_dialogs_tables_fill_each_time_that_they_are_asked_for():
         [stream["packets"] for stream in entry["streams"]]
     assert [(row[2], row[-1]) for row in rows["nstat:rdma,findings"]] == \
         [(finding["rule"], finding["filter"]) for finding in entry["findings"]]
+
+
+def test_the_findings_dialog_fills_for_an_unrelated_capture(tmp_path):
+    handshake = tmp_path / "handshake.pcap"
+    subprocess.run(["editcap", "-r", LAB / "loss-single.sender.pcap", handshake, "1-8"], check=True)
+    _, answer = ask_sharkd([{"method": "load", "params": {"file": str(tshark().put(handshake))}},
+                            {"method": "tap", "params": {"tap0": "nstat:rdma,findings"}}])
+    assert [row[2] for row in answer["taps"][0]["tables"][0]["i"]] == ["no-rdma-traffic"]
 
 
 def ask_sharkd(requests):

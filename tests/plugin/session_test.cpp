@@ -138,13 +138,27 @@ TEST_CASE("the plugin finds iWARP that was joined midway on the same frame as th
   check_as_from_a_pipe(capture.frames, capture);
 }
 
+TEST_CASE("the plugin shows no MPA reply before the segment that it waited for") {
+  IwarpTalk talk;
+  talk.send_bytes(0, mpa_request(mpa_flag::crc));
+  const Buffer reply = mpa_reply(mpa_flag::crc, letters(20));
+  const IwarpTalk::Sent head = talk.prepare(1, {reply.begin(), reply.end() - 10});
+  talk.record(talk.prepare(1, {reply.end() - 10, reply.end()}));
+  talk.record(head);
+  talk.send(0, ddp_send(1));
+  const Capture capture{talk.trace};
+  check_as_from_a_pipe(capture.frames, capture);
+}
+
 TEST_CASE("the plugin follows Wireshark where its frames are not the file's") {
-  const Capture capture{one_after_another({plain_tcp(10), recorded("loss-single.sender")})};
+  const Capture capture{
+      one_after_another({plain_tcp(10), recorded("loss-single.sender"), plain_tcp(3)})};
   Frames frames = capture.frames;
   SUBCASE("it stops early") { frames.resize(70); }
   SUBCASE("it stops before any RDMA") { frames.resize(15); }
   SUBCASE("the first frame is ignored") { frames.erase(frames.begin()); }
   SUBCASE("the first RDMA is ignored") { frames.erase(frames.begin() + 15, frames.begin() + 50); }
+  SUBCASE("all RDMA is ignored") { frames.erase(frames.begin() + 15, frames.end() - 5); }
   SUBCASE("a later frame is ignored") { frames.erase(frames.begin() + 60); }
   SUBCASE("later frames are shifted in time") {
     for (Frame& frame : std::span{frames}.subspan(60)) frame.time += second;

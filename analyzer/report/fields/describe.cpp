@@ -36,9 +36,7 @@ std::span<const FindingIndex::Entry> FindingIndex::citing(FrameNumber frame) con
   return {range.first, range.second};
 }
 
-bool needs_more_than_its_note(const Packet& packet) {
-  return packet.kind == PacketKind::tcp || !mad::in(packet).empty();
-}
+bool needs_more_than_its_note(const Packet& packet) { return !mad::in(packet).empty(); }
 
 void describe(const Packet& packet, const Hindsight& hindsight, FieldList& list) {
   describe(packet, hindsight.engine.notes()[packet.frame], hindsight, list);

@@ -22,12 +22,15 @@ struct StartupNote {
   std::vector<std::uint8_t> bytes;
   /// Where they lie in the frame, if they do so in one piece.
   std::uint32_t at = Fpdu::nowhere;
+  /// It waited behind a hole, and was read after its frame had passed.
+  bool late = false;
 };
 
 /// What each frame completes, kept only by `decode` and the plugin.
 ///
 /// An FPDU that waited behind a hole is decoded after its own frame has passed. Until close() it
-/// shows on the frame that released it, so that a single pass loses none.
+/// shows on the frame that released it, so that a single pass loses none, and a late start-up frame
+/// does not show. What a frame shows is thus the same however far the engine has gone past it.
 class IwarpLog {
  public:
   /// In the order of their frames.
@@ -35,6 +38,7 @@ class IwarpLog {
   void add(FrameNumber frame, StartupNote note) { startups_[frame] = std::move(note); }
 
   void close() {
+    closed_ = true;
     for (FpduNote& note : fpdus_) note.frame = note.fpdu.span.last.frame;
     const auto earlier = [](const FpduNote& a, const FpduNote& b) { return a.frame < b.frame; };
     if (!std::is_sorted(fpdus_.begin(), fpdus_.end(), earlier)) {
@@ -44,7 +48,7 @@ class IwarpLog {
 
   const StartupNote* startup_in(FrameNumber frame) const {
     const auto found = startups_.find(frame);
-    return found == startups_.end() ? nullptr : &found->second;
+    return found == startups_.end() || (found->second.late && !closed_) ? nullptr : &found->second;
   }
 
   template <typename Visit>
@@ -57,6 +61,7 @@ class IwarpLog {
  private:
   std::deque<FpduNote> fpdus_;
   std::map<FrameNumber, StartupNote> startups_;
+  bool closed_ = false;
 };
 
 }  // namespace rdmascope

@@ -86,6 +86,7 @@ void IwarpSession::on_startup(int from, StartupNote frame, Moment moment) {
     check_negotiation(startup.reply ? *other : startup, startup.reply ? startup : *other,
                       facts_.sides[startup.reply ? from : 1 - from]);
   }
+  frame.late = moment.frame != books_.frame;
   if (books_.ledger.log != nullptr) books_.log.add(moment.frame, std::move(frame));
 }
 
