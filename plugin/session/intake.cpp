@@ -30,11 +30,12 @@ bool Intake::take(const Frame& frame, const char* path) {
     }
     catch_up(path);
   }
-  if (!ahead_ || !ahead_->step_to(frame)) [[unlikely]]
+  const ReadAhead::Verdict* verdict = ahead_ ? ahead_->step_to(frame) : nullptr;
+  if (verdict == nullptr) [[unlikely]]
     return take_alone(frame, path);
   last_taken_ = frame.number;
-  packet_ = &ahead_->packet();
-  note_ = &ahead_->note();
+  packet_ = &verdict->packet;
+  note_ = &verdict->note;
   return is_ours(*packet_, *note_);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "base/prefetch.h"
@@ -33,47 +34,51 @@ class ReadAhead {
   /// The references must outlive it. The engine must not have been fed.
   ReadAhead(std::unique_ptr<FrameSource> source, Engine& engine, const DecodeOptions& options);
 
-  /// Whether the file's next frame is `shown`, byte for byte.
+  /// Whether the first frame that the engine has not had is `shown`, byte for byte.
   bool comes_next(const Frame& shown);
-  /// Analyses the records up to `last` and steps over them. False if the file has no such record.
+  /// Analyses the records up to `last`, which will not be stepped to. False if there is no such
+  /// record.
   bool pass_through(FrameNumber last);
-  /// Steps to the file's next frame. False if that is not `shown`, or if reading on would not pay.
-  bool step_to(const Frame& shown) {
-    if (next_ == analysed_ && !analyse_run_from(shown)) [[unlikely]]
-      return false;
-    if (!is_same_record(batch_.frames[next_], shown)) [[unlikely]]
-      return false;
-    ++next_;
-    prefetch<sizeof(Frame)>(batch_.frames.data(), next_ * sizeof(Frame));
-    prefetch<sizeof(Packet)>(packets_.all().data(), next_ * sizeof(Packet));
-    prefetch(notes_.data(), (next_ + 1) * sizeof(FrameNote) - 1);
-    return true;
+
+  struct alignas(cache_line) Verdict {
+    Packet packet;
+    /// As it stood when the frame came, whatever the rest of the run has added.
+    FrameNote note;
+  };
+  /// On the file's next frame, until the next call; its packet borrows the bytes of `shown`. Null
+  /// if the next frame is another, or if reading on would not pay.
+  const Verdict* step_to(const Frame& shown) {
+    if (!is_ahead() && !analyse_run_from(shown)) [[unlikely]]
+      return nullptr;
+    Verdict& verdict = run_[next_];
+    Packet& packet = verdict.packet;
+    if (packet.frame != shown.number || packet.time != shown.time ||
+        packet.captured_length != shown.captured_length) [[unlikely]] {
+      return nullptr;
+    }
+    packet.data = shown.data;
+    prefetch<sizeof(Verdict)>(run_.data(), ++next_ * sizeof(Verdict));
+    return &verdict;
   }
 
-  // Of the frame stepped to.
-  const Packet& packet() const { return packets_.all()[next_ - 1]; }
-  /// As it stood when the frame came, whatever the rest of the run has added.
-  const FrameNote& note() const { return notes_[next_ - 1]; }
-
   /// Whether the engine has had frames that were not stepped to.
-  bool is_ahead() const { return next_ != analysed_; }
+  bool is_ahead() const { return next_ != run_.size(); }
   const std::vector<CaptureInterface>& interfaces() const { return source_->info().interfaces; }
 
  private:
-  static bool is_same_record(const Frame& a, const Frame& b) {
-    return a.number == b.number && a.time == b.time && a.captured_length == b.captured_length;
-  }
-  bool has_next();
-  void decode_batch();
+  bool has_unfed();
+  std::span<const Packet> unfed();
+  void feed(std::span<const Packet> packets);
   [[gnu::noinline]] bool analyse_run_from(const Frame& shown);
-  void weigh_run();
 
-  // Places in the batch.
-  std::uint32_t next_ = 0;
-  std::uint32_t analysed_ = 0;
+  std::vector<Verdict> run_;
+  std::size_t next_ = 0;
+
   FrameBatch batch_;
-  std::vector<FrameNote> notes_;
   DecodedPackets packets_;
+  std::vector<FrameNote> notes_;
+  /// How many of the batch the engine has had.
+  std::size_t fed_ = 0;
 
   /// What the runs have saved, less what reading them has cost, in bytes read. It starts high
   /// enough for a stretch of large frames to pass.

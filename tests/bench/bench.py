@@ -165,11 +165,12 @@ class Bench:
 
     def plugin(self) -> None:
         self.scratch.chmod(0o755)
-        roce = self.roce(200_000, 1024, 128, LIGHT_LOSS)
+        cut = self.roce(200_000, 1024, 128, LIGHT_LOSS).rename(self.scratch / "cut.pcap")
+        whole = self.roce(200_000, 1024, 65535, LIGHT_LOSS)
         # On a longer connection stock tshark slows down, which would flatter the plugin.
         other, _ = self.generate("tcp", "tcp.pcap", 60_000)
         script = Path(__file__).with_name("plugin_rows.py")
-        subprocess.run(words([sys.executable, script, self.build, roce, other]), check=True)
+        subprocess.run(words([sys.executable, script, self.build, cut, whole, other]), check=True)
 
 
 GROUPS: dict[str, Callable[[Bench], None]] = {

@@ -1,4 +1,4 @@
-"""Prints what the plugin costs tshark: plugin_rows.py BUILD_DIR ROCE_CAPTURE OTHER_CAPTURE
+"""Prints what the plugin costs tshark: plugin_rows.py BUILD_DIR CUT_ROCE WHOLE_ROCE NO_RDMA
 
 The runs with and without the plugin take turns on one core, a few milliseconds at a time, so that
 both meet the same machine. Time is CPU time; memory is the peak resident size.
@@ -12,7 +12,7 @@ from typing import NamedTuple
 sys.path.append(str(Path(__file__).resolve().parents[1] / "support"))
 from tshark import Tshark  # noqa: E402
 
-RUNS = 9
+RUNS = 15
 
 
 class Cost(NamedTuple):
@@ -60,9 +60,9 @@ def print_time(work: str, stock: Cost, loaded: Cost, limit: int) -> None:
 
 
 def main() -> None:
-    if len(sys.argv) != 4:
+    if len(sys.argv) != 5:
         sys.exit(__doc__)
-    build, roce, other = map(Path, sys.argv[1:])
+    build, cut, whole, other = map(Path, sys.argv[1:])
     if not (build / "lib" / "rdmascope.so").exists():
         print("The plugin was not built, so its rows are skipped.")
         return
@@ -70,11 +70,13 @@ def main() -> None:
     if "rdmascope.so" not in homes[1].run("tshark", "-G", "plugins").stdout:
         sys.exit("tshark does not load the plugin")
 
-    frames = frame_count(roce)
-    for name in ("tshark", "tshark -2"):
+    for name, roce, size in (("tshark", cut, "snap 128"), ("tshark -2", cut, "snap 128"),
+                             ("tshark", whole, "whole")):
+        frames = frame_count(roce)
+        work = f"Plugin, {name}, {frames:,} RoCE packets, {size}"
         stock, loaded = compare(homes, roce, name.split()[1:])
-        print_time(f"Plugin, {name}, {frames:,} RoCE packets: time", stock, loaded, 10)
-        print_row(f"Plugin, {name}, {frames:,} RoCE packets: memory",
+        print_time(f"{work}: time", stock, loaded, 10)
+        print_row(f"{work}: memory",
                   f"{stock.peak_bytes / 1e6:.0f} MB to {loaded.peak_bytes / 1e6:.0f} MB",
                   (loaded.peak_bytes - stock.peak_bytes) / frames, 64, " B a frame")
     stock, loaded = compare(homes, other, [])

@@ -126,6 +126,26 @@ TEST_CASE("the plugin analyses ahead, and shows only what was known at each fram
         no_stream);
 }
 
+TEST_CASE("the plugin goes on from one run of frames to the next") {
+  Trace trace;
+  const Envelope out;
+  for (std::uint32_t psn = 0; psn < 2500; ++psn) {
+    // The first few are large, so that the file is read in several batches.
+    const std::uint32_t size = psn < 300 ? 1024 : 4;
+    trace.push_back(
+        {.bytes = build_frame(out, {.opcode = op::send_only, .psn = psn, .size = size})});
+    if (psn % 2 != 0)
+      trace.push_back(
+          {.bytes = build_frame(out.reversed(), {.opcode = op::acknowledge, .psn = psn})});
+  }
+  for (Nanos time = second; Record & record : trace) record.time = time += microsecond;
+  const Capture capture{trace};
+  Frames frames = capture.frames;
+  SUBCASE("to the end") {}
+  SUBCASE("until Wireshark stops") { frames.resize(3500); }
+  check_as_from_a_pipe(frames, capture);
+}
+
 TEST_CASE("the plugin shows a management request before it knows of the response") {
   Trace trace = records_of("subnet/captures/13-renumbered.pcap.gz");
   trace.resize(300);
