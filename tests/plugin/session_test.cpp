@@ -135,8 +135,7 @@ TEST_CASE("the plugin goes on from one run of frames to the next") {
     trace.push_back(
         {.bytes = build_frame(out, {.opcode = op::send_only, .psn = psn, .size = size})});
     if (psn % 2 != 0)
-      trace.push_back(
-          {.bytes = build_frame(out.reversed(), {.opcode = op::acknowledge, .psn = psn})});
+      trace.push_back({.bytes = build_frame(out.reversed(), {.opcode = op::ack, .psn = psn})});
   }
   for (Nanos time = second; Record & record : trace) record.time = time += microsecond;
   const Capture capture{trace};
