@@ -85,7 +85,7 @@ gboolean refilter_when_read(gpointer) {
   }
 }
 
-[[gnu::noinline]] Session* close_session(void (Session::*how)(const char* path)) {
+[[gnu::noinline]] Session* end_analysis(void (Session::*how)(const char* path)) {
   if (!open_file.session) return nullptr;
   if (open_file.host != nullptr)
     open_file.session->numbers().set_shown_count(open_file.host->count);
@@ -103,7 +103,7 @@ void register_open_file_routines() {
 
 Session* current_session() { return open_file.session.get(); }
 
-Session* concluded_session() { return close_session(&Session::conclude); }
+Session* concluded_session() { return end_analysis(&Session::conclude); }
 
 Session* session_for_tables() {
   return whole_file_seen() ? concluded_session() : current_session();
@@ -117,7 +117,7 @@ Session* session_for_tables() {
     meet_host(info);
   const bool first_visit = !PINFO_FD_VISITED(info);
   if (!first_visit && !open_file.session->has_ended() && whole_file_seen() &&
-      close_session(&Session::end) == nullptr) [[unlikely]] {
+      end_analysis(&Session::conclude_if_ours) == nullptr) [[unlikely]] {
     return nullptr;
   }
   const Frame record = frame_of(frame, info);

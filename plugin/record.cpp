@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "session/intake.h"
+#include "session/file_info.h"
 
 namespace rdmascope::plugin {
 namespace {

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <iterator>
+#include <map>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "capture/frame.h"
@@ -30,12 +33,33 @@ struct ReadProblem {
   FrameNumber after_frame = 0;
 };
 
+/// Each section of a pcapng file numbers its interfaces from 0, and Wireshark shows those ids.
+class InterfaceIds {
+ public:
+  /// From frame `first` on, `id` means that index into CaptureInfo::interfaces.
+  void assign(std::uint16_t id, FrameNumber first, std::uint16_t index) {
+    if (index_of(id, first) != index && changes_.size() < most_changes)
+      changes_[{id, first}] = index;
+  }
+  std::uint16_t index_of(std::uint16_t id, FrameNumber frame) const {
+    const auto next = changes_.upper_bound({id, frame});
+    return next != changes_.begin() && std::prev(next)->first.first == id ? std::prev(next)->second
+                                                                          : id;
+  }
+
+ private:
+  static constexpr std::size_t most_changes = 65'536;
+
+  std::map<std::pair<std::uint16_t, FrameNumber>, std::uint16_t> changes_;
+};
+
 /// What a capture says of itself, as opposed to what its packets say.
 struct CaptureInfo {
   /// "pcap", "pcapng", "pcap, gzip", "live".
   std::string format;
   bool compressed = false;
   std::vector<CaptureInterface> interfaces;
+  InterfaceIds interface_ids;
   std::vector<ReadProblem> problems;
   /// Records that a filter or a time window left out.
   std::uint64_t frames_left_out = 0;

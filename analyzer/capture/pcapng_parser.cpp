@@ -169,7 +169,7 @@ class PcapngParser final : public RecordParser {
       case pcapng::Block::section:
         return read_section(body);
       case pcapng::Block::interface:
-        return read_interface(body, info);
+        return read_interface(body, cursor.number + 1, info);
       case pcapng::Block::statistics:
         return read_statistics(body, info);
       case pcapng::Block::simple_packet:
@@ -196,7 +196,7 @@ class PcapngParser final : public RecordParser {
     section_.clear();
   }
 
-  void read_interface(Bytes body, CaptureInfo& info) {
+  void read_interface(Bytes body, FrameNumber next_frame, CaptureInfo& info) {
     constexpr std::size_t longest_name = 256;
     require(body, 8);
     CaptureInterface described{.link_type = stored_link_type(half(body.data())),
@@ -227,6 +227,7 @@ class PcapngParser final : public RecordParser {
     if (is_new) info.interfaces.push_back(described);
     CaptureInterface& shared = info.interfaces[known->second];
     shared.time_resolution = std::max(shared.time_resolution, described.time_resolution);
+    info.interface_ids.assign(section_.size(), next_frame, known->second);
     section_.push_back({clock, known->second, described.link_type, described.snap_length,
                         shared.dropped.value_or(0)});
   }

@@ -69,8 +69,10 @@ int claim_tcp_payload(tvbuff_t* payload, packet_info*, proto_tree*, void*) {
 
 void register_dissection(int protocol) {
   dissected_protocol = protocol;
-  watching_helper = proto_register_protocol_in_name_only("RDMA analysis", "RDMA analysis",
-                                                         "rdma_analysis", protocol, FT_PROTOCOL);
+  // Its filter name matches nothing, so it is one that nobody types by mistake.
+  watching_helper =
+      proto_register_protocol_in_name_only("Postdissector of RDMA", "Postdissector of RDMA",
+                                           "postdissector_of_rdma", protocol, FT_PROTOCOL);
   register_fields(protocol);
   register_experts(protocol);
   frame_tap = register_tap("rdma");

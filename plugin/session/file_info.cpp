@@ -28,6 +28,17 @@ CaptureInfo read_file_info(const char* path, FrameNumber last) {
   return source->info();
 }
 
+void correct_from_file(Frame& frame, const CaptureInfo& file) {
+  // Wireshark makes an interface of each port in an ERF header, though they carry one link.
+  frame.interface =
+      file.interfaces.size() == 1 ? 0 : file.interface_ids.index_of(frame.interface, frame.number);
+  // Wireshark reads pcapng of link type 247 without knowing what it is.
+  if (frame.link_type == unknown_link_type && frame.interface < file.interfaces.size() &&
+      file.interfaces[frame.interface].link_type == LinkType::infiniband) {
+    frame.link_type = LinkType::infiniband;
+  }
+}
+
 RecordTimes::RecordTimes(const char* path) : source_{open_again(path)} {}
 
 std::optional<Nanos> RecordTimes::time_of(FrameNumber record) {

@@ -7,14 +7,6 @@
 #include "capture/byte_stream.h"
 
 namespace rdmascope::plugin {
-namespace {
-
-InputError file_changed(const char* path) {
-  return InputError{input_name(path != nullptr ? path : "the file") +
-                    " was moved or changed while it was being read"};
-}
-
-}  // namespace
 
 Intake::Intake(RunOptions options, bool analyse)
     : analyse_{analyse}, options_{std::move(options)}, engine_{options_.engine_options(true)} {}
@@ -28,7 +20,7 @@ bool Intake::take(const Frame& frame, const char* path) {
       ++last_taken_;
       return false;
     }
-    catch_up(path);
+    catch_up();
   }
   const ReadAhead::Verdict* verdict = ahead_ ? ahead_->step_to(frame) : nullptr;
   if (verdict == nullptr) [[unlikely]]
@@ -48,33 +40,40 @@ void Intake::start(const Frame& first, const char* path) {
   lookout_.emplace(options_.decode);
 }
 
-void Intake::catch_up(const char* path) {
+void Intake::catch_up() {
   lookout_.reset();
-  if (!ahead_->pass_through(last_taken_)) throw file_changed(path);
+  // It falls short at damage that Wireshark reads past, and then loses only unrelated frames.
+  ahead_->pass_through(last_taken_);
 }
 
 void Intake::stop_reading_ahead(const char* path) {
-  if (lookout_) catch_up(path);
-  interfaces_ = ahead_->interfaces();
+  if (lookout_) catch_up();
+  file_ = ahead_->file();
   const bool went_too_far = ahead_->is_ahead();
   packet_ = &own_packet_;
   note_ = &own_note_;
   ahead_.reset();
-  if (!went_too_far) return;
-  // An engine cannot forget, so a new one is given the frames that were taken.
+  if (went_too_far) analyse_again(path);
+  engine_.set_interfaces(file_.interfaces);
+}
+
+/// An engine cannot forget, so a new one is given the frames that were taken.
+void Intake::analyse_again(const char* path) {
   engine_ = Engine{options_.engine_options(true)};
   auto source = open_again(path);
-  if (!source || !ReadAhead{std::move(source), engine_, options_.decode}.pass_through(last_taken_))
-    throw file_changed(path);
+  if (source && ReadAhead{std::move(source), engine_, options_.decode}.pass_through(last_taken_))
+    return;
+  throw InputError{input_name(path != nullptr ? path : "the file") +
+                   " was moved or changed while it was being read"};
 }
 
 bool Intake::take_alone(Frame frame, const char* path) {
   if (ahead_) stop_reading_ahead(path);
   last_taken_ = frame.number;
-  if (frame.interface >= interfaces_.size()) learn_interfaces(frame.number, path);
-  correct_from_file(frame);
-  if (frame.interface < interfaces_.size() &&
-      interfaces_[frame.interface].link_type == LinkType::erf) {
+  if (frame.interface >= file_.interfaces.size()) learn_interfaces(frame.number, path);
+  correct_from_file(frame, file_);
+  if (frame.interface < file_.interfaces.size() &&
+      file_.interfaces[frame.interface].link_type == LinkType::erf) {
     if (!record_times_) record_times_.emplace(path);
     frame.time = record_times_->time_of(frame.number).value_or(frame.time);
   }
@@ -86,7 +85,7 @@ bool Intake::take_alone(Frame frame, const char* path) {
 
 bool Intake::look_at(Frame frame) {
   if (lookout_ && frame.number <= last_taken_) return false;
-  correct_from_file(frame);
+  correct_from_file(frame, ahead_ ? ahead_->file() : file_);
   decode(frame, options_.decode, own_packet_);
   own_note_ = engine_.notes()[frame.number];
   packet_ = &own_packet_;
@@ -94,23 +93,12 @@ bool Intake::look_at(Frame frame) {
   return true;
 }
 
-void Intake::correct_from_file(Frame& frame) const {
-  const std::vector<CaptureInterface>& known = ahead_ ? ahead_->interfaces() : interfaces_;
-  // Wireshark makes an interface of each port in an ERF header, though they carry one link.
-  if (known.size() == 1) frame.interface = 0;
-  // Wireshark reads pcapng of link type 247 without knowing what it is.
-  if (frame.link_type == unknown_link_type && frame.interface < known.size() &&
-      known[frame.interface].link_type == LinkType::infiniband) {
-    frame.link_type = LinkType::infiniband;
-  }
-}
-
 void Intake::learn_interfaces(FrameNumber record, const char* path) {
   // Each reading starts over, so they are spaced to keep their total linear.
   if (record / 2 < interfaces_read_at_) return;
   interfaces_read_at_ = record;
-  interfaces_ = read_file_info(path, record - 1).interfaces;
-  engine_.set_interfaces(interfaces_);
+  file_ = read_file_info(path, record - 1);
+  engine_.set_interfaces(file_.interfaces);
 }
 
 void Intake::add_roce_port(std::uint16_t port, const char* path) {
@@ -121,7 +109,7 @@ void Intake::add_roce_port(std::uint16_t port, const char* path) {
   ports.push_back(port);
 }
 
-bool Intake::found_nothing() { return lookout_ && !lookout_->spots_at_end(); }
+bool Intake::finish_watching() { return !lookout_ || lookout_->spots_at_end(); }
 
 void Intake::settle(const char* path) {
   if (ahead_) stop_reading_ahead(path);

@@ -2,7 +2,6 @@
 
 #include <memory>
 #include <optional>
-#include <vector>
 
 #include "run/pipeline.h"
 #include "session/file_info.h"
@@ -11,16 +10,15 @@
 
 namespace rdmascope::plugin {
 
-inline constexpr LinkType unknown_link_type{0xffff};
-
-/// Brings Wireshark's frames to the engine, by the cheapest of three ways. All give the same
-/// verdicts, and it only ever moves down this list:
+/// Brings Wireshark's frames to the engine, by the cheapest of three ways. It only ever moves down
+/// this list:
 ///
 /// 1. Until a frame of ours comes, a Lookout watches, and the engine has nothing.
 /// 2. The engine catches up from the file, and stays a little ahead of Wireshark.
-/// 3. It takes each frame from Wireshark: from a pipe; where frames are too large to be worth
-///    reading twice; or once they differ from the file's, as when one is ignored or shifted in
-///    time.
+/// 3. It takes each frame from Wireshark. That is so from the start for a pipe, for ERF, whose
+///    header Wireshark takes off, and with analysis off. It becomes so where frames are too large
+///    to be worth reading twice, where Decode As adds a port, and at a frame that is not the
+///    file's, as when one is ignored or shifted in time.
 ///
 /// Frames have their record numbers here. `path` is the file's, or null.
 class Intake {
@@ -35,8 +33,8 @@ class Intake {
   /// Decodes a frame without analysing it. False if it is known to be none of ours.
   bool look_at(Frame frame);
   void add_roce_port(std::uint16_t port, const char* path);
-  /// For the end of the file: whether none of it was ours.
-  bool found_nothing();
+  /// For the end of the file. False if it was only watched, and none of it proved to be ours.
+  bool finish_watching();
   /// Leaves the engine with the frames taken, no fewer and no more. No frame may follow.
   void settle(const char* path);
 
@@ -51,10 +49,10 @@ class Intake {
 
  private:
   [[gnu::noinline]] void start(const Frame& first, const char* path);
-  [[gnu::noinline]] void catch_up(const char* path);
+  [[gnu::noinline]] void catch_up();
   [[gnu::noinline]] void stop_reading_ahead(const char* path);
   [[gnu::noinline]] bool take_alone(Frame frame, const char* path);
-  void correct_from_file(Frame& frame) const;
+  void analyse_again(const char* path);
   void learn_interfaces(FrameNumber record, const char* path);
 
   FrameNumber last_taken_ = 0;
@@ -68,7 +66,7 @@ class Intake {
   FrameNote own_note_;
   RunOptions options_;
   Engine engine_;
-  std::vector<CaptureInterface> interfaces_;
+  CaptureInfo file_;
   FrameNumber interfaces_read_at_ = 0;
   std::optional<RecordTimes> record_times_;
 };

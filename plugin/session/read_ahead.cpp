@@ -41,7 +41,7 @@ bool ReadAhead::comes_next(const Frame& shown) {
 /// Decodes no sooner than this, since Decode As may yet add a port.
 std::span<const Packet> ReadAhead::unfed() {
   if (fed_ == 0) {
-    engine_.set_interfaces(interfaces());
+    engine_.set_interfaces(file().interfaces);
     packets_.fill(batch_.frames, options_);
   }
   return packets_.all().subspan(fed_);
@@ -67,7 +67,7 @@ bool ReadAhead::analyse_run_from(const Frame& shown) {
   constexpr std::size_t longest_run = 3072;
   constexpr std::int64_t most_bytes = 4 << 20;
   if (gain_ < 0 || !comes_next(shown)) return false;
-  const bool compressed = source_->info().compressed;
+  const bool compressed = file().compressed;
   run_.reserve(longest_run);
   run_.clear();
   next_ = 0;

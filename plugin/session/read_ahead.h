@@ -41,6 +41,7 @@ class ReadAhead {
   bool pass_through(FrameNumber last);
 
   struct alignas(cache_line) Verdict {
+    /// Its `data` is void until it is stepped to.
     Packet packet;
     /// As it stood when the frame came, whatever the rest of the run has added.
     FrameNote note;
@@ -63,7 +64,7 @@ class ReadAhead {
 
   /// Whether the engine has had frames that were not stepped to.
   bool is_ahead() const { return next_ != run_.size(); }
-  const std::vector<CaptureInterface>& interfaces() const { return source_->info().interfaces; }
+  const CaptureInfo& file() const { return source_->info(); }
 
  private:
   bool has_unfed();

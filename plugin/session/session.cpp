@@ -35,8 +35,8 @@ bool Session::visit_out_of_turn(Frame frame) {
   return intake_.look_at(frame) && (is_ours(packet(), note()) || !findings().empty());
 }
 
-void Session::end(const char* path) {
-  if (!std::exchange(ended_, true) && !intake_.found_nothing()) conclude(path);
+void Session::conclude_if_ours(const char* path) {
+  if (!std::exchange(ended_, true) && intake_.finish_watching()) conclude(path);
 }
 
 void Session::conclude(const char* path) {

@@ -23,11 +23,11 @@ class Session {
   /// False for nearly all frames that have no fields of ours; nothing may be asked of those.
   bool visit(Frame frame, Visit visit, const char* path);
   void add_roce_port(std::uint16_t port, const char* path) { intake_.add_roce_port(port, path); }
-  /// Frames that first come after this are decoded but not analysed. It concludes, unless the
-  /// capture is an unrelated one: that is not worth reading again until its report is asked for.
-  void end(const char* path);
-  /// Ends the session, and judges the capture, once.
+  // Each of these ends the analysis: frames that first come later are only decoded.
+  /// Judges the capture, once.
   void conclude(const char* path);
+  /// An unrelated capture is not worth reading again until its report is asked for.
+  void conclude_if_ours(const char* path);
 
   bool has_ended() const { return ended_; }
   /// Null until the session is concluded.

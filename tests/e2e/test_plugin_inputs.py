@@ -29,6 +29,27 @@ def write_pcap(path, frames, link_type=1, order="<", magic=0xa1b2c3d4):
     return path
 
 
+def block(kind, body):
+    body += bytes(-len(body) % 4)
+    return struct.pack(f"<II{len(body)}sI", kind, len(body) + 12, body, len(body) + 12)
+
+
+SECTION = block(0x0a0d0d0a, struct.pack("<IHHq", 0x1a2b3c4d, 1, 0, -1))
+
+
+def interface_block(name, speed):
+    return block(1, struct.pack("<HHIHH4sHHQI", 1, 0, 0, 2, 4, name, 8, 8, speed, 0))
+
+
+def packet_block(frame, interface=0):
+    return block(6, struct.pack("<5I", interface, 0, 0, len(frame), len(frame)) + bytes(frame))
+
+
+def pfc(quanta):
+    return Ether(src="02:00:00:00:00:02", dst="01:80:c2:00:00:01", type=0x8808) / \
+        (struct.pack(">10H", 0x0101, 1 << 3, 0, 0, 0, quanta, 0, 0, 0, 0) + bytes(26))
+
+
 def test_a_cnp_is_named(tmp_path):
     cnp = ETHERNET / HOSTS / UDP(sport=0, dport=4791) / (bth(0x81, 17, 0) + bytes(20))
     rows = tshark().fields(write_pcap(tmp_path / "cnp.pcap", [cnp]), ["_ws.col.Info"],
@@ -37,16 +58,36 @@ def test_a_cnp_is_named(tmp_path):
 
 
 def test_pauses_are_given_in_real_units_and_counted(tmp_path):
-    def pfc(quanta):
-        return Ether(src="02:00:00:00:00:02", dst="01:80:c2:00:00:01", type=0x8808) / \
-            (struct.pack(">10H", 0x0101, 1 << 3, 0, 0, 0, quanta, 0, 0, 0, 0) + bytes(26))
-
     capture = write_pcap(tmp_path / "pfc.pcap", [pfc(65535), pfc(65535), pfc(0)])
     output = tshark().read(capture, "-o", "rdma.link_speed:100G", "-z", "rdma,pauses")
     # 65,535 quanta of 512 bit times.
     assert output.count("Priority 3: 65535 quanta (336 µs)") == 2
     assert "Priority 3: resume" in output
     assert re.search(r"^02:00:00:00:00:02 +0 +3 +2 +1 ", output, re.M)
+
+
+def pause_times(capture, *options):
+    """In µs. 1,000 quanta are 51.2 at 10 Gb/s."""
+    rows = tshark().fields(capture, ["rdma.pfc.duration"], "-Y", "rdma.pfc", *options)
+    return [round(float(row[0] or 0) * 1e6, 2) for row in rows]
+
+
+@pytest.mark.parametrize("passes", [[], ["-2"]])
+def test_each_section_of_a_pcapng_file_has_its_own_link_speeds(tmp_path, passes):
+    slow, fast = (SECTION + interface_block(name, speed) + packet_block(pfc(1000))
+                  for name, speed in ((b"eth0", 10**10), (b"eth1", 10**11)))
+    capture = tmp_path / "joined.pcapng"
+    capture.write_bytes(slow + fast + slow)
+    assert pause_times(capture, *passes) == [51.2, 5.12, 51.2]
+
+
+def test_a_late_interface_keeps_its_speed_under_decode_as(tmp_path):
+    named = ETHERNET / HOSTS / UDP(sport=49152, dport=5000) / (bth(0x04, 17, 7) + bytes(1000))
+    capture = tmp_path / "late.pcapng"
+    capture.write_bytes(SECTION + interface_block(b"eth0", 10**10) + packet_block(pfc(1000))
+                        + packet_block(named) * 300
+                        + interface_block(b"eth1", 10**11) + packet_block(pfc(1000), 1))
+    assert pause_times(capture, "-d", "udp.port==5000,rdma") == [51.2, 5.12]
 
 
 def test_a_mellanox_mirror_is_opened_for_the_stock_dissectors_too(tmp_path):
@@ -84,15 +125,9 @@ def test_link_type_247_opens(tmp_path, order, magic, step, compress):
 
 
 def test_link_type_247_is_decoded_in_pcapng(tmp_path):
-    def block(kind, body):
-        body += bytes(-len(body) % 4)
-        return struct.pack(f"<II{len(body)}sI", kind, len(body) + 12, body, len(body) + 12)
-
-    frame = infiniband_sends(6)[5]
     capture = tmp_path / "port.pcapng"
-    capture.write_bytes(block(0x0a0d0d0a, struct.pack("<IHHq", 0x1a2b3c4d, 1, 0, -1))
-                        + block(1, struct.pack("<HHI", 247, 0, 0))
-                        + block(6, struct.pack("<5I", 0, 0, 0, len(frame), len(frame)) + frame))
+    capture.write_bytes(SECTION + block(1, struct.pack("<HHI", 247, 0, 0))
+                        + packet_block(infiniband_sends(6)[5]))
     assert tshark().fields(capture, ["rdma.bth.psn", "_ws.col.Source", "_ws.col.Protocol"]) == \
         [["5", "lid:9", "InfiniBand"]]
 

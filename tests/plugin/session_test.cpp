@@ -88,7 +88,7 @@ Lines all_shown(const Frames& frames, const char* path,
       session.add_roce_port(named_ports.at(frame.number), path);
     show(session, frame, Session::Visit::first, path, lines);
   }
-  session.end(path);
+  session.conclude_if_ours(path);
   for (const Frame& frame : frames) show(session, frame, Session::Visit::again, path, lines);
   session.conclude(path);
   lines.push_back(std::to_string(session.report()->totals.frames));
@@ -233,10 +233,21 @@ TEST_CASE("the plugin analyses an unrelated capture only when its report is aske
   const Capture capture{plain_tcp(100)};
   Session session{{}, true};
   first_pass(session, capture.frames, capture);
-  session.end(capture.path.c_str());
+  session.conclude_if_ours(capture.path.c_str());
   CHECK(session.report() == nullptr);
   session.conclude(capture.path.c_str());
   CHECK(finding_of(*session.report(), "no-rdma-traffic").summary.ends_with("200 frames: 200 TCP."));
+}
+
+TEST_CASE("the plugin goes on past damage that stops its own reader and not Wireshark's") {
+  Trace trace = one_after_another({plain_tcp(10), recorded("rnr.sender")});
+  trace.insert(trace.begin() + 5, Record{});
+  const Capture capture{trace};
+  Session session{{}, true};
+  first_pass(session, capture.frames, capture);
+  session.conclude(capture.path.c_str());
+  CHECK(rules_fired(*session.report()).contains("capture-damaged"));
+  CHECK(session.report()->totals.rdma_packets == facts_of(trace).totals.rdma_packets);
 }
 
 TEST_CASE("the plugin says so if the file is gone when it has to be read again") {
