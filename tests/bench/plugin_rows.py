@@ -13,6 +13,8 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "support"))
 from tshark import Tshark  # noqa: E402
 
 RUNS = 15
+# Pairs scatter by about two points, which is most of the limit for a capture with no RDMA.
+RUNS_WITHOUT_RDMA = 45
 
 
 class Cost(NamedTuple):
@@ -34,14 +36,14 @@ def cost_of(process: "subprocess.Popen[bytes]") -> Cost:
     return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
 
 
-def compare(homes: list[Tshark], capture: Path, options: list[str]) -> list[Cost]:
+def compare(homes: list[Tshark], capture: Path, options: list[str], runs: int) -> list[Cost]:
     """The cost in each home, from the round whose ratio of times is the median."""
     copies = [home.put(capture) for home in homes]
     rounds = []
-    for _ in range(RUNS):
+    for _ in range(runs):
         processes = [start(home, copy, options) for home, copy in zip(homes, copies)]
         rounds.append([cost_of(process) for process in processes])
-    return sorted(rounds, key=lambda costs: costs[1].seconds / costs[0].seconds)[RUNS // 2]
+    return sorted(rounds, key=lambda costs: costs[1].seconds / costs[0].seconds)[runs // 2]
 
 
 def frame_count(capture: Path) -> int:
@@ -74,12 +76,12 @@ def main() -> None:
                              ("tshark", whole, "whole")):
         frames = frame_count(roce)
         work = f"Plugin, {name}, {frames:,} RoCE packets, {size}"
-        stock, loaded = compare(homes, roce, name.split()[1:])
+        stock, loaded = compare(homes, roce, name.split()[1:], RUNS)
         print_time(f"{work}: time", stock, loaded, 10)
         print_row(f"{work}: memory",
                   f"{stock.peak_bytes / 1e6:.0f} MB to {loaded.peak_bytes / 1e6:.0f} MB",
                   (loaded.peak_bytes - stock.peak_bytes) / frames, 64, " B a frame")
-    stock, loaded = compare(homes, other, [])
+    stock, loaded = compare(homes, other, [], RUNS_WITHOUT_RDMA)
     print_time(f"Plugin, tshark, {frame_count(other):,} packets of no RDMA: time", stock, loaded, 3)
 
 

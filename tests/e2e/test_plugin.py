@@ -187,3 +187,8 @@ def test_frames_past_a_count_are_no_part_of_the_tables(tmp_path, passes):
     tables = [*passes, "-q", "-z", "rdma,streams", "-z", "rdma,findings"]
     assert tshark().read(capture, "-c", "100", *tables) == tshark().read(start, *tables)
     assert tshark().read(capture, *tables) != tshark().read(start, *tables)
+
+
+def test_disabling_the_protocol_leaves_what_stock_shows():
+    options = [LOSS, "-2", "-V", "-P"]
+    assert tshark().read(*options, "--disable-protocol", "rdma") == stock().read(*options)

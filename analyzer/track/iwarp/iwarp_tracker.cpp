@@ -49,20 +49,15 @@ struct TcpKey {
 
 class IwarpTracker::Table {
  public:
-  Table(Ledger& ledger, bool check_crcs, TcpScreen& screen)
-      : books_{ledger}, check_crcs_{check_crcs}, screen_{screen} {}
+  Table(Ledger& ledger, bool check_crcs, TcpScreen& screen, PortFilter& followed)
+      : books_{ledger}, check_crcs_{check_crcs}, screen_{screen}, followed_{followed} {}
 
-  bool empty() const { return entries_.empty(); }
-
-  /// The table must not be empty.
   Observation look_up(const Packet& packet) {
     books_.frame = packet.frame;
-    if (by_port_mix_[packet.src_port ^ packet.dst_port] != 0) {
-      const auto found = entries_.find(TcpKey{packet});
-      if (found != entries_.end()) {
-        if (!found->second.connection->is_replaced_by(packet)) return feed(found, packet);
-        retire(found);
-      }
+    const auto found = entries_.find(TcpKey{packet});
+    if (found != entries_.end()) {
+      if (!found->second.connection->is_replaced_by(packet)) return feed(found, packet);
+      retire(found);
     }
     return screen_.admits(packet) ? open(packet) : Observation{};
   }
@@ -75,8 +70,7 @@ class IwarpTracker::Table {
       return {};
     }
     const TcpKey key{packet};
-    by_port_mix_.resize(65'536);
-    ++by_port_mix_[key.port_mix()];
+    followed_.add(key.port_mix());
     Entry entry{std::make_unique<IwarpConnection>(books_, packet, check_crcs_)};
     return feed(entries_.emplace(key, std::move(entry)).first, packet);
   }
@@ -124,7 +118,7 @@ class IwarpTracker::Table {
     IwarpConnectionFacts facts = found->second.connection->finish();
     if (facts.sides[0].stream != no_stream) facts_.connections.push_back(std::move(facts));
     memory_ -= found->second.memory;
-    --by_port_mix_[found->first.port_mix()];
+    followed_.remove(found->first.port_mix());
     entries_.erase(found);
   }
 
@@ -151,29 +145,20 @@ class IwarpTracker::Table {
   IwarpBooks books_;
   bool check_crcs_;
   TcpScreen& screen_;
+  PortFilter& followed_;
   Entries entries_;
-  /// Entries by the XOR of their ports, which spares other TCP the hash table.
-  std::vector<std::uint16_t> by_port_mix_;
   std::size_t memory_ = 0;
   std::uint64_t next_sweep_ = 0;
   IwarpFacts facts_;
 };
 
 IwarpTracker::IwarpTracker(Ledger& ledger, bool check_crcs)
-    : table_{std::make_unique<Table>(ledger, check_crcs, screen_)} {}
+    : table_{std::make_unique<Table>(ledger, check_crcs, screen_, followed_)} {}
 IwarpTracker::~IwarpTracker() = default;
 
-Observation IwarpTracker::look_up(const Packet& packet) {
-  const Observation seen = table_->look_up(packet);
-  follows_any_ = !table_->empty();
-  return seen;
-}
+Observation IwarpTracker::look_up(const Packet& packet) { return table_->look_up(packet); }
 
-Observation IwarpTracker::open(const Packet& packet) {
-  const Observation seen = table_->open(packet);
-  follows_any_ = !table_->empty();
-  return seen;
-}
+Observation IwarpTracker::open(const Packet& packet) { return table_->open(packet); }
 
 IwarpFacts IwarpTracker::finish() { return table_->finish(); }
 const IwarpLog& IwarpTracker::log() const { return table_->log(); }

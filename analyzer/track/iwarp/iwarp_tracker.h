@@ -4,6 +4,7 @@
 
 #include "track/iwarp/iwarp_facts.h"
 #include "track/iwarp/iwarp_log.h"
+#include "track/iwarp/port_filter.h"
 #include "track/iwarp/tcp_screen.h"
 #include "track/ledger.h"
 
@@ -17,7 +18,7 @@ class IwarpTracker {
 
   /// Any TCP segment. The observation has a stream if its connection is iWARP.
   Observation on_tcp(const Packet& packet) {
-    if (follows_any_) return look_up(packet);
+    if (followed_.may_hold(packet.src_port ^ packet.dst_port)) return look_up(packet);
     return screen_.admits(packet) ? open(packet) : Observation{};
   }
   IwarpFacts finish();
@@ -31,7 +32,7 @@ class IwarpTracker {
 
   // With these at hand, most segments of other TCP never touch the table.
   TcpScreen screen_;
-  bool follows_any_ = false;
+  PortFilter followed_;
   std::unique_ptr<Table> table_;
 };
 
