@@ -1,18 +1,19 @@
-# The code that every RDMA packet passes through is a unit of its own.
-set(rdmascope_hot_group hot_path)
-
 # Adds every .cpp under the given folders to a target, with one unity group for each stage:
-# analyzer/track, analyzer/rules, cli and so on.
+# analyzer/track, analyzer/rules, cli and so on. The sources of targets after EXCEPT are left out.
 function(rdmascope_add_folders target)
-  foreach(folder IN LISTS ARGN)
+  cmake_parse_arguments(PARSE_ARGV 1 given "" "" EXCEPT)
+  foreach(folder IN LISTS given_UNPARSED_ARGUMENTS)
+    get_filename_component(folder ${folder} ABSOLUTE)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+    foreach(other IN LISTS given_EXCEPT)
+      get_target_property(taken ${other} SOURCES)
+      list(REMOVE_ITEM sources ${taken})
+    endforeach()
     target_sources(${target} PRIVATE ${sources})
     foreach(source IN LISTS sources)
       get_filename_component(directory ${source} DIRECTORY)
       file(RELATIVE_PATH directory ${PROJECT_SOURCE_DIR} ${directory})
-      if(directory MATCHES "^analyzer/track(/transport)?$")
-        set(directory ${rdmascope_hot_group})
-      elseif(NOT RDMASCOPE_SMALL_UNITS)
+      if(NOT RDMASCOPE_SMALL_UNITS)
         string(REGEX MATCH "^((analyzer|tests)/)?[^/]+" directory ${directory})
       endif()
       string(MAKE_C_IDENTIFIER ${directory} group)

@@ -8,7 +8,7 @@ if(RDMASCOPE_TESTS)
   find_package(doctest REQUIRED)
   find_library(RAPIDCHECK rapidcheck REQUIRED)
   add_executable(unit_tests unit_main.cpp)
-  rdmascope_add_folders(unit_tests base capture wire track rules report run plugin)
+  rdmascope_add_folders(unit_tests base capture wire track facts rules report run plugin)
   # This part of the plugin needs no Wireshark.
   rdmascope_add_folders(unit_tests ${PROJECT_SOURCE_DIR}/plugin/session)
   target_include_directories(unit_tests PRIVATE ${PROJECT_SOURCE_DIR}/plugin)

@@ -22,7 +22,7 @@ constexpr void add_time(Nanos& total, Nanos duration) {
 }
 
 /// Frames count from 1, as in Wireshark; 0 means none.
-using FrameNumber = std::uint32_t;
+using FrameNumber = std::uint64_t;
 
 /// A place in the capture.
 struct Moment {

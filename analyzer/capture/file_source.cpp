@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <limits>
 #include <utility>
 
 #include "base/error.h"
@@ -103,7 +102,6 @@ class FileSource final : public FrameSource {
       // The parsers refuse an oversized record before this could grow without end.
       if (held == storage.size()) storage.resize(2 * held);
       cursor_.at = storage.data();
-      check_frame_limit();
       if (std::exchange(must_read, true)) {
         const std::size_t got = bytes_->read(std::span{storage}.subspan(held));
         if (got == 0) return reach_end(held);
@@ -116,12 +114,6 @@ class FileSource final : public FrameSource {
       held = cursor_.left();
       std::memmove(storage.data(), cursor_.at, cursor_.at == storage.data() ? 0 : held);
     }
-  }
-
-  void check_frame_limit() const {
-    // No batch holds as many frames as the largest block has bytes.
-    if (cursor_.number < std::numeric_limits<FrameNumber>::max() - max_block_length) return;
-    throw ReadFault{"the capture has more frames than can be numbered", ReadProblem::Kind::limit};
   }
 
   void reach_end(std::size_t unparsed) {

@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <limits>
 #include <list>
 #include <map>
 #include <tuple>
@@ -81,9 +80,6 @@ class JoinedSource final : public FrameSource {
         refill(piece);
         if (open_.size() <= 1) break;
       }
-    }
-    if (number_ >= std::numeric_limits<FrameNumber>::max() - max_block_length && !open_.empty()) {
-      give_up("the files hold more frames than can be numbered");
     }
     return !batch.frames.empty();
   }

@@ -7,7 +7,6 @@
 #include <cerrno>
 #include <chrono>
 #include <fstream>
-#include <limits>
 #include <thread>
 
 #include "base/error.h"
@@ -47,9 +46,7 @@ std::uint64_t device_speed(const std::string& device) {
 class LiveSource final : public FrameSource {
  public:
   LiveSource(const LiveOptions& live, const std::string& filter)
-      : live_{live},
-        wanted_{std::min<std::uint64_t>(live.count.value_or(UINT64_MAX),
-                                        std::numeric_limits<FrameNumber>::max())} {
+      : live_{live}, wanted_{live.count.value_or(UINT64_MAX)} {
     activate();
     if (!filter.empty()) install(filter);
     const int dlt = pcap_datalink(handle_.get());

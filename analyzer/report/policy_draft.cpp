@@ -26,10 +26,10 @@ SeenClasses seen_classes(const Facts& facts, const Policy& given) {
   Lanes control;
   for_each_conversation(facts, given, [&](const Conversation& hosts) {
     control.insert(control.end(), hosts.acks.begin(), hosts.acks.end());
-    for (const ClassLane* lane : hosts.cnps) {
+    for (const ClassTraffic* lane : hosts.cnps) {
       if (lane->marking.dscp) seen.cnp_dscp.insert(*lane->marking.dscp);
     }
-    for (const ClassLane* lane : hosts.data) {
+    for (const ClassTraffic* lane : hosts.data) {
       if (hosts.is_light(*lane)) {
         control.push_back(lane);
         continue;
@@ -39,7 +39,7 @@ SeenClasses seen_classes(const Facts& facts, const Policy& given) {
       if (lane->is_roce()) seen.priorities.insert(lane->priority.value);
     }
   });
-  for (const ClassLane* lane : control) {
+  for (const ClassTraffic* lane : control) {
     const ClassMarking& marking = lane->marking;
     if (marking.dscp && !seen.data_dscp.contains(*marking.dscp)) {
       seen.control_dscp.insert(*marking.dscp);

@@ -2,8 +2,8 @@
 
 #include <string>
 
+#include "model/facts.h"
 #include "rules/policy/policy.h"
-#include "track/facts.h"
 
 namespace rdmascope {
 

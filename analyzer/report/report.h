@@ -9,10 +9,10 @@
 #include <string>
 #include <vector>
 
-#include "rules/finding.h"
+#include "model/finding.h"
+#include "model/stream.h"
+#include "model/totals.h"
 #include "rules/host_names.h"
-#include "track/stream.h"
-#include "track/totals.h"
 
 namespace rdmascope {
 

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "rules/finding.h"
-#include "track/facts.h"
+#include "model/facts.h"
+#include "model/finding.h"
 
 namespace rdmascope {
 

@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "base/text.h"
-#include "rules/finding.h"
+#include "model/facts.h"
+#include "model/finding.h"
 #include "rules/host_names.h"
 #include "rules/policy/policy.h"
-#include "track/facts.h"
 
 namespace rdmascope {
 

@@ -1,6 +1,6 @@
 #include "rules/subnet_verdicts.h"
 
-#include "track/subnet/subnet_model.h"
+#include "model/subnet/subnet_model.h"
 #include "wire/management/notice.h"
 
 namespace rdmascope {

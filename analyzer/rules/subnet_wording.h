@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "rules/finding.h"
-#include "track/subnet/subnet_model.h"
+#include "model/finding.h"
+#include "model/subnet/subnet_model.h"
 
 namespace rdmascope {
 

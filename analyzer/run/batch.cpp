@@ -9,9 +9,9 @@
 #include <thread>
 
 #include "base/error.h"
+#include "facts/timeline/timeline_recorder.h"
 #include "report/html/chart_data.h"
 #include "report/sections/sections.h"
-#include "track/timeline/timeline_recorder.h"
 
 namespace rdmascope {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/cache_aligned.h"
-#include "track/engine.h"
+#include "facts/engine.h"
 #include "wire/decode.h"
 
 namespace rdmascope {

@@ -6,8 +6,8 @@
 #include <span>
 
 #include "capture/source.h"
+#include "facts/engine.h"
 #include "rules/policy/policy.h"
-#include "track/engine.h"
 #include "wire/decode.h"
 
 namespace rdmascope {

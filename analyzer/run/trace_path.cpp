@@ -4,11 +4,11 @@
 #include <optional>
 #include <utility>
 
+#include "analysis/path/conclusion.h"
+#include "analysis/path/segment_tracker.h"
 #include "base/text.h"
 #include "capture/byte_stream.h"
-#include "track/fabric/held_links.h"
-#include "track/path/conclusion.h"
-#include "track/path/segment_tracker.h"
+#include "facts/held_links.h"
 
 namespace rdmascope {
 namespace {

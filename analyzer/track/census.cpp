@@ -12,10 +12,6 @@
 namespace rdmascope {
 namespace {
 
-constexpr Limit faulty_sender_limit{4'096, "senders of damaged or malformed packets",
-                                    "Those of further senders count only in the totals."};
-constexpr Limit nesting_limit{most_wrappers, "tags, tunnels and extension headers in one frame",
-                              "What lies deeper is not analysed."};
 /// These only supply hints, so passing them loses no result.
 constexpr std::size_t most_remembered_pairs = 65'536;
 constexpr std::uint32_t most_repairs = 256;

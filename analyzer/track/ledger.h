@@ -5,29 +5,12 @@
 #include <string_view>
 #include <vector>
 
-#include "track/frame_log.h"
-#include "track/stream.h"
-#include "track/totals.h"
+#include "model/frame_log.h"
+#include "model/limits.h"
+#include "model/stream.h"
+#include "model/totals.h"
 
 namespace rdmascope {
-
-/// A cap on memory, and what is no longer done beyond it.
-struct Limit {
-  std::uint64_t value;
-  /// Plural: "streams".
-  std::string_view what;
-  /// A sentence: "Packets of further streams count only in the totals."
-  std::string_view effect;
-};
-
-struct LimitReached {
-  const Limit* limit;
-  Moment first;
-  std::uint64_t times = 0;
-};
-
-inline constexpr Limit stream_limit{262'144, "streams",
-                                    "Packets of further streams count only in the totals."};
 
 /// What all trackers write to.
 struct Ledger {

@@ -1,10 +1,10 @@
 #include "capture/spool.h"
 #include "capture_options.h"
 #include "command.h"
+#include "dissect/describe.h"
+#include "dissect/json_line.h"
 #include "output_file.h"
 #include "progress.h"
-#include "report/fields/describe.h"
-#include "report/fields/json_line.h"
 #include "rules/judge.h"
 
 namespace rdmascope {

@@ -5,13 +5,13 @@
 #include "capture/spool.h"
 #include "capture_options.h"
 #include "command.h"
+#include "facts/timeline/timeline_recorder.h"
 #include "progress.h"
 #include "report/html/chart_data.h"
 #include "report/sections/path_section.h"
 #include "report_outputs.h"
 #include "run/trace_path.h"
 #include "terminal.h"
-#include "track/timeline/timeline_recorder.h"
 
 namespace rdmascope {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "track/observation.h"
+#include "model/observation.h"
 #include "wire/packet.h"
 
 namespace rdmascope::plugin {

@@ -4,9 +4,9 @@
 #include <array>
 #include <iterator>
 
+#include "dissect/analysis_fields.h"
 #include "dissect/finding_items.h"
-#include "report/fields/analysis_fields.h"
-#include "report/fields/infiniband_fields.h"
+#include "dissect/infiniband_fields.h"
 #include "wire/flow_control/pause.h"
 #include "wire/infiniband/cm.h"
 #include "wire/infiniband/extended_headers.h"

@@ -6,8 +6,8 @@
 #include <deque>
 #include <vector>
 
-#include "report/fields/analysis_fields.h"
-#include "report/fields/describe.h"
+#include "dissect/analysis_fields.h"
+#include "dissect/describe.h"
 #include "wireshark_api.h"
 
 namespace rdmascope::plugin {

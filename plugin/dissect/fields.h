@@ -4,7 +4,7 @@
 #include <span>
 #include <string_view>
 
-#include "report/fields/field_list.h"
+#include "dissect/field_list.h"
 
 namespace rdmascope::plugin {
 

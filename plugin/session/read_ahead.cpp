@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "report/fields/describe.h"
+#include "dissect/describe.h"
 
 namespace rdmascope::plugin {
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <span>
 
-#include "report/fields/describe.h"
+#include "dissect/describe.h"
 #include "report/report.h"
 #include "session/frame_numbers.h"
 #include "session/intake.h"

@@ -7,7 +7,9 @@ target_link_libraries(unit_tests PRIVATE fuzz_harness)
 
 if(RDMASCOPE_FUZZ)
   # Only the product's branches should guide the search.
-  target_compile_options(analyzer PRIVATE -fsanitize=fuzzer-no-link)
+  foreach(part analyzer packet_path rules)
+    target_compile_options(${part} PRIVATE -fsanitize=fuzzer-no-link)
+  endforeach()
   add_executable(fuzz fuzz_main.cpp)
   target_link_libraries(fuzz PRIVATE fuzz_harness)
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer)

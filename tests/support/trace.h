@@ -8,10 +8,10 @@
 #include <string>
 #include <vector>
 
+#include "model/facts.h"
 #include "report/report.h"
 #include "rules/policy/policy.h"
 #include "support/packet_builder.h"
-#include "track/facts.h"
 
 namespace rdmascope::test {
 

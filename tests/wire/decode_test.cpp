@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "report/fields/describe.h"
+#include "dissect/describe.h"
 #include "support/iwarp_builder.h"
 #include "support/wrappers.h"
 #include "wire/infiniband/crc.h"

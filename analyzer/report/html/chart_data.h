@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "model/timeline.h"
 #include "report/report.h"
-#include "track/timeline/timeline.h"
 
 namespace rdmascope {
 

@@ -64,11 +64,11 @@ Nanos time_after(Nanos start, Nanos offset) {
   return std::clamp<Nanos>(start + offset, 0, latest_time);
 }
 
-std::vector<std::uint32_t> read_ids(const JsonPlace& list, std::size_t count,
-                                    std::string_view noun) {
-  std::vector<std::uint32_t> ids;
+template <typename Id = std::uint32_t>
+std::vector<Id> read_ids(const JsonPlace& list, std::size_t count, std::string_view noun) {
+  std::vector<Id> ids;
   for (const JsonPlace& item : list.items()) {
-    ids.push_back(item.number<std::uint32_t>());
+    ids.push_back(item.number<Id>());
     if (ids.back() >= count) item.refuse(fmt::format("names a {} that is not there", noun));
   }
   return ids;
@@ -94,7 +94,7 @@ void read_finding(const JsonPlace& place, std::size_t finding_count, CaptureRepo
   const JsonPlace hosts = place["hosts"];
   for (const JsonPlace& host : hosts.items()) finding.hosts.push_back(host.address());
   finding.streams = read_ids(place["streams"], capture.streams.size(), "stream");
-  finding.frames = read_ids(place["frames"], SIZE_MAX, "frame");
+  finding.frames = read_ids<FrameNumber>(place["frames"], SIZE_MAX, "frame");
   finding.caused_by = read_ids(place["caused_by"], finding_count, "finding");
   if (!place["priority"].absent()) finding.priority = place["priority"].number<std::uint8_t>();
   const Nanos start = capture.span.first.time;

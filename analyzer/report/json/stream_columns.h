@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "track/stream.h"
+#include "model/stream.h"
 
 namespace rdmascope {
 

@@ -3,7 +3,7 @@
 
 #include <ostream>
 
-#include "track/stream.h"
+#include "model/stream.h"
 
 namespace rdmascope {
 

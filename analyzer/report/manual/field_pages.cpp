@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "report/fields/describe.h"
+#include "dissect/describe.h"
 #include "report/markdown/markup.h"
 
 namespace rdmascope {

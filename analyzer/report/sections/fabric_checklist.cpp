@@ -19,7 +19,7 @@ class Checklist {
   Checklist(const Facts& facts, const Policy& policy, const CaptureReport& report)
       : facts_{facts}, policy_{policy}, report_{report} {
     for_each_conversation(facts, policy, [&](const Conversation& hosts) {
-      for (const ClassLane* lane : hosts.data) {
+      for (const ClassTraffic* lane : hosts.data) {
         if (lane->is_roce() && !hosts.is_light(*lane)) data_.push_back(lane);
       }
     });
@@ -36,7 +36,7 @@ class Checklist {
       if (finding.rule == "no-response" && !has_answers(finding.hosts)) return failed_by(finding);
     }
     if (!facts_.census.other_ports.empty()) return unknown("RoCE runs on another UDP port here.");
-    for (const ClassLane& lane : facts_.fabric.lanes) {
+    for (const ClassTraffic& lane : facts_.fabric.lanes) {
       if (is_answer(lane)) return passed("RoCEv2 packets are answered.");
     }
     return unknown("No answer to a RoCEv2 packet is in the capture.");
@@ -55,7 +55,7 @@ class Checklist {
     unsigned used = 0;
     unsigned unproven = 0;
     const unsigned paused = facts_.totals.pause_frames == 0 ? paused_priorities(facts_) : 0;
-    for (const ClassLane* lane : data_) {
+    for (const ClassTraffic* lane : data_) {
       const unsigned bit = 1U << lane->priority.value;
       used |= bit;
       unproven |= bit & ~(paused | advertised_lossless(lane->interface, facts_).value_or(0));
@@ -148,14 +148,14 @@ class Checklist {
   }
 
   /// An ACK, a CNP, or traffic both ways.
-  bool is_answer(const ClassLane& lane) const {
+  bool is_answer(const ClassTraffic& lane) const {
     return lane.carrier == Carrier::roce_v2 &&
            (lane.cargo == Cargo::ack || lane.cargo == Cargo::cnp ||
             facts_.transport.sees(lane.dst, lane.src));
   }
   bool has_answers(const std::vector<Address>& hosts) const {
     return std::any_of(facts_.fabric.lanes.begin(), facts_.fabric.lanes.end(),
-                       [&](const ClassLane& lane) {
+                       [&](const ClassTraffic& lane) {
                          return hosts.size() >= 2 && lane.src == hosts[1] && lane.dst == hosts[0] &&
                                 is_answer(lane);
                        });

@@ -2,9 +2,9 @@
 
 #include <vector>
 
+#include "model/facts.h"
 #include "report/report.h"
 #include "rules/policy/policy.h"
-#include "track/facts.h"
 
 namespace rdmascope {
 

@@ -51,7 +51,7 @@ std::string applications_cell(const std::vector<DcbxApplication>& applications) 
 
 std::vector<ClassUse> class_uses(const Facts& facts) {
   std::map<std::pair<bool, ClassMarking>, ClassUse> classes;
-  for (const ClassLane& lane : facts.fabric.lanes) {
+  for (const ClassTraffic& lane : facts.fabric.lanes) {
     const bool infiniband = lane.carrier == Carrier::infiniband;
     ClassUse& use = classes
                         .try_emplace({infiniband, lane.marking},

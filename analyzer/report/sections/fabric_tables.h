@@ -4,9 +4,9 @@
 #include <array>
 #include <vector>
 
+#include "model/facts.h"
 #include "report/report.h"
 #include "rules/policy/policy.h"
-#include "track/facts.h"
 
 namespace rdmascope {
 

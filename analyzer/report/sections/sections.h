@@ -1,9 +1,9 @@
 // Each part of the engine adds its own lines, tables and JSON to a report that has its findings.
 #pragma once
 
+#include "model/facts.h"
 #include "report/report.h"
 #include "rules/policy/policy.h"
-#include "track/facts.h"
 
 namespace rdmascope {
 

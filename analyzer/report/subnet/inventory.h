@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "track/subnet/topology.h"
+#include "model/subnet/topology.h"
 
 namespace rdmascope {
 

@@ -3,7 +3,7 @@
 #include <ostream>
 #include <span>
 
-#include "track/subnet/topology.h"
+#include "model/subnet/topology.h"
 
 namespace rdmascope {
 

@@ -2,9 +2,9 @@
 
 #include <ostream>
 
-#include "rules/finding.h"
-#include "track/subnet/routes.h"
-#include "track/subnet/subnet_model.h"
+#include "model/finding.h"
+#include "model/subnet/routes.h"
+#include "model/subnet/subnet_model.h"
 
 namespace rdmascope {
 

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "model/subnet/routes.h"
+#include "model/subnet/subnet_model.h"
 #include "report/report.h"
-#include "track/subnet/routes.h"
-#include "track/subnet/subnet_model.h"
 
 namespace rdmascope {
 

@@ -3,8 +3,8 @@
 #include <ostream>
 #include <vector>
 
+#include "model/subnet/subnet_model.h"
 #include "report/text/text_report.h"
-#include "track/subnet/subnet_model.h"
 
 namespace rdmascope {
 

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "track/subnet/subnet_model.h"
+#include "model/subnet/subnet_model.h"
 
 namespace rdmascope {
 

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "track/fabric/pause_facts.h"
+#include "model/fabric/pause_facts.h"
 
 namespace rdmascope {
 

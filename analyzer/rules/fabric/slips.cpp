@@ -4,11 +4,11 @@
 
 namespace rdmascope {
 
-bool always_marked(const ClassLane& lane) {
+bool always_marked(const ClassTraffic& lane) {
   return lane.packets >= 8 && lane.marked == lane.packets;
 }
 
-std::string likely_slip(const ClassLane& lane, const ClassPlan& plan) {
+std::string likely_slip(const ClassTraffic& lane, const ClassPlan& plan) {
   if (!lane.marking.dscp) return {};
   const unsigned dscp = *lane.marking.dscp;
   if (dscp == 0 && always_marked(lane)) {

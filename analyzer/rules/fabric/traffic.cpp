@@ -5,15 +5,15 @@
 namespace rdmascope {
 namespace {
 
-bool is_loss(Setback setback) {
+bool is_loss(LossCause setback) {
   switch (setback) {
-    case Setback::lost_before_tap:
-    case Setback::lost_after_tap:
-    case Setback::lost_somewhere:
-    case Setback::response_lost_before_tap:
-    case Setback::response_lost_after_tap:
-    case Setback::unreliable_gap:
-    case Setback::timeout_data_lost:
+    case LossCause::lost_before_tap:
+    case LossCause::lost_after_tap:
+    case LossCause::lost_somewhere:
+    case LossCause::response_lost_before_tap:
+    case LossCause::response_lost_after_tap:
+    case LossCause::unreliable_gap:
+    case LossCause::timeout_data_lost:
       return true;
     default:
       return false;
@@ -22,7 +22,7 @@ bool is_loss(Setback setback) {
 
 }  // namespace
 
-const ClassLane* heaviest(const Lanes& lanes) {
+const ClassTraffic* heaviest(const Lanes& lanes) {
   const auto found = std::max_element(lanes.begin(), lanes.end(),
                                       [](auto* a, auto* b) { return a->bytes < b->bytes; });
   return found == lanes.end() ? nullptr : *found;
@@ -30,21 +30,21 @@ const ClassLane* heaviest(const Lanes& lanes) {
 
 std::uint64_t packets_in(const Lanes& lanes) {
   std::uint64_t packets = 0;
-  for (const ClassLane* lane : lanes) packets += lane->packets;
+  for (const ClassTraffic* lane : lanes) packets += lane->packets;
   return packets;
 }
 
 Lanes lanes_held_by(const Pauses& pauses, const Facts& facts) {
   Lanes lanes;
-  for (const LaneId id : pauses.lanes) lanes.push_back(&facts.fabric.lanes[id]);
+  for (const ClassId id : pauses.lanes) lanes.push_back(&facts.fabric.lanes[id]);
   return lanes;
 }
 
-bool Conversation::is_light(const ClassLane& lane) const {
-  const auto small = [](const ClassLane& one) {
+bool Conversation::is_light(const ClassTraffic& lane) const {
+  const auto small = [](const ClassTraffic& one) {
     return one.bytes < std::uint64_t{300} * one.packets;
   };
-  return std::any_of(data.begin(), data.end(), [&](const ClassLane* other) {
+  return std::any_of(data.begin(), data.end(), [&](const ClassTraffic* other) {
     if (small(lane) != small(*other)) return small(lane);
     return lane.bytes < other->bytes / 20;
   });
@@ -53,15 +53,15 @@ bool Conversation::is_light(const ClassLane& lane) const {
 void for_each_conversation(const Facts& facts, const Policy& policy,
                            const std::function<void(const Conversation&)>& visit) {
   Lanes lanes;
-  for (const ClassLane& lane : facts.fabric.lanes) {
+  for (const ClassTraffic& lane : facts.fabric.lanes) {
     if (lane.cargo <= Cargo::cnp && lane.carrier != Carrier::infiniband) lanes.push_back(&lane);
   }
-  const auto hosts = [](const ClassLane* lane) { return std::minmax(lane->src, lane->dst); };
+  const auto hosts = [](const ClassTraffic* lane) { return std::minmax(lane->src, lane->dst); };
   std::stable_sort(lanes.begin(), lanes.end(),
                    [&](auto* a, auto* b) { return hosts(a) < hosts(b); });
   Conversation conversation;
   for (std::size_t i = 0; i < lanes.size(); ++i) {
-    const ClassLane* lane = lanes[i];
+    const ClassTraffic* lane = lanes[i];
     (lane->cargo == Cargo::data  ? conversation.data
      : lane->cargo == Cargo::ack ? conversation.acks
                                  : conversation.cnps)
@@ -73,7 +73,7 @@ void for_each_conversation(const Facts& facts, const Policy& policy,
   }
 }
 
-std::vector<const Sightings*> losses_on(const ClassLane& lane, const Facts& facts) {
+std::vector<const Sightings*> losses_on(const ClassTraffic& lane, const Facts& facts) {
   std::vector<const Sightings*> losses;
   const auto& troubles = facts.transport.troubles;
   for (const StreamId stream : lane.streams) {

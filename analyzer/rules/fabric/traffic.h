@@ -9,10 +9,10 @@
 
 namespace rdmascope {
 
-using Lanes = std::vector<const ClassLane*>;
+using Lanes = std::vector<const ClassTraffic*>;
 
 /// The one with the most bytes, or null.
-const ClassLane* heaviest(const Lanes& lanes);
+const ClassTraffic* heaviest(const Lanes& lanes);
 std::uint64_t packets_in(const Lanes& lanes);
 Lanes lanes_held_by(const Pauses& pauses, const Facts& facts);
 
@@ -24,13 +24,13 @@ struct Conversation {
   ClassPlan plan;
 
   /// Whether a data lane is a sideline to another: small messages, or a small share of the bytes.
-  bool is_light(const ClassLane& lane) const;
+  bool is_light(const ClassTraffic& lane) const;
 };
 void for_each_conversation(const Facts& facts, const Policy& policy,
                            const std::function<void(const Conversation&)>& visit);
 
 /// The confirmed losses on a lane's streams, one entry for each stream and kind.
-std::vector<const Sightings*> losses_on(const ClassLane& lane, const Facts& facts);
+std::vector<const Sightings*> losses_on(const ClassTraffic& lane, const Facts& facts);
 /// The ACK round trip of the slowest of some streams.
 Nanos round_trip_of(std::span<const StreamId> streams, const Facts& facts,
                     Nanos LatencySummary::*measure = &LatencySummary::median);

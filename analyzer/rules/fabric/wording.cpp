@@ -48,7 +48,7 @@ std::string speed_caveat(const LinkSpeed& speed) {
 
 std::optional<Address> host_behind(Mac mac, const Facts& facts) {
   std::optional<Address> host;
-  for (const ClassLane& lane : facts.fabric.lanes) {
+  for (const ClassTraffic& lane : facts.fabric.lanes) {
     if (lane.src_mac != mac || lane.cargo == Cargo::other || mac == 0) continue;
     const bool routed = lane.ttl != 64 && lane.ttl != 128 && lane.ttl != 255 && lane.ttl != 1;
     if (routed || (host && host != lane.src)) return std::nullopt;
@@ -92,7 +92,7 @@ std::string pause_filter(const Pauses& pauses, const Span& span) {
 std::string lanes_filter(const Lanes& lanes, const Span& span) {
   constexpr std::size_t most_terms = 4;
   std::set<std::string> terms;
-  for (const ClassLane* lane : lanes) {
+  for (const ClassTraffic* lane : lanes) {
     if (terms.size() > most_terms) break;
     const ClassMarking& marking = lane->marking;
     if (!marking.dscp) return "rdma && " + frames_filter(span);
@@ -106,10 +106,10 @@ std::string lanes_filter(const Lanes& lanes, const Span& span) {
 }
 
 Finding about_lanes(const Lanes& lanes, const Verdicts& out) {
-  const ClassLane& lead = *heaviest(lanes);
+  const ClassTraffic& lead = *heaviest(lanes);
   std::vector<StreamId> streams;
   std::vector<HostPair> pairs;
-  for (const ClassLane* lane : lanes) {
+  for (const ClassTraffic* lane : lanes) {
     streams.insert(streams.end(), lane->streams.begin(), lane->streams.end());
     pairs.emplace_back(std::minmax(lane->src, lane->dst));
   }
@@ -127,7 +127,7 @@ Finding about_lanes(const Lanes& lanes, const Verdicts& out) {
     others.erase(lead.dst);
     finding.hosts.insert(finding.hosts.end(), others.begin(), others.end());
   }
-  for (const ClassLane* lane : lanes) {
+  for (const ClassTraffic* lane : lanes) {
     finding.span.include(lane->span);
     if (finding.frames.size() < Sightings::most_frames) finding.cite(lane->span.first);
   }

@@ -8,9 +8,9 @@
 #include <string_view>
 #include <vector>
 
+#include "model/fabric/fabric_options.h"
+#include "model/severity.h"
 #include "rules/policy/host_range.h"
-#include "rules/severity.h"
-#include "track/fabric/fabric_options.h"
 #include "wire/address.h"
 
 namespace rdmascope {

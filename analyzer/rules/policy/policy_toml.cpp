@@ -11,9 +11,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "model/totals.h"
 #include "rules/policy/policy.h"
 #include "rules/rule.h"
-#include "track/totals.h"
 
 namespace rdmascope {
 namespace {

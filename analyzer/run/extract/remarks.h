@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "track/observation.h"
+#include "model/observation.h"
 #include "wire/packet.h"
 
 namespace rdmascope {

@@ -10,8 +10,8 @@
 #include <tuple>
 #include <vector>
 
-#include "rules/finding.h"
-#include "track/facts.h"
+#include "model/facts.h"
+#include "model/finding.h"
 
 namespace rdmascope {
 

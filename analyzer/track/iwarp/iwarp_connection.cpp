@@ -7,9 +7,6 @@
 namespace rdmascope {
 namespace {
 
-constexpr Limit reassembly_limit{
-    8 << 20, "bytes waiting behind a hole in one iWARP connection",
-    "The missing TCP segment was given up, and the FPDUs that it held are not counted."};
 /// A sequence number further than this from all others is taken for damage until a second agrees.
 constexpr std::uint64_t farthest_jump = 32 << 20;
 constexpr std::uint64_t end_of_stream = std::numeric_limits<std::uint64_t>::max();

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "track/iwarp/iwarp_facts.h"
+#include "model/iwarp_facts.h"
 #include "track/iwarp/iwarp_log.h"
 #include "track/iwarp/protocol_checks.h"
 #include "track/iwarp/recent.h"

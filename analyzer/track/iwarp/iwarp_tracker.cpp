@@ -10,11 +10,6 @@
 namespace rdmascope {
 namespace {
 
-constexpr Limit iwarp_connection_limit{50'000, "iWARP connections",
-                                       "Further connections are taken for ordinary TCP."};
-constexpr Limit total_reassembly_limit{
-    128 << 20, "bytes held for iWARP reassembly",
-    "Missing TCP segments were given up, and the FPDUs that they held are not counted."};
 /// A connection that has shown no FPDU within this is dropped. It may be picked up again.
 constexpr std::uint64_t longest_probation = 512 << 10;
 constexpr std::size_t first_sweep = 1024;

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "track/iwarp/iwarp_facts.h"
+#include "model/iwarp_facts.h"
 #include "track/iwarp/iwarp_log.h"
 #include "track/iwarp/port_filter.h"
 #include "track/iwarp/tcp_screen.h"

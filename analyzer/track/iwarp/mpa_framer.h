@@ -5,9 +5,9 @@
 #include <optional>
 #include <vector>
 
+#include "model/sightings.h"
 #include "track/iwarp/boundary_search.h"
 #include "track/iwarp/fpdu_reader.h"
-#include "track/sightings.h"
 
 namespace rdmascope {
 

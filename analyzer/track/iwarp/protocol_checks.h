@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "track/iwarp/iwarp_facts.h"
+#include "model/iwarp_facts.h"
 
 namespace rdmascope {
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "track/iwarp/iwarp_facts.h"
+#include "model/iwarp_facts.h"
 #include "track/iwarp/recent.h"
 #include "track/iwarp/tcp_reassembly.h"
 #include "wire/iwarp/tcp.h"

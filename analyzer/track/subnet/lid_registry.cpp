@@ -5,9 +5,6 @@
 namespace rdmascope {
 namespace {
 
-constexpr Limit lid_holder_limit{16, "ports that share one LID",
-                                 "Further ports with that LID are not reported."};
-
 constexpr Nanos longest_renumbering = 30 * second;
 
 bool is_absent(const Topology& topology, PortRef ref) {

@@ -2,7 +2,8 @@
 
 #include <map>
 
-#include "track/subnet/subnet_model.h"
+#include "model/subnet/subnet_model.h"
+#include "track/subnet/has_room.h"
 
 namespace rdmascope {
 

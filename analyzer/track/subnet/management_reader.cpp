@@ -337,10 +337,8 @@ void ManagementReader::on_port_counters(const Datagram& datagram) {
   const std::uint8_t* data = datagram.at(perf::data_at, perf::counters::layout.size);
   if (data == nullptr || datagram.attribute() != perf::id::port_counters) return;
   const std::pair key{datagram.slid(), read<perf::counters::port>(data)};
-  constexpr static Limit limit{262'144, "ports with counters",
-                               "The counters of further ports are not judged."};
   if (!model_->port_errors.contains(key) &&
-      !has_room(model_->port_errors, ledger_, datagram.moment(), limit))
+      !has_room(model_->port_errors, ledger_, datagram.moment(), counted_port_limit))
     return;
   PortErrors& errors = model_->port_errors[key];
   for (std::size_t i = 0; i < perf::error_counter_count; ++i) {

@@ -7,7 +7,6 @@
 namespace rdmascope {
 namespace {
 
-constexpr Limit manager_limit{256, "subnet managers", "Further managers are not followed."};
 /// Half the shortest sweep interval that OpenSM allows.
 constexpr Nanos round_gap = 500 * millisecond;
 constexpr std::uint64_t fewest_unanswered = 3;

@@ -6,8 +6,6 @@
 namespace rdmascope {
 namespace {
 
-constexpr Limit node_limit{65'536, "InfiniBand nodes", "Further nodes are left out of the subnet."};
-
 void merge_tables(ForwardingTable& kept, const ForwardingTable& other) {
   if (kept.top == 0) kept.top = other.top;
   for (const ForwardingTable::Block& block : other.blocks) {

@@ -2,8 +2,9 @@
 
 #include <optional>
 
+#include "model/subnet/subnet_model.h"
+#include "track/subnet/has_room.h"
 #include "track/subnet/lid_registry.h"
-#include "track/subnet/subnet_model.h"
 
 namespace rdmascope {
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "track/subnet/subnet_model.h"
+#include "model/subnet/subnet_model.h"
 
 namespace rdmascope {
 

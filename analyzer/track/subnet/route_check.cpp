@@ -4,7 +4,7 @@
 #include <map>
 
 #include "base/prefetch.h"
-#include "track/subnet/routes.h"
+#include "model/subnet/routes.h"
 
 namespace rdmascope {
 namespace {

@@ -5,8 +5,8 @@
 #include <memory>
 #include <string>
 
+#include "model/subnet/subnet_facts.h"
 #include "track/ledger.h"
-#include "track/subnet/subnet_facts.h"
 #include "wire/infiniband/bth.h"
 #include "wire/management/lid.h"
 

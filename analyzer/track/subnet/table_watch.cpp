@@ -10,10 +10,6 @@
 namespace rdmascope {
 namespace {
 
-constexpr Limit block_limit{4'194'304, "blocks of forwarding tables",
-                            "Further blocks stay unknown."};
-constexpr Limit table_change_limit{4'194'304, "changes to forwarding tables",
-                                   "The tables stay right, but further changes are not listed."};
 constexpr std::uint32_t unicast_blocks = first_multicast_lid / smp::lft::block_size;
 /// A write is blamed on a trap no older than this.
 constexpr Nanos longest_reaction = 60 * second;

@@ -3,8 +3,9 @@
 #include <map>
 #include <vector>
 
+#include "model/subnet/subnet_model.h"
+#include "track/subnet/has_room.h"
 #include "track/subnet/lid_registry.h"
-#include "track/subnet/subnet_model.h"
 
 namespace rdmascope {
 

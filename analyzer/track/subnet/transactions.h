@@ -5,7 +5,8 @@
 #include <optional>
 #include <tuple>
 
-#include "track/subnet/subnet_model.h"
+#include "model/subnet/subnet_model.h"
+#include "track/subnet/has_room.h"
 
 namespace rdmascope {
 

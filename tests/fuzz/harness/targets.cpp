@@ -9,11 +9,13 @@
 
 #include "base/error.h"
 #include "capture/file_source.h"
+#include "dissect/describe.h"
+#include "dissect/json_line.h"
 #include "fuzz/harness/script.h"
+#include "model/subnet/routes.h"
+#include "model/subnet/subnet_model.h"
 #include "report/ci/baseline.h"
 #include "report/ci/expectations.h"
-#include "report/fields/describe.h"
-#include "report/fields/json_line.h"
 #include "report/html/html_report.h"
 #include "report/json/json_report.h"
 #include "report/json/report_reader.h"
@@ -28,8 +30,6 @@
 #include "report/text/text_report.h"
 #include "rules/judge.h"
 #include "support/iwarp_builder.h"
-#include "track/subnet/routes.h"
-#include "track/subnet/subnet_model.h"
 #include "wire/decode.h"
 
 namespace rdmascope::test::fuzz {

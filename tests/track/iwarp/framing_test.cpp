@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <random>
 
+#include "facts/engine.h"
 #include "support/iwarp_builder.h"
-#include "track/engine.h"
 #include "track/iwarp/iwarp_tracker.h"
 #include "wire/decode.h"
 

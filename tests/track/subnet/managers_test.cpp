@@ -1,7 +1,7 @@
 #include <doctest/doctest.h>
 
+#include "model/subnet/subnet_model.h"
 #include "small_subnet.h"
-#include "track/subnet/subnet_model.h"
 
 namespace rdmascope::test {
 

@@ -5,12 +5,12 @@
 #include <sstream>
 
 #include "capture/source.h"
+#include "facts/engine.h"
+#include "model/subnet/subnet_model.h"
 #include "report/sections/sections.h"
 #include "report/subnet/subnet_json.h"
 #include "small_subnet.h"
 #include "support/paths.h"
-#include "track/engine.h"
-#include "track/subnet/subnet_model.h"
 #include "wire/decode.h"
 
 namespace rdmascope::test {

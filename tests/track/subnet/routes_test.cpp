@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "model/subnet/subnet_model.h"
 #include "small_subnet.h"
-#include "track/subnet/subnet_model.h"
 
 namespace rdmascope::test {
 

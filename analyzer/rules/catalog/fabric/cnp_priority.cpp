@@ -7,7 +7,7 @@
 namespace rdmascope::rules {
 namespace {
 
-bool share_a_queue(const ClassLane& a, const ClassLane& b, Trust trust) {
+bool share_a_queue(const ClassTraffic& a, const ClassTraffic& b, Trust trust) {
   if (a.marking == b.marking) return true;
   // Only a known map, and a known choice between tag and DSCP, can put two markings in one queue.
   const bool either_field = trust == Trust::unknown && (a.marking.pcp > 0 || b.marking.pcp > 0);
@@ -18,7 +18,7 @@ bool share_a_queue(const ClassLane& a, const ClassLane& b, Trust trust) {
 }
 
 /// The words that follow "N CNPs carry DSCP 26", or none.
-std::string cnp_complaint(const ClassLane& cnps, const Conversation& hosts, Trust trust) {
+std::string cnp_complaint(const ClassTraffic& cnps, const Conversation& hosts, Trust trust) {
   const ClassPlan& plan = hosts.plan;
   const std::optional<std::uint8_t>& dscp = cnps.marking.dscp;
   if (plan.cnp_dscp && dscp && !plan.cnp_dscp->contains(*dscp)) {
@@ -29,7 +29,7 @@ std::string cnp_complaint(const ClassLane& cnps, const Conversation& hosts, Trus
   }
   if (plan.cnp_dscp || plan.cnp_priorities) return {};
   const bool with_data =
-      std::any_of(hosts.data.begin(), hosts.data.end(), [&](const ClassLane* data) {
+      std::any_of(hosts.data.begin(), hosts.data.end(), [&](const ClassTraffic* data) {
         return data->is_roce() && !hosts.is_light(*data) && share_a_queue(cnps, *data, trust);
       });
   return with_data ? "which is the data's class" : "";
@@ -39,7 +39,7 @@ void check_cnp_priority(const Facts& facts, const Policy& policy, Verdicts& out)
   if (facts.totals.cnps == 0) return;
   std::map<std::pair<ClassMarking, std::string>, Lanes> groups;
   for_each_conversation(facts, policy, [&](const Conversation& hosts) {
-    for (const ClassLane* lane : hosts.cnps) {
+    for (const ClassTraffic* lane : hosts.cnps) {
       std::string words = cnp_complaint(*lane, hosts, policy.trust);
       if (!words.empty()) groups[{lane->marking, std::move(words)}].push_back(lane);
     }

@@ -32,9 +32,9 @@ Finding not_ecn_capable(const Lanes& lanes, std::string_view setting, const Verd
 
 void check_ecn_disabled(const Facts& facts, const Policy& policy, Verdicts& out) {
   const std::set<StreamId> storms = streams_in_storms(facts, policy);
-  std::set<const ClassLane*> paused;
+  std::set<const ClassTraffic*> paused;
   for (const Pauses& pauses : facts.fabric.pauses) {
-    for (const ClassLane* lane : lanes_held_by(pauses, facts)) paused.insert(lane);
+    for (const ClassTraffic* lane : lanes_held_by(pauses, facts)) paused.insert(lane);
   }
   Lanes under_pauses;
   Lanes in_storms;
@@ -42,7 +42,7 @@ void check_ecn_disabled(const Facts& facts, const Policy& policy, Verdicts& out)
   Lanes against_policy;
   for_each_conversation(facts, policy, [&](const Conversation& hosts) {
     if (hosts.plan.congestion_control == CongestionControl::none) return;
-    for (const ClassLane* lane : hosts.data) {
+    for (const ClassTraffic* lane : hosts.data) {
       if (lane->carrier != Carrier::roce_v2 || lane->ecn_capable || hosts.is_light(*lane)) continue;
       const auto in_storm = [&](StreamId id) { return storms.contains(id); };
       const auto capable = [&](auto* ack) { return ack->src == lane->dst && ack->ecn_capable; };

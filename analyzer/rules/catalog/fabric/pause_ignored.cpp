@@ -27,7 +27,7 @@ void check_ignored_pauses(const Facts& facts, const Policy&, Verdicts& out) {
           device_text(pauses.sender, facts), human_rate(pauses.speed.bits_per_second)));
       continue;
     }
-    const ClassLane* lead = heaviest(lanes_held_by(pauses, facts));
+    const ClassTraffic* lead = heaviest(lanes_held_by(pauses, facts));
     Finding finding = about_pauses(pauses, facts, out);
     finding.cite(pauses.late_packets.first);
     finding.cite(pauses.late_packets.last);

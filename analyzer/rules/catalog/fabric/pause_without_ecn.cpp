@@ -19,13 +19,13 @@ void check_pauses_without_ecn(const Facts& facts, const Policy& policy, Verdicts
         })) {
       continue;
     }
-    std::erase_if(held, [&](const ClassLane* lane) {
+    std::erase_if(held, [&](const ClassTraffic* lane) {
       return lane->carrier != Carrier::roce_v2 || !lane->ecn_capable ||
              overlap(lane->span, pauses.requests.span) <= 0 ||
              policy.plan_for(lane->src, lane->dst).congestion_control == CongestionControl::none;
     });
     if (held.empty()) continue;
-    const ClassLane& lead = *heaviest(held);
+    const ClassTraffic& lead = *heaviest(held);
     // Pause frames that come against the data prove that the return direction is captured.
     if (!pauses.direction_known && !facts.transport.sees(lead.dst, lead.src)) {
       out.inconclusive(

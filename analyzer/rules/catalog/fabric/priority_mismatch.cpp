@@ -26,7 +26,7 @@ bool allows(const std::optional<CodeSet>& codes, const std::optional<std::uint8_
   return codes && code && codes->contains(*code);
 }
 
-std::optional<Complaint> against_policy(const ClassLane& lane, const Conversation& hosts,
+std::optional<Complaint> against_policy(const ClassTraffic& lane, const Conversation& hosts,
                                         Trust trust, const Facts& facts) {
   const ClassPlan& plan = hosts.plan;
   const ClassMarking& marking = lane.marking;
@@ -55,7 +55,7 @@ std::optional<Complaint> against_policy(const ClassLane& lane, const Conversatio
                       fmt::format(", but the policy asks for priority {}.", codes_text(*wanted))};
   if (by_tag && wanted->contains(lane.priority.value)) {
     // PCP 0 beside a good DSCP: harmless, unless the site evidently relies on the tag.
-    const auto tags = [](const ClassLane* other) { return other->marking.pcp > 0; };
+    const auto tags = [](const ClassTraffic* other) { return other->marking.pcp > 0; };
     complaint.words +=
         " That is harmless only if every hop trusts the DSCP; `trust` in the policy settles it.";
     complaint.confidence = Confidence::medium;
@@ -67,7 +67,7 @@ std::optional<Complaint> against_policy(const ClassLane& lane, const Conversatio
   return complaint;
 }
 
-std::optional<Complaint> against_dcbx(const ClassLane& lane, const Facts& facts) {
+std::optional<Complaint> against_dcbx(const ClassTraffic& lane, const Facts& facts) {
   const bool routable = lane.carrier == Carrier::roce_v2;
   unsigned assigned = 0;
   for (const LldpSpeaker* speaker : dcbx_speakers(lane.interface, facts)) {
@@ -91,7 +91,7 @@ std::optional<Complaint> against_dcbx(const ClassLane& lane, const Facts& facts)
 
 /// With nothing to say which class is right, the one that carries the most data is taken for it,
 /// unless that is DSCP 0.
-const ClassLane& usual_lane(const Conversation& hosts) {
+const ClassTraffic& usual_lane(const Conversation& hosts) {
   Lanes set;
   std::copy_if(hosts.data.begin(), hosts.data.end(), std::back_inserter(set), [&](auto* lane) {
     return (lane->marking.dscp > 0 || lane->marking.pcp > 0) && !hosts.is_light(*lane);
@@ -99,9 +99,9 @@ const ClassLane& usual_lane(const Conversation& hosts) {
   return *heaviest(set.empty() ? hosts.data : set);
 }
 
-std::optional<Complaint> against_peers(const ClassLane& lane, const Conversation& hosts) {
+std::optional<Complaint> against_peers(const ClassTraffic& lane, const Conversation& hosts) {
   if (hosts.data.empty() || hosts.plan.data_dscp) return std::nullopt;
-  const ClassLane& usual = usual_lane(hosts);
+  const ClassTraffic& usual = usual_lane(hosts);
   if (lane.cargo == Cargo::ack) {
     Lanes answered;
     std::copy_if(hosts.data.begin(), hosts.data.end(), std::back_inserter(answered),
@@ -138,7 +138,7 @@ std::optional<Complaint> against_peers(const ClassLane& lane, const Conversation
                    usual.marking.dscp > 0 ? usual.marking.dscp : std::nullopt};
 }
 
-std::optional<Complaint> looks_mistyped(const ClassLane& lane, const Conversation& hosts) {
+std::optional<Complaint> looks_mistyped(const ClassTraffic& lane, const Conversation& hosts) {
   if (lane.carrier != Carrier::roce_v2 || hosts.is_light(lane)) return std::nullopt;
   // Congestion does not mark every ACK as well.
   const bool born_marked =
@@ -154,7 +154,7 @@ std::optional<Complaint> looks_mistyped(const ClassLane& lane, const Conversatio
 }
 
 void report_complaint(const Complaint& complaint, const Lanes& lanes, Verdicts& out) {
-  const ClassLane& lead = *heaviest(lanes);
+  const ClassTraffic& lead = *heaviest(lanes);
   Lanes data;
   std::copy_if(lanes.begin(), lanes.end(), std::back_inserter(data),
                [](auto* lane) { return lane->cargo == Cargo::data; });
@@ -180,7 +180,7 @@ void report_complaint(const Complaint& complaint, const Lanes& lanes, Verdicts& 
   out.add(std::move(finding));
 }
 
-void report_remarking(const Remarking& remarking, const ClassLane& from, const ClassLane& to,
+void report_remarking(const Remarking& remarking, const ClassTraffic& from, const ClassTraffic& to,
                       Verdicts& out) {
   Finding finding =
       out.about(from.src, from.dst, {remarking.streams.begin(), remarking.streams.end()});
@@ -199,16 +199,16 @@ void report_remarking(const Remarking& remarking, const ClassLane& from, const C
 }
 
 void check_priorities(const Facts& facts, const Policy& policy, Verdicts& out) {
-  const std::vector<ClassLane>& all = facts.fabric.lanes;
-  std::set<const ClassLane*> remarked;
+  const std::vector<ClassTraffic>& all = facts.fabric.lanes;
+  std::set<const ClassTraffic*> remarked;
   for (const Remarking& one : facts.fabric.remarkings)
     remarked.insert({&all[one.from], &all[one.to]});
 
   std::map<std::pair<Complaint, ClassMarking>, Lanes> groups;
-  std::set<const ClassLane*> condemned;
+  std::set<const ClassTraffic*> condemned;
   for_each_conversation(facts, policy, [&](const Conversation& hosts) {
     for (const Lanes* lanes : {&hosts.data, &hosts.acks}) {
-      for (const ClassLane* lane : *lanes) {
+      for (const ClassTraffic* lane : *lanes) {
         const bool data = lane->cargo == Cargo::data;
         const bool changes = remarked.contains(lane);
         std::optional<Complaint> complaint = against_policy(*lane, hosts, policy.trust, facts);

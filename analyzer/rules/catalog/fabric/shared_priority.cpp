@@ -25,7 +25,7 @@ double bytes_within(std::uint64_t bytes, const Span& span, const Span& window) {
   return 1.0 * bytes * std::min(common, span.duration()) / span.duration();
 }
 
-bool runs_against(const ClassLane& a, const ClassLane& b) {
+bool runs_against(const ClassTraffic& a, const ClassTraffic& b) {
   if (a.src == b.src || a.dst == b.dst) return false;
   if (a.src == b.dst || a.dst == b.src) return true;
   return a.src_mac != b.src_mac && (a.src_mac == b.dst_mac || a.dst_mac == b.src_mac);
@@ -47,10 +47,10 @@ Rivalry rivalry_in(const Queue& queue, const Facts& facts) {
                    [](auto* a, auto* b) { return a->bytes > b->bytes; });
   bursts.resize(std::min(bursts.size(), most_bursts));
   Rivalry rivalry;
-  std::set<const ClassLane*> met;
+  std::set<const ClassTraffic*> met;
   for (const Burst* burst : bursts) {
     Span window;
-    for (const ClassLane* lane : queue.roce) {
+    for (const ClassTraffic* lane : queue.roce) {
       if (overlap(lane->span, burst->span) < 0 ||
           runs_against(*lane, facts.fabric.lanes[burst->lane]))
         continue;
@@ -63,7 +63,7 @@ Rivalry rivalry_in(const Queue& queue, const Facts& facts) {
     rivalry.other_bytes += bytes_within(burst->bytes, burst->span, window);
   }
   rivalry.roce.assign(met.begin(), met.end());
-  for (const ClassLane* lane : met)
+  for (const ClassTraffic* lane : met)
     rivalry.roce_bytes += bytes_within(lane->bytes, lane->span, rivalry.span);
   return rivalry;
 }
@@ -81,7 +81,7 @@ Harm harm_during(const Rivalry& rivalry, const Facts& facts) {
   };
   Harm harm;
   std::set<const Sightings*> seen;
-  for (const ClassLane* lane : rivalry.roce) {
+  for (const ClassTraffic* lane : rivalry.roce) {
     const Nanos slack = std::max(millisecond, 4 * round_trip_of(lane->streams, facts));
     for (const Sightings* loss : losses_on(*lane, facts)) {
       if (meanwhile(loss->span, slack) && seen.insert(loss).second) harm.losses += loss->count;
@@ -102,8 +102,8 @@ Harm harm_during(const Rivalry& rivalry, const Facts& facts) {
 
 void report_rivalry(const Rivalry& rivalry, const Facts& facts, Verdicts& out) {
   const Burst& largest = *rivalry.bursts.front();
-  const ClassLane& other = facts.fabric.lanes[largest.lane];
-  const ClassLane& roce = *heaviest(rivalry.roce);
+  const ClassTraffic& other = facts.fabric.lanes[largest.lane];
+  const ClassTraffic& roce = *heaviest(rivalry.roce);
   const Harm harm = harm_during(rivalry, facts);
   const char* protocol = other.ip_protocol == IPPROTO_TCP   ? "TCP"
                          : other.ip_protocol == IPPROTO_UDP ? "UDP"
@@ -145,10 +145,10 @@ void report_rivalry(const Rivalry& rivalry, const Facts& facts, Verdicts& out) {
 void check_shared_priority(const Facts& facts, const Policy&, Verdicts& out) {
   std::map<std::pair<std::uint16_t, std::uint8_t>, Queue> queues;
   for (const Burst& burst : facts.fabric.bursts) {
-    const ClassLane& lane = facts.fabric.lanes[burst.lane];
+    const ClassTraffic& lane = facts.fabric.lanes[burst.lane];
     queues[{lane.interface, lane.priority.value}].bursts.push_back(&burst);
   }
-  for (const ClassLane& lane : facts.fabric.lanes) {
+  for (const ClassTraffic& lane : facts.fabric.lanes) {
     const auto queue = queues.find({lane.interface, lane.priority.value});
     if (queue != queues.end() && lane.is_roce_data()) queue->second.roce.push_back(&lane);
   }

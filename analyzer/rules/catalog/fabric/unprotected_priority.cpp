@@ -23,7 +23,7 @@ std::string lossless_text(const CodeSet& priorities) {
 }
 
 /// `unexplained_pauses` has a bit for each priority that is paused though nothing is seen on it.
-std::optional<Exposure> exposure_of(const ClassLane& lane, const ClassPlan& plan, bool loses,
+std::optional<Exposure> exposure_of(const ClassTraffic& lane, const ClassPlan& plan, bool loses,
                                     unsigned unexplained_pauses, const Facts& facts) {
   const std::uint8_t priority = lane.priority.value;
   const auto exposed = [&](const char* basis, std::string words) {
@@ -52,10 +52,10 @@ std::optional<Exposure> exposure_of(const ClassLane& lane, const ClassPlan& plan
 
 void report_exposure(const Exposure& exposure, const Lanes& lanes, const Facts& facts,
                      Verdicts& out) {
-  const ClassLane& lead = *heaviest(lanes);
+  const ClassTraffic& lead = *heaviest(lanes);
   std::set<const Sightings*> counted_once;
   std::uint64_t losses = 0;
-  for (const ClassLane* lane : lanes) {
+  for (const ClassTraffic* lane : lanes) {
     for (const Sightings* loss : losses_on(*lane, facts))
       losses += counted_once.insert(loss).second ? loss->count : 0;
   }
@@ -81,11 +81,11 @@ void report_exposure(const Exposure& exposure, const Lanes& lanes, const Facts& 
 
 void check_unprotected(const Facts& facts, const Policy& policy, Verdicts& out) {
   unsigned unexplained_pauses = paused_priorities(facts);
-  for (const ClassLane& lane : facts.fabric.lanes)
+  for (const ClassTraffic& lane : facts.fabric.lanes)
     unexplained_pauses &= ~(1U << lane.priority.value);
   std::map<Exposure, Lanes> groups;
   for_each_conversation(facts, policy, [&](const Conversation& hosts) {
-    for (const ClassLane* lane : hosts.data) {
+    for (const ClassTraffic* lane : hosts.data) {
       if (!lane->is_roce()) continue;
       const bool loses = !losses_on(*lane, facts).empty();
       if (!loses && hosts.is_light(*lane)) continue;

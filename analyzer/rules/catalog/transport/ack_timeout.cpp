@@ -1,21 +1,22 @@
-#include "rules/setbacks.h"
+#include "rules/losses.h"
 #include "wire/infiniband/syndrome.h"
 
 namespace rdmascope::rules {
 namespace {
 
-constexpr NamedSetback timeout_kinds[] = {
-    {Setback::timeout_data_lost, "data", "the data or its resend was lost, and no NAK repaired it"},
-    {Setback::timeout_ack_lost, "ack", "the data had arrived, and its ACK was lost"},
-    {Setback::timeout_nothing_lost, "nothing",
+constexpr NamedCause timeout_kinds[] = {
+    {LossCause::timeout_data_lost, "data",
+     "the data or its resend was lost, and no NAK repaired it"},
+    {LossCause::timeout_ack_lost, "ack", "the data had arrived, and its ACK was lost"},
+    {LossCause::timeout_nothing_lost, "nothing",
      "nothing was lost: the timer fired before the ACK could arrive"},
-    {Setback::timeout_unexplained, "unknown",
+    {LossCause::timeout_unexplained, "unknown",
      "this tap does not show whether the data or its ACK was lost"},
 };
 
-void report_timeouts(const PairSetbacks& timeouts, Verdicts& out) {
+void report_timeouts(const PairLosses& timeouts, Verdicts& out) {
   Finding finding = finding_about(timeouts, out);
-  const Tally& total = timeouts.total;
+  const LossTally& total = timeouts.total;
   const int exponent = implied_timeout_exponent(total.longest_wait);
   finding.evidence = {{"timeouts", total.events.count},
                       {"shortest_wait_s", to_seconds(total.shortest_wait)},
@@ -24,7 +25,7 @@ void report_timeouts(const PairSetbacks& timeouts, Verdicts& out) {
                       {"retransmitted_packets", total.resent_packets}};
   std::vector<std::string> causes;
   std::uint64_t most = 0;
-  for (const NamedSetback& kind : timeout_kinds) {
+  for (const NamedCause& kind : timeout_kinds) {
     const std::uint64_t count = timeouts.count(kind.kind);
     if (count == 0) continue;
     causes.push_back(count == total.events.count
@@ -36,7 +37,7 @@ void report_timeouts(const PairSetbacks& timeouts, Verdicts& out) {
   }
   std::string verdict = fmt::format("{}", fmt::join(causes, "; "));
   verdict[0] = static_cast<char>(std::toupper(verdict[0]));
-  const bool early = timeouts.count(Setback::timeout_nothing_lost) == total.events.count;
+  const bool early = timeouts.count(LossCause::timeout_nothing_lost) == total.events.count;
   finding.summary =
       fmt::format("The sender resent {} {}, after {}{} of silence{}. {}.",
                   total.events.count == 1 ? "once" : grouped(total.events.count) + " times",
@@ -78,9 +79,9 @@ extern const Rule ack_timeout{
     .thresholds = {{"min_events", 1,
                     "Fewer timeouts than this between two hosts are passed over."}},
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
-      for (const auto& [hosts, timeouts] : setbacks_by_hosts(
-               facts, {Setback::timeout_data_lost, Setback::timeout_ack_lost,
-                       Setback::timeout_nothing_lost, Setback::timeout_unexplained})) {
+      for (const auto& [hosts, timeouts] : losses_by_hosts(
+               facts, {LossCause::timeout_data_lost, LossCause::timeout_ack_lost,
+                       LossCause::timeout_nothing_lost, LossCause::timeout_unexplained})) {
         if (static_cast<double>(timeouts.total.events.count) >= out.threshold("min_events"))
           report_timeouts(timeouts, out);
       }

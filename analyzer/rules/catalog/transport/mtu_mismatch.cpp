@@ -1,5 +1,5 @@
 #include <bit>
-#include "rules/setbacks.h"
+#include "rules/losses.h"
 #include "wire/infiniband/bth.h"
 
 namespace rdmascope::rules {

@@ -1,4 +1,4 @@
-#include "rules/setbacks.h"
+#include "rules/losses.h"
 #include "wire/decode.h"
 
 namespace rdmascope::rules {

@@ -1,34 +1,35 @@
-#include "rules/setbacks.h"
+#include "rules/losses.h"
 
 namespace rdmascope::rules {
 namespace {
 
-constexpr NamedSetback loss_places[] = {
-    {Setback::lost_before_tap, "lost_before_tap", "before the tap (the original never passed it)"},
-    {Setback::lost_after_tap, "lost_after_tap", "after the tap (the original passed it)"},
-    {Setback::corrupted, "corrupted", "to a bad CRC"},
-    {Setback::response_lost_before_tap, "read_responses_lost_before_tap",
+constexpr NamedCause loss_places[] = {
+    {LossCause::lost_before_tap, "lost_before_tap",
+     "before the tap (the original never passed it)"},
+    {LossCause::lost_after_tap, "lost_after_tap", "after the tap (the original passed it)"},
+    {LossCause::corrupted, "corrupted", "to a bad CRC"},
+    {LossCause::response_lost_before_tap, "read_responses_lost_before_tap",
      "among READ responses, before the tap"},
-    {Setback::response_lost_after_tap, "read_responses_lost_after_tap",
+    {LossCause::response_lost_after_tap, "read_responses_lost_after_tap",
      "among READ responses, after the tap"},
-    {Setback::lost_somewhere, "side_unknown", "at a place that this tap does not show"},
+    {LossCause::lost_somewhere, "side_unknown", "at a place that this tap does not show"},
 };
 
-void report_repaired_loss(const PairSetbacks& loss, Verdicts& out) {
+void report_repaired_loss(const PairLosses& loss, Verdicts& out) {
   Finding finding = finding_about(loss, out);
   const std::uint64_t events = loss.total.events.count;
   const std::uint64_t before =
-      loss.count(Setback::lost_before_tap) + loss.count(Setback::response_lost_before_tap);
+      loss.count(LossCause::lost_before_tap) + loss.count(LossCause::response_lost_before_tap);
   const std::uint64_t after =
-      loss.count(Setback::lost_after_tap) + loss.count(Setback::response_lost_after_tap);
-  const std::uint64_t corrupted = loss.count(Setback::corrupted);
+      loss.count(LossCause::lost_after_tap) + loss.count(LossCause::response_lost_after_tap);
+  const std::uint64_t corrupted = loss.count(LossCause::corrupted);
   finding.evidence = {{"loss_events", events},
                       {"side", before + corrupted != 0 ? (after != 0 ? "both" : "before-tap")
                                : after != 0            ? "after-tap"
                                                        : "unknown"},
                       {"retransmitted_packets", loss.total.resent_packets}};
   std::vector<std::string> places;
-  for (const NamedSetback& place : loss_places) {
+  for (const NamedCause& place : loss_places) {
     const std::uint64_t count = loss.count(place.kind);
     if (count == 0) continue;
     finding.evidence[place.key] = count;
@@ -42,14 +43,14 @@ void report_repaired_loss(const PairSetbacks& loss, Verdicts& out) {
     finding.summary += fmt::format(
         " {} sent again.", counted(loss.total.resent_packets, "packet was", "packets were"));
   }
-  if (loss.count(Setback::lost_somewhere) == events) {
+  if (loss.count(LossCause::lost_somewhere) == events) {
     finding.confidence = Confidence::medium;
     finding.summary +=
         " No NAK for them is in the capture, so an early timer or an unready receiver could also "
         "be the cause.";
   }
-  const bool reads = loss.count(Setback::response_lost_before_tap) +
-                         loss.count(Setback::response_lost_after_tap) !=
+  const bool reads = loss.count(LossCause::response_lost_before_tap) +
+                         loss.count(LossCause::response_lost_after_tap) !=
                      0;
   if (reads) {
     finding.counters = {{"implied_nak_seq_err", out.host(loss.src)},
@@ -68,7 +69,7 @@ bool capture_is_known_to_drop(const Facts& facts) {
                      [](const auto& each) { return each.dropped.value_or(0) != 0; });
 }
 
-void report_unreliable_gaps(const Facts& facts, const PairSetbacks& gaps, Verdicts& out) {
+void report_unreliable_gaps(const Facts& facts, const PairLosses& gaps, Verdicts& out) {
   std::uint64_t seen = 0;
   for (const StreamId id : gaps.streams) seen += facts.streams[id].packets;
   const std::uint64_t missing = gaps.total.events.count;
@@ -95,9 +96,9 @@ void report_unreliable_gaps(const Facts& facts, const PairSetbacks& gaps, Verdic
 
 void check_packet_loss(const Facts& facts, const Policy&, Verdicts& out) {
   auto losses =
-      setbacks_by_hosts(facts, {Setback::lost_before_tap, Setback::lost_after_tap,
-                                Setback::corrupted, Setback::response_lost_before_tap,
-                                Setback::response_lost_after_tap, Setback::lost_somewhere});
+      losses_by_hosts(facts, {LossCause::lost_before_tap, LossCause::lost_after_tap,
+                              LossCause::corrupted, LossCause::response_lost_before_tap,
+                              LossCause::response_lost_after_tap, LossCause::lost_somewhere});
   for (const auto& [hosts, pair] : facts.transport.host_pairs) {
     const Sightings& signs =
         pair.orphan_sequence_naks ? pair.orphan_sequence_naks : pair.orphan_resends;
@@ -118,7 +119,7 @@ void check_packet_loss(const Facts& facts, const Policy&, Verdicts& out) {
     if (static_cast<double>(loss.total.events.count) >= out.threshold("min_events"))
       report_repaired_loss(loss, out);
   }
-  for (const auto& [hosts, gaps] : setbacks_by_hosts(facts, {Setback::unreliable_gap})) {
+  for (const auto& [hosts, gaps] : losses_by_hosts(facts, {LossCause::unreliable_gap})) {
     report_unreliable_gaps(facts, gaps, out);
   }
   std::uint64_t undetermined = 0;

@@ -1,18 +1,18 @@
-#include "rules/setbacks.h"
+#include "rules/losses.h"
 
 namespace rdmascope::rules {
 namespace {
 
 void check_receiver_not_ready(const Facts& facts, const Policy&, Verdicts& out) {
-  auto groups = setbacks_by_hosts(facts, {Setback::receiver_not_ready});
+  auto groups = losses_by_hosts(facts, {LossCause::receiver_not_ready});
   for (const auto& [hosts, pair] : facts.transport.host_pairs) {
     if (!pair.orphan_rnr_naks) continue;
-    PairSetbacks& group = groups[hosts];
+    PairLosses& group = groups[hosts];
     std::tie(group.src, group.dst) = hosts;
     group.total.events.add(pair.orphan_rnr_naks);
   }
   for (const auto& [hosts, waits] : groups) {
-    const Tally& total = waits.total;
+    const LossTally& total = waits.total;
     if (static_cast<double>(total.events.count) < out.threshold("min_events")) continue;
     Finding finding = finding_about(waits, out);
     finding.summary =

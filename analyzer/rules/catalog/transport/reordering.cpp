@@ -1,25 +1,25 @@
 #include "rules/iwarp_verdicts.h"
-#include "rules/setbacks.h"
+#include "rules/losses.h"
 
 namespace rdmascope::rules {
 namespace {
 
 void check_reordering(const Facts& facts, const Policy&, Verdicts& out) {
   judge_iwarp_reordering(facts, out);
-  auto groups = setbacks_by_hosts(facts, {Setback::reordered});
+  auto groups = losses_by_hosts(facts, {LossCause::reordered});
   std::map<HostPair, Sightings> late;
   for (const Trouble& trouble : facts.transport.troubles) {
     if (!trouble.late_originals) continue;
     const Stream& stream = facts.streams[trouble.stream];
     late[{stream.src, stream.dst}].add(trouble.late_originals);
-    PairSetbacks& group = groups[{stream.src, stream.dst}];
+    PairLosses& group = groups[{stream.src, stream.dst}];
     group.src = stream.src;
     group.dst = stream.dst;
     group.streams.push_back(stream.id);
   }
   for (const auto& [hosts, group] : groups) {
     const Sightings& originals = late[hosts];
-    const Tally& naks = group.total;
+    const LossTally& naks = group.total;
     Finding finding = finding_about(group, out);
     finding.cite(originals);
     finding.summary =

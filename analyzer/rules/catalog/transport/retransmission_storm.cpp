@@ -1,4 +1,4 @@
-#include "rules/setbacks.h"
+#include "rules/losses.h"
 
 namespace rdmascope::rules {
 namespace {

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+#include "model/fabric/class_traffic.h"
+#include "model/fabric/congestion_facts.h"
+#include "model/fabric/pause_facts.h"
+#include "model/observation.h"
+
+namespace rdmascope {
+
+struct FabricFacts {
+  /// By ClassId.
+  std::vector<ClassTraffic> lanes;
+  std::vector<Remarking> remarkings;
+  std::vector<Burst> bursts;
+  /// By StreamId, a bit for each priority that the stream used.
+  std::vector<std::uint8_t> stream_priorities;
+  std::vector<CongestedFlow> congested_flows;
+  std::vector<CongestedPair> congested_pairs;
+  std::vector<Pauses> pauses;
+  std::vector<HeldLink> held_links;
+  std::vector<LldpSpeaker> speakers;
+
+  unsigned priorities_of(StreamId id) const {
+    return id < stream_priorities.size() ? stream_priorities[id] : 0;
+  }
+  Nanos longest_pause() const {
+    Nanos longest = 0;
+    for (const Pauses& entry : pauses) longest = std::max(longest, entry.longest.duration());
+    return longest;
+  }
+  double most_paused_percent() const {
+    double most = 0;
+    for (const Pauses& entry : pauses) most = std::max(most, entry.paused_percent);
+    return most;
+  }
+};
+
+}  // namespace rdmascope

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <utility>
+
+#include "base/time.h"
+#include "wire/address.h"
+
+namespace rdmascope {
+
+/// A sender and a receiver.
+using HostPair = std::pair<Address, Address>;
+
+using StreamId = std::uint32_t;
+inline constexpr StreamId no_stream = ~StreamId{0};
+
+/// A flow is all that one host sends to one QP of another: requests, responses and CNPs.
+/// Ids are dense, so a tracker can keep its own state in a vector.
+using FlowId = std::uint32_t;
+inline constexpr FlowId no_flow = ~FlowId{0};
+
+namespace mark {
+enum : std::uint16_t {
+  retransmission = 1 << 0,
+  /// PSNs before this one have not been seen.
+  gap = 1 << 1,
+  out_of_order = 1 << 2,
+  /// A copy made by a mirror or the network.
+  duplicate = 1 << 3,
+  /// Acknowledges packets that are not in the capture.
+  acked_unseen = 1 << 4,
+  /// The first resend after a silence.
+  timeout = 1 << 5,
+  duplicate_ack = 1 << 6,
+  anomalies = (1 << 7) - 1,
+  /// Has a place in its stream's sequence, so its relative PSN means something.
+  sequenced = 1 << 7,
+  ends_message = 1 << 8,
+};
+}  // namespace mark
+
+/// What was known of a packet when it was seen.
+struct Observation {
+  /// Responses belong to the stream that they answer, and a CNP to the stream that it slows.
+  StreamId stream = no_stream;
+  FlowId flow = no_flow;
+  /// The opposite flow of the same connection, once paired. Ordinary packets may lack it.
+  FlowId peer_flow = no_flow;
+  std::uint16_t marks = 0;
+  /// The PSN counted from the stream's first, without wrapping.
+  std::int64_t sequence = 0;
+  /// On a response, the time since the request that it acknowledges; else negative.
+  Nanos ack_rtt = -1;
+
+  bool has(std::uint16_t mask) const { return (marks & mask) != 0; }
+};
+
+}  // namespace rdmascope

@@ -1,0 +1,229 @@
+// What the PSN engine found. Like events are tallied as they close, so these follow the number of
+// streams and not the number of packets.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/observation.h"
+#include "model/sightings.h"
+#include "wire/address.h"
+#include "wire/infiniband/opcode.h"
+
+namespace rdmascope {
+
+/// Why a stream stopped making progress, as far as the tap shows.
+enum class LossCause : std::uint8_t {
+  lost_before_tap,
+  lost_after_tap,
+  /// Seen with a bad CRC, and so discarded.
+  corrupted,
+  /// Resent promptly, but the NAK or the original is out of sight.
+  lost_somewhere,
+  response_lost_before_tap,
+  response_lost_after_tap,
+  /// A gap on UC, which nothing repairs.
+  unreliable_gap,
+  /// A late original drew a NAK.
+  reordered,
+  receiver_not_ready,
+  timeout_data_lost,
+  timeout_ack_lost,
+  timeout_nothing_lost,
+  timeout_unexplained,
+};
+
+/// Setbacks of one kind.
+struct LossTally {
+  Sightings events;
+  std::uint64_t resent_packets = 0;
+  Nanos time_lost = 0;
+  /// The silence before a timeout's resend, or the wait that an RNR NAK asked for.
+  Nanos shortest_wait = latest_time;
+  Nanos longest_wait = 0;
+
+  void add(const LossTally& other);
+};
+
+/// The stretch of traffic in which resends after loss were densest.
+struct ReplayBurst {
+  Span span;
+  std::uint64_t rewinds = 0;
+  std::uint64_t resent_packets = 0;
+  /// Data packets sent in the stretch, resends included.
+  std::uint64_t packets = 0;
+};
+
+/// All that went wrong on one stream.
+struct Trouble {
+  StreamId stream = 0;
+  std::map<LossCause, LossTally> setbacks;
+  ReplayBurst worst_burst;
+  /// All its resends after loss.
+  ReplayBurst replays;
+  /// The first packet of each replay.
+  Sightings rewinds;
+  Sightings late_originals;
+  /// PSNs that were acknowledged, not resent and never captured.
+  Sightings capture_missed;
+  /// PSNs never captured, of which nothing more is known.
+  Sightings undetermined;
+};
+
+struct Request {
+  Moment moment;
+  Verb verb = Verb::other;
+  std::uint32_t length = 0;
+  std::uint32_t rkey = 0;
+  std::uint64_t virtual_address = 0;
+  /// False for a SEND whose end had not been seen.
+  bool length_known = true;
+};
+
+/// Requests that were retried after silence.
+struct Stall {
+  StreamId stream = 0;
+  /// From the first unanswered packet to the recovery, or to the last retry.
+  Span span;
+  std::uint32_t psn = 0;
+  /// The first packet of each retry.
+  Sightings retries;
+  Nanos interval = 0;
+  std::uint64_t resent_packets = 0;
+  /// Packets that were outstanding.
+  std::uint64_t packets_waiting = 0;
+  bool recovered = false;
+  /// The stream had made progress before.
+  bool answered_before = false;
+  /// Responses passed the tap and still the requester retried.
+  bool answers_pass_tap = false;
+  /// The peer answered no stream of this host meanwhile.
+  bool peer_silent = false;
+  /// Payload of the packet that does not get through, and the largest that ever did.
+  std::uint32_t stuck_size = 0;
+  std::uint32_t largest_answered = 0;
+  /// What differed when traffic resumed: "TTL 62 to 61". Empty if nothing did.
+  std::string path_change;
+};
+
+struct FatalNak {
+  StreamId stream = no_stream;
+  Moment moment;
+  Address requester;
+  Address responder;
+  std::uint8_t code = 0;
+  std::uint32_t psn = 0;
+  /// Absent when it precedes the capture.
+  std::optional<Request> request;
+  /// Payload of the refused packet, and the largest accepted before it.
+  std::uint32_t packet_size = 0;
+  std::uint32_t largest_answered = 0;
+  /// The refused packet is a First, whose size is the sender's path MTU.
+  bool full_sized = false;
+  std::uint32_t reads_outstanding = 0;
+};
+
+/// One exchange with the connection manager.
+struct Connection {
+  Address client;
+  Address server;
+  std::uint64_t service_id = 0;
+  /// RDMA-CM's listening port.
+  std::optional<std::uint16_t> port;
+  /// A SIDR lookup, which connects nothing.
+  bool lookup = false;
+  Sightings requests;
+  Sightings replies;
+  Moment receipt;
+  Moment ready;
+  Moment disconnected;
+  Moment rejected;
+  std::uint16_t reject_reason = 0;
+  bool rejected_by_client = false;
+  std::uint64_t reject_private_data = 0;
+
+  std::uint32_t client_qp = 0;
+  std::uint32_t server_qp = 0;
+  /// The first PSN that each side sends.
+  std::optional<std::uint32_t> client_psn;
+  std::optional<std::uint32_t> server_psn;
+  std::uint16_t mtu = 0;
+  std::uint16_t pkey = 0;
+  std::uint8_t ttl = 0;
+  Carrier carrier = Carrier::none;
+  std::uint8_t ack_timeout = 0;
+  std::uint8_t retry_count = 0;
+  std::uint8_t client_rnr_retry = 0;
+  std::uint8_t server_rnr_retry = 0;
+  /// READs that each side may have outstanding.
+  std::uint8_t client_read_depth = 0;
+  std::uint8_t server_read_depth = 0;
+  StreamId client_stream = no_stream;
+  StreamId server_stream = no_stream;
+
+  /// One side gave up waiting, and said so with a reject.
+  bool timed_out() const { return rejected.frame != 0 && reject_reason == 4 && !lookup; }
+};
+
+struct FlowFacts {
+  /// Into TransportFacts::directions.
+  std::uint32_t direction = 0;
+  FlowId peer = no_flow;
+  /// The stream whose requests this flow carries, and the one whose responses it carries.
+  StreamId requests = no_stream;
+  StreamId answers = no_stream;
+  std::uint16_t pkey = 0;
+  /// Payload of its First and Middle packets; 0 if it had none.
+  std::uint16_t mtu = 0;
+  FrameNumber first_frame = 0;
+};
+
+/// Traffic in one direction between two hosts that exchange RDMA.
+struct HostPairFacts {
+  Address src;
+  Address dst;
+  std::uint64_t rdma_packets = 0;
+  /// Of all its streams together.
+  Moment last_answer;
+  std::uint32_t largest_answered = 0;
+  ReplayBurst worst_burst;
+  /// Responses from `dst` that fit no captured request.
+  Sightings orphan_responses;
+  /// NAKs among them, and among responses that fit several streams.
+  Sightings orphan_sequence_naks;
+  Sightings orphan_rnr_naks;
+  /// READ responses sent again, where the requests are unknown.
+  Sightings orphan_resends;
+  Sightings copies;
+  /// ACKs that nothing in the capture called for: the sign of copies that reached the receiver.
+  Sightings duplicate_acks;
+  /// Requests with a bad CRC that the receiver accepted all the same.
+  std::uint64_t damaged_but_acknowledged = 0;
+  bool had_good_crc = false;
+};
+
+struct TransportFacts {
+  /// Only of streams that had any, by stream id.
+  std::deque<Trouble> troubles;
+  std::vector<Stall> stalls;
+  std::vector<FatalNak> fatal_naks;
+  std::deque<Connection> connections;
+  /// By FlowId.
+  std::vector<FlowFacts> flows;
+  /// Senders and receivers, which many flows share.
+  std::vector<std::pair<Address, Address>> directions;
+  std::map<std::pair<Address, Address>, HostPairFacts> host_pairs;
+
+  /// Whether any RDMA packet went from `src` to `dst`.
+  bool sees(const Address& src, const Address& dst) const {
+    const auto found = host_pairs.find({src, dst});
+    return found != host_pairs.end() && found->second.rdma_packets != 0;
+  }
+};
+
+}  // namespace rdmascope

@@ -1,0 +1,218 @@
+#include "track/link/pause_record.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace rdmascope {
+namespace {
+
+constexpr std::size_t most_lanes_per_pause = 4'096;
+/// The absence of fewer packets than this may be chance.
+constexpr double telling_packets = 4;
+
+constexpr std::size_t speed_index(std::uint64_t gigabits) {
+  return std::find(ethernet_speeds.begin(), ethernet_speeds.end(), gigabits * 1'000'000'000) -
+         ethernet_speeds.begin();
+}
+
+/// The traffic that a record's pauses may address, by the neighbour that sends it.
+class Audience {
+ public:
+  Audience(const PauseRecord& record, std::span<const ClassTraffic> lanes) : record_{record} {
+    const Pauses& pauses = record.facts;
+    // A tap may give each direction an interface of its own, so others are a second choice.
+    int best = 0;
+    for (ClassId id = 0; id < lanes.size(); ++id) {
+      const ClassTraffic& lane = lanes[id];
+      if (lane.carrier == Carrier::infiniband || lane.cargo == Cargo::management ||
+          (lane.src_mac == pauses.sender && pauses.sender != 0)) {
+        continue;
+      }
+      const bool addressed = lane.dst_mac == pauses.sender && pauses.sender != 0;
+      const int fit = 1 + (addressed ? 2 : 0) + (lane.interface == pauses.interface ? 1 : 0);
+      if (fit < best) continue;
+      if (fit > std::exchange(best, fit)) lanes_.clear();
+      const bool in_class =
+          pauses.priority == all_priorities || lane.priority.value == pauses.priority;
+      if (in_class && lanes_.size() < most_lanes_per_pause) lanes_.push_back(id);
+    }
+    direction_known_ = best > 2;
+    for (const ClassId id : lanes_) add_sender(id, lanes[id]);
+    // Seen one way only, the traffic may be travelling with the pause frames and not against them.
+    judgeable_ = direction_known_ || senders_.size() > 1 ||
+                 (!lanes_.empty() && is_answered(lanes[lanes_[0]], lanes));
+  }
+
+  bool direction_known() const { return direction_known_; }
+  const std::vector<ClassId>& lanes() const { return lanes_; }
+
+  /// A sender with no late packets counts as stopped if `least_due` or more were to be expected.
+  Overrun overrun(std::size_t timer, std::size_t step, double least_due = 0) const {
+    Overrun result;
+    if (!judgeable_ || span_.duration() == 0) return result;
+    result.expected = static_cast<double>(packets_) *
+                      static_cast<double>(record_.timers[timer].beyond[step]) /
+                      static_cast<double>(span_.duration());
+    for (const auto& [key, sender] : senders_) {
+      std::uint64_t late = 0;
+      for (const ClassId id : sender.lanes) {
+        const auto found = record_.late.find(id);
+        for (std::size_t i = step; found != record_.late.end() && i < headroom_steps.size(); ++i) {
+          late += found->second[timer].packets[i];
+        }
+      }
+      // Several ports may share one MAC in a mirror: the one that stopped was the one paused.
+      const bool matters = direction_known_ ? sender.bytes >= bytes_ / 20 : sender.packets > 2;
+      const double due = result.expected * sender.packets / packets_;
+      if (late == 0 && matters && due >= least_due) return {0, result.expected};
+      result.packets += late;
+    }
+    return result;
+  }
+
+  Span late_packets(std::size_t timer) const {
+    Span span;
+    for (const ClassId id : lanes_) {
+      const auto found = record_.late.find(id);
+      if (found != record_.late.end()) span.include(found->second[timer].span);
+    }
+    return span;
+  }
+
+ private:
+  struct Sender {
+    std::uint64_t packets = 0;
+    std::uint64_t bytes = 0;
+    std::vector<ClassId> lanes;
+  };
+
+  static bool is_answered(const ClassTraffic& lane, std::span<const ClassTraffic> lanes) {
+    return std::any_of(lanes.begin(), lanes.end(), [&](const ClassTraffic& other) {
+      return other.src == lane.dst && other.dst == lane.src;
+    });
+  }
+
+  void add_sender(ClassId id, const ClassTraffic& lane) {
+    constexpr Nanos slack = 10 * millisecond;
+    const Span& pauses = record_.facts.requests.span;
+    const bool absent = lane.span.last.time < pauses.first.time - slack ||
+                        lane.span.first.time - slack > pauses.last.time;
+    if (absent && direction_known_) return;
+    Sender& sender = senders_[{lane.interface, lane.src_mac != 0 ? lane.src_mac : lane.src.low()}];
+    sender.packets += lane.packets;
+    sender.bytes += lane.bytes;
+    sender.lanes.push_back(id);
+    packets_ += lane.packets;
+    bytes_ += lane.bytes;
+    span_.include(lane.span);
+  }
+
+  const PauseRecord& record_;
+  std::vector<ClassId> lanes_;
+  std::map<std::pair<std::uint16_t, std::uint64_t>, Sender> senders_;
+  std::uint64_t packets_ = 0;
+  std::uint64_t bytes_ = 0;
+  Span span_;
+  bool direction_known_ = false;
+  bool judgeable_ = false;
+};
+
+/// Indexes into a record's timers.
+struct SpeedChoice {
+  std::size_t likely = 0;
+  std::size_t slowest = 0;
+  SpeedSource source = SpeedSource::assumed;
+};
+
+SpeedChoice infer_speed(const PauseRecord& record, const Audience& audience, double peak_rate) {
+  const std::size_t count = ethernet_speeds.size();
+  const auto speed = [](std::size_t i) { return static_cast<double>(ethernet_speeds[i]); };
+  std::size_t slowest = speed_index(10);
+  while (slowest + 1 < count && 1.05 * speed(slowest) < peak_rate) ++slowest;
+
+  // Traffic that stops, and starts again by itself, shows when the timer ran out.
+  if (audience.overrun(slowest, usual_headroom_step).keeps_going()) {
+    for (std::size_t i = slowest + 1; i < count; ++i) {
+      const Overrun overrun = audience.overrun(i, usual_headroom_step, telling_packets);
+      if (overrun.expected >= telling_packets && !overrun.keeps_going())
+        return {i, i, SpeedSource::traffic};
+    }
+  }
+  if (peak_rate >= 0.8 * speed(slowest)) return {slowest, slowest, SpeedSource::traffic};
+  // A device that wants a port to stay paused asks again before the timer runs out.
+  const std::uint64_t nearly_all = record.repeats - record.repeats / 10;
+  // Almost any rhythm would bridge the long pauses of 10 Gb/s, so there it must be the usual one.
+  const std::size_t least =
+      std::max(slowest, speed_index(record.half_time_repeats >= nearly_all ? 10 : 25));
+  for (std::size_t i = speed_index(400); record.repeats >= 8 && i >= least; --i) {
+    if (record.timers[i].refreshes >= nearly_all) {
+      // Jitter may break the pause at that speed, and a real device leaves a margin.
+      const bool tight = i > least && record.timers[i].refreshes < record.timers[i - 1].refreshes;
+      return {tight ? i - 1 : i, slowest, SpeedSource::refreshes};
+    }
+  }
+  return {std::max(slowest, speed_index(100)), slowest, SpeedSource::assumed};
+}
+
+Pauses settle(const PauseRecord& record, const Audience& audience, SpeedChoice choice,
+              std::span<const ClassTraffic> lanes, const Span& capture) {
+  Pauses pauses = record.facts;
+  const PauseTimer& timer = record.timers[choice.likely];
+  pauses.speed = {timer.speed, choice.source};
+  pauses.stretches = timer.stretches;
+  pauses.paused = timer.paused;
+  pauses.longest = timer.longest;
+  pauses.longest_if_slow = record.timers[choice.slowest].longest.duration();
+  const Nanos whole = std::max(capture.last.time, timer.until) - capture.first.time;
+  if (whole > 0) {
+    pauses.paused_percent =
+        std::min(100.0, 100.0 * static_cast<double>(timer.paused) / static_cast<double>(whole));
+  }
+  pauses.direction_known = audience.direction_known();
+  for (const ClassId id : audience.lanes()) {
+    if (lanes[id].cargo == Cargo::data) pauses.lanes.push_back(id);
+  }
+  for (std::size_t step = 0; step < headroom_steps.size(); ++step) {
+    pauses.overruns[step] = audience.overrun(choice.likely, step);
+  }
+  pauses.late_packets = audience.late_packets(choice.likely);
+  if (!pauses.speed.stated()) {
+    const std::size_t fast = std::max(choice.likely, speed_index(400));
+    pauses.overrun_doubtful =
+        !audience.overrun(fast, usual_headroom_step, telling_packets).keeps_going();
+  }
+  return pauses;
+}
+
+}  // namespace
+
+std::vector<Pauses> settle_pauses(std::span<PauseRecord> records,
+                                  std::span<const ClassTraffic> lanes, double peak_rate,
+                                  const Span& capture) {
+  std::vector<PauseRecord*> busiest_first;
+  for (PauseRecord& record : records) {
+    for (PauseTimer& timer : record.timers) timer.expire();
+    if (record.facts.requests) busiest_first.push_back(&record);
+  }
+  std::stable_sort(busiest_first.begin(), busiest_first.end(), [](auto* a, auto* b) {
+    return a->facts.requests.count > b->facts.requests.count;
+  });
+  // A port has one speed, which its busiest priority shows best.
+  std::map<std::pair<std::uint16_t, Mac>, SpeedChoice> choices;
+  std::vector<Pauses> settled;
+  for (const PauseRecord* record : busiest_first) {
+    const Audience audience{*record, lanes};
+    SpeedChoice choice{.source = record->facts.speed.source};
+    if (!record->facts.speed.stated()) {
+      const std::pair port{record->facts.interface, record->facts.sender};
+      if (!choices.contains(port)) choices[port] = infer_speed(*record, audience, peak_rate);
+      choice = choices[port];
+    }
+    settled.push_back(settle(*record, audience, choice, lanes, capture));
+  }
+  std::stable_sort(settled.begin(), settled.end(),
+                   [](const Pauses& a, const Pauses& b) { return a.paused > b.paused; });
+  return settled;
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,49 @@
+// What is kept of one device's pauses while a capture is read, and how it becomes facts.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <span>
+#include <vector>
+
+#include "model/fabric/pause_facts.h"
+#include "track/link/pause_timer.h"
+
+namespace rdmascope {
+
+/// A pause frame does not say how long its quanta last. Until the whole capture can hint at the
+/// speed, a timer runs for each of these.
+inline constexpr std::array<std::uint64_t, 9> ethernet_speeds{
+    1'000'000'000,   10'000'000'000,  25'000'000'000,  40'000'000'000, 50'000'000'000,
+    100'000'000'000, 200'000'000'000, 400'000'000'000, 800'000'000'000};
+
+/// One lane's packets during pauses, by one timer.
+struct LateTraffic {
+  /// By the last of headroom_steps that had passed.
+  std::array<std::uint32_t, headroom_steps.size()> packets{};
+  Span span;
+};
+
+struct PauseRecord {
+  Pauses facts;
+  /// One for a stated speed, or else one for each of ethernet_speeds.
+  std::vector<PauseTimer> timers;
+  /// Requests that followed another with no resume between.
+  std::uint64_t repeats = 0;
+  /// Those that came within about half of what the last request lasts at 10 Gb/s.
+  std::uint64_t half_time_repeats = 0;
+  Nanos half_time = 0;
+  bool resumed = true;
+  Nanos last_time = 0;
+  /// For each lane, by timer.
+  std::map<ClassId, std::vector<LateTraffic>> late;
+};
+
+/// Settles the link speed, and which traffic the pauses address. `peak_rate` is the most bits a
+/// second seen in one direction.
+std::vector<Pauses> settle_pauses(std::span<PauseRecord> records,
+                                  std::span<const ClassTraffic> lanes, double peak_rate,
+                                  const Span& capture);
+
+}  // namespace rdmascope

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include "model/fabric/pause_facts.h"
+
+namespace rdmascope {
+
+/// The timer that a paused port runs for one priority, at one link speed.
+struct PauseTimer {
+  std::uint64_t speed = 0;
+  /// The stretch in progress, if any.
+  Span stretch;
+  Nanos until = 0;
+  /// A refresh this late still counts as in time, since timestamps are rounded.
+  Nanos leeway = 0;
+
+  std::uint64_t stretches = 0;
+  /// Requests that came while the timer ran.
+  std::uint64_t refreshes = 0;
+  Nanos paused = 0;
+  Span longest;
+  /// Paused time beyond each of headroom_steps.
+  std::array<Nanos, headroom_steps.size()> beyond{};
+
+  bool holds(Nanos time) const { return !stretch.empty() && time < until; }
+
+  /// A new request replaces the running timer, and 0 quanta end it.
+  void request(Moment moment, std::uint16_t quanta) {
+    if (moment.time > until + leeway) expire();
+    if (quanta == 0 && stretch.empty()) return;
+    if (stretch.empty()) {
+      stretch.first = moment;
+    } else if (quanta != 0) {
+      ++refreshes;
+    }
+    stretch.last = moment;
+    const Nanos duration = pause_duration(quanta, speed);
+    until = quanta == 0 ? std::min(until, moment.time) : moment.time + duration;
+    leeway = std::min(duration / 50, microsecond);
+    if (quanta == 0) expire();
+  }
+
+  /// Lets the timer run out.
+  void expire() {
+    if (stretch.empty()) return;
+    stretch.last.time = until;
+    const Nanos length = stretch.duration();
+    ++stretches;
+    add_time(paused, length);
+    for (std::size_t i = 0; i < beyond.size(); ++i) add_time(beyond[i], length - headroom_steps[i]);
+    if (longest.empty() || length > longest.duration()) longest = stretch;
+    stretch = {};
+  }
+};
+
+}  // namespace rdmascope

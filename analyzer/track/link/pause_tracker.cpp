@@ -1,0 +1,132 @@
+#include "track/link/pause_tracker.h"
+
+#include <algorithm>
+
+namespace rdmascope {
+namespace {
+
+/// Packets in flight arrive within this time of a request.
+constexpr Nanos in_flight_time = 30 * microsecond;
+/// The burst that follows a pause shows the link's speed best.
+constexpr Nanos burst_after_pause = millisecond;
+/// Long enough for timestamps in microseconds to give a rate within 5%.
+constexpr Nanos rate_window = 25 * microsecond;
+constexpr std::size_t most_rate_windows = 1'024;
+
+}  // namespace
+
+void PauseTracker::set_interfaces(const std::vector<CaptureInterface>& interfaces) {
+  for (std::size_t i = interface_speeds_.size(); i < interfaces.size(); ++i) {
+    interface_speeds_.push_back(interfaces[i].speed);
+  }
+}
+
+LinkSpeed PauseTracker::stated_speed(std::uint16_t interface) const {
+  if (given_speed_ != 0) return {given_speed_, SpeedSource::given};
+  if (interface >= interface_speeds_.size() || interface_speeds_[interface] < 1'000'000) return {};
+  return {interface_speeds_[interface], SpeedSource::interface};
+}
+
+PauseRecord* PauseTracker::record_of(const Packet& packet, std::uint8_t priority) {
+  const std::tuple key{packet.interface, packet.src_mac(), priority};
+  if (const auto found = index_.find(key); found != index_.end()) return &records_[found->second];
+  if (records_.size() >= pauser_limit.value) {
+    ledger_.reached(pauser_limit, packet.moment());
+    return nullptr;
+  }
+  index_[key] = records_.size();
+  PauseRecord& record = records_.emplace_back();
+  record.facts = {.interface = packet.interface, .sender = packet.src_mac(), .priority = priority};
+  const LinkSpeed speed = record.facts.speed = stated_speed(packet.interface);
+  if (speed.stated()) {
+    record.timers = {{speed.bits_per_second}};
+  } else {
+    for (const std::uint64_t candidate : ethernet_speeds) record.timers.push_back({candidate});
+    speed_unknown_ = true;
+  }
+  return &record;
+}
+
+void PauseTracker::on_pause(const Packet& packet) {
+  const PauseRequest request = read_pause(packet);
+  for (std::uint8_t priority = 0; priority <= all_priorities; ++priority) {
+    const std::optional<std::uint16_t>& asked = request[priority];
+    PauseRecord* record = asked ? record_of(packet, priority) : nullptr;
+    if (record == nullptr) continue;
+    const std::uint16_t quanta = asked.value_or(0);
+    // Some devices address all eight priorities in every frame.
+    if (quanta == 0 && record->resumed) continue;
+    const Moment moment{packet.frame, record->last_time = std::max(record->last_time, packet.time)};
+    for (PauseTimer& timer : record->timers) timer.request(moment, quanta);
+    if (quanta == 0) {
+      ++record->facts.resumes;
+    } else {
+      record->facts.requests.add(moment);
+      record->repeats += record->resumed ? 0 : 1;
+      record->half_time_repeats += !record->resumed && moment.time <= record->half_time ? 1 : 0;
+      record->half_time = moment.time + pause_duration(quanta, 10'000'000'000) * 55 / 100;
+      const auto index = static_cast<std::uint32_t>(record - records_.data());
+      std::vector<std::uint32_t>& running = running_[priority];
+      if (std::find(running.begin(), running.end(), index) == running.end())
+        running.push_back(index);
+    }
+    record->resumed = quanta == 0;
+    attentive_until_ =
+        std::max({attentive_until_, record->timers[0].until, moment.time + burst_after_pause});
+    const Nanos held = moment.time + (quanta == 0 ? 0 : in_flight_time);
+    if (priority == all_priorities) {
+      held_until_.fill(held);
+    } else {
+      held_until_[priority] = held;
+    }
+  }
+}
+
+void PauseTracker::on_traffic(const Packet& packet, ClassId id, const ClassTraffic& lane,
+                              std::uint8_t priority) {
+  if (speed_unknown_) measure(packet, lane);
+  for (std::vector<std::uint32_t>* running : {&running_[priority], &running_[all_priorities]}) {
+    std::erase_if(*running,
+                  [&](auto index) { return !records_[index].timers[0].holds(packet.time); });
+    for (const std::uint32_t index : *running) {
+      PauseRecord& record = records_[index];
+      if (record.facts.sender != lane.src_mac || lane.src_mac == 0) count_late(record, packet, id);
+    }
+  }
+}
+
+void PauseTracker::count_late(PauseRecord& record, const Packet& packet, ClassId id) {
+  std::vector<LateTraffic>* late = nullptr;
+  // The timers are in order of speed, so each ends sooner and began later than the one before.
+  for (std::size_t i = 0; i < record.timers.size() && record.timers[i].holds(packet.time); ++i) {
+    const Nanos lateness = packet.time - record.timers[i].stretch.first.time;
+    const std::size_t steps =
+        std::lower_bound(headroom_steps.begin(), headroom_steps.end(), lateness) -
+        headroom_steps.begin();
+    if (steps == 0) return;
+    if (late == nullptr) {
+      if (late_lanes_ >= late_sender_limit.value && !record.late.contains(id)) {
+        ledger_.reached(late_sender_limit, packet.moment());
+        return;
+      }
+      const auto added = record.late.try_emplace(id, record.timers.size());
+      late_lanes_ += added.second ? 1 : 0;
+      late = &added.first->second;
+    }
+    ++(*late)[i].packets[steps - 1];
+    if (steps > usual_headroom_step) (*late)[i].span.include(packet.moment());
+  }
+}
+
+void PauseTracker::measure(const Packet& packet, const ClassTraffic& lane) {
+  const std::pair key{lane.interface, lane.dst_mac};
+  if (windows_.size() >= most_rate_windows && !windows_.contains(key)) return;
+  Window& window = windows_[key];
+  window.bytes += packet.wire_length;
+  const Nanos elapsed = packet.time - window.start;
+  if (elapsed < rate_window && elapsed >= 0) return;
+  if (elapsed > 0 && window.start != 0) note_rate(8.0 * window.bytes / to_seconds(elapsed));
+  window = {packet.time};
+}
+
+}  // namespace rdmascope
