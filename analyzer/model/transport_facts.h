@@ -14,6 +14,7 @@
 #include "model/sightings.h"
 #include "wire/address.h"
 #include "wire/infiniband/opcode.h"
+#include "wire/packet.h"
 
 namespace rdmascope {
 

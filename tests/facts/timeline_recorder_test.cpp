@@ -21,7 +21,7 @@ struct ChartRecording {
                         .opcode = op::write_only};
     recorder.record(packet, {.stream = stream,
                              .marks = static_cast<std::uint16_t>(marks | mark::sequenced),
-                             .sequence = frames});
+                             .sequence = static_cast<std::int64_t>(frames)});
   }
   rdmascope::Timeline finish(StreamId stream = 0) { return recorder.finish(std::array{stream}); }
 };
