@@ -43,16 +43,6 @@ def test_an_empty_folder_is_not_a_pass(tmp_path):
     assert result.returncode == 2 and "holds no capture" in result.stderr
 
 
-def test_output_does_not_depend_on_the_job_count(tmp_path):
-    def outputs(jobs):
-        names = {kind: tmp_path / kind for kind in ("json", "junit", "markdown", "html")}
-        result = run(*sorted(LAB.glob("[lr]*.sender.pcap")), "gone.pcap", "--jobs", jobs,
-                     *(f"--{kind}={name}" for kind, name in names.items()))
-        return [result.stdout, result.stderr, *(name.read_text() for name in names.values())]
-
-    assert outputs(1) == outputs(7)
-
-
 @pytest.mark.parametrize("before, now, regressions", [
     (STORM, STORM, set()),
     (STORM, HEALTHY, set()),

@@ -1,5 +1,6 @@
 """The Soft-RoCE recordings against their injected faults and the kernel's counters."""
 import functools
+import re
 
 import pytest
 from conftest import LAB, LAB_TRUTH, ROOT, alarms, findings_of, report
@@ -13,9 +14,10 @@ FABRIC = {"ecn-ce-no-cnp", "ecn-bleached", "dscp-rewritten", "priority-asymmetri
 
 LOSS = {"packet-loss"}
 TIMEOUT = {"ack-timeout"}
-STORM = LOSS | TIMEOUT | {"retransmission-storm", "ecn-disabled"}
+STORM = LOSS | TIMEOUT | {"retransmission-storm"}
 SILENCE = {"no-response"} | TIMEOUT
-# Warnings and errors at the sender's tap and at the receiver's. Other scenarios raise none.
+# The warnings and errors that follow from each injected fault, at the sender's tap and at the
+# receiver's. Other scenarios raise none.
 EXPECTED = {
     "ibv-rc-pingpong": (TIMEOUT, TIMEOUT),
     "loss-single": (LOSS, LOSS),
@@ -27,7 +29,7 @@ EXPECTED = {
     "loss-nak": (LOSS | TIMEOUT, LOSS | TIMEOUT),
     "loss-read-response": (LOSS, LOSS),
     "loss-uc": (set(), LOSS),
-    "reorder": (LOSS, {"reordering"}),
+    "reorder": (set(), {"reordering"}),
     "corrupt-payload": (LOSS, LOSS | {"bad-crc"}),
     "rnr": ({"receiver-not-ready"},) * 2,
     "rnr-pipelined": ({"receiver-not-ready"},) * 2,
@@ -42,6 +44,14 @@ EXPECTED = {
     "blackhole-mtu": (SILENCE | {"mtu-mismatch"}, set()),
     "link-outage": ({"outage"} | TIMEOUT, set()),
 }
+# Accepted limits: alarms that name no injected fault. They are allowed, and not required.
+TOLERATED = {
+    # Soft-RoCE sends no ECT. Heavy loss then looks like congestion that ECN would have eased.
+    **{f"{scenario}.{tap}.pcap": {"ecn-disabled"}
+       for scenario in ("loss-storm", "loss-ib-write-bw") for tap in ("sender", "receiver")},
+    # The sender's tap shows a NAK and a replay, just as it would had the packet been lost.
+    "reorder.sender.pcap": LOSS,
+}
 
 
 @functools.lru_cache(maxsize=None)
@@ -54,14 +64,14 @@ def evidence(name, rule):
 
 
 def counter(scenario, host, name):
-    # rc-qpn-reuse was recorded on a fresh device, with no counters.
-    return LAB_TRUTH[scenario]["hosts"][host].get("rxe_hw_counters", {name: 0})[name]
+    return LAB_TRUTH[scenario]["hosts"][host]["rxe_hw_counters"][name]
 
 
 @pytest.mark.parametrize("name", [name for name in FILES if FILES[name][0] not in FABRIC])
 def test_each_tap_gets_its_diagnosis_and_no_other(name):
     scenario, tap = FILES[name]
-    assert alarms(entry(name)) == EXPECTED.get(scenario, (set(), set()))[tap == "receiver"]
+    expected = EXPECTED.get(scenario, (set(), set()))[tap == "receiver"]
+    assert alarms(entry(name)) - TOLERATED.get(name, set()) == expected
 
 
 @pytest.mark.parametrize("name", FILES)
@@ -73,7 +83,12 @@ def test_totals_equal_the_recorded_ones(name):
     assert totals["icrc_bad"] == recorded.get("icrc", {}).get("bad", 0)
     if tap == "receiver":
         assert totals["sequence_naks"] == counter(scenario, tap, "out_of_seq_request")
-    assert totals["rnr_naks"] == counter(scenario, "receiver", "send_rnr_err")
+    if scenario == "rc-qpn-reuse":
+        # It was recorded without counters, and tshark saw only plain ACKs.
+        assert list(recorded["tshark"]["from_receiver"]["aeth_syndromes"]) == ["0x1f"]
+        assert totals["rnr_naks"] == 0
+    else:
+        assert totals["rnr_naks"] == counter(scenario, "receiver", "send_rnr_err")
     if scenario == "rc-capture-drops":
         sent = counter(scenario, "sender", "sent_pkts")
         seen = recorded["tshark"]["from_sender"]["requests"]
@@ -84,14 +99,19 @@ def test_totals_equal_the_recorded_ones(name):
 
 @pytest.mark.parametrize("name", [name for name in FILES if FILES[name][1] == "sender"])
 def test_streams_pair_the_qps_that_the_programs_printed(name):
-    runs = LAB_TRUTH[FILES[name][0]]["application"]
-    pairs = {(qp["qpn"], qp["remote_qpn"]) for run in runs
-             for qp in run["sender"].get("qps", []) if "remote_qpn" in qp}
+    scenario = FILES[name][0]
+    runs = [run["sender"] for run in LAB_TRUTH[scenario]["application"]]
     ours = {(stream["src_qp"], stream["dst_qp"]) for stream in entry(name)["streams"]
             if stream["src"].endswith("1") and stream["transport"] == "RC"}
-    answered = not FILES[name][0].startswith("blackhole-4791")
-    assert all((src is not None) == answered for src, _ in ours)
-    assert ours <= pairs or not pairs or not answered
+    if not all("qps" in run for run in runs):
+        # Only rdmaload's QPs are on record.
+        assert ours and all(src is not None for src, _ in ours)
+        return
+    # A QP whose connection failed has no peer, and with no answer a sender's own QP never shows.
+    answered = not scenario.startswith("blackhole-4791")
+    assert ours == {(qp["qpn"] if answered else None, qp["remote_qpn"])
+                    for run in runs if not re.search(r"type=u[cd]", run["command"])
+                    for qp in run["qps"] if qp.get("remote_qpn")}
 
 
 def test_messages_and_bytes_equal_the_completions():

@@ -23,14 +23,16 @@ void write_seeds(const std::filesystem::path& corpora, std::span<char*> folders)
     const fuzz::Captures found = fuzz::captures_under(folder);
     captures.insert(captures.end(), found.begin(), found.end());
   }
+  const char* factor = std::getenv("FUZZ_LONGER");
   for (const fuzz::Target& target : fuzz::targets()) {
+    const std::size_t most_bytes = target.most_bytes * (factor == nullptr ? 1 : std::stoul(factor));
     std::filesystem::create_directories(corpora / target.name);
     int count = 0;
-    for (const Buffer& seed : target.seeds(captures, target.most_bytes)) {
+    for (const Buffer& seed : target.seeds(captures, most_bytes)) {
       std::ofstream{corpora / target.name / ("seed-" + std::to_string(++count)), std::ios::binary}
           .write(reinterpret_cast<const char*>(seed.data()), seed.size());
     }
-    std::cout << target.name << ' ' << target.most_bytes << '\n';
+    std::cout << target.name << ' ' << most_bytes << '\n';
   }
 }
 
@@ -41,6 +43,7 @@ extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
   for (const fuzz::Target& target : fuzz::targets()) {
     if (name != nullptr && target.name == name) chosen = &target;
   }
+  fuzz::sample_late_stages = true;
   if (chosen != nullptr) return 0;
   if (name != nullptr || *argc < 3) {
     std::cerr << "Set RDMASCOPE_FUZZ_TARGET to a target, or give CORPORA and CAPTURE-FOLDERS.\n";

@@ -87,13 +87,28 @@ TEST_CASE("two ends with different path MTUs") {
 
 TEST_CASE("P_Keys match unless the partitions differ or both members are limited") {
   for (const auto& [own, peers, match] :
-       {std::tuple{0xffff, 0x7fff, true}, {0x7fff, 0x7ffe, false}, {0x8001, 0x8002, false}}) {
+       {std::tuple{0xffff, 0x7fff, true}, {0x7fff, 0xffff, true}, {0x8001, 0x8002, false}}) {
     Timeline t{Wire::infiniband};
     t.a().pkey = own;
     t.b().pkey = peers;
     t.a().write_only(1);
     t.b().ack(1);
     CHECK(alarms(analyze(t)).empty() == match);
+  }
+
+  // One partition. Equal keys that are answered are passed over, so the sender only retries.
+  for (const auto& [peers, match] : {std::pair{0x7fff, false}, {0xffff, true}}) {
+    Timeline t{Wire::infiniband};
+    t.a().pkey = 0x7fff;
+    t.b().pkey = peers;
+    t.b().write_only(900);
+    retry_in_vain(t, 5, 3, 1ms);
+    const CaptureReport report = analyze(t);
+    REQUIRE(alarms(report).contains("pkey-mismatch") != match);
+    if (!match) {
+      CHECK(finding_of(report, "pkey-mismatch").summary.find("neither is a full member") !=
+            std::string::npos);
+    }
   }
 }
 

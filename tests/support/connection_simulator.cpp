@@ -72,6 +72,8 @@ class ConnectionSimulator {
     QueuePair& qp = queue_pairs_.emplace_back();
     const bool alike = scenario_.identical_starts;
     qp.out = {.wire = scenario_.wire,
+              .src = scenario_.requester,
+              .dst = scenario_.responder,
               .src_port = static_cast<std::uint16_t>(0xc000 + (alike ? 0 : random_() % 0x4000))};
     qp.back = qp.out.reversed();
     qp.number = 0x100 + index;
@@ -81,6 +83,8 @@ class ConnectionSimulator {
       std::uint32_t left = kind == Slot::atomic ? 0 : random_() % (6 * simulated_mtu);
       ++log_.messages;
       log_.payload_bytes += left;
+      log_.read_bytes += kind == Slot::read ? left : 0;
+      log_.largest_message = std::max(log_.largest_message, left);
       for (bool first = true; first || left != 0; first = false) {
         const std::uint32_t size = std::min(left, simulated_mtu);
         qp.slots.push_back(
@@ -124,10 +128,12 @@ class ConnectionSimulator {
                           .dma_length = slot.bytes_left};
     const std::uint16_t id = ++qp.out.ip_id;
     if (!lose(scenario_.loss_before_tap)) {
-      after(scenario_.one_way_delay / 2,
+      const bool sprayed = scenario_.skew != 0 && slot.message != 0;
+      const Nanos detour = sprayed ? static_cast<Nanos>(random_()) % scenario_.skew : 0;
+      after(scenario_.one_way_delay / 2 + detour,
             [this, &qp, segment, id, resend] { tap(qp.out, segment, id, resend); });
       if (!lose(scenario_.loss_after_tap))
-        after(scenario_.one_way_delay, [this, &qp, index] { receive(qp, index); });
+        after(scenario_.one_way_delay + scenario_.skew, [this, &qp, index] { receive(qp, index); });
     }
     if (index == qp.acked) arm_timer(qp);
     wake(qp);

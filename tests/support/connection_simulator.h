@@ -11,6 +11,8 @@ namespace rdmascope::test {
 struct ConnectionScenario {
   std::uint32_t seed = 1;
   Wire wire = Wire::roce_v2;
+  std::uint16_t requester = 1;
+  std::uint16_t responder = 2;
   int connections = 2;
   int messages = 20;
   /// PSNs that a requester may have outstanding.
@@ -26,6 +28,9 @@ struct ConnectionScenario {
   double loss_before_tap = 0;
   double loss_after_tap = 0;
   double response_loss = 0;
+  /// Requests after the first message are sprayed over paths whose delays to the tap differ by up
+  /// to this much. The responder puts them in order again, so nothing is resent.
+  Nanos skew = 0;
 };
 
 struct ConnectionLog {
@@ -37,6 +42,9 @@ struct ConnectionLog {
   std::uint64_t timeouts = 0;
   std::uint64_t messages = 0;
   std::uint64_t payload_bytes = 0;
+  /// The part of those that READs fetched.
+  std::uint64_t read_bytes = 0;
+  std::uint32_t largest_message = 0;
 };
 
 ConnectionLog simulate_connections(const ConnectionScenario& scenario);

@@ -32,13 +32,8 @@ Facts facts_of(const Trace& trace, const Policy& policy) {
   return engine.finish();
 }
 
-Facts facts_of_batch(std::span<const Packet> packets, bool short_path) {
-  std::vector<Engine::Hint> hints(packets.size());
-  Engine::hint_at(packets, hints.data());
-  for (Engine::Hint& hint : hints) hint.ordinary = hint.ordinary && short_path;
-  Engine engine;
-  engine.feed(packets, hints.data());
-  return engine.finish();
+CaptureReport report_of(Facts facts, const Policy& policy) {
+  return make_report("trace", std::move(facts), policy);
 }
 
 std::string json_of(CaptureReport report) {
@@ -50,7 +45,7 @@ std::string json_of(CaptureReport report) {
 }
 
 CaptureReport analyze(const Trace& trace, const Policy& policy) {
-  return make_report("trace", facts_of(trace, policy), policy);
+  return report_of(facts_of(trace, policy), policy);
 }
 
 CaptureReport analyze_file(const std::string& path, const Policy& policy) {

@@ -4,7 +4,6 @@
 #include <cstdio>
 #include <memory>
 #include <set>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -32,9 +31,7 @@ using Trace = std::vector<Record>;
 using RuleIds = std::set<std::string>;
 
 Facts facts_of(const Trace& trace, const Policy& policy = {});
-/// By the path that the command line takes, which looks ahead. Without `short_path`, ordinary
-/// packets go the way of all others.
-Facts facts_of_batch(std::span<const Packet> packets, bool short_path = true);
+CaptureReport report_of(Facts facts, const Policy& policy = {});
 CaptureReport analyze(const Trace& trace, const Policy& policy = {});
 CaptureReport analyze_file(const std::string& path, const Policy& policy = {});
 

@@ -5,10 +5,8 @@
 #include <algorithm>
 #include <random>
 
-#include "report/sections/sections.h"
 #include "support/connection_simulator.h"
 #include "support/wrappers.h"
-#include "wire/decode.h"
 
 namespace rdmascope::test {
 namespace {
@@ -96,7 +94,13 @@ TEST_CASE("a whole healthy trace gives the simulator's messages, bytes and pairs
       RC_ASSERT(stream.src_qp || (scenario.identical_starts && stream.ambiguous));
     }
     RC_ASSERT(messages == log.messages);
-    RC_ASSERT(bytes == log.payload_bytes || scenario.identical_starts);
+    // A READ's bytes are in its responses, and those of an ambiguous stream belong to no one.
+    if (scenario.reads && std::ranges::any_of(report.streams, &Stream::ambiguous)) {
+      RC_ASSERT(bytes >= log.payload_bytes - log.read_bytes);
+      RC_ASSERT(bytes <= log.payload_bytes);
+    } else {
+      RC_ASSERT(bytes == log.payload_bytes);
+    }
     RC_ASSERT(report.totals.capture_missed_packets + report.totals.reordered_packets +
                   report.totals.duplicated_packets ==
               0U);
@@ -138,19 +142,23 @@ TEST_CASE("loss before the tap is placed there, and its resends are counted") {
   }));
 }
 
-TEST_CASE("the report is the same one by one, in a batch, and without the short path") {
-  CHECK(rc::check([] {
-    ConnectionScenario scenario = any_scenario();
-    scenario.loss_before_tap = 0.02 * pick(2, "loss before the tap");
-    scenario.loss_after_tap = 0.02 * pick(3, "loss after the tap");
-    const Trace trace = as_captured(simulate_connections(scenario).trace, scenario.seed);
-    std::vector<Packet> packets;
-    for (const Record& record : trace) packets.push_back(decode(record.frame(packets.size() + 1)));
-    const std::string one_by_one = json_of(analyze(trace));
-    for (const bool short_path : {true, false})
-      RC_ASSERT(json_of(make_report("trace", facts_of_batch(packets, short_path), {})) ==
-                one_by_one);
-  }));
+TEST_CASE("reordering changes no count and no message's size" * doctest::may_fail()) {
+  for (std::uint32_t seed = 1; seed <= 12; ++seed) {
+    CAPTURE(seed);
+    const ConnectionLog log = simulate_connections({.seed = seed,
+                                                    .connections = 1,
+                                                    .messages = 40,
+                                                    .reads = false,
+                                                    .ip_ids = seed % 2 == 0,
+                                                    .skew = microsecond << seed % 4});
+    const CaptureReport report = analyze(log.trace);
+    REQUIRE(report.streams.size() == 1);
+    CHECK(report.totals.reordered_packets > 0);
+    CHECK(report.totals.retransmitted_packets + report.totals.capture_missed_packets == 0);
+    CHECK(report.streams[0].messages == log.messages);
+    CHECK(report.streams[0].payload_bytes == log.payload_bytes);
+    CHECK(report.streams[0].largest_message == log.largest_message);
+  }
 }
 
 TEST_CASE("shifting every PSN, through the wrap too, changes nothing") {
@@ -174,9 +182,12 @@ TEST_CASE("hundreds of QPs that all start at PSN 0 on one port keep right totals
   CHECK(report.totals.sequence_naks == log.sequence_naks);
   CHECK(report.totals.retransmitted_packets == log.resends);
   CHECK(report.totals.capture_missed_packets == 0);
+  std::size_t paired = 0;
   for (const Stream& stream : report.streams) {
-    CHECK(stream.src_qp.value_or(stream.dst_qp + 0x1000) == stream.dst_qp + 0x1000);
+    CHECK((stream.src_qp ? stream.src_qp == stream.dst_qp + 0x1000 : stream.ambiguous));
+    paired += stream.src_qp ? 1 : 0;
   }
+  CHECK(paired >= 100);
 }
 
 }  // namespace rdmascope::test

@@ -2,6 +2,7 @@
 
 #include <doctest/doctest.h>
 
+#include <cstring>
 #include <random>
 
 #include "dissect/describe.h"
@@ -39,6 +40,20 @@ const std::vector<Record> crc_vectors{
                                "00000000 00000000 00000002 c00112b7 001c0000",
                                send_abc, "89d9a102"}),
 };
+
+/// SENDs, WRITEs and READ responses; SENDs with invalidate; and ATOMIC WRITE.
+bool carries_payload(int opcode) {
+  const int operation = opcode & 0x1f;
+  return operation <= 0x0b || (operation >= 0x0d && operation <= 0x10) || operation == 0x16 ||
+         operation == 0x17 || operation == 0x1d;
+}
+
+/// Buffers are reused, so a member that a decoder forgets would keep another packet's value.
+Packet dirty_packet() {
+  Packet packet;
+  std::memset(static_cast<void*>(&packet), 0xff, sizeof packet);
+  return packet;
+}
 
 }  // namespace
 
@@ -121,7 +136,8 @@ TEST_CASE("each operation of each transport has its payload where the builder pu
     if (info.role == Role::unknown || info.role == Role::cnp) continue;
     ++known;
     CAPTURE(opcode);
-    const std::uint32_t size = info.has_payload ? 8 : 0;
+    const std::uint32_t size = carries_payload(opcode) ? 8 : 0;
+    CHECK(info.has_payload == carries_payload(opcode));
     const Record record{
         .bytes = build_frame(
             {}, {.opcode = static_cast<std::uint8_t>(opcode), .size = size, .rkey = 0x99})};
@@ -139,8 +155,7 @@ TEST_CASE("the short cut for plain RoCE gives what the general walk gives") {
   int short_cuts = 0;
   for (int round = 0; round < 20'000; ++round) {
     const auto opcode = static_cast<std::uint8_t>(random() % 0x18);
-    const auto size =
-        static_cast<std::uint32_t>(opcode_info(opcode).has_payload ? random() % 40 : 0);
+    const auto size = static_cast<std::uint32_t>(carries_payload(opcode) ? random() % 40 : 0);
     Record record{
         .bytes = build_frame(
             {.vlan = round % 2 == 0 ? std::optional<std::uint16_t>{7} : std::nullopt, .pcp = 3},
@@ -150,7 +165,7 @@ TEST_CASE("the short cut for plain RoCE gives what the general walk gives") {
     record.cut_to(50 + random() % 100);
     Packet walked;
     decode_layers(record.frame(), {}, walked);
-    Packet quick;
+    Packet quick = dirty_packet();
     if (!decode_plain_roce(record.frame(), true, quick)) continue;
     ++short_cuts;
     REQUIRE(quick == walked);
@@ -171,7 +186,7 @@ TEST_CASE("the short cut for plain TCP gives what the general walk gives") {
     record.cut_to(random() % 200);
     Packet walked;
     decode_layers(record.frame(), {}, walked);
-    Packet quick;
+    Packet quick = dirty_packet();
     if (!decode_plain_tcp(record.frame(), quick)) continue;
     ++short_cuts;
     REQUIRE(quick == walked);

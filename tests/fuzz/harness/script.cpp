@@ -9,6 +9,14 @@ namespace {
 /// Captured length (2), bytes cut off (2), link type (2), interface, flags, time (8).
 constexpr std::size_t scene_header_size = 16;
 
+/// Mostly of the size of a timer: an ACK timeout, a sweep, an idle stream's life.
+Nanos any_leap(Random& random) {
+  constexpr Nanos units[] = {microsecond, millisecond, second, 60 * second, 3600 * second};
+  const Nanos leap = random() % 8 == 0 ? Nanos{1} << random() % 62
+                                       : units[random() % std::size(units)] * (1 + random() % 100);
+  return random() % 4 == 0 ? -leap : leap;
+}
+
 }  // namespace
 
 Script read_script(Bytes input) {
@@ -90,9 +98,13 @@ void mutate_script(Script& script, Random& random, const std::function<void(Buff
     case 3:
       at->record.cut_to(random() % (at->record.bytes.size() + 1));
       break;
-    case 4: {
-      const Nanos leap = Nanos{1} << random() % 62;
-      std::for_each(at, script.end(), [&](Scene& scene) { add_time(scene.record.time, leap); });
+    case 4:
+    case 7: {
+      const Nanos leap = any_leap(random);
+      std::for_each(at, script.end(), [&](Scene& scene) {
+        Nanos& time = scene.record.time;
+        time += std::clamp(leap, -time, latest_time - time);
+      });
       break;
     }
     case 5:

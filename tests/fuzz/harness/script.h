@@ -27,7 +27,7 @@ Buffer write_script(const Script& script, std::size_t most_bytes);
 
 /// Flips, overwrites, inserts or removes a few bytes, mostly near the start, where headers are.
 void mutate_bytes(Buffer& bytes, Random& random);
-/// Drops, repeats, moves, cuts or retimes frames, or has `change` alter one.
+/// Drops, repeats, moves or cuts frames, makes the clock jump, or has `change` alter a frame.
 void mutate_script(Script& script, Random& random, const std::function<void(Buffer&)>& change);
 
 }  // namespace rdmascope::test::fuzz

@@ -13,7 +13,9 @@
 #include "fuzz/harness/targets.h"
 #include "report/json/json_report.h"
 #include "report/policy_draft.h"
+#include "support/connection_simulator.h"
 #include "support/iwarp_builder.h"
+#include "support/simulated_subnet.h"
 #include "wire/decode.h"
 #include "wire/infiniband/mad.h"
 
@@ -31,8 +33,9 @@ Script opening_of(const std::filesystem::path& capture, std::size_t most_bytes) 
       for (const Frame& frame : batch.frames) {
         Record record{frame.time, Buffer(frame.bytes().begin(), frame.bytes().end()),
                       frame.link_type, frame.interface, frame.wire_length};
-        const bool is_tcp = decode(frame, {.check_crcs = false}).kind == PacketKind::tcp;
-        if (!is_tcp && record.bytes.size() > longest_datagram) record.cut_to(128);
+        const Packet packet = decode(frame, {.check_crcs = false});
+        if (packet.kind != PacketKind::tcp && record.bytes.size() > longest_datagram)
+          record.cut_to(std::min<std::size_t>(packet.payload_at, 128));
         size += record.bytes.size();
         if (size > most_bytes) return script;
         script.push_back({std::move(record)});
@@ -106,16 +109,62 @@ std::vector<Script> constructed_fabrics() {
   return scripts;
 }
 
+/// Recoveries that are whole within a few dozen frames.
+std::vector<Script> constructed_losses() {
+  std::vector<Script> scripts;
+  for (std::uint32_t seed = 0; seed < 24; ++seed) {
+    Trace trace = simulate_connections({.seed = seed,
+                                        .wire = static_cast<Wire>(seed % 4),
+                                        .connections = 1 + static_cast<int>(seed % 3),
+                                        .messages = 3,
+                                        .identical_starts = seed % 5 == 0,
+                                        .loss_before_tap = 0.05,
+                                        .loss_after_tap = 0.1,
+                                        .response_loss = 0.1})
+                      .trace;
+    for (Record& record : trace) record.cut_to(decode(record.frame()).payload_at);
+    scripts.push_back(script_of(trace));
+  }
+  return scripts;
+}
+
+/// A bring-up and a failed link, in a subnet small enough to fit.
+std::vector<Script> constructed_subnet() {
+  SimulatedSubnet subnet;
+  const SimulatedSubnet::Id leaf = subnet.add_switch("leaf", 2);
+  subnet.link(leaf, 1, SimulatedSubnet::manager, 1);
+  subnet.link(leaf, 2, subnet.add_host("host"), 1);
+  subnet.sweep();
+  subnet.wait(10 * second);
+  subnet.unlink(leaf, 2);
+  subnet.link_trap(leaf);
+  subnet.sweep();
+  // Without the requests, twice as much fits.
+  Trace responses = subnet.trace;
+  std::erase_if(responses, [](const Record& record) {
+    const std::uint8_t method = mad::in(decode(record.frame()))[3];
+    return method == 0x01 || method == 0x02;
+  });
+  return {script_of(subnet.trace), script_of(responses)};
+}
+
+/// Short inputs run fastest, so each capture gives a few stretches. Each starts at a wanted frame.
 template <typename Test>
-std::vector<Buffer> openings_where(const Captures& captures, std::size_t most_bytes,
-                                   const std::vector<Script>& constructed, Test wanted) {
+std::vector<Buffer> stretches_where(const Captures& captures, std::size_t most_bytes,
+                                    const std::vector<Script>& constructed, Test wanted) {
+  constexpr std::size_t stretches = 4;
   std::vector<Buffer> seeds;
   for (const std::filesystem::path& capture : captures) {
-    const Script script = opening_of(capture, most_bytes);
-    const bool has_wanted = std::any_of(script.begin(), script.end(), [&](const Scene& scene) {
+    const Script script = opening_of(capture, 64 * most_bytes);
+    const auto is_wanted = [&](const Scene& scene) {
       return wanted(decode(scene.record.frame(), {.check_crcs = false}));
-    });
-    if (has_wanted) seeds.push_back(write_script(script, most_bytes));
+    };
+    for (auto start = script.begin(); start < script.end();) {
+      start = std::find_if(start, script.end(), is_wanted);
+      if (start == script.end()) break;
+      seeds.push_back(write_script({start, script.end()}, most_bytes));
+      start += std::min<std::ptrdiff_t>(1 + script.size() / stretches, script.end() - start);
+    }
   }
   for (const Script& script : constructed) seeds.push_back(write_script(script, most_bytes));
   return seeds;
@@ -214,18 +263,20 @@ std::vector<Buffer> frame_seeds(const Captures& captures, std::size_t most_bytes
 }
 
 std::vector<Buffer> traffic_seeds(const Captures& captures, std::size_t most_bytes) {
-  return openings_where(captures, most_bytes, constructed_fabrics(),
-                        [](const Packet&) { return true; });
+  std::vector<Script> constructed = constructed_fabrics();
+  for (Script& script : constructed_losses()) constructed.push_back(std::move(script));
+  return stretches_where(captures, most_bytes, constructed,
+                         [](const Packet& packet) { return packet.kind == PacketKind::rdma; });
 }
 
 std::vector<Buffer> iwarp_seeds(const Captures& captures, std::size_t most_bytes) {
-  return openings_where(captures, most_bytes, constructed_iwarp(), [](const Packet& packet) {
+  return stretches_where(captures, most_bytes, constructed_iwarp(), [](const Packet& packet) {
     return packet.kind == PacketKind::tcp && mpa::may_be_startup(packet.payload());
   });
 }
 
 std::vector<Buffer> subnet_seeds(const Captures& captures, std::size_t most_bytes) {
-  return openings_where(captures, most_bytes, {}, [](const Packet& packet) {
+  return stretches_where(captures, most_bytes, constructed_subnet(), [](const Packet& packet) {
     return packet.carrier == Carrier::infiniband && !mad::in(packet).empty();
   });
 }

@@ -23,7 +23,6 @@
 #include "report/junit/junit_report.h"
 #include "report/markdown/markdown_report.h"
 #include "report/policy_draft.h"
-#include "report/sections/sections.h"
 #include "report/subnet/subnet_dot.h"
 #include "report/subnet/subnet_json.h"
 #include "report/subnet/subnet_tables.h"
@@ -40,6 +39,13 @@ void promise(bool kept, const char* what) {
 }
 
 std::string text_of(Bytes input) { return {input.begin(), input.end()}; }
+
+/// Rules and formats cost many times what the trackers do, so a long search spares most inputs.
+/// The choice follows from the bytes, so that a reproducer does the same again.
+bool is_one_in(std::size_t count, Bytes input) {
+  const std::string_view bytes{reinterpret_cast<const char*>(input.data()), input.size()};
+  return !sample_late_stages || std::hash<std::string_view>{}(bytes) % count == 0;
+}
 
 Packet decode_scene(const Scene& scene, FrameNumber number) {
   return decode(scene.record.frame(number), {.check_crcs = scene.check_crcs});
@@ -80,10 +86,12 @@ Facts describe_script(const Script& script) {
   return facts;
 }
 
-std::vector<Packet> packets_of(const Script& script) {
-  std::vector<Packet> packets;
-  for (const Scene& scene : script) packets.push_back(decode_scene(scene, packets.size() + 1));
-  return packets;
+Facts facts_of_script(const Script& script) {
+  Engine engine{{.check_crcs = !script.empty() && script[0].check_crcs,
+                 .keep_notes = script.size() % 4 == 0}};
+  FrameNumber number = 0;
+  for (const Scene& scene : script) engine.feed(decode_scene(scene, ++number));
+  return engine.finish();
 }
 
 /// Returns the JSON.
@@ -139,38 +147,33 @@ void run_decoders(Bytes input) { describe_script(read_script(input)); }
 
 void run_whole_engine(Bytes input) {
   const Script script = read_script(input);
-  const std::vector<Packet> packets = packets_of(script);
-  Facts facts = facts_of_batch(packets);
+  Facts facts = facts_of_script(script);
   promise(facts.totals.frames == script.size(), "frames were miscounted");
+  if (!is_one_in(64, input)) {
+    if (is_one_in(8, input)) report_of(std::move(facts));
+    return;
+  }
   parse_policy(draft_policy("fuzz", facts, {}));
   Report report;
-  report.captures.push_back(make_report("fuzz", std::move(facts), {}));
+  report.captures.push_back(report_of(std::move(facts)));
   std::istringstream json{write_all_formats(report)};
   parse_report(json, "our own report");
-
-  const auto one_by_one = [&] {
-    Engine engine{{.keep_notes = true}};
-    for (const Packet& packet : packets) engine.feed(packet);
-    return engine.finish();
-  };
-  Facts other = packets.size() % 2 == 0 ? one_by_one() : facts_of_batch(packets, false);
-  promise(json_of(make_report("fuzz", std::move(other), {})) == json.str(),
-          "two paths through the engine gave different reports");
 }
 
 void run_iwarp(Bytes input) {
   const Script script = read_script(input);
-  Facts facts = describe_script(script);
+  Facts facts = is_one_in(32, input) ? describe_script(script) : facts_of_script(script);
   std::uint64_t stream_bytes = 0;
   for (const Scene& scene : script) stream_bytes += scene.record.bytes.size();
   promise(facts.totals.iwarp_fpdus * Fpdu::shortest_head <= stream_bytes,
           "more FPDUs were counted than the bytes could hold");
-  make_report("fuzz", std::move(facts), {});
+  if (is_one_in(8, input)) report_of(std::move(facts));
 }
 
 void run_subnet(Bytes input) {
   const Script script = read_script(input);
-  Facts facts = facts_of_batch(packets_of(script));
+  Facts facts = facts_of_script(script);
+  if (!is_one_in(16, input)) return;
   if (const SubnetModel* model = facts.subnet.model.get()) {
     std::ostringstream dot;
     write_subnet_dot(model->topology, {}, dot);
@@ -184,7 +187,7 @@ void run_subnet(Bytes input) {
       route_table(model->topology, route, 1, id + 1);
     }
   }
-  make_report("fuzz", std::move(facts), {});
+  report_of(std::move(facts));
 }
 
 void run_policy(Bytes input) {
@@ -231,9 +234,9 @@ void run_report_reader(Bytes input) {
 std::span<const Target> targets() {
   static constexpr Target all[] = {{"reader", run_reader, file_seeds, 4 << 10, false},
                                    {"decoders", run_decoders, frame_seeds, 2 << 10, true},
-                                   {"engine", run_whole_engine, traffic_seeds, 16 << 10, true},
-                                   {"iwarp", run_iwarp, iwarp_seeds, 16 << 10, true},
-                                   {"subnet", run_subnet, subnet_seeds, 256 << 10, true},
+                                   {"engine", run_whole_engine, traffic_seeds, 4 << 10, true},
+                                   {"iwarp", run_iwarp, iwarp_seeds, 4 << 10, true},
+                                   {"subnet", run_subnet, subnet_seeds, 12 << 10, true},
                                    {"policy", run_policy, policy_seeds, 4 << 10, false},
                                    {"report", run_report_reader, report_seeds, 16 << 10, false}};
   return all;

@@ -27,6 +27,9 @@ struct Target {
 
 std::span<const Target> targets();
 
+/// Only a share of the scripts go on from the trackers to the rules and the formats.
+inline bool sample_late_stages = false;
+
 /// The capture files in a folder and below, sorted.
 Captures captures_under(const std::filesystem::path& folder);
 

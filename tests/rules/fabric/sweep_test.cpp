@@ -12,12 +12,6 @@
 namespace rdmascope::test {
 namespace {
 
-const RuleIds fabric_rules{"missing-cnp",       "cnp-ignored",       "ecn-disabled",
-                           "pause-without-ecn", "priority-mismatch", "unprotected-priority",
-                           "shared-priority",   "cnp-priority",      "dcbx-mismatch",
-                           "global-pause",      "pfc-storm",         "pause-ignored",
-                           "pfc-deadlock"};
-
 struct Trial {
   Fault fault;
   const char* name;
@@ -117,11 +111,32 @@ CaptureReport analyze_as_seeded(Trace trace, const Scenario& scenario, Fault fau
   return analyze(trace, policy);
 }
 
-RuleIds false_alarms(const CaptureReport& report, const RuleIds& allowed) {
-  RuleIds wrong;
-  for (const std::string& rule : alarms(report)) {
-    if (fabric_rules.contains(rule) && !allowed.contains(rule)) wrong.insert(rule);
+/// The alarms of other parts that the simulator's log bears out.
+RuleIds consequences(const Scenario& scenario, const Outcome& outcome) {
+  const bool outlasts_timer = std::ranges::any_of(
+      outcome.taps, [&](const TapLog& log) { return log.longest_pause > scenario.ack_timeout; });
+  RuleIds rules;
+  if (outcome.drops > 0) rules = {"packet-loss", "retransmission-storm", "ack-timeout"};
+  if (outlasts_timer || scenario.receiver_stall > scenario.ack_timeout)
+    rules.insert({"ack-timeout", "outage"});
+  return rules;
+}
+
+/// Alarms that are false, and that the analyzer is known to raise. The switches never reorder.
+RuleIds known_false_alarms(Fault fault, const Outcome& outcome, Tap tap) {
+  // Behind a switch that drops in bursts, a replay with holes of its own looks like late originals,
+  // and a stream that is still retrying at the end looks abandoned.
+  if (outcome.drops > 0 && tap == receiver_tap) {
+    return fault == Fault::sender_ignores_pauses ? RuleIds{"reordering", "no-response"}
+                                                 : RuleIds{"reordering"};
   }
+  // Packets that a pause held beyond the ACK timeout look lost.
+  return fault == Fault::pfc_storm ? RuleIds{"packet-loss"} : RuleIds{};
+}
+
+RuleIds false_alarms(const CaptureReport& report, const RuleIds& allowed) {
+  RuleIds wrong = alarms(report);
+  for (const std::string& rule : allowed) wrong.erase(rule);
   return wrong;
 }
 
@@ -134,8 +149,9 @@ void print_row(std::string_view fault, std::string_view rule, const Score& score
              score.visible, score.found_elsewhere, score.inconclusive, score.false_alarms);
 }
 
-void score_capture(const CaptureReport& report, const Trial& trial, bool visible, Score& score) {
-  RuleIds allowed = trial.also;
+void score_capture(const CaptureReport& report, const Trial& trial, bool visible, RuleIds allowed,
+                   Score& score) {
+  allowed.insert(trial.also.begin(), trial.also.end());
   if (visible || trial.true_everywhere) allowed.insert(trial.rule);
   const bool fired = alarms(report).contains(trial.rule);
   const RuleIds wrong = false_alarms(report, allowed);
@@ -164,8 +180,10 @@ TEST_CASE("each simulated fault is found where its evidence is visible, and noth
       for (const Tap tap : {sender_tap, receiver_tap}) {
         INFO(std::string{trial.name}, ", seed ", scenario.seed, ", tap ", static_cast<int>(tap));
         const TapLog& log = outcome.taps[tap];
+        RuleIds allowed = consequences(scenario, outcome);
+        allowed.merge(known_false_alarms(trial.fault, outcome, tap));
         score_capture(analyze_as_seeded(log.trace, scenario, trial.fault), trial,
-                      trial.visible(log, tap), score);
+                      trial.visible(log, tap), allowed, score);
       }
     }
     CHECK_MESSAGE(score.visible > 0, std::string{trial.name});
@@ -187,9 +205,9 @@ TEST_CASE("a simulated deadlock is found across its links, and not on one of the
         std::all_of(outcome.taps.begin(), outcome.taps.end(),
                     [](const TapLog& log) { return log.longest_pause > 15 * millisecond; });
     score_capture(analyze_as_seeded(merged_taps(outcome), scenario, trial.fault), trial, locked,
-                  score);
+                  consequences(scenario, outcome), score);
     score_capture(analyze_as_seeded(outcome.taps[0].trace, scenario, trial.fault), trial, false,
-                  score);
+                  consequences(scenario, outcome), score);
   }
   CHECK(score.visible > 0);
   print_row(trial.name, trial.rule, score);

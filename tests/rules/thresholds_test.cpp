@@ -1,0 +1,251 @@
+// Every threshold can change a verdict. Where a tracker could have dropped what lies below the
+// default, a case also lowers the threshold.
+#include <doctest/doctest.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <functional>
+
+#include "report/ci/baseline.h"
+#include "rules/rule.h"
+#include "support/connection_simulator.h"
+#include "support/fabric/faults.h"
+#include "support/fabric/link_frames.h"
+#include "support/iwarp_builder.h"
+#include "support/timeline.h"
+#include "track/subnet/small_subnet.h"
+
+namespace rdmascope::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+using Analysis = std::function<CaptureReport(const Policy&)>;
+
+Analysis on(Trace trace) {
+  return [trace = std::move(trace)](const Policy& policy) { return analyze(trace, policy); };
+}
+
+/// The QPs send a packet each, which is answered after some retries, or never.
+Trace retrying(std::uint32_t qps, int retries, bool resumes = true) {
+  Timeline t;
+  const auto on_each_qp = [&](std::chrono::nanoseconds time, std::uint32_t psn, bool answer) {
+    t.at(time);
+    for (std::uint32_t qp = 0; qp < qps; ++qp) {
+      t.a().peer_qp = 0x20 + qp;
+      t.b().peer_qp = 0x40 + qp;
+      answer ? t.b().ack(qp * 50'000 + psn) : t.a().write_only(qp * 50'000 + psn);
+    }
+  };
+  on_each_qp(0us, 0, false);
+  on_each_qp(5us, 0, true);
+  for (int retry = 0; retry <= retries; ++retry) on_each_qp(10us + retry * 67ms, 1, false);
+  if (resumes) on_each_qp(15us + retries * 67ms, 1, true);
+  return t.trace;
+}
+
+/// In each round of `packets`, the last `resent` are refused and sent again.
+Trace rewinding(std::uint32_t rounds, std::uint32_t packets, std::uint32_t resent) {
+  Timeline t;
+  auto now = 0us;
+  for (std::uint32_t end = packets; end <= rounds * packets; end += packets) {
+    for (std::uint32_t psn = end - packets; psn < end; ++psn) t.at(++now).a().write_only(psn);
+    t.at(now += 3us).b().nak(end - resent);
+    for (std::uint32_t psn = end - resent; psn < end; ++psn) t.at(now += 2us).a().write_only(psn);
+    t.at(now += 3us).b().ack(end - 1);
+  }
+  return t.trace;
+}
+
+Trace refused_once() {
+  Timeline t;
+  t.at(0us).a().send({.opcode = op::send_only, .psn = 7, .size = 32});
+  t.at(3us).b().nak(7, 0x2c);
+  t.at(700us).a().send({.opcode = op::send_only, .psn = 7, .size = 32});
+  t.at(703us).b().ack(7);
+  return t.trace;
+}
+
+Trace on_one_port(int qps, int messages) {
+  return simulate_connections(
+             {.connections = qps, .messages = messages, .reads = false, .identical_starts = true})
+      .trace;
+}
+
+/// A packet of 1 KiB every 20 µs, all marked, at a pace that never changes.
+Trace marked_throughout(std::uint32_t packets, bool notified) {
+  Timeline t;
+  t.a().envelope.ecn = 3;
+  for (std::uint32_t psn = 0; psn < packets; ++psn) {
+    t.at(psn * 20us).a().write_only(psn, 1024);
+    t.at(psn * 20us + 3us).b().ack(psn, psn + 1);
+    if (notified && psn % 2 == 0) t.b().send({.opcode = op::cnp});
+  }
+  return t.trace;
+}
+
+/// Host 2 pauses host 1 for `length` at a time, and `late` packets come in each pause, 60 µs apart.
+Trace pausing(int pauses, std::chrono::microseconds length, int late = 0) {
+  Timeline t;
+  std::uint32_t psn = 0;
+  const auto send = [&](std::chrono::microseconds time) {
+    t.at(time).a().write_only(psn, 1024);
+    t.b().ack(psn, psn + 1);
+    ++psn;
+  };
+  const auto pause = [&](std::chrono::nanoseconds time, std::uint16_t quanta) {
+    t.trace.push_back({second + time.count(), build_pfc_frame(host_mac(2), 3, quanta)});
+  };
+  for (auto start = 1ms; pauses > 0;
+       --pauses, start += 1ms + std::chrono::ceil<decltype(1ms)>(length)) {
+    for (int i = 10; i > 0; --i) send(start - i * 10us);
+    for (auto held = 0us; held < length; held += 1500us) pause(start + held, 0xffff);
+    for (int i = 1; i <= late; ++i) send(start + i * 60us);
+    pause(start + length, 0);
+    send(start + length + 10us);
+  }
+  std::ranges::stable_sort(t.trace, {}, &Record::time);
+  return t.trace;
+}
+
+Trace deadlocked() { return merged_taps(simulate(small_scenario_of(Fault::deadlock, 15))); }
+
+Trace beside_tcp() {
+  return simulate(small_scenario_of(Fault::tcp_in_the_same_queue, 9)).taps[receiver_tap].trace;
+}
+
+Trace window_closed_for(Nanos duration) {
+  IwarpTalk talk;
+  talk.handshake();
+  talk.send(0, ddp_write(0));
+  talk.ack(1, 0);
+  talk.wait(duration);
+  talk.ack(1);
+  return talk.trace;
+}
+
+Trace levels_on_one_lane(std::uint32_t packets_each) {
+  SmallSubnet subnet;
+  for (std::uint32_t psn = 1; psn <= packets_each; ++psn) {
+    subnet.write(subnet.near, subnet.far, psn, true, 0, 0);
+    subnet.write(subnet.near, subnet.far, 5000 + psn, true, 3, 0);
+  }
+  return subnet.trace;
+}
+
+Trace symbol_errors_steady_for(Nanos duration) {
+  SmallSubnet subnet;
+  for (const int reading : {1, 2}) {
+    Buffer mad = build_mad(0x04, 0x81, 0x12, 0, reading);
+    mad[65] = 7;
+    poke(mad, 68, 50, 2);
+    subnet.send(2, 1, mad);
+    subnet.wait(duration);
+  }
+  return subnet.trace;
+}
+
+/// The same loss as in the baseline, but waiting for the timer takes 67 ms for each retry.
+Analysis against_baseline(int retries_before, int retries_now) {
+  return [=](const Policy& policy) {
+    CaptureReport now = analyze(retrying(1, retries_now), policy);
+    compare_with_baseline({{analyze(retrying(1, retries_before), policy)}}, policy, now);
+    return now;
+  };
+}
+
+enum class Effect { raises, eases };
+
+struct ThresholdCase {
+  std::string rule;
+  std::string threshold;
+  double value;
+  /// What the value does to the rule's gravest finding, compared with the default.
+  Effect effect;
+  Analysis analysis;
+};
+
+std::vector<ThresholdCase> threshold_cases() {
+  using enum Effect;
+  const Analysis steady_under_cnps = on(marked_throughout(200, true));
+  const Analysis deadlock = on(deadlocked());
+  const Analysis shared_queue = on(beside_tcp());
+  return {
+      {"ack-timeout", "min_events", 2, eases, on(retrying(1, 1))},
+      {"cnp-ignored", "min_cnps", 200, eases, steady_under_cnps},
+      {"cnp-ignored", "min_rate_mbps", 1000, eases, steady_under_cnps},
+      {"cnp-ignored", "min_slowdown_percent", 0, eases, steady_under_cnps},
+      {"cnp-ignored", "queue_drain_ms", 10, eases, steady_under_cnps},
+      {"cnp-ignored", "queue_drain_ms", 1, raises, on(marked_throughout(90, true))},
+      {"iwarp-tcp-stall", "zero_window_ms", 0.1, raises, on(window_closed_for(500 * microsecond))},
+      {"low-path-entropy", "min_packets", 4, raises, on(on_one_port(4, 4))},
+      {"low-path-entropy", "min_streams", 2, raises, on(on_one_port(2, 20))},
+      {"missing-cnp", "min_marks", 100, eases, on(marked_throughout(60, false))},
+      {"missing-cnp", "min_span_ms", 0.2, raises, on(marked_throughout(20, false))},
+      {"no-response", "min_retries", 4, eases, on(retrying(1, 3, false))},
+      {"outage", "min_retries", 4, eases, on(retrying(1, 3))},
+      {"outage", "min_streams", 4, eases, on(retrying(3, 1))},
+      {"packet-loss", "min_events", 2, eases, on(rewinding(1, 4, 2))},
+      {"pause-ignored", "headroom_us", 2000, eases, on(pausing(1, 1400us, 20))},
+      {"pause-ignored", "min_packets", 4, raises, on(pausing(1, 400us, 6))},
+      {"pause-without-ecn", "min_pauses", 3, raises, on(pausing(4, 200us))},
+      {"pfc-deadlock", "min_paused_ms", 1000, eases, deadlock},
+      {"pfc-storm", "min_paused_ms", 5, raises, on(pausing(1, 9ms))},
+      {"receiver-not-ready", "min_events", 2, eases, on(refused_once())},
+      {"regression", "growth_factor", 5, eases, against_baseline(3, 7)},
+      {"regression", "least_time_lost_ms", 1000, eases, against_baseline(3, 7)},
+      {"retransmission-storm", "min_packets", 10, raises, on(rewinding(6, 4, 2))},
+      {"retransmission-storm", "min_percent", 2, raises, on(rewinding(8, 80, 4))},
+      {"retransmission-storm", "min_percent", 60, eases, on(rewinding(8, 8, 4))},
+      {"retransmission-storm", "min_rewinds", 2, raises, on(rewinding(3, 12, 8))},
+      {"shared-priority", "min_kilobytes", 1e6, eases, shared_queue},
+      {"shared-priority", "min_share_percent", 100, eases, shared_queue},
+      {"shared-vl", "min_packets", 3, raises, on(levels_on_one_lane(4))},
+      {"shared-vl", "min_share_percent", 60, eases, on(levels_on_one_lane(12))},
+      {"port-errors", "steady_s", 2, eases, on(symbol_errors_steady_for(5 * second))},
+  };
+}
+
+Severity gravest(const ThresholdCase& each, const std::string& settings) {
+  const CaptureReport report =
+      each.analysis(parse_policy("[fabric]\nlink_speed = '10G'\n" + settings));
+  Severity severity = Severity::off;
+  for (const Finding& finding : report.findings) {
+    if (finding.rule == each.rule) severity = std::max(severity, finding.severity);
+  }
+  return severity;
+}
+
+void check_effect(const ThresholdCase& each) {
+  const std::string setting =
+      fmt::format("[rules.{}]\n{} = {}\n", each.rule, each.threshold, each.value);
+  CAPTURE(setting);
+  const Severity by_default = gravest(each, "");
+  const Severity as_set = gravest(each, setting);
+  CAPTURE(by_default);
+  CAPTURE(as_set);
+  CHECK((each.effect == Effect::raises ? as_set > by_default : as_set < by_default));
+}
+
+}  // namespace
+
+TEST_CASE("every threshold of every rule can change a verdict") {
+  const std::vector<ThresholdCase> cases = threshold_cases();
+  for (const Rule* rule : all_rules()) {
+    for (const Threshold& threshold : rule->thresholds) {
+      const bool has_case = std::ranges::any_of(cases, [&](const ThresholdCase& each) {
+        return each.rule == rule->id && each.threshold == threshold.name;
+      });
+      CHECK_MESSAGE(has_case, fmt::format("{}.{} needs a case", rule->id, threshold.name));
+    }
+  }
+  for (const ThresholdCase& each : cases) check_effect(each);
+}
+
+TEST_CASE("a policy can make a single retry count" * doctest::may_fail()) {
+  check_effect({"outage", "min_streams", 2, Effect::raises, on(retrying(2, 1))});
+  check_effect({"outage", "min_retries", 0, Effect::raises, on(retrying(1, 1))});
+  check_effect({"no-response", "min_retries", 1, Effect::raises, on(retrying(1, 1, false))});
+}
+
+}  // namespace rdmascope::test
