@@ -18,7 +18,7 @@ void register_protocol() {
   register_preferences(protocol);
   register_open_file_routines();
   register_conversations(protocol);
-  // Of two statistics with one name, the first stands.
+  // tshark uses the first statistic registered under a name, so its own printouts go first.
   if (host_is_tshark()) register_printouts();
   register_dialogs();
 }

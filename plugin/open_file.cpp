@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include "host_file.h"
 #include "preferences.h"
 #include "record.h"
 
@@ -14,15 +15,16 @@ namespace {
 struct OpenFile {
   std::unique_ptr<Session> session;
   std::string complaint;
+  /// Null in every program but the GUI.
+  const capture_file* gui = nullptr;
+  /// The same file in any program, if it could be found. It gives only the path and frame count.
   const capture_file* host = nullptr;
   bool host_sought = false;
   bool first_pass_ended = false;
   guint refilter_timer = 0;
-
-  const char* path() const { return host != nullptr ? host->filename : nullptr; }
 } open_file;
 
-[[gnu::noinline]] void give_up(const std::exception& error) {
+void give_up(const std::exception& error) {
   open_file.session.reset();
   open_file.complaint = error.what();
 }
@@ -54,42 +56,51 @@ void on_open() {
 
 /// The GUI does not announce the end of a pass that a changed preference began.
 bool whole_file_seen() {
-  const capture_file* host = open_file.host;
+  const capture_file* gui = open_file.gui;
   return open_file.first_pass_ended ||
-         (host != nullptr && host->state == FILE_READ_DONE && !host->redissecting);
+         (gui != nullptr && gui->state == FILE_READ_DONE && !gui->redissecting);
 }
 
 /// The GUI applies its display filter during the first pass, when verdicts that need hindsight are
 /// still missing. So a filter on our fields is applied again once that pass is over.
 gboolean refilter_when_read(gpointer) {
-  const capture_file& host = *open_file.host;
-  if (!whole_file_seen() || host.read_lock) return G_SOURCE_CONTINUE;
+  const capture_file& file = *open_file.gui;
+  if (!whole_file_seen() || file.read_lock) return G_SOURCE_CONTINUE;
   open_file.refilter_timer = 0;
-  const bool ours = host.dfilter != nullptr && (std::strstr(host.dfilter, "rdma") != nullptr ||
-                                                std::strstr(host.dfilter, "_ws.expert") != nullptr);
+  const bool ours = file.dfilter != nullptr && (std::strstr(file.dfilter, "rdma") != nullptr ||
+                                                std::strstr(file.dfilter, "_ws.expert") != nullptr);
   const funnel_ops_t* gui = funnel_get_funnel_ops();
   if (ours && gui != nullptr && gui->set_filter != nullptr) {
-    gui->set_filter(gui->ops_id, host.dfilter);
+    gui->set_filter(gui->ops_id, file.dfilter);
     gui->apply_filter(gui->ops_id);
   }
   return G_SOURCE_REMOVE;
 }
 
-[[gnu::noinline]] void meet_host(const packet_info* info) {
+void find_host(const packet_info* info) {
   constexpr guint poll_ms = 200;
   open_file.host_sought = true;
-  open_file.host = host_file(info);
-  const capture_file* host = open_file.host;
-  if (host != nullptr && host->window != nullptr && host->dfilter != nullptr) {
+  open_file.gui = gui_file();
+  open_file.host = open_file.gui != nullptr ? open_file.gui : console_file(info);
+  if (open_file.gui != nullptr && open_file.gui->dfilter != nullptr) {
     open_file.refilter_timer = g_timeout_add(poll_ms, refilter_when_read, nullptr);
   }
 }
 
-[[gnu::noinline]] Session* end_analysis(void (Session::*how)(const char* path)) {
+/// Saving a file in the GUI changes its path, so this is done again before the file is read again.
+void update_path(Session& session) {
+  const capture_file* host = open_file.host;
+  if (host != nullptr && host->filename != nullptr) session.set_path(host->filename);
+}
+
+Session* end_analysis(void (Session::*conclude)()) {
   if (!open_file.session) return nullptr;
-  if (open_file.host != nullptr)
-    open_file.session->numbers().set_shown_count(open_file.host->count);
-  guarded([&] { (*open_file.session.*how)(open_file.path()); });
+  Session& session = *open_file.session;
+  if (open_file.host != nullptr) session.numbers().set_shown_count(open_file.host->count);
+  guarded([&] {
+    update_path(session);
+    (session.*conclude)();
+  });
   return current_session();
 }
 
@@ -109,26 +120,27 @@ Session* session_for_tables() {
   return whole_file_seen() ? concluded_session() : current_session();
 }
 
-// In one piece, since each line of code that it spans has to be fetched again for every frame.
-[[gnu::flatten, gnu::hot]] Session* visit_frame(tvbuff_t* frame, const packet_info* info) {
-  if (!open_file.session || info->rec->rec_type != REC_TYPE_PACKET) [[unlikely]]
-    return nullptr;
-  if (!open_file.host_sought) [[unlikely]]
-    meet_host(info);
+Session* visit_frame(tvbuff_t* frame, const packet_info* info) {
+  if (!open_file.session || info->rec->rec_type != REC_TYPE_PACKET) return nullptr;
+  const bool first_frame = !open_file.host_sought;
+  if (first_frame) find_host(info);
   const bool first_visit = !PINFO_FD_VISITED(info);
   if (!first_visit && !open_file.session->has_ended() && whole_file_seen() &&
-      end_analysis(&Session::conclude_if_ours) == nullptr) [[unlikely]] {
+      end_analysis(&Session::conclude_if_relevant) == nullptr) {
     return nullptr;
   }
   const Frame record = frame_of(frame, info);
   const auto visit = first_visit ? Session::Visit::first : Session::Visit::again;
   bool ours = false;
-  guarded([&] { ours = open_file.session->visit(record, visit, open_file.path()); });
+  guarded([&] {
+    if (first_frame) update_path(*open_file.session);
+    ours = open_file.session->visit(record, visit, section_of(info));
+  });
   return ours ? current_session() : nullptr;
 }
 
 void add_roce_port(std::uint16_t port) {
-  if (open_file.session) guarded([=] { open_file.session->add_roce_port(port, open_file.path()); });
+  if (open_file.session) guarded([=] { open_file.session->add_roce_port(port); });
 }
 
 }  // namespace rdmascope::plugin

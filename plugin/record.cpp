@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "session/file_info.h"
+#include "session/file_facts.h"
 
 namespace rdmascope::plugin {
 namespace {
 
 /// wiretap takes the ERF header off, which leaves a frame of the type that it named.
-[[gnu::noinline]] void unwrap_erf(const wtap_pseudo_header& header, Frame& frame) {
+void unwrap_erf(const wtap_pseudo_header& header, Frame& frame) {
   enum { ethernet = 2, color_ethernet = 11, dsm_ethernet = 16, hash_ethernet = 20 };
   enum { infiniband = 21, infiniband_link = 25 };
   constexpr std::uint32_t flow_control_size = 6;
@@ -31,9 +31,9 @@ namespace {
 }
 
 LinkType link_type_of(int encapsulation) {
-  if (encapsulation == WTAP_ENCAP_ETHERNET) [[likely]]
-    return LinkType::ethernet;
   switch (encapsulation) {
+    case WTAP_ENCAP_ETHERNET:
+      return LinkType::ethernet;
     case WTAP_ENCAP_RAW_IP:
     case WTAP_ENCAP_RAW_IP4:
     case WTAP_ENCAP_RAW_IP6:
@@ -73,6 +73,10 @@ Frame frame_of(tvbuff_t* bytes, const packet_info* info) {
               .link_type = link_type_of(header.pkt_encap)};
   if (header.pkt_encap == WTAP_ENCAP_ERF) unwrap_erf(header.pseudo_header, frame);
   return frame;
+}
+
+std::uint32_t section_of(const packet_info* info) {
+  return (info->rec->presence_flags & WTAP_HAS_SECTION_NUMBER) != 0 ? info->rec->section_number : 0;
 }
 
 }  // namespace rdmascope::plugin

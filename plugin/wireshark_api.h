@@ -5,7 +5,6 @@
 #pragma once
 
 #include <cerrno>
-#include <cstddef>
 #include <cstdint>
 #include <string_view>
 #include <utility>
@@ -20,6 +19,7 @@
 #include <epan/expert.h>
 #include <epan/packet.h>
 #include <epan/funnel.h>
+#include <epan/plugin_if.h>
 #include <epan/prefs.h>
 #include <epan/stat_tap_ui.h>
 #include <epan/tap.h>
@@ -78,19 +78,5 @@ inline void refresh_column_fields([[maybe_unused]] proto_tree* tree,
 }
 
 inline bool host_is_tshark() { return std::string_view{program_invocation_short_name} == "tshark"; }
-
-/// The file that Wireshark, tshark or sharkd is dissecting; null in any other program.
-///
-/// epan has no call for this. Its session begins with a pointer to the host's provider, which in
-/// these programs is a member of their capture_file.
-inline const capture_file* host_file(const packet_info* info) {
-  const std::string_view program = program_invocation_short_name;
-  if (program != "wireshark" && program != "tshark" && program != "sharkd") return nullptr;
-  const char* provider = *reinterpret_cast<const char* const*>(info->epan);
-  if (provider == nullptr) return nullptr;
-  const auto* file =
-      reinterpret_cast<const capture_file*>(provider - offsetof(capture_file, provider));
-  return file->epan == info->epan ? file : nullptr;
-}
 
 }  // namespace rdmascope::plugin

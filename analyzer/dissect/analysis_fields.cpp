@@ -42,9 +42,9 @@ void describe_links(Role role, const FrameNote& note, FieldList& list) {
 
 }  // namespace
 
-void describe_analysis(const Packet& packet, const FrameNote& note, const FindingIndex& findings,
-                       FieldList& list) {
+void describe_analysis(const Packet& packet, const Hindsight& hindsight, FieldList& list) {
   namespace field = analysis_field;
+  const FrameNote& note = hindsight.note;
   if (note.stream != no_stream) list.add(field::stream, note.stream);
   if (note.priority != FrameNote::no_priority) list.add(field::priority, note.priority);
 
@@ -66,7 +66,7 @@ void describe_analysis(const Packet& packet, const FrameNote& note, const Findin
       list.add(ends_message ? field::message_latency : field::ack_rtt, note.latency);
     list.close();
   }
-  for (const auto& [frame, finding] : findings.citing(packet.frame)) {
+  for (const auto& [frame, finding] : hindsight.findings) {
     list.add(field::finding, finding->id);
     list.add_text(field::finding_rule, finding->rule);
   }

@@ -101,10 +101,8 @@ void describe_dcbx(const Packet& packet, FieldList& list) {
 }  // namespace
 
 void describe_flow_control(const Packet& packet, const Hindsight& hindsight, FieldList& list) {
-  if (packet.kind == PacketKind::pfc)
-    describe_pfc(packet, hindsight.engine.link_speed(packet.interface), list);
-  if (packet.kind == PacketKind::pause)
-    describe_link_pause(packet, hindsight.engine.link_speed(packet.interface), list);
+  if (packet.kind == PacketKind::pfc) describe_pfc(packet, hindsight.link_speed, list);
+  if (packet.kind == PacketKind::pause) describe_link_pause(packet, hindsight.link_speed, list);
   if (packet.kind == PacketKind::lldp) describe_dcbx(packet, list);
 }
 

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include "dissect/describe.h"
-#include "track/iwarp/iwarp_tracker.h"
 #include "wire/iwarp/terminate.h"
 
 namespace rdmascope {
@@ -114,8 +113,8 @@ void describe_fpdu(const FpduNote& note, FieldList& list) {
 }  // namespace
 
 void describe_iwarp(const Packet& packet, const Hindsight& hindsight, FieldList& list) {
-  if (packet.kind != PacketKind::tcp) return;
-  const IwarpLog& log = hindsight.engine.iwarp().log();
+  if (packet.kind != PacketKind::tcp || hindsight.iwarp == nullptr) return;
+  const IwarpLog& log = *hindsight.iwarp;
   if (const StartupNote* startup = log.startup_in(packet.frame)) describe_startup(*startup, list);
   log.for_each_fpdu_in(packet.frame, [&](const FpduNote& note) { describe_fpdu(note, list); });
 }

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "dissect/describe.h"
-#include "track/subnet/subnet_tracker.h"
+#include "model/subnet/subnet_facts.h"
 #include "wire/management/administration.h"
 #include "wire/management/datagram.h"
 #include "wire/management/link_flow_control.h"
@@ -146,7 +146,7 @@ void describe_path_records(const Datagram& datagram, Placed whole, FieldList& li
   Placed record = whole.from(sa::data_at);
   add_attribute(sa::path_record::layout, record, list);
   if (!datagram.is_response() || !read<sa::rmpp_active>(whole.bytes.data())) return;
-  // A table's first segment has room for two more; padding has no LID.
+  // A table's first segment has room for two more records. One without a LID is padding.
   for (record = record.from(size);
        record.bytes.size() >= size && read<sa::path_record::dlid>(record.bytes.data()) != 0;
        record = record.from(size)) {
@@ -190,14 +190,13 @@ void describe_vendor_mad(const Datagram& datagram, Placed whole, FieldList& list
   list.close();
 }
 
-void describe_transaction(const Datagram& datagram, const SubnetTracker& tracker, FieldList& list) {
+void describe_transaction(const Datagram& datagram, const Hindsight& hindsight, FieldList& list) {
   list.add_text(mad_field::topic, datagram.topic().name());
-  const MadNote* note = tracker.note_on(datagram.moment().frame);
+  const MadNote* note = hindsight.mad;
   if (note == nullptr) return;
   list.add(datagram.is_response() ? mad_field::response_to : mad_field::response_in, note->other);
   if (datagram.is_response() && note->delay >= 0) list.add(mad_field::response_time, note->delay);
-  if (std::string name = tracker.responder_of(*note); !name.empty())
-    list.add_text(mad_field::node, std::move(name));
+  if (!hindsight.responder.empty()) list.add_text(mad_field::node, hindsight.responder);
 }
 
 }  // namespace
@@ -212,7 +211,7 @@ void describe_management(const Packet& packet, const Hindsight& hindsight, Field
   const Datagram datagram{packet, whole.bytes};
   const std::uint8_t management_class = datagram.management_class();
   if (management_class == mad::connection_manager) return;
-  describe_transaction(datagram, hindsight.engine.subnet(), list);
+  describe_transaction(datagram, hindsight, list);
   if (datagram.is_smp()) describe_smp(datagram, whole, list);
   if (management_class == mad::subnet_administration)
     describe_administration(datagram, whole, list);

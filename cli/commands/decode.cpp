@@ -6,13 +6,14 @@
 #include "output_file.h"
 #include "progress.h"
 #include "rules/judge.h"
+#include "run/hindsight_on.h"
 
 namespace rdmascope {
 namespace {
 
 /// Stops at `frames`, since a file that is still being written has grown since the first pass.
 void write_json_lines(FrameSource& source, std::uint64_t frames, const DecodeOptions& options,
-                      const Hindsight& hindsight, std::ostream& out) {
+                      const Engine& engine, const FindingIndex& findings, std::ostream& out) {
   FrameBatch batch;
   Packet packet;
   FieldList list;
@@ -21,7 +22,7 @@ void write_json_lines(FrameSource& source, std::uint64_t frames, const DecodeOpt
     for (const Frame& frame : batch.frames) {
       if (frames-- == 0) return;
       decode(frame, options, packet);
-      describe(packet, hindsight, list);
+      describe(packet, hindsight_on(packet, engine, findings), list);
       line.clear();
       append_json_line(frame.number, list, line);
       out << line;
@@ -44,7 +45,7 @@ int run_decode(const Arguments& arguments) {
 
   const Diagnosis diagnosis = judge(facts, options.policy);
   const FindingIndex index{diagnosis.findings};
-  write_json_lines(*input.open(options.read), facts.totals.frames, options.decode, {engine, index},
+  write_json_lines(*input.open(options.read), facts.totals.frames, options.decode, engine, index,
                    output.stream());
   output.commit();
   return exit_clean;

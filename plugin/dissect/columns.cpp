@@ -60,7 +60,7 @@ bool stock_gave_up(const Packet& packet, std::string_view text) {
                                                      : stock_gave_up(session.packet(), stock_text);
   if (take_over) {
     if (reached == Reached::carrier) {
-      // TCP's own remarks are fenced, and stay.
+      // TCP puts its own remarks behind a column fence, which keeps them in front of ours.
       col_set_str(columns, COL_PROTOCOL, summary.protocol);
     } else {
       col_clear_fence(columns, COL_INFO);

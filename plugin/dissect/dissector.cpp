@@ -12,9 +12,10 @@ namespace rdmascope::plugin {
 namespace {
 
 int dissected_protocol = -1;
-/// epan books a layer for each call of a protocol's dissector, which would cost more than our look
-/// at most frames. So the postdissector belongs to this helper, and only drawing to the protocol.
-int watching_helper = -1;
+/// epan records a protocol layer for each call of a protocol's dissector, which costs more than
+/// ruling out an unrelated frame. So the postdissector is registered under this helper protocol,
+/// and the "rdma" protocol's own dissector is called only to draw.
+int postdissector_protocol = -1;
 dissector_handle_t drawing = nullptr;
 int frame_tap = -1;
 
@@ -28,7 +29,7 @@ void tap_frame(const Session& session, packet_info* info) {
 int draw_frame(tvbuff_t* frame, packet_info* info, proto_tree* tree, void* data) {
   Session& session = *static_cast<Session*>(data);
   // Expert items are counted and tapped even where there is no tree.
-  if (proto_field_is_referenced(tree, dissected_protocol) || may_need_expert(session)) {
+  if (proto_field_is_referenced(tree, dissected_protocol) || session.may_need_expert()) {
     proto_tree* ours = draw_tree(session, frame, info, tree);
     add_endpoint_fields(session, frame, ours);
   }
@@ -38,7 +39,8 @@ int draw_frame(tvbuff_t* frame, packet_info* info, proto_tree* tree, void* data)
 [[gnu::hot]] int dissect_whole_frame(tvbuff_t* frame, packet_info* info, proto_tree* tree, void*) {
   Session* session = visit_frame(frame, info);
   if (session == nullptr) return 0;
-  // As in the first pass of tshark -2. The GUI counts expert items even then.
+  // The first pass of tshark -2 has no tree, columns or taps, so there is nothing to draw. The GUI
+  // counts expert items even in such a pass.
   static const bool in_tshark = host_is_tshark();
   if (in_tshark && tree == nullptr && info->cinfo == nullptr && !tap_listeners_require_dissection())
     return 0;
@@ -48,7 +50,7 @@ int draw_frame(tvbuff_t* frame, packet_info* info, proto_tree* tree, void* data)
     write_columns(*session, info);
     refresh_column_fields(tree, info->cinfo);
   }
-  if (tree != nullptr || may_need_expert(*session))
+  if (tree != nullptr || session->may_need_expert())
     call_dissector_only(drawing, frame, info, tree, session);
   tap_frame(*session, info);
   return static_cast<int>(tvb_captured_length(frame));
@@ -69,8 +71,8 @@ int claim_tcp_payload(tvbuff_t* payload, packet_info*, proto_tree*, void*) {
 
 void register_dissection(int protocol) {
   dissected_protocol = protocol;
-  // Its filter name matches nothing, so it is one that nobody types by mistake.
-  watching_helper =
+  // A filter on this name would match no frame, so the name is one that nobody types by mistake.
+  postdissector_protocol =
       proto_register_protocol_in_name_only("Postdissector of RDMA", "Postdissector of RDMA",
                                            "postdissector_of_rdma", protocol, FT_PROTOCOL);
   register_fields(protocol);
@@ -81,7 +83,7 @@ void register_dissection(int protocol) {
 void attach_dissectors() {
   constexpr guint32 mellanox_mirror = 0x8949;
   drawing = create_dissector_handle(draw_frame, dissected_protocol);
-  register_postdissector(create_dissector_handle(dissect_whole_frame, watching_helper));
+  register_postdissector(create_dissector_handle(dissect_whole_frame, postdissector_protocol));
   dissector_add_for_decode_as("udp.port",
                               create_dissector_handle(claim_udp_payload, dissected_protocol));
   dissector_add_for_decode_as("tcp.port",

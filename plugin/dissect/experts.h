@@ -6,8 +6,6 @@
 namespace rdmascope::plugin {
 
 void register_experts(int protocol);
-/// False for an ordinary packet, without describing it.
-bool may_need_expert(const Session& session);
 /// Raises what a field calls for, if anything. `item` is the field's, and may be null.
 void raise_experts(Session& session, const FieldValue& value, tvbuff_t* frame, packet_info* info,
                    proto_item* item);

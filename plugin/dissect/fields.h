@@ -10,10 +10,11 @@ namespace rdmascope::plugin {
 
 struct RegisteredField {
   int id = -1;
-  /// Of a heading.
+  /// The id of a heading's subtree.
   int subtree = -1;
   /// epan takes a masked field's value in its place among the header's bits.
   unsigned shift = 0;
+  /// Has more than 32 bits, for which epan has calls of its own.
   bool wide = false;
   /// Comes from following the stream, so it is left out when analysis is off.
   bool analysis = false;

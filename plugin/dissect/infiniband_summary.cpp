@@ -30,7 +30,8 @@ namespace {
   }
 }
 
-/// By hand and without tables: each table would be one more miss in the cache for every frame.
+/// Builds the Info text of an RDMA packet. This runs for every frame, just after the stock
+/// dissectors have filled the processor's caches, so it avoids fmt's code and lookup tables.
 class Line {
  public:
   void add(std::string_view text) {
@@ -53,7 +54,7 @@ class Line {
   std::string_view text() const { return {text_, end_}; }
 
  private:
-  /// Twice what the longest needs.
+  /// Twice the length of the longest line.
   char text_[160];
   char* end_ = text_;
 };

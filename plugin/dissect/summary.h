@@ -23,7 +23,7 @@ struct Summary {
   const char* details() const { return line.c_str() + details_at; }
 };
 
-/// Of the frame last visited; valid until the next call.
+/// Summarises the frame last visited. The result is valid until the next call.
 const Summary& summarise(Session& session);
 
 void summarise_infiniband(Session& session, Summary& summary);

@@ -29,9 +29,12 @@ proto_item* add_value(proto_tree* tree, const RegisteredField& field, const Fiel
   switch (value.field->display) {
     case Display::decimal:
     case Display::hex:
+      return field.wide
+                 ? proto_tree_add_uint64(tree, id, frame, at, length, bits)
+                 : proto_tree_add_uint(tree, id, frame, at, length, static_cast<guint32>(bits));
     case Display::frame:
-      return field.wide ? proto_tree_add_uint64(tree, id, frame, at, length, bits)
-                        : proto_tree_add_uint(tree, id, frame, at, length, bits);
+      // The caller has made it one of Wireshark's own frame numbers, which have 32 bits.
+      return proto_tree_add_uint(tree, id, frame, at, length, static_cast<guint32>(value.number));
     case Display::flag:
       return proto_tree_add_boolean(tree, id, frame, at, length, bits);
     case Display::marker:
@@ -63,7 +66,7 @@ proto_item* draw_value(proto_tree* tree, const RegisteredField& field, const Fie
       value.extent.offset < size ? std::min(value.extent.length, size - at) : 0;
   proto_item* item =
       add_value(tree, field, value, frame, static_cast<int>(at), static_cast<int>(length));
-  // In a tree that nobody sees, epan answers with the parent for a field that nobody asked for.
+  // When the tree is not shown, epan skips a field that no filter needs and returns its parent.
   if (length == 0 && value.depth != 0 && item != tree) proto_item_set_generated(item);
   return item;
 }
@@ -73,7 +76,7 @@ proto_item* draw_value(proto_tree* tree, const RegisteredField& field, const Fie
 proto_tree* draw_tree(Session& session, tvbuff_t* frame, packet_info* info, proto_tree* tree) {
   constexpr std::size_t deepest = 15;
   std::array<proto_tree*, deepest + 2> parents{tree};
-  const bool noteworthy = may_need_expert(session);
+  const bool noteworthy = session.may_need_expert();
   for (FieldValue value : session.fields()) {
     const RegisteredField& field = registered(*value.field);
     if (field.analysis && !session.analyses()) continue;

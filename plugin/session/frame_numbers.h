@@ -1,18 +1,17 @@
 #pragma once
 
 #include <algorithm>
-#include <cstdint>
 #include <vector>
 
 #include "base/time.h"
 
 namespace rdmascope::plugin {
 
-/// Translates between a record's place in the file and the number that Wireshark shows. They part
+/// Translates between a record's place in the file and the number that Wireshark shows. They differ
 /// under a read filter, which gives a rejected frame's number to the next frame.
 class FrameNumbers {
  public:
-  /// Takes each frame on its first visit, and returns its record.
+  /// Takes each frame's shown number on its first visit, and returns its record number.
   FrameNumber admit(FrameNumber shown) {
     if (shown == last_shown_) {
       if (shifts_.empty() || shifts_.back().shown != shown) shifts_.push_back({shown, rejected_});
@@ -24,7 +23,7 @@ class FrameNumbers {
 
   FrameNumber last_shown() const { return last_shown_; }
   FrameNumber last_record() const { return last_shown_ + rejected_; }
-  /// The last frames may be rejected too, which no later frame reveals.
+  /// A rejection shows only when the next frame comes, so that of the last record has to be told.
   void set_shown_count(FrameNumber count) { shown_count_ = count; }
 
   FrameNumber record_of(FrameNumber shown) const {
@@ -43,20 +42,20 @@ class FrameNumbers {
   }
 
  private:
-  /// From frame `shown` on, `rejected` records lie before it.
+  /// The filter rejected this many records in all before frame `shown`.
   struct Shift {
     FrameNumber shown;
-    std::uint32_t rejected;
+    FrameNumber rejected;
   };
 
-  std::uint32_t rejected_before(std::vector<Shift>::const_iterator shift) const {
+  FrameNumber rejected_before(std::vector<Shift>::const_iterator shift) const {
     return shift == shifts_.begin() ? 0 : (shift - 1)->rejected;
   }
 
   std::vector<Shift> shifts_;
   FrameNumber last_shown_ = 0;
   FrameNumber shown_count_ = ~FrameNumber{0};
-  std::uint32_t rejected_ = 0;
+  FrameNumber rejected_ = 0;
 };
 
 }  // namespace rdmascope::plugin

@@ -4,10 +4,14 @@
 #include <malloc.h>
 #endif
 
+#include <algorithm>
 #include <utility>
 
 #include "report/sections/fabric_tables.h"
 #include "report/sections/sections.h"
+#include "run/hindsight_on.h"
+#include "session/anomalies.h"
+#include "wire/flow_control/dcbx.h"
 
 namespace rdmascope::plugin {
 namespace {
@@ -19,50 +23,93 @@ void return_free_memory() {
 #endif
 }
 
+/// Whether the packet is RDMA or flow control by its own bytes. iWARP is known only by its stream.
+bool is_rdma_or_flow_control(const Packet& packet) {
+  switch (packet.kind) {
+    case PacketKind::rdma:
+    case PacketKind::rdma_no_bth:
+    case PacketKind::link_control:
+    case PacketKind::pfc:
+    case PacketKind::pause:
+      return true;
+    case PacketKind::lldp:
+      return !read_dcbx(packet.from(packet.transport_at)).empty();
+    default:
+      return false;
+  }
+}
+
 }  // namespace
 
-bool Session::visit(Frame frame, Visit visit, const char* path) {
-  described_ = false;
+Session::Session(RunOptions options, bool analyse)
+    : options_{std::move(options)},
+      analyse_{analyse},
+      engine_{options_.engine_options(/*keep_notes=*/true)} {}
+
+void Session::set_path(std::string path) { file_.set_path(std::move(path)); }
+
+void Session::add_roce_port(std::uint16_t port) {
+  auto& ports = options_.decode.roce_ports;
+  if (std::ranges::find(ports, port) == ports.end()) ports.push_back(port);
+}
+
+bool Session::visit(Frame frame, Visit visit, std::uint32_t section) {
   // After an interrupted pass, frames get their first visit in whatever order they are shown.
-  if (visit == Visit::again || ended_ || frame.number < numbers_.last_shown())
-    return visit_out_of_turn(frame);
-  frame.number = numbers_.admit(frame.number);
-  return intake_.take(frame, path);
-}
+  const bool is_next = visit == Visit::first && !ended_ && frame.number >= numbers_.last_shown();
+  frame.number = is_next ? numbers_.admit(frame.number) : numbers_.record_of(frame.number);
+  if (is_next && file_.learn_interface(frame, section))
+    engine_.set_interfaces(file_.so_far().interfaces);
+  file_.correct_interface(frame);
+  if (is_next) file_.correct_time(frame);
 
-bool Session::visit_out_of_turn(Frame frame) {
-  frame.number = numbers_.record_of(frame.number);
-  return intake_.look_at(frame) && (is_ours(packet(), note()) || !findings().empty());
-}
-
-void Session::conclude_if_ours(const char* path) {
-  if (!std::exchange(ended_, true) && intake_.finish_watching()) conclude(path);
-}
-
-void Session::conclude(const char* path) {
-  if (report_) return;
-  ended_ = true;
+  decode(frame, options_.decode, packet_);
+  if (is_next && (analyse_ || packet_.kind == PacketKind::tcp)) engine_.feed(packet_);
+  note_ = engine_.notes()[frame.number];
   described_ = false;
-  intake_.settle(path);
+
+  const bool ours = is_rdma_or_flow_control(packet_) || note_.stream != no_stream ||
+                    note_.priority != FrameNote::no_priority;
+  // Tunnels that are nested too deeply to decode may hide RDMA, which a finding will say.
+  relevant_ = relevant_ || ours || packet_.too_deep;
+  return ours || is_cited();
+}
+
+void Session::end_analysis() {
+  if (std::exchange(ended_, true)) return;
+  described_ = false;
+  file_.close();
+  facts_ = engine_.finish(file_.so_far());
   return_free_memory();
-  CaptureInfo info = read_file_info(path, analyses() ? numbers_.last_record() : 0);
+}
+
+void Session::conclude_if_relevant() {
+  end_analysis();
+  // A TCP connection may prove to be iWARP only when the capture ends.
+  if (relevant_ || !facts_.streams.empty()) conclude();
+}
+
+void Session::conclude() {
+  if (report_) return;
+  end_analysis();
   report_.emplace();
-  Facts facts = intake_.engine().finish(std::move(info));
-  return_free_memory();
-  if (!analyses()) return;
-  const Policy& policy = intake_.options().policy;
-  pauses_ = pause_table(facts, policy);
-  *report_ = make_report(path != nullptr ? path : "", std::move(facts), policy);
+  if (!analyse_) return;
+  facts_.capture = file_.read_through(numbers_.last_record());
+  const Policy& policy = options_.policy;
+  pauses_ = pause_table(facts_, policy);
+  *report_ = make_report(file_.path(), std::move(facts_), policy);
   index_ = FindingIndex{report_->findings};
+  described_ = false;
   return_free_memory();
 }
 
 FrameNote Session::note_of(FrameNumber shown) const {
-  return intake_.engine().notes()[numbers_.record_of(shown)];
+  return engine_.notes()[numbers_.record_of(shown)];
 }
 
-[[gnu::noinline]] std::span<const FieldValue> Session::fields() {
-  if (!described_) describe(packet(), note(), {intake_.engine(), index_}, fields_);
+bool Session::may_need_expert() const { return may_be_anomalous(packet_, note_) || is_cited(); }
+
+std::span<const FieldValue> Session::fields() {
+  if (!described_) describe(packet_, hindsight_on(packet_, engine_, index_), fields_);
   described_ = true;
   return fields_.values();
 }

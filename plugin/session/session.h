@@ -1,61 +1,80 @@
 // The analysis of one open file. Nothing in this folder calls epan, so nothing here is longjmp'd.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 
 #include "dissect/describe.h"
 #include "report/report.h"
+#include "run/pipeline.h"
+#include "session/file_facts.h"
 #include "session/frame_numbers.h"
-#include "session/intake.h"
 
 namespace rdmascope::plugin {
 
-/// `path` is the file's, or null.
+/// Feeds Wireshark's frames to the engine one by one, on their first visit, and answers for the
+/// frame last visited.
 class Session {
  public:
   /// Without `analyse`, only iWARP is followed, as far as finding its headers requires.
-  Session(RunOptions options, bool analyse) : intake_{std::move(options), analyse} {}
+  Session(RunOptions options, bool analyse);
+
+  /// Where the capture file is, if Wireshark can be made to say. FileFacts lists what that adds.
+  void set_path(std::string path);
+  /// For Decode As. It holds from the next visit on.
+  void add_roce_port(std::uint16_t port);
 
   enum class Visit : std::uint8_t { first, again };
 
   /// Decodes a frame, which has Wireshark's number, and analyses it if this is its first visit.
-  /// False for nearly all frames that have no fields of ours; nothing may be asked of those.
-  bool visit(Frame frame, Visit visit, const char* path);
-  void add_roce_port(std::uint16_t port, const char* path) { intake_.add_roce_port(port, path); }
-  // Each of these ends the analysis: frames that first come later are only decoded.
+  /// `section` is its pcapng section. Returns false if the frame has certainly no fields of ours.
+  bool visit(Frame frame, Visit visit, std::uint32_t section = 0);
+
+  // Each of these ends the analysis: a frame whose first visit comes later is only decoded.
   /// Judges the capture, once.
-  void conclude(const char* path);
-  /// An unrelated capture is not worth reading again until its report is asked for.
-  void conclude_if_ours(const char* path);
+  void conclude();
+  /// Judges the capture if it holds RDMA or flow control. Any other capture is not read again, and
+  /// gets no findings on its frames, unless the user asks for a table.
+  void conclude_if_relevant();
 
   bool has_ended() const { return ended_; }
   /// Null until the session is concluded.
   const CaptureReport* report() const { return report_ ? &*report_ : nullptr; }
   const Table& pauses() const { return pauses_; }
   FrameNumbers& numbers() { return numbers_; }
-  bool analyses() const { return intake_.analyses(); }
+  bool analyses() const { return analyse_; }
   FrameNote note_of(FrameNumber shown) const;
 
-  // Of the frame last visited.
-  const Packet& packet() const { return intake_.packet(); }
-  const FrameNote& note() const { return intake_.note(); }
-  std::span<const FindingIndex::Entry> findings() const {
-    return ended_ ? index_.citing(packet().frame) : std::span<const FindingIndex::Entry>{};
-  }
-  /// Described on the first call. Links are still record numbers.
+  // These are about the frame last visited.
+  const Packet& packet() const { return packet_; }
+  const FrameNote& note() const { return note_; }
+  /// False for an ordinary packet, which then need not be described.
+  bool may_need_expert() const;
+  /// Describes the frame on the first call. Links to other frames are still record numbers.
   std::span<const FieldValue> fields();
 
  private:
-  [[gnu::noinline]] bool visit_out_of_turn(Frame frame);
+  void end_analysis();
+  bool is_cited() const { return !index_.citing(packet_.frame).empty(); }
 
-  // What every frame needs comes first, to share a cache line.
+  RunOptions options_;
+  bool analyse_;
+  Engine engine_;
   FrameNumbers numbers_;
+  FileFacts file_;
+  /// Whether any frame so far was RDMA or flow control.
+  bool relevant_ = false;
   bool ended_ = false;
-  bool described_ = false;
-  Intake intake_;
 
+  Packet packet_;
+  FrameNote note_;
   FieldList fields_;
+  bool described_ = false;
+
+  /// Held from the end of the analysis until the report is made of them.
+  Facts facts_;
   std::optional<CaptureReport> report_;
   FindingIndex index_;
   Table pauses_;

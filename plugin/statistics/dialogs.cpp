@@ -19,7 +19,7 @@ struct Dialog {
   std::vector<std::string> headings;
   std::vector<stat_tap_table_item> columns;
 
-  // For one replay.
+  // The rest is made anew for each replay of the capture.
   std::optional<Table> table;
   /// Columns of whole numbers, which the dialog can sort by value.
   std::vector<bool> counts;

@@ -54,7 +54,7 @@ tap_packet_status note_stream(void* listener, packet_info*, epan_dissect_t*, con
   return TAP_PACKET_DONT_REDRAW;
 }
 
-/// As tshark's own statistics do.
+/// Ends the program, as tshark's own statistics do for a bad option.
 [[noreturn]] void refuse_option(const char* option, const char* reason) {
   std::fprintf(stderr, "tshark: -z %s: %s\n", option, reason);
   std::exit(1);

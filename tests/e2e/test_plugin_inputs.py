@@ -1,8 +1,10 @@
 """Captures that stock Wireshark 4.0 cannot read, or that are damaged."""
 import gzip
 import re
+import shutil
 import struct
 import subprocess
+from pathlib import Path
 
 import pytest
 from conftest import LAB, decoded
@@ -79,6 +81,31 @@ def test_each_section_of_a_pcapng_file_has_its_own_link_speeds(tmp_path, passes)
     capture = tmp_path / "joined.pcapng"
     capture.write_bytes(slow + fast + slow)
     assert pause_times(capture, *passes) == [51.2, 5.12, 51.2]
+
+
+def test_a_section_that_starts_far_into_the_file_has_its_link_speed(tmp_path):
+    filler = packet_block(ETHERNET / HOSTS / UDP(sport=9, dport=9) / bytes(1400)) * 1500
+    capture = tmp_path / "far.pcapng"
+    capture.write_bytes(SECTION + interface_block(b"eth0", 10**10) + packet_block(pfc(1000))
+                        + filler
+                        + SECTION + interface_block(b"eth1", 10**11) + packet_block(pfc(1000)))
+    assert pause_times(capture) == [51.2, 5.12]
+
+
+def test_the_file_is_found_whatever_the_program_is_called(tmp_path):
+    capture = tmp_path / "speed.pcapng"
+    capture.write_bytes(SECTION + interface_block(b"eth0", 10**10) + packet_block(pfc(1000)))
+    renamed = tshark().put(Path(shutil.which("tshark")), "renamed")
+    assert "1000 quanta (51.2 µs)" in tshark().run(renamed, "-r", tshark().put(capture)).stdout
+
+
+def test_a_pipe_costs_the_link_speed_and_nothing_else(tmp_path):
+    capture = tmp_path / "piped.pcapng"
+    capture.write_bytes(SECTION + interface_block(b"eth0", 10**10) + packet_block(pfc(1000)))
+    with open(capture, "rb") as stream:
+        piped = tshark().run("tshark", "-n", "-r", "-", stdin=stream)
+    assert piped.stdout == tshark().read(capture).replace(" (51.2 µs)", "")
+    assert "Priority 3: 1000 quanta" in piped.stdout
 
 
 def test_a_late_interface_keeps_its_speed_under_decode_as(tmp_path):

@@ -1,14 +1,12 @@
-// A session that can read the file must show what one that cannot shows, as from a pipe.
 #include "session/session.h"
 
 #include <doctest/doctest.h>
 
+#include <algorithm>
 #include <filesystem>
-#include <fstream>
-#include <map>
+#include <iterator>
 #include <random>
 
-#include "base/error.h"
 #include "support/iwarp_builder.h"
 #include "support/paths.h"
 #include "support/trace.h"
@@ -68,174 +66,112 @@ struct Capture {
   Frames frames;
 };
 
-void show(Session& session, const Frame& frame, Session::Visit visit, const char* path,
-          Lines& lines) {
-  if (!session.visit(frame, visit, path)) return;
-  std::string& line = lines.emplace_back(std::to_string(frame.number));
-  for (const FieldValue& value : session.fields()) {
-    line.append(" ").append(value.field->name).append("=").append(std::to_string(value.number));
-    line.append(value.bytes.begin(), value.bytes.end());
-  }
-}
-
-/// Both passes, and then the findings. Each frame in `named_ports` is under Decode As.
-Lines all_shown(const Frames& frames, const char* path,
-                const std::map<FrameNumber, std::uint16_t>& named_ports = {}) {
-  Session session{{}, true};
+/// Each frame's fields as a line of text.
+Lines pass_over(Session& session, std::span<const Frame> frames, Session::Visit visit) {
   Lines lines;
   for (const Frame& frame : frames) {
-    if (named_ports.contains(frame.number))
-      session.add_roce_port(named_ports.at(frame.number), path);
-    show(session, frame, Session::Visit::first, path, lines);
+    std::string& line = lines.emplace_back();
+    if (!session.visit(frame, visit)) continue;
+    for (const FieldValue& value : session.fields()) {
+      line.append(value.field->name).append("=").append(std::to_string(value.number));
+      line.append(value.bytes.begin(), value.bytes.end()).append(" ");
+    }
   }
-  session.conclude_if_ours(path);
-  for (const Frame& frame : frames) show(session, frame, Session::Visit::again, path, lines);
-  session.conclude(path);
-  lines.push_back(std::to_string(session.report()->totals.frames));
+  return lines;
+}
+
+Lines first_pass(Session& session, std::span<const Frame> frames) {
+  return pass_over(session, frames, Session::Visit::first);
+}
+
+/// Both passes, and then the findings.
+Lines all_shown(std::span<const Frame> frames, const std::string& path) {
+  Session session{{}, true};
+  session.set_path(path);
+  Lines lines = first_pass(session, frames);
+  session.conclude_if_relevant();
+  std::ranges::copy(pass_over(session, frames, Session::Visit::again), std::back_inserter(lines));
+  REQUIRE(session.report() != nullptr);
   for (const Finding& finding : session.report()->findings) lines.push_back(finding.summary);
   return lines;
 }
 
-void check_as_from_a_pipe(const Frames& frames, const Capture& capture,
-                          const std::map<FrameNumber, std::uint16_t>& named_ports = {}) {
-  const Lines from_pipe = all_shown(frames, nullptr, named_ports);
-  const Lines from_file = all_shown(frames, capture.path.c_str(), named_ports);
-  REQUIRE(from_file.size() == from_pipe.size());
-  for (std::size_t i = 0; i < from_pipe.size(); ++i) REQUIRE(from_file[i] == from_pipe[i]);
-}
-
-void first_pass(Session& session, std::span<const Frame> frames, const Capture& capture) {
-  for (const Frame& frame : frames)
-    session.visit(frame, Session::Visit::first, capture.path.c_str());
+bool any_shows(const Lines& lines, const std::string& field) {
+  return std::ranges::any_of(
+      lines, [&](const std::string& line) { return line.find(field + "=") != line.npos; });
 }
 
 }  // namespace
 
-TEST_CASE("the plugin analyses ahead, and shows only what was known at each frame") {
-  const Capture capture{
-      one_after_another({plain_tcp(120), recorded("loss-storm.sender"), plain_tcp(20),
-                         recorded("siw-crc-reorder.receiver"), recorded("rnr.sender")})};
-  check_as_from_a_pipe(capture.frames, capture);
+TEST_CASE(
+    "the plugin shows the same with the file as without it, when the file has nothing to add") {
+  const Capture capture{one_after_another(
+      {plain_tcp(20), recorded("loss-single.sender"), recorded("siw-crc-reorder.receiver")})};
+  const Lines without_file = all_shown(capture.frames, "");
+  CHECK(any_shows(without_file, "rdma.finding"));
+  CHECK(all_shown(capture.frames, capture.path) == without_file);
+}
 
-  const Capture short_one{recorded("rnr.sender")};
-  const auto is_rdma = [](const Frame& frame) { return decode(frame).kind == PacketKind::rdma; };
-  const auto first = std::ranges::find_if(short_one.frames, is_rdma);
+TEST_CASE("the plugin shows links to later frames only in the second pass") {
+  Trace trace;
+  std::string link;
+  SUBCASE("to an ACK") {
+    trace = recorded("rc-send.sender");
+    link = "rdma.analysis.acked_in";
+  }
+  SUBCASE("to a management response") {
+    trace = records_of("subnet/captures/13-renumbered.pcap.gz");
+    trace.resize(300);
+    link = "rdma.mad.response_in";
+  }
+  const Capture capture{trace};
   Session session{{}, true};
-  first_pass(session, {short_one.frames.begin(), first + 1}, short_one);
-  CHECK(session.note_of(std::find_if(first + 1, short_one.frames.end(), is_rdma)->number).stream !=
-        no_stream);
+  session.set_path(capture.path);
+  CHECK_FALSE(any_shows(first_pass(session, capture.frames), link));
+  session.conclude_if_relevant();
+  CHECK(any_shows(pass_over(session, capture.frames, Session::Visit::again), link));
 }
 
-TEST_CASE("the plugin goes on from one run of frames to the next") {
-  Trace trace;
-  const Envelope out;
-  for (std::uint32_t psn = 0; psn < 2500; ++psn) {
-    // The first few are large, so that the file is read in several batches.
-    const std::uint32_t size = psn < 300 ? 1024 : 4;
-    trace.push_back(
-        {.bytes = build_frame(out, {.opcode = op::send_only, .psn = psn, .size = size})});
-    if (psn % 2 != 0)
-      trace.push_back({.bytes = build_frame(out.reversed(), {.opcode = op::ack, .psn = psn})});
-  }
-  for (Nanos time = second; Record & record : trace) record.time = time += microsecond;
-  const Capture capture{trace};
-  Frames frames = capture.frames;
-  SUBCASE("to the end") {}
-  SUBCASE("until Wireshark stops") { frames.resize(3500); }
-  check_as_from_a_pipe(frames, capture);
+TEST_CASE("the plugin analyses the frames that Wireshark gives it, and not the file's") {
+  Capture capture{recorded("loss-single.sender")};
+  std::size_t count = capture.frames.size();
+  SUBCASE("Wireshark stops early") { count = 70; }
+  SUBCASE("another file has taken the name") { write_pcap(capture.path, plain_tcp(5)); }
+  Session session{{}, true};
+  session.set_path(capture.path);
+  first_pass(session, std::span{capture.frames}.first(count));
+  SUBCASE("the file is deleted") { std::filesystem::remove(capture.path); }
+  session.conclude();
+
+  capture.trace.resize(count);
+  const CaptureReport expected = analyze(capture.trace);
+  CHECK(session.report()->totals.frames == count);
+  CHECK(session.report()->totals.rdma_packets == expected.totals.rdma_packets);
+  CHECK(rules_fired(*session.report()) == rules_fired(expected));
 }
 
-TEST_CASE("the plugin shows a management request before it knows of the response") {
-  Trace trace = records_of("subnet/captures/13-renumbered.pcap.gz");
-  trace.resize(300);
-  const Capture capture{trace};
-  check_as_from_a_pipe(capture.frames, capture);
-}
-
-TEST_CASE("the plugin finds iWARP that was joined midway on the same frame as the engine") {
-  const Capture capture{one_after_another({plain_tcp(50), recorded("siw-crc-midstream.sender")})};
-  check_as_from_a_pipe(capture.frames, capture);
-}
-
-TEST_CASE("the plugin shows no MPA reply before the segment that it waited for") {
-  IwarpTalk talk;
-  talk.send_bytes(0, mpa_request(mpa_flag::crc));
-  const Buffer reply = mpa_reply(mpa_flag::crc, letters(20));
-  const IwarpTalk::Sent head = talk.prepare(1, {reply.begin(), reply.end() - 10});
-  talk.record(talk.prepare(1, {reply.end() - 10, reply.end()}));
-  talk.record(head);
-  talk.send(0, ddp_send(1));
-  const Capture capture{talk.trace};
-  check_as_from_a_pipe(capture.frames, capture);
-}
-
-TEST_CASE("the plugin follows Wireshark where its frames are not the file's") {
-  const Capture capture{
-      one_after_another({plain_tcp(10), recorded("loss-single.sender"), plain_tcp(3)})};
-  Frames frames = capture.frames;
-  SUBCASE("it stops early") { frames.resize(70); }
-  SUBCASE("it stops before any RDMA") { frames.resize(15); }
-  SUBCASE("the first frame is ignored") { frames.erase(frames.begin()); }
-  SUBCASE("the first RDMA is ignored") { frames.erase(frames.begin() + 15, frames.begin() + 50); }
-  SUBCASE("all RDMA is ignored") { frames.erase(frames.begin() + 15, frames.end() - 5); }
-  SUBCASE("a later frame is ignored") { frames.erase(frames.begin() + 60); }
-  SUBCASE("later frames are shifted in time") {
-    for (Frame& frame : std::span{frames}.subspan(60)) frame.time += second;
-  }
-  SUBCASE("another file has taken its name") {
-    Trace other = capture.trace;
-    for (Record& record : other) record.bytes[30] ^= 1;
-    write_pcap(capture.path, other);
-  }
-  check_as_from_a_pipe(frames, capture);
-}
-
-TEST_CASE("Decode As holds for frames that the plugin had read ahead") {
-  Trace trace;
-  for (std::uint32_t psn = 0; psn < 30; ++psn) {
-    const auto port = static_cast<std::uint16_t>(psn < 3 ? 53 : 5000 + psn / 10);
-    Buffer bytes =
-        build_frame({.dst_port = port}, {.opcode = op::send_only, .psn = psn, .size = 8});
-    // With a right ICRC it would be known by its content.
-    bytes.back() ^= 1;
-    trace.push_back({.time = second + psn * microsecond, .bytes = bytes});
-  }
-  const Capture capture{trace};
-  const std::map<FrameNumber, std::uint16_t> ports{{4, 5000}, {11, 5001}, {21, 5002}};
-  CHECK(all_shown(capture.frames, capture.path.c_str(), ports).size() >= 2 * 27);
-  check_as_from_a_pipe(capture.frames, capture, ports);
-}
-
-TEST_CASE("the plugin keeps up with a file that is still being written") {
-  const Capture capture{one_after_another({plain_tcp(10), recorded("loss-single.sender")})};
+TEST_CASE("the plugin finds no damage in a file that was still being written") {
+  const Capture capture{recorded("loss-single.sender")};
   const std::string growing = capture.folder / "growing.pcap";
-  std::ifstream whole{capture.path, std::ios::binary};
-  std::ofstream out{growing, std::ios::binary};
+  std::filesystem::copy_file(capture.path, growing);
+  // The file's header, the first record, and half of the second record's header.
+  std::filesystem::resize_file(growing, 24 + 16 + capture.frames[0].captured_length + 8);
   Session session{{}, true};
-  Lines lines;
-  const auto grow_by = [&](std::streamsize size) {
-    std::string piece(size, '\0');
-    out.write(piece.data(), whole.read(piece.data(), size).gcount()).flush();
-  };
-  // The file's header, and enough that it always ends inside a record.
-  grow_by(24 + 20);
-  for (const Frame& frame : capture.frames) {
-    grow_by(16 + frame.captured_length);
-    show(session, frame, Session::Visit::first, growing.c_str(), lines);
-  }
-  REQUIRE(lines.size() > 100);
-  Lines from_pipe = all_shown(capture.frames, nullptr);
-  from_pipe.resize(lines.size());
-  CHECK(lines == from_pipe);
+  session.set_path(growing);
+  first_pass(session, capture.frames);
+  std::filesystem::copy_file(capture.path, growing,
+                             std::filesystem::copy_options::overwrite_existing);
+  session.conclude();
+  CHECK(rules_fired(*session.report()) == rules_fired(analyze(capture.trace)));
 }
 
-TEST_CASE("the plugin analyses an unrelated capture only when its report is asked for") {
+TEST_CASE("the plugin judges an unrelated capture only when its report is asked for") {
   const Capture capture{plain_tcp(100)};
   Session session{{}, true};
-  first_pass(session, capture.frames, capture);
-  session.conclude_if_ours(capture.path.c_str());
+  first_pass(session, capture.frames);
+  session.conclude_if_relevant();
   CHECK(session.report() == nullptr);
-  session.conclude(capture.path.c_str());
+  session.conclude();
   CHECK(finding_of(*session.report(), "no-rdma-traffic").summary.ends_with("200 frames: 200 TCP."));
 }
 
@@ -244,20 +180,21 @@ TEST_CASE("the plugin goes on past damage that stops its own reader and not Wire
   trace.insert(trace.begin() + 5, Record{});
   const Capture capture{trace};
   Session session{{}, true};
-  first_pass(session, capture.frames, capture);
-  session.conclude(capture.path.c_str());
+  session.set_path(capture.path);
+  first_pass(session, capture.frames);
+  session.conclude();
   CHECK(rules_fired(*session.report()).contains("capture-damaged"));
   CHECK(session.report()->totals.rdma_packets == facts_of(trace).totals.rdma_packets);
 }
 
-TEST_CASE("the plugin says so if the file is gone when it has to be read again") {
-  const Capture capture{recorded("loss-single.sender")};
-  Session session{{}, true};
-  first_pass(session, std::span{capture.frames}.first(50), capture);
-  std::filesystem::remove(capture.path);
-  CHECK_THROWS_WITH_AS(session.conclude(capture.path.c_str()),
-                       (capture.path + " was moved or changed while it was being read").c_str(),
-                       InputError);
+TEST_CASE("a record number may pass 32 bits under a read filter, though a shown number does not") {
+  constexpr FrameNumber last_shown = 0xffff'ffff;
+  plugin::FrameNumbers numbers;
+  CHECK(numbers.admit(last_shown) == last_shown);
+  CHECK(numbers.admit(last_shown) == last_shown + 1);
+  CHECK(numbers.record_of(last_shown) == last_shown + 1);
+  CHECK(numbers.shown_as(last_shown + 1) == last_shown);
+  CHECK(numbers.shown_as(last_shown) == 0);
 }
 
 }  // namespace rdmascope::test

@@ -99,7 +99,6 @@ TEST_CASE("every wrapper yields the inner packet, and no cut makes it malformed"
     CHECK(packet.dma_length == 4096);
     CHECK(packet.icrc == CrcStatus::good);
 
-    const Engine engine;
     FieldList fields;
     for (std::size_t length = 0; length < icrc_offset(packet) + icrc_size; ++length) {
       Record cut = whole;
@@ -108,7 +107,7 @@ TEST_CASE("every wrapper yields the inner packet, and no cut makes it malformed"
       REQUIRE(part.defect == Defect::none);
       REQUIRE(part.icrc == CrcStatus::unverified);
       REQUIRE((part.kind != PacketKind::rdma || part.payload_length == 256));
-      describe(part, {engine, FindingIndex{}}, fields);
+      describe(part, {}, fields);
       for (const FieldValue& value : fields.values())
         REQUIRE(value.extent.offset + value.extent.length <= length);
     }

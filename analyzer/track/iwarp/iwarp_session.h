@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "model/iwarp_facts.h"
-#include "track/iwarp/iwarp_log.h"
+#include "model/iwarp_log.h"
 #include "track/iwarp/protocol_checks.h"
 #include "track/iwarp/recent.h"
 #include "track/ledger.h"

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "model/iwarp_facts.h"
-#include "track/iwarp/iwarp_log.h"
+#include "model/iwarp_log.h"
 #include "track/iwarp/port_filter.h"
 #include "track/iwarp/tcp_screen.h"
 #include "track/ledger.h"

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "track/iwarp/iwarp_log.h"
+#include "model/iwarp_log.h"
 #include "track/iwarp/piece.h"
 
 namespace rdmascope {

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include "model/subnet/mad_note.h"
 #include "model/subnet/subnet_facts.h"
 #include "track/ledger.h"
 #include "wire/infiniband/bth.h"
@@ -13,14 +14,6 @@
 namespace rdmascope {
 
 class ManagementReader;
-
-/// The other half of a management transaction.
-struct MadNote {
-  FrameNumber other = 0;
-  /// Of a response.
-  Nanos delay = 0;
-  std::uint32_t responder = ~0U;
-};
 
 class SubnetTracker {
  public:

@@ -28,6 +28,7 @@
 #include "report/subnet/subnet_tables.h"
 #include "report/text/text_report.h"
 #include "rules/judge.h"
+#include "run/hindsight_on.h"
 #include "support/iwarp_builder.h"
 #include "wire/decode.h"
 
@@ -71,7 +72,7 @@ Facts describe_script(const Script& script) {
   for (const Scene& scene : script) {
     const Packet& packet = packets.emplace_back(decode_scene(scene, packets.size() + 1));
     engine.feed(packet);
-    describe(packet, {engine, {}}, list);
+    describe(packet, hindsight_on(packet, engine, {}), list);
     check_fields(list, packet);
   }
   Facts facts = engine.finish();
@@ -79,7 +80,7 @@ Facts describe_script(const Script& script) {
   const FindingIndex findings{diagnosis.findings};
   std::string lines;
   for (const Packet& packet : packets) {
-    describe(packet, {engine, findings}, list);
+    describe(packet, hindsight_on(packet, engine, findings), list);
     check_fields(list, packet);
     append_json_line(packet.frame, list, lines);
   }

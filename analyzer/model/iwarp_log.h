@@ -30,7 +30,7 @@ struct StartupNote {
 ///
 /// An FPDU that waited behind a hole is decoded after its own frame has passed. Until close() it
 /// shows on the frame that released it, so that a single pass loses none, and a late start-up frame
-/// does not show. What a frame shows is thus the same however far the engine has gone past it.
+/// does not show.
 class IwarpLog {
  public:
   /// In the order of their frames.

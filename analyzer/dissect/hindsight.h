@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "model/finding.h"
+#include "model/frame_log.h"
+#include "model/iwarp_log.h"
+#include "model/subnet/mad_note.h"
+
+namespace rdmascope {
+
+/// Finds the findings that cite a frame.
+class FindingIndex {
+ public:
+  using Entry = std::pair<FrameNumber, const Finding*>;
+
+  FindingIndex() = default;
+  /// `findings` must outlive the index.
+  explicit FindingIndex(std::span<const Finding> findings);
+  std::span<const Entry> citing(FrameNumber frame) const;
+
+ private:
+  std::vector<Entry> entries_;
+};
+
+/// What is known of one frame beyond its own bytes. By default that is nothing.
+struct Hindsight {
+  FrameNote note;
+  /// iWARP headers are read from here, since they may span several TCP segments. May be null.
+  const IwarpLog* iwarp = nullptr;
+  /// Null unless the frame is a management request or response whose other half was seen.
+  const MadNote* mad = nullptr;
+  /// The description of the node that answered that request, if it is known.
+  std::string responder;
+  /// The speed of the frame's link in bits a second, or 0 if it is unknown.
+  std::uint64_t link_speed = 0;
+  std::span<const FindingIndex::Entry> findings;
+};
+
+}  // namespace rdmascope
