@@ -7,9 +7,6 @@
 
 #include "capture_options.h"
 #include "command.h"
-#include "report/ci/baseline.h"
-#include "report/ci/coverage.h"
-#include "report/ci/expectations.h"
 #include "report/html/html_report.h"
 #include "report/json/json_report.h"
 #include "report/json/report_reader.h"
@@ -17,6 +14,8 @@
 #include "report/markdown/markdown_report.h"
 #include "report/markdown/markup.h"
 #include "report/text/text_report.h"
+#include "rules/ci/coverage.h"
+#include "rules/ci/gates.h"
 #include "terminal.h"
 
 namespace rdmascope {
@@ -169,20 +168,13 @@ TextStyle ReportOutputs::style_for(const OutputFile& file) const {
   return style;
 }
 
-void ReportOutputs::apply_gates(Report& report) const {
+void ReportOutputs::gate(Report& report) const {
   const Policy& policy = site_policy(arguments_);
   for (const auto& [rule, settings] : policy.rules) {
     if (settings.severity == Severity::off) report.rules_off.insert(rule);
   }
   for (CaptureReport& capture : report.captures) {
-    if (!capture.error.empty()) continue;
-    if (baseline_) forget_comparison(capture);
-    check_expectations(policy, capture);
-    apply_waivers(policy, capture);
-    if (!baseline_) continue;
-    compare_with_baseline(*baseline_, policy, capture);
-    // A waiver may name `regression` too.
-    apply_waivers(policy, capture);
+    if (capture.error.empty()) apply_gates(policy, baseline_ ? &*baseline_ : nullptr, capture);
   }
   const bool covers_baseline = baseline_ && !is_spot_check(arguments_, report);
   const auto missing = note_missing_captures(covers_baseline ? &*baseline_ : nullptr, report);
@@ -190,7 +182,7 @@ void ReportOutputs::apply_gates(Report& report) const {
 }
 
 int ReportOutputs::write(Report report) {
-  apply_gates(report);
+  gate(report);
   report.fail_on = parse_severity(arguments_.text("fail-on", "error")).value_or(Severity::off);
   const auto render = [&](Output& output) {
     writers_.at(output.format)(report, style_for(output.file), output.file.stream());

@@ -7,9 +7,9 @@
 #include <optional>
 #include <string>
 
+#include "model/report.h"
 #include "options/arguments.h"
 #include "output_file.h"
-#include "report/report.h"
 #include "report/text/layout.h"
 
 namespace rdmascope {
@@ -41,7 +41,7 @@ class ReportOutputs {
   };
 
   void add(std::string format, const std::string& path, const std::vector<std::string>& inputs);
-  void apply_gates(Report& report) const;
+  void gate(Report& report) const;
   TextStyle style_for(const OutputFile& file) const;
 
   const Arguments& arguments_;

@@ -6,7 +6,6 @@
 #include <array>
 #include <cstdint>
 #include <map>
-#include <string>
 #include <utility>
 #include <vector>
 
@@ -24,6 +23,19 @@ struct BadCrcs {
   std::uint32_t repairs_found = 0;
   std::uint16_t original_port = 0;
   std::vector<StreamId> streams;
+};
+
+struct IcmpError {
+  enum class Kind : std::uint8_t {
+    too_big,
+    time_exceeded,
+    port_unreachable,
+    prohibited,
+    unreachable
+  };
+  Kind kind = Kind::unreachable;
+  Address reporter;
+  Moment moment;
 };
 
 struct Census {
@@ -45,7 +57,7 @@ struct Census {
   /// When one host last sent another some IP other than RoCE.
   absl::flat_hash_map<HostPair, Moment> other_traffic;
   /// ICMP errors about RoCE packets, by the packet's sender and receiver.
-  std::map<HostPair, std::pair<std::string, Moment>> icmp_errors;
+  std::map<HostPair, IcmpError> icmp_errors;
 
   std::uint64_t count(PacketKind kind) const { return kinds[static_cast<int>(kind)]; }
 };

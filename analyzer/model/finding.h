@@ -3,10 +3,12 @@
 #include <nlohmann/json.hpp>
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "model/host_names.h"
 #include "model/observation.h"
 #include "model/severity.h"
 #include "model/sightings.h"
@@ -24,10 +26,24 @@ struct Counter {
 
 enum class Confidence : std::uint8_t { high, medium };
 
+/// A measure that broke a bound of the policy: a budget if it is above it, else a requirement.
+struct Breach {
+  double value = 0;
+  double limit = 0;
+};
+
 /// Text in a finding is plain and already printable(); each format escapes it.
 struct Finding {
   std::uint32_t id = 0;
   std::string rule;
+  /// The same for the same incident in another window or run. It is made from the rule, `hosts`,
+  /// `priority` and `variant`.
+  std::string key;
+  /// Tells apart the findings that one rule can raise for the same hosts: a NAK code, a port. It
+  /// must not depend on rank, frame numbers, times or display names.
+  std::string variant;
+  /// False where `hosts` are only those that happened to suffer, and so stay out of the key.
+  bool hosts_identify = true;
   /// A rule may leave this off, which stands for its default.
   Severity severity = Severity::off;
   /// Who: "192.0.2.1 → 192.0.2.2  QP 0x000012". Empty for the capture as a whole.
@@ -49,9 +65,18 @@ struct Finding {
   /// Selects the evidence, `frames` among it. Left empty, it is made from the streams and span.
   std::string filter;
   Nanos time_lost = 0;
+  /// For the reader of the report. No code reads it back.
   Json evidence = Json::object();
   std::vector<std::uint32_t> caused_by;
+  std::optional<Breach> breach;
+  /// It stands for the many lesser findings of its rule.
+  bool folded = false;
 
+  /// For an incident that is known by a device or a setting, whichever hosts it affects.
+  void identify_by(std::string identity) {
+    variant = std::move(identity);
+    hosts_identify = false;
+  }
   void cite(Moment moment) {
     span.include(moment);
     if (moment.frame != 0) frames.push_back(moment.frame);
@@ -67,12 +92,31 @@ struct Inconclusive {
   std::string rule;
   /// Why, and how to capture better.
   std::string reason;
+  /// A limit left the rule's facts incomplete.
+  bool capped = false;
 };
+
+/// A line of the deployment checklist.
+struct Check {
+  enum class Result { pass, fail, cannot_tell };
+  std::string id;
+  std::string title;
+  Result result = Result::cannot_tell;
+  std::string reason;
+};
+
+/// By Check::Result.
+inline constexpr std::string_view check_result_names[] = {"pass", "fail", "cannot-tell"};
 
 struct Diagnosis {
   /// Roots before their symptoms; otherwise by severity and time lost. Ids are indexes.
   std::vector<Finding> findings;
   std::vector<Inconclusive> inconclusive;
+  /// By rule, its evidence that what it checks is in order.
+  std::map<std::string, std::string, std::less<>> confirmations;
+  std::vector<Check> checklist;
+  /// As the findings call the hosts.
+  HostNames names;
 };
 
 }  // namespace rdmascope

@@ -5,7 +5,6 @@
 
 #include "rules/fabric/traffic.h"
 #include "rules/fabric/wording.h"
-#include "rules/judge.h"
 
 namespace rdmascope {
 namespace {
@@ -23,24 +22,24 @@ struct SeenClasses {
 
 SeenClasses seen_classes(const Facts& facts, const Policy& given) {
   SeenClasses seen;
-  Lanes control;
+  TrafficList control;
   for_each_conversation(facts, given, [&](const Conversation& hosts) {
     control.insert(control.end(), hosts.acks.begin(), hosts.acks.end());
-    for (const ClassTraffic* lane : hosts.cnps) {
-      if (lane->marking.dscp) seen.cnp_dscp.insert(*lane->marking.dscp);
+    for (const ClassTraffic* traffic : hosts.cnps) {
+      if (traffic->marking.dscp) seen.cnp_dscp.insert(*traffic->marking.dscp);
     }
-    for (const ClassTraffic* lane : hosts.data) {
-      if (hosts.is_light(*lane)) {
-        control.push_back(lane);
+    for (const ClassTraffic* traffic : hosts.data) {
+      if (hosts.is_light(*traffic)) {
+        control.push_back(traffic);
         continue;
       }
-      if (lane->marking.dscp) seen.data_dscp.insert(*lane->marking.dscp);
-      if (lane->marking.pcp) seen.tags.insert(*lane->marking.pcp);
-      if (lane->is_roce()) seen.priorities.insert(lane->priority.value);
+      if (traffic->marking.dscp) seen.data_dscp.insert(*traffic->marking.dscp);
+      if (traffic->marking.pcp) seen.tags.insert(*traffic->marking.pcp);
+      if (traffic->is_roce()) seen.priorities.insert(traffic->priority.value);
     }
   });
-  for (const ClassTraffic* lane : control) {
-    const ClassMarking& marking = lane->marking;
+  for (const ClassTraffic* traffic : control) {
+    const ClassMarking& marking = traffic->marking;
     if (marking.dscp && !seen.data_dscp.contains(*marking.dscp)) {
       seen.control_dscp.insert(*marking.dscp);
     } else if (marking.pcp) {
@@ -116,14 +115,15 @@ void draft_priorities(const SeenClasses& seen, const Facts& facts, Draft& draft)
 
 }  // namespace
 
-std::string draft_policy(const std::string& path, const Facts& facts, const Policy& given) {
+std::string draft_policy(const std::string& path, const Facts& facts, const Diagnosis& diagnosis,
+                         const Policy& given) {
   constexpr std::size_t most_hosts = 8;
   const SeenClasses seen = seen_classes(facts, given);
   Draft draft;
   draft.line(fmt::format("# An rdmascope policy drawn from {}.", printable(path)));
   draft.line("# Check each value against your design, then pass the file with --policy.");
   std::set<std::string> faults;
-  for (const Finding& finding : judge(facts, given).findings) {
+  for (const Finding& finding : diagnosis.findings) {
     if (finding.severity > Severity::note) faults.insert(finding.rule);
   }
   if (!faults.empty()) {
@@ -144,7 +144,7 @@ std::string draft_policy(const std::string& path, const Facts& facts, const Poli
                 "or \"none\" for PFC alone");
 
   draft.line("\n[hosts]");
-  const HostNames names = host_names(facts, given);
+  const HostNames& names = diagnosis.names;
   std::size_t listed_hosts = 0;
   for (const Address& host : seen.hosts) {
     if (++listed_hosts > most_hosts) break;

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/text.h"
+#include "rules/rule.h"
 
 namespace rdmascope {
 namespace {
@@ -53,7 +54,7 @@ Ranking rank_trouble(const Report& report) {
     const CaptureReport& capture = report.captures[index];
     const std::vector<Nanos> costs = cost_by_root(capture);
     for (const Finding& finding : capture.findings) {
-      if (!capture.fails(finding, Severity::warning) || finding.rule == "regression") continue;
+      if (!capture.fails(finding, Severity::warning) || only_restates(finding)) continue;
       const std::string& root_rule = root_of(capture, finding).rule;
       RankedCause& cause = causes[root_rule];
       cause.rule = root_rule;

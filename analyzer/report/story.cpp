@@ -6,6 +6,7 @@
 #include <map>
 
 #include "base/text.h"
+#include "rules/rule.h"
 
 namespace rdmascope {
 namespace {
@@ -30,7 +31,7 @@ std::vector<std::vector<std::string>> symptoms_by_step(const std::vector<Finding
     for (const Finding& finding : findings) {
       const bool follows = std::any_of(finding.caused_by.begin(), finding.caused_by.end(),
                                        [&](std::uint32_t id) { return before[id]; });
-      if (before[finding.id] || !follows || finding.rule == "regression") continue;
+      if (before[finding.id] || !follows || only_restates(finding)) continue;
       reached[finding.id] = grew = true;
       if (std::find(named.begin(), named.end(), finding.rule) != named.end()) continue;
       named.push_back(finding.rule);
@@ -96,7 +97,8 @@ std::string verdict(const CaptureReport& capture) {
   }
   std::string text = listed(counts);
   if (worst_severity(capture) < Severity::warning) {
-    text = fmt::format("No {}fault found{}{}", capture.excused.empty() ? "" : "new ",
+    text = fmt::format("No {}fault found{}{}{}", capture.excused.empty() ? "" : "new ",
+                       capture.capped_check() != nullptr ? ", but a limit left checks undone" : "",
                        text.empty() ? "" : "; ", text);
   }
   if (!capture.excused.empty()) text += "; " + counted(capture.excused.size(), "accepted finding");

@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "report/story.h"
+#include "rules/rule.h"
 
 namespace rdmascope {
 namespace {
@@ -165,7 +166,7 @@ Table incident_table(const CaptureReport& capture) {
   std::vector<std::pair<Moment, std::string>> events{{capture.span.first, "The capture starts."}};
   std::size_t told = 0;
   for (const Finding& finding : capture.findings) {
-    const bool minor = finding.severity == Severity::note || finding.rule == "regression";
+    const bool minor = finding.severity == Severity::note || only_restates(finding);
     if (finding.span.empty() || minor || told++ >= most_findings) continue;
     const std::string name = fmt::format("{} (finding {})", finding.rule, finding.id);
     const std::string subject = finding.subject.empty() ? "." : ": " + finding.subject;

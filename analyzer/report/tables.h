@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "report/report.h"
+#include "model/report.h"
 
 namespace rdmascope {
 

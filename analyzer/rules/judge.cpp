@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "rules/causes.h"
+#include "rules/checklist.h"
+#include "rules/keys.h"
 #include "rules/rule.h"
 
 namespace rdmascope {
@@ -14,8 +16,7 @@ constexpr std::size_t most_streams_in_filter = 32;
 bool worse(const Finding& a, const Finding& b) {
   // What was folded is less than any finding that was kept, though its time adds up to more.
   const auto rank = [](const Finding& each) {
-    return std::tuple{each.severity,
-                      each.evidence.contains("folded_findings") ? 0 : each.time_lost};
+    return std::tuple{each.severity, each.folded ? 0 : each.time_lost};
   };
   return rank(a) > rank(b);
 }
@@ -43,6 +44,8 @@ void fold_excess(std::vector<Finding>& findings, std::size_t first) {
                               counted(count, "more finding"), kept->subject, kept->summary);
   kept->subject = counted(count, "other case");
   kept->evidence["folded_findings"] = count;
+  kept->folded = true;
+  kept->key = kept->rule + "/others";
   kept->filter.clear();
   findings.erase(kept + 1, findings.end());
 }
@@ -77,6 +80,22 @@ void tidy(Finding& finding, const Facts& facts) {
   if (finding.filter.empty()) finding.filter = filter_for(finding, facts);
 }
 
+/// Why a limit keeps `rule` from judging the whole capture; empty if none does.
+std::string why_capped(const Rule& rule, const Facts& facts) {
+  for (const ReadProblem& problem : facts.capture.problems) {
+    if (problem.kind == ReadProblem::Kind::limit && is_blinded(rule, topic::all, facts))
+      return "Part of the capture was not read, and a fault there would go unseen.";
+  }
+  for (const LimitReached& reached : facts.limits) {
+    const Limit& limit = *reached.limit;
+    if (!is_blinded(rule, limit.blinds, facts)) continue;
+    return fmt::format(
+        "The limit of {} {} was reached at frame {}, so a fault may have gone unseen.",
+        grouped(limit.value), limit.what, reached.first.frame);
+  }
+  return {};
+}
+
 }  // namespace
 
 HostNames host_names(const Facts& facts, const Policy& policy) {
@@ -87,22 +106,23 @@ HostNames host_names(const Facts& facts, const Policy& policy) {
 }
 
 Diagnosis judge(const Facts& facts, const Policy& policy) {
-  const HostNames names = host_names(facts, policy);
-  Diagnosis diagnosis;
+  Diagnosis diagnosis{.names = host_names(facts, policy)};
   std::vector<Finding>& findings = diagnosis.findings;
   for (const Rule* rule : all_rules()) {
     if (rule->check == nullptr || severity_under(policy, *rule) == Severity::off) continue;
     const std::size_t first = findings.size();
-    Verdicts verdicts{*rule, facts, policy, names, diagnosis};
+    if (std::string reason = why_capped(*rule, facts); !reason.empty())
+      diagnosis.inconclusive.push_back({std::string{rule->id}, std::move(reason), /*capped=*/true});
+    Verdicts verdicts{
+        *rule, policy, diagnosis.names, facts.streams, facts.census.span.first.time, diagnosis};
     rule->check(facts, policy, verdicts);
+    assign_keys(std::span{findings}.subspan(first));
     fold_excess(findings, first);
-  }
-  for (const Rule* rule : all_rules()) {
-    if (rule->amend != nullptr) rule->amend(facts, findings);
   }
   for (Finding& finding : findings) tidy(finding, facts);
   std::stable_sort(findings.begin(), findings.end(), worse);
   link_causes(findings, facts);
+  diagnosis.checklist = deployment_checklist(facts, policy, diagnosis);
   return diagnosis;
 }
 

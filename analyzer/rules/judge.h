@@ -2,7 +2,7 @@
 
 #include "model/facts.h"
 #include "model/finding.h"
-#include "rules/host_names.h"
+#include "model/host_names.h"
 #include "rules/policy/policy.h"
 
 namespace rdmascope {
@@ -11,7 +11,7 @@ namespace rdmascope {
 inline constexpr std::size_t most_findings_per_rule = 25;
 
 HostNames host_names(const Facts& facts, const Policy& policy);
-/// Runs every rule, links causes, and ranks and numbers the findings.
+/// Runs every rule, links causes, ranks and numbers the findings, and answers the checklist.
 Diagnosis judge(const Facts& facts, const Policy& policy);
 
 }  // namespace rdmascope

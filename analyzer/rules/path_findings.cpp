@@ -35,6 +35,7 @@ Finding finding_at(const Facts& facts, const Verdicts& out, const Crossing& cros
     if ((along || against) && (qps.empty() || used)) streams.push_back(stream.id);
   }
   Finding finding = out.about(crossing.src, crossing.dst);
+  finding.variant = fmt::format("segment={}", std::min(crossing.from, crossing.to));
   finding.streams = std::move(streams);
   finding.frames.assign(packets.frames.begin(), packets.frames.end());
   finding.frames.insert(finding.frames.end(), {packets.span.first.frame, packets.span.last.frame});

@@ -23,6 +23,17 @@ const Rule* find_rule(std::string_view id) {
   return nullptr;
 }
 
+bool only_restates(const Finding& finding) {
+  const Rule* rule = find_rule(finding.rule);
+  return rule != nullptr && rule->gate.restates;
+}
+
+bool is_blinded(const Rule& rule, Topics blinded, const Facts& facts) {
+  if (rule.check == nullptr || ((rule.reads & topic::path) != 0 && facts.path.points.empty()))
+    return false;
+  return (rule.reads & (blinded == topic::all ? blinded | topic::census : blinded)) != 0;
+}
+
 Severity severity_under(const Policy& policy, const Rule& rule, Severity asked) {
   if (asked == Severity::off) asked = rule.severity;
   const auto settings = policy.rules.find(rule.id);
@@ -58,12 +69,11 @@ double Verdicts::threshold(std::string_view name) const {
 }
 
 std::string Verdicts::when(const Span& span) const {
-  const Nanos start = facts_.census.span.first.time;
-  const double first = to_seconds(span.first.time - start);
+  const double first = to_seconds(span.first.time - start_);
   const int digits = span.duration() >= 10 * millisecond ? 3 : 6;
   if (span.duration() < microsecond) return fmt::format("at {:.6f} s", first);
   return fmt::format("between {:.{}f} s and {:.{}f} s", first, digits,
-                     to_seconds(span.last.time - start), digits);
+                     to_seconds(span.last.time - start_), digits);
 }
 
 Finding Verdicts::about(const Address& src, const Address& dst,
@@ -74,7 +84,7 @@ Finding Verdicts::about(const Address& src, const Address& dst,
   Finding finding;
   finding.subject = fmt::format("{} → {}", host(src), host(dst));
   if (streams.size() == 1) {
-    const Stream& stream = facts_.streams[streams[0]];
+    const Stream& stream = streams_[streams[0]];
     finding.subject += stream.transport == Transport::iwarp
                            ? fmt::format("  port {}", stream.dst_qp)
                            : fmt::format("  QP {:#08x}", stream.dst_qp);

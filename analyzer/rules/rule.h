@@ -10,18 +10,69 @@
 #include "base/text.h"
 #include "model/facts.h"
 #include "model/finding.h"
-#include "rules/host_names.h"
+#include "model/host_names.h"
 #include "rules/policy/policy.h"
 
 namespace rdmascope {
 
 class Verdicts;
+struct CaptureReport;
+struct Report;
 
 /// A number that `[rules.ID]` in a policy can change. Its name ends in its unit.
 struct Threshold {
   std::string_view name;
   double value;
   std::string_view meaning;
+};
+
+namespace topic {
+/// What is counted of every frame. Only a limit that blinds all topics leaves it incomplete.
+inline constexpr Topics census = Topics{1} << 31;
+}  // namespace topic
+
+/// A total that says how bad a rule's trouble is, for comparison with a baseline.
+struct Gauge {
+  std::string_view noun;
+  std::uint64_t Totals::*count;
+};
+
+/// What `extract` keeps of a finding's span, besides its own traffic and the pauses.
+enum class AlsoExtract : std::uint8_t { nothing, other_ip, every_frame };
+
+enum class CheckLine : std::uint8_t {
+  port_open,
+  lossless_priority,
+  ecn_marks,
+  cnps_return,
+  senders_react,
+  pfc_last_resort
+};
+
+/// How a rule's verdict bears on a line of the checklist.
+struct CheckRole {
+  enum Weight : std::uint8_t {
+    /// A warning or an error fails the line.
+    fails,
+    /// Even a note does.
+    fails_as_note,
+    /// A warning or an error counts only if the line's own evidence does not settle it.
+    suggests,
+  };
+  CheckLine line;
+  /// Of several rules that fail a line, the one with the lowest number is named.
+  int precedence = 0;
+  Weight weight = fails;
+};
+
+/// For a rule that judges a finished report, which may have been read back from a file.
+struct Gate {
+  /// `baseline` may be null.
+  void (*check)(CaptureReport&, const Report* baseline, const Policy&, Verdicts&) = nullptr;
+  /// Why the rule did not apply to this report; empty if it did.
+  std::string_view (*why_idle)(const CaptureReport&) = nullptr;
+  /// Its findings only point at others, so they come last and are no trouble of their own.
+  bool restates = false;
 };
 
 /// One file under catalog/ defines one of these, named as the file is. Its text feeds `explain`,
@@ -37,26 +88,46 @@ struct Rule {
   std::vector<Threshold> thresholds;
   /// Rules whose findings this one's can cause, where they share time, hosts and class.
   std::vector<std::string_view> explains;
-  /// Null for a rule that judges reports and not captures.
+  /// The rule is inconclusive once a limit blinds one of these. One that reads `topic::path` runs
+  /// only on a path.
+  Topics reads = topic::all & ~topic::path;
+  std::vector<Gauge> grows_with;
+  AlsoExtract also_extract = AlsoExtract::nothing;
+  std::vector<CheckRole> checklist;
+  /// A rule has either a check or a gate.
   void (*check)(const Facts&, const Policy&, Verdicts&) = nullptr;
-  /// Runs after every check, to add what this rule knows to the findings of others.
-  void (*amend)(const Facts&, std::vector<Finding>&) = nullptr;
+  Gate gate;
 };
 
 /// Sorted by id.
 std::span<const Rule* const> all_rules();
+/// Null for an id that this version lacks, as a stored report may hold.
 const Rule* find_rule(std::string_view id);
+/// See Gate::restates.
+bool only_restates(const Finding& finding);
+/// Whether a limit that blinds these topics leaves `rule` unable to judge these facts.
+bool is_blinded(const Rule& rule, Topics blinded, const Facts& facts);
 
 /// Takes one rule's verdicts, and helps it to word them. A rule that says nothing is clean.
 class Verdicts {
  public:
-  Verdicts(const Rule& rule, const Facts& facts, const Policy& policy, const HostNames& names,
-           Diagnosis& diagnosis)
-      : rule_{rule}, facts_{facts}, policy_{policy}, names_{names}, diagnosis_{diagnosis} {}
+  /// `start` is the time of the capture's first frame.
+  Verdicts(const Rule& rule, const Policy& policy, const HostNames& names, const Streams& streams,
+           Nanos start, Diagnosis& diagnosis)
+      : rule_{rule},
+        policy_{policy},
+        names_{names},
+        streams_{streams},
+        start_{start},
+        diagnosis_{diagnosis} {}
 
   void add(Finding finding);
   /// Only a rule's first reason is kept.
   void inconclusive(std::string reason);
+  /// Gives the checklist evidence that what the rule checks is in order. The first is kept.
+  void confirm(std::string evidence) {
+    diagnosis_.confirmations.emplace(rule_.id, std::move(evidence));
+  }
 
   /// The policy's value, or else the rule's.
   double threshold(std::string_view name) const;
@@ -69,9 +140,10 @@ class Verdicts {
 
  private:
   const Rule& rule_;
-  const Facts& facts_;
   const Policy& policy_;
   const HostNames& names_;
+  const Streams& streams_;
+  Nanos start_;
   Diagnosis& diagnosis_;
 };
 

@@ -120,6 +120,14 @@ Json port_json(const Topology& topology, PortRef ref) {
           {"port", ref.number}};
 }
 
+std::string port_key(const Topology& topology, PortRef ref) {
+  if (!ref) return {};
+  const auto& node = topology.node(ref.node);
+  return fmt::format("{},port={}",
+                     node.guid != 0 ? guid_text(node.guid) : fmt::format("lid={}", node.lid()),
+                     ref.number);
+}
+
 Json exit_json(std::uint8_t port) { return port == smp::lft::no_route ? Json() : Json(port); }
 
 Finding route_finding(const Topology& topology, const RouteFault& fault, Moment end) {
@@ -130,6 +138,7 @@ Finding route_finding(const Topology& topology, const RouteFault& fault, Moment 
   Finding finding;
   finding.subject = one_port ? topology.label(fault.owner.node) : lids_text(fault.lids);
   if (fault.lids.size() == 1) finding.hosts = {Address::lid(first)};
+  finding.variant = port_key(topology, fault.place);
   finding.frames = {fault.evidence, fault.ended.frame};
   finding.span.include(fault.found);
   finding.span.include(lasts ? end : fault.ended);

@@ -28,6 +28,8 @@ bool is_reroute(const TableUpdate& update);
 
 /// For `evidence`: the node's GUID, description and LID, and the port's number; null for none.
 Json port_json(const Topology& topology, PortRef ref);
+/// For Finding::variant: by GUID where that is known, since LIDs and names change.
+std::string port_key(const Topology& topology, PortRef ref);
 /// A port, or null for "no route".
 Json exit_json(std::uint8_t port);
 /// Fills in what `unreachable-lid` and `routing-loop` have in common.

@@ -11,7 +11,7 @@
 #include "base/error.h"
 #include "facts/timeline/timeline_recorder.h"
 #include "report/html/chart_data.h"
-#include "report/sections/sections.h"
+#include "run/diagnose.h"
 
 namespace rdmascope {
 namespace {
@@ -55,7 +55,7 @@ CaptureReport analyze_job(const CaptureJob& job, const RunOptions& options, RunH
     };
   }
   CaptureReport report =
-      make_report(job.path, gather_facts(*job.open(), options, hooks), options.policy);
+      diagnose(job.path, gather_facts(*job.open(), options, hooks), options.policy);
   if (recorder)
     report.timeline = std::make_shared<Timeline>(recorder->finish(streams_to_chart(report)));
   return report;

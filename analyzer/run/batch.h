@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "report/report.h"
+#include "model/report.h"
 #include "run/pipeline.h"
 
 namespace rdmascope {

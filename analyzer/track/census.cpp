@@ -1,10 +1,10 @@
 #include "track/census.h"
 
-#include <fmt/format.h>
 #include <netinet/in.h>
 
 #include <algorithm>
 #include <numeric>
+#include <optional>
 
 #include "wire/decode.h"
 #include "wire/infiniband/crc.h"
@@ -16,12 +16,13 @@ namespace {
 constexpr std::size_t most_remembered_pairs = 65'536;
 constexpr std::uint32_t most_repairs = 256;
 
-std::string_view icmp_error_name(bool ipv4, std::uint8_t type, std::uint8_t code) {
-  if (ipv4 ? type == 3 && code == 4 : type == 2) return "packet too big";
-  if (type == (ipv4 ? 11 : 3)) return "time exceeded";
-  if (type != (ipv4 ? 3 : 1)) return {};
-  if (code == (ipv4 ? 3 : 4)) return "port unreachable";
-  return code == (ipv4 ? 13 : 1) ? "administratively prohibited" : "destination unreachable";
+std::optional<IcmpError::Kind> icmp_error_kind(bool ipv4, std::uint8_t type, std::uint8_t code) {
+  using Kind = IcmpError::Kind;
+  if (ipv4 ? type == 3 && code == 4 : type == 2) return Kind::too_big;
+  if (type == (ipv4 ? 11 : 3)) return Kind::time_exceeded;
+  if (type != (ipv4 ? 3 : 1)) return std::nullopt;
+  if (code == (ipv4 ? 3 : 4)) return Kind::port_unreachable;
+  return code == (ipv4 ? 13 : 1) ? Kind::prohibited : Kind::unreachable;
 }
 
 }  // namespace
@@ -70,15 +71,13 @@ void CensusTaker::note_icmp(const Packet& packet) {
   constexpr std::uint32_t header_size = 8;
   const Bytes message = packet.from(packet.transport_at);
   if (message.size() <= header_size || census_.icmp_errors.size() >= most_remembered_pairs) return;
-  const std::string_view name =
-      icmp_error_name(packet.ip_protocol == IPPROTO_ICMP, message[0], message[1]);
-  if (name.empty()) return;
+  const auto kind = icmp_error_kind(packet.ip_protocol == IPPROTO_ICMP, message[0], message[1]);
+  if (!kind) return;
   const auto length = static_cast<std::uint32_t>(message.size() - header_size);
   const Packet quoted = decode(
       {.data = &message[header_size], .captured_length = length, .link_type = LinkType::raw_ip});
   if (quoted.carrier != Carrier::roce_v2) return;
-  census_.icmp_errors[{quoted.src, quoted.dst}] = {
-      fmt::format("ICMP \"{}\" from {}", name, packet.src.text()), packet.moment()};
+  census_.icmp_errors[{quoted.src, quoted.dst}] = {*kind, packet.src, packet.moment()};
 }
 
 void CensusTaker::note_faults(const Packet& packet, StreamId stream) {

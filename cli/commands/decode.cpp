@@ -61,8 +61,7 @@ extern const Command decode{
     .description =
         "Prints a line of JSON for each frame, under the field names of the Wireshark plugin. The "
         "verdicts are the final ones, as with tshark -2, so the capture is read twice and a pipe "
-        "is "
-        "first copied to $TMPDIR.",
+        "is first copied to $TMPDIR.",
     .options = {{"Output", {output_option()}}, capture_options()},
     .run = run_decode};
 }  // namespace commands

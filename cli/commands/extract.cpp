@@ -105,8 +105,7 @@ extern const Command extract{
         "Writes the evidence for a finding, or a whole stream, with its handshake and some frames "
         "before and after. With neither --finding nor --stream, it writes the evidence for every "
         "finding. Stock Wireshark opens the file and shows our comments. Ids are those that "
-        "analyze "
-        "gives with the same options.",
+        "analyze gives with the same options.",
     .options = {{"What to write",
                  {pcapng_output_option(),
                   {"finding", "ID", "A finding's id, or a rule's name for all of its findings."},

@@ -73,9 +73,8 @@ extern const Command merge{
     .summary = "Make one report from many, and rank hosts and causes",
     .description =
         "Joins JSON reports, in the order given, into one report of any format. A folder stands "
-        "for "
-        "the .json files beneath it. Findings are not judged again: of a policy, only the budgets, "
-        "required events and waivers apply.",
+        "for the .json files beneath it. Findings are not judged again: of a policy, only the "
+        "budgets, required events and waivers apply.",
     .options = {report_options(), {"Policy", {policy_option()}}},
     .run = run_merge};
 }  // namespace commands

@@ -8,8 +8,8 @@
 #include "facts/timeline/timeline_recorder.h"
 #include "progress.h"
 #include "report/html/chart_data.h"
-#include "report/sections/path_section.h"
 #include "report_outputs.h"
+#include "run/diagnose.h"
 #include "run/trace_path.h"
 #include "terminal.h"
 
@@ -66,7 +66,7 @@ CaptureReport report_on_path(const std::vector<PathInput>& inputs, const RunOpti
       };
     }
     CaptureReport report =
-        make_path_report(inputs[0].name, trace_path(inputs, options, hooks), options.policy);
+        diagnose(inputs[0].name, trace_path(inputs, options, hooks), options.policy);
     if (with_charts)
       report.timeline = std::make_shared<Timeline>(recorder.finish(streams_to_chart(report)));
     return report;

@@ -6,6 +6,7 @@
 #include "command.h"
 #include "output_file.h"
 #include "report/policy_draft.h"
+#include "rules/judge.h"
 
 namespace rdmascope {
 namespace {
@@ -23,7 +24,7 @@ int run_policy(const Arguments& arguments) {
       !dcbx) {
     throw InputError{printable(path) + ": holds no RDMA, PFC or DCBX to draw a policy from"};
   }
-  output.stream() << draft_policy(path, facts, options.policy);
+  output.stream() << draft_policy(path, facts, judge(facts, options.policy), options.policy);
   output.commit();
   return exit_clean;
 }

@@ -10,12 +10,12 @@
 #include "command.h"
 #include "options/node_names.h"
 #include "progress.h"
-#include "report/sections/sections.h"
 #include "report/subnet/subnet_dot.h"
 #include "report/subnet/subnet_json.h"
 #include "report/subnet/subnet_tables.h"
 #include "report/subnet/subnet_text.h"
 #include "report_outputs.h"
+#include "run/diagnose.h"
 #include "terminal.h"
 
 namespace rdmascope {
@@ -99,7 +99,7 @@ int run_subnet(const Arguments& arguments) {
   const SubnetView view = view_of(*model, start, arguments);
   if (!view.tables.empty()) warn_if_incomplete(path, facts);
 
-  CaptureReport capture = make_report(path, std::move(facts), options.policy);
+  CaptureReport capture = diagnose(path, std::move(facts), options.policy);
   capture.tables.insert(capture.tables.begin(), view.tables.begin(), view.tables.end());
   capture.streamed_details["subnet"] = [&](std::ostream& out) {
     Json extras = Json::object();
@@ -126,9 +126,8 @@ extern const Command subnet{
     .summary = "Rebuild an InfiniBand subnet's nodes, links and routes",
     .description =
         "Shows what ibnetdiscover, iblinkinfo, ibroute and ibtracert would have shown, from the "
-        "management packets in a capture. "
-        "The subnet manager's link shows the most. A NODE is a LID, a node GUID, a node "
-        "description or its first word.",
+        "management packets in a capture. The subnet manager's link shows the most. A NODE is a "
+        "LID, a node GUID, a node description or its first word.",
     .options = {{"What to show",
                  {{"at", "FRAME",
                    "The subnet as it stood after this frame; later frames are not read."},

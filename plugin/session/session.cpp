@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "report/sections/fabric_tables.h"
-#include "report/sections/sections.h"
+#include "run/diagnose.h"
 #include "run/hindsight_on.h"
 #include "session/anomalies.h"
 #include "wire/flow_control/dcbx.h"
@@ -96,7 +96,7 @@ void Session::conclude() {
   facts_.capture = file_.read_through(numbers_.last_record());
   const Policy& policy = options_.policy;
   pauses_ = pause_table(facts_, policy);
-  *report_ = make_report(file_.path(), std::move(facts_), policy);
+  *report_ = diagnose(file_.path(), std::move(facts_), policy);
   index_ = FindingIndex{report_->findings};
   described_ = false;
   return_free_memory();

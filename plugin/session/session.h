@@ -7,7 +7,7 @@
 #include <string>
 
 #include "dissect/describe.h"
-#include "report/report.h"
+#include "model/report.h"
 #include "run/pipeline.h"
 #include "session/file_facts.h"
 #include "session/frame_numbers.h"

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <functional>
 
-#include "report/ci/baseline.h"
+#include "rules/ci/gates.h"
 #include "rules/rule.h"
 #include "support/connection_simulator.h"
 #include "support/fabric/faults.h"
@@ -149,7 +149,8 @@ Trace symbol_errors_steady_for(Nanos duration) {
 Analysis against_baseline(int retries_before, int retries_now) {
   return [=](const Policy& policy) {
     CaptureReport now = analyze(retrying(1, retries_now), policy);
-    compare_with_baseline({{analyze(retrying(1, retries_before), policy)}}, policy, now);
+    const Report baseline{{analyze(retrying(1, retries_before), policy)}};
+    apply_gates(policy, &baseline, now);
     return now;
   };
 }

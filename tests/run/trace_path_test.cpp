@@ -5,7 +5,7 @@
 
 #include <random>
 
-#include "report/sections/path_section.h"
+#include "run/diagnose.h"
 #include "run/path_simulation.h"
 #include "support/paths.h"
 
@@ -37,7 +37,7 @@ Traced traced(const std::vector<Trace>& traces) {
     write_pcap(folder / name, trace);
     inputs.push_back({name, [path = folder / name] { return open_capture(path); }});
   }
-  return {make_path_report("A", trace_path(inputs, {}), {})};
+  return {diagnose("A", trace_path(inputs, {}), {})};
 }
 
 void shift_clock(Trace& trace, Nanos offset, double drift = 0) {

@@ -8,7 +8,7 @@
 #include <system_error>
 
 #include "report/json/json_report.h"
-#include "report/sections/sections.h"
+#include "run/diagnose.h"
 #include "run/pipeline.h"
 
 namespace rdmascope::test {
@@ -33,7 +33,7 @@ Facts facts_of(const Trace& trace, const Policy& policy) {
 }
 
 CaptureReport report_of(Facts facts, const Policy& policy) {
-  return make_report("trace", std::move(facts), policy);
+  return diagnose("trace", std::move(facts), policy);
 }
 
 std::string json_of(CaptureReport report) {
@@ -49,7 +49,7 @@ CaptureReport analyze(const Trace& trace, const Policy& policy) {
 }
 
 CaptureReport analyze_file(const std::string& path, const Policy& policy) {
-  return make_report(path, gather_facts(*open_capture(path), {.policy = policy}), policy);
+  return diagnose(path, gather_facts(*open_capture(path), {.policy = policy}), policy);
 }
 
 RuleIds rules_fired(const CaptureReport& report) {

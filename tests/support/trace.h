@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "model/facts.h"
-#include "report/report.h"
+#include "model/report.h"
 #include "rules/policy/policy.h"
 #include "support/packet_builder.h"
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "model/report.h"
 #include "model/timeline.h"
-#include "report/report.h"
 
 namespace rdmascope {
 

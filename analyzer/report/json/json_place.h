@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "report/report.h"
+#include "model/report.h"
 
 namespace rdmascope {
 

@@ -58,7 +58,7 @@ void write_entry(const CaptureReport& capture, std::ostream& out) {
   entry.list("findings", capture.findings,
              [&](const Finding& finding) { return finding_json(capture, finding); });
   entry.list("inconclusive", capture.inconclusive, [](const Inconclusive& check) {
-    return Json{{"rule", check.rule}, {"reason", check.reason}};
+    return Json{{"rule", check.rule}, {"reason", check.reason}, {"capped", check.capped}};
   });
   entry.list("checklist", capture.checklist, [](const Check& check) {
     return Json{{"id", check.id},
@@ -75,6 +75,9 @@ void write_entry(const CaptureReport& capture, std::ostream& out) {
   write_streams_json(capture.streams, span.first.time, entry.key("streams"));
   entry.list("tables", capture.tables, table_json);
   for (const auto& detail : capture.details.items()) entry.member(detail.key(), detail.value());
+  if (capture.expectations_checked) entry.member("expectations_checked", true);
+  if (capture.baseline_path) entry.member("baseline_path", *capture.baseline_path);
+  if (!capture.missing_captures.empty()) entry.member("missing_captures", capture.missing_captures);
   for (const auto& [key, write] : capture.streamed_details) write(entry.key(key));
 }
 
@@ -119,6 +122,7 @@ Json finding_json(const CaptureReport& capture, const Finding& finding) {
     return finding.span.empty() ? Json{} : Json(to_seconds(moment.time - capture.span.first.time));
   };
   Json json{{"id", finding.id},
+            {"key", finding.key},
             {"rule", finding.rule},
             {"severity", severity_name(finding.severity)},
             {"confidence", finding.confidence == Confidence::high ? "high" : "medium"},

@@ -3,7 +3,7 @@
 #include <ostream>
 #include <string>
 
-#include "report/report.h"
+#include "model/report.h"
 
 namespace rdmascope {
 

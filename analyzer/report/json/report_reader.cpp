@@ -13,6 +13,7 @@
 #include "report/json/json_place.h"
 #include "report/json/json_report.h"
 #include "report/json/stream_columns.h"
+#include "rules/keys.h"
 
 namespace rdmascope {
 namespace {
@@ -20,10 +21,27 @@ namespace {
 constexpr int most_json_depth = 32;
 
 /// Any other key of an entry is one of its details.
-constexpr std::string_view entry_keys[] = {
-    "path",        "source",       "error",     "start_time", "start_time_ns", "duration_s",
-    "first_frame", "last_frame",   "verdict",   "overview",   "all_clear",     "totals",
-    "findings",    "inconclusive", "checklist", "host_names", "streams",       "tables"};
+constexpr std::string_view entry_keys[] = {"path",
+                                           "source",
+                                           "error",
+                                           "start_time",
+                                           "start_time_ns",
+                                           "duration_s",
+                                           "first_frame",
+                                           "last_frame",
+                                           "verdict",
+                                           "overview",
+                                           "all_clear",
+                                           "totals",
+                                           "findings",
+                                           "inconclusive",
+                                           "checklist",
+                                           "host_names",
+                                           "streams",
+                                           "tables",
+                                           "expectations_checked",
+                                           "baseline_path",
+                                           "missing_captures"};
 
 template <std::unsigned_integral Number>
 void read_column(const JsonPlace& place, Number& number) {
@@ -74,12 +92,17 @@ std::vector<Id> read_ids(const JsonPlace& list, std::size_t count, std::string_v
   return ids;
 }
 
+double read_real(const JsonPlace& place) {
+  return place.json().is_number() ? place.json().get<double>() : 0;
+}
+
 void read_finding(const JsonPlace& place, std::size_t finding_count, CaptureReport& capture) {
   constexpr std::string_view confidences[] = {"high", "medium"};
   constexpr std::string_view excuses[] = {"waiver", "baseline"};
   check_id(place, capture.findings.size());
   Finding finding;
   finding.id = static_cast<std::uint32_t>(capture.findings.size());
+  finding.key = place["key"].text();
   finding.rule = place["rule"].required().text();
   finding.severity = static_cast<Severity>(
       1 + place["severity"].required().choice(std::span{severity_names}.subspan(1)));
@@ -103,7 +126,12 @@ void read_finding(const JsonPlace& place, std::size_t finding_count, CaptureRepo
                   {place["last_frame"].number<FrameNumber>(),
                    time_after(start, place["last_time_s"].seconds())}};
   finding.time_lost = place["time_lost_s"].seconds();
-  finding.evidence = place["evidence"].object();
+  const JsonPlace evidence = place["evidence"];
+  finding.evidence = evidence.object();
+  if (finding.evidence.contains("measure")) {
+    finding.variant = evidence["kind"].text() + "=" + evidence["measure"].text();
+    finding.breach = Breach{read_real(evidence["value"]), read_real(evidence["limit"])};
+  }
   if (const JsonPlace accepted = place["accepted"]; !accepted.absent()) {
     capture.excused[finding.id] = {static_cast<Excuse::Kind>(accepted["by"].choice(excuses)),
                                    accepted["reason"].text()};
@@ -116,7 +144,8 @@ void read_sections(const JsonPlace& entry, CaptureReport& capture) {
   capture.all_clear = entry["all_clear"].text();
   const JsonPlace inconclusive = entry["inconclusive"];
   for (const JsonPlace& check : inconclusive.items())
-    capture.inconclusive.push_back({check["rule"].text(), check["reason"].text()});
+    capture.inconclusive.push_back(
+        {check["rule"].text(), check["reason"].text(), check["capped"].flag()});
   const JsonPlace checklist = entry["checklist"];
   for (const JsonPlace& check : checklist.items()) {
     const auto result =
@@ -141,6 +170,23 @@ void read_sections(const JsonPlace& entry, CaptureReport& capture) {
     if (std::count(std::begin(entry_keys), std::end(entry_keys), member.key()) == 0) {
       capture.details[member.key()] = member.value();
     }
+  }
+}
+
+/// What the gates need in order to judge a report again.
+void read_gate_inputs(const JsonPlace& entry, CaptureReport& capture) {
+  capture.traces_path = !entry["trace"].absent();
+  capture.expectations_checked = entry["expectations_checked"].flag();
+  if (!entry["baseline_path"].absent()) capture.baseline_path = entry["baseline_path"].raw_text();
+  const JsonPlace missing = entry["missing_captures"];
+  for (const JsonPlace& path : missing.items()) capture.missing_captures.push_back(path.raw_text());
+  const JsonPlace pauses = entry["pauses"];
+  for (const JsonPlace& pause : pauses.items()) {
+    const bool measured = pause["paused_percent"].json().is_number() &&
+                          pause["longest_s"].json().is_number() &&
+                          pause["link_speed_source"].text() != "assumed";
+    capture.worst_pause.include(
+        {read_real(pause["paused_percent"]), read_real(pause["longest_s"]), measured});
   }
 }
 
@@ -173,7 +219,10 @@ CaptureReport read_entry(const JsonPlace& entry, Streams streams) {
   const JsonPlace findings = entry["findings"];
   for (const JsonPlace& finding : findings.required().items())
     read_finding(finding, findings.json().size(), capture);
+  // Reports of the first release have no keys.
+  assign_keys(capture.findings);
   read_sections(entry, capture);
+  read_gate_inputs(entry, capture);
   return capture;
 }
 

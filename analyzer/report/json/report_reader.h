@@ -4,7 +4,7 @@
 #include <istream>
 #include <string>
 
-#include "report/report.h"
+#include "model/report.h"
 
 namespace rdmascope {
 

@@ -2,12 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <set>
 
-#include "report/ci/coverage.h"
 #include "report/story.h"
 #include "report/text/text_report.h"
 #include "report/xml_text.h"
+#include "rules/ci/coverage.h"
 #include "rules/rule.h"
 
 namespace rdmascope {
@@ -49,12 +50,16 @@ std::string outcome_of(const Report& report, const CaptureReport& capture, const
                        severity_name(failing->severity), xml_escaped(failing->summary),
                        xml_escaped(story));
   }
-  if (!story.empty()) return fmt::format("<system-out>{}</system-out>", xml_escaped(story));
-
-  const std::string reason = why_unchecked(report, capture, rule);
-  if (reason.empty()) return "";
+  std::string output =
+      story.empty() ? "" : fmt::format("<system-out>{}</system-out>", xml_escaped(story));
+  // A rule that found something minor has still not passed, if a limit hid the rest from it.
+  const bool capped =
+      std::any_of(capture.inconclusive.begin(), capture.inconclusive.end(),
+                  [&](const Inconclusive& check) { return check.capped && check.rule == rule; });
+  const std::string reason = story.empty() || capped ? why_unchecked(report, capture, rule) : "";
+  if (reason.empty()) return output;
   ++tally.skipped;
-  return fmt::format(R"(<skipped message="{}"/>)", xml_escaped(reason));
+  return fmt::format(R"(<skipped message="{}"/>{})", xml_escaped(reason), output);
 }
 
 std::string cases_of(const Report& report, const CaptureReport& capture, CaseCounts& tally) {

@@ -2,7 +2,7 @@
 
 #include <ostream>
 
-#include "report/report.h"
+#include "model/report.h"
 
 namespace rdmascope {
 

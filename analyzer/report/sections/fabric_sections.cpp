@@ -1,4 +1,3 @@
-#include "report/sections/fabric_checklist.h"
 #include "report/sections/fabric_tables.h"
 #include "report/sections/sections.h"
 #include "rules/fabric/wording.h"
@@ -102,7 +101,10 @@ void add_fabric_details(const Facts& facts, Json& details) {
 }  // namespace
 
 void add_fabric_sections(const Facts& facts, const Policy& policy, CaptureReport& report) {
-  report.checklist = deployment_checklist(facts, policy, report);
+  for (const Pauses& each : facts.fabric.pauses) {
+    report.worst_pause.include({each.paused_percent, to_seconds(each.longest.duration()),
+                                each.speed.source != SpeedSource::assumed});
+  }
   const auto add = [&](Table table) {
     if (!table.rows.empty()) report.tables.push_back(std::move(table));
   };

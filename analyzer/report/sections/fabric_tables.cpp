@@ -51,17 +51,17 @@ std::string applications_cell(const std::vector<DcbxApplication>& applications) 
 
 std::vector<ClassUse> class_uses(const Facts& facts) {
   std::map<std::pair<bool, ClassMarking>, ClassUse> classes;
-  for (const ClassTraffic& lane : facts.fabric.lanes) {
-    const bool infiniband = lane.carrier == Carrier::infiniband;
+  for (const ClassTraffic& traffic : facts.fabric.lanes) {
+    const bool infiniband = traffic.carrier == Carrier::infiniband;
     ClassUse& use = classes
-                        .try_emplace({infiniband, lane.marking},
-                                     ClassUse{lane.marking, lane.priority, infiniband})
+                        .try_emplace({infiniband, traffic.marking},
+                                     ClassUse{traffic.marking, traffic.priority, infiniband})
                         .first->second;
-    use.packets[static_cast<int>(lane.cargo)] += lane.packets;
-    use.bytes[static_cast<int>(lane.cargo)] += lane.bytes;
-    if (lane.cargo != Cargo::data) continue;
-    use.ecn_capable += lane.ecn_capable ? lane.packets : 0;
-    use.marked += lane.marked;
+    use.packets[static_cast<int>(traffic.cargo)] += traffic.packets;
+    use.bytes[static_cast<int>(traffic.cargo)] += traffic.bytes;
+    if (traffic.cargo != Cargo::data) continue;
+    use.ecn_capable += traffic.ecn_capable ? traffic.packets : 0;
+    use.marked += traffic.marked;
   }
   std::vector<ClassUse> uses;
   uses.reserve(classes.size());

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "model/facts.h"
-#include "report/report.h"
+#include "model/report.h"
 #include "rules/policy/policy.h"
 
 namespace rdmascope {

@@ -148,7 +148,7 @@ void add_overview(const Facts& facts, CaptureReport& report) {
   const bool calm =
       std::none_of(report.findings.begin(), report.findings.end(),
                    [](const Finding& finding) { return finding.severity > Severity::note; });
-  if (calm) report.all_clear = all_clear(facts);
+  if (calm && report.capped_check() == nullptr) report.all_clear = all_clear(facts);
 }
 
 }  // namespace rdmascope

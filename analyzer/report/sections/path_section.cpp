@@ -1,5 +1,3 @@
-#include "report/sections/path_section.h"
-
 #include <fmt/format.h>
 
 #include <cstdlib>
@@ -143,9 +141,8 @@ std::string point_sentence(const PathFacts& path, std::size_t index) {
 
 }  // namespace
 
-CaptureReport make_path_report(std::string name, Facts facts, const Policy& policy) {
-  const PathFacts path = facts.path;
-  CaptureReport report = make_report(std::move(name), std::move(facts), policy);
+void add_path_section(const PathFacts& path, CaptureReport& report) {
+  report.traces_path = true;
   std::vector<std::string> sentences;
   for (std::size_t i = 0; i < path.points.size(); ++i) sentences.push_back(point_sentence(path, i));
   sentences.emplace_back(
@@ -154,7 +151,6 @@ CaptureReport make_path_report(std::string name, Facts facts, const Policy& poli
   if (Table table = path_table(path); !table.rows.empty())
     report.tables.insert(report.tables.begin(), std::move(table));
   report.details["trace"] = path_json(path);
-  return report;
 }
 
 }  // namespace rdmascope

@@ -1,23 +1,23 @@
 #include "report/sections/sections.h"
 
-#include "rules/judge.h"
-
 namespace rdmascope {
 
-CaptureReport make_report(std::string path, Facts facts, const Policy& policy) {
-  Diagnosis diagnosis = judge(facts, policy);
+CaptureReport make_report(std::string path, Facts facts, Diagnosis diagnosis,
+                          const Policy& policy) {
   CaptureReport report;
   report.path = std::move(path);
   report.span = facts.census.span;
   report.totals = facts.totals;
-  report.names = host_names(facts, policy);
+  report.names = std::move(diagnosis.names);
   report.findings = std::move(diagnosis.findings);
   report.inconclusive = std::move(diagnosis.inconclusive);
+  report.checklist = std::move(diagnosis.checklist);
   add_overview(facts, report);
   add_connection_section(facts, report);
   add_fabric_sections(facts, policy, report);
   add_iwarp_section(facts, report);
   add_subnet_section(facts, report);
+  if (!facts.path.points.empty()) add_path_section(facts.path, report);
   report.streams = std::move(facts.streams);
   return report;
 }

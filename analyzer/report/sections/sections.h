@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/facts.h"
-#include "report/report.h"
+#include "model/report.h"
 #include "rules/policy/policy.h"
 
 namespace rdmascope {
@@ -12,8 +12,10 @@ void add_connection_section(const Facts& facts, CaptureReport& report);
 void add_fabric_sections(const Facts& facts, const Policy& policy, CaptureReport& report);
 void add_iwarp_section(const Facts& facts, CaptureReport& report);
 void add_subnet_section(const Facts& facts, CaptureReport& report);
+/// Puts what happened between the capture points ahead of all else.
+void add_path_section(const PathFacts& path, CaptureReport& report);
 
-/// Judges the facts, and gathers all that a report says.
-CaptureReport make_report(std::string path, Facts facts, const Policy& policy);
+/// Gathers all that a report says of the facts and of what the rules made of them.
+CaptureReport make_report(std::string path, Facts facts, Diagnosis diagnosis, const Policy& policy);
 
 }  // namespace rdmascope

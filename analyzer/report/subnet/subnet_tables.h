@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "model/report.h"
 #include "model/subnet/routes.h"
 #include "model/subnet/subnet_model.h"
-#include "report/report.h"
 
 namespace rdmascope {
 

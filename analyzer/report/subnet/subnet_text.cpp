@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "report/subnet/subnet_tables.h"
+#include "rules/rule.h"
 
 namespace rdmascope {
 
@@ -34,7 +35,8 @@ void write_whole_subnet(const CaptureReport& capture, const SubnetModel& model,
   }
   if (!capture.findings.empty()) out << '\n' << findings_text(capture, style);
   for (const Inconclusive& check : capture.inconclusive) {
-    if (check.rule != "unreachable-lid" && check.rule != "routing-loop") continue;
+    const Rule* rule = find_rule(check.rule);
+    if (rule == nullptr || rule->reads != topic::subnet) continue;
     out << '\n'
         << wrapped(fmt::format("Cannot tell ({}): {}", check.rule, check.reason), style.width, "",
                    2);

@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "report/report.h"
+#include "model/report.h"
 #include "report/text/layout.h"
 
 namespace rdmascope {

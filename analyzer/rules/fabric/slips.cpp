@@ -4,14 +4,14 @@
 
 namespace rdmascope {
 
-bool always_marked(const ClassTraffic& lane) {
-  return lane.packets >= 8 && lane.marked == lane.packets;
+bool always_marked(const ClassTraffic& traffic) {
+  return traffic.packets >= 8 && traffic.marked == traffic.packets;
 }
 
-std::string likely_slip(const ClassTraffic& lane, const ClassPlan& plan) {
-  if (!lane.marking.dscp) return {};
-  const unsigned dscp = *lane.marking.dscp;
-  if (dscp == 0 && always_marked(lane)) {
+std::string likely_slip(const ClassTraffic& traffic, const ClassPlan& plan) {
+  if (!traffic.marking.dscp) return {};
+  const unsigned dscp = *traffic.marking.dscp;
+  if (dscp == 0 && always_marked(traffic)) {
     return " Every packet is CE from birth, which is what priority 3 typed as the ToS gives.";
   }
   if (dscp == 0) return " DSCP 0 is what an unset ToS gives, or a switch that wipes it.";
@@ -27,7 +27,7 @@ std::string likely_slip(const ClassTraffic& lane, const ClassPlan& plan) {
       if (dscp == tos % 64) return fmt::format(" ToS {} seems to be typed as the DSCP.", tos);
     }
   }
-  if (!always_marked(lane)) return {};
+  if (!always_marked(traffic)) return {};
   return fmt::format(" Every packet is CE, as it is from birth with ToS {} in place of {}.",
                      dscp * 4 + 3, dscp * 4 + 2);
 }

@@ -22,61 +22,65 @@ bool is_loss(LossCause setback) {
 
 }  // namespace
 
-const ClassTraffic* heaviest(const Lanes& lanes) {
-  const auto found = std::max_element(lanes.begin(), lanes.end(),
+const ClassTraffic* heaviest(const TrafficList& group) {
+  const auto found = std::max_element(group.begin(), group.end(),
                                       [](auto* a, auto* b) { return a->bytes < b->bytes; });
-  return found == lanes.end() ? nullptr : *found;
+  return found == group.end() ? nullptr : *found;
 }
 
-std::uint64_t packets_in(const Lanes& lanes) {
+std::uint64_t packets_in(const TrafficList& group) {
   std::uint64_t packets = 0;
-  for (const ClassTraffic* lane : lanes) packets += lane->packets;
+  for (const ClassTraffic* traffic : group) packets += traffic->packets;
   return packets;
 }
 
-Lanes lanes_held_by(const Pauses& pauses, const Facts& facts) {
-  Lanes lanes;
-  for (const ClassId id : pauses.lanes) lanes.push_back(&facts.fabric.lanes[id]);
-  return lanes;
+TrafficList traffic_held_by(const Pauses& pauses, const Facts& facts) {
+  TrafficList group;
+  for (const ClassId id : pauses.lanes) group.push_back(&facts.fabric.lanes[id]);
+  return group;
 }
 
-bool Conversation::is_light(const ClassTraffic& lane) const {
+bool Conversation::is_light(const ClassTraffic& traffic) const {
   const auto small = [](const ClassTraffic& one) {
     return one.bytes < std::uint64_t{300} * one.packets;
   };
   return std::any_of(data.begin(), data.end(), [&](const ClassTraffic* other) {
-    if (small(lane) != small(*other)) return small(lane);
-    return lane.bytes < other->bytes / 20;
+    if (small(traffic) != small(*other)) return small(traffic);
+    return traffic.bytes < other->bytes / 20;
   });
 }
 
 void for_each_conversation(const Facts& facts, const Policy& policy,
                            const std::function<void(const Conversation&)>& visit) {
-  Lanes lanes;
-  for (const ClassTraffic& lane : facts.fabric.lanes) {
-    if (lane.cargo <= Cargo::cnp && lane.carrier != Carrier::infiniband) lanes.push_back(&lane);
+  TrafficList group;
+  for (const ClassTraffic& traffic : facts.fabric.lanes) {
+    if (traffic.cargo <= Cargo::cnp && traffic.carrier != Carrier::infiniband)
+      group.push_back(&traffic);
   }
-  const auto hosts = [](const ClassTraffic* lane) { return std::minmax(lane->src, lane->dst); };
-  std::stable_sort(lanes.begin(), lanes.end(),
+  const auto hosts = [](const ClassTraffic* traffic) {
+    return std::minmax(traffic->src, traffic->dst);
+  };
+  std::stable_sort(group.begin(), group.end(),
                    [&](auto* a, auto* b) { return hosts(a) < hosts(b); });
   Conversation conversation;
-  for (std::size_t i = 0; i < lanes.size(); ++i) {
-    const ClassTraffic* lane = lanes[i];
-    (lane->cargo == Cargo::data  ? conversation.data
-     : lane->cargo == Cargo::ack ? conversation.acks
-                                 : conversation.cnps)
-        .push_back(lane);
-    if (i + 1 < lanes.size() && hosts(lanes[i + 1]) == hosts(lane)) continue;
-    conversation.plan = policy.plan_for(lane->src, lane->dst);
+  for (std::size_t i = 0; i < group.size(); ++i) {
+    const ClassTraffic* traffic = group[i];
+    (traffic->cargo == Cargo::data  ? conversation.data
+     : traffic->cargo == Cargo::ack ? conversation.acks
+                                    : conversation.cnps)
+        .push_back(traffic);
+    if (i + 1 < group.size() && hosts(group[i + 1]) == hosts(traffic)) continue;
+    conversation.plan = policy.plan_for(traffic->src, traffic->dst);
     visit(conversation);
-    for (Lanes* list : {&conversation.data, &conversation.acks, &conversation.cnps}) list->clear();
+    for (TrafficList* list : {&conversation.data, &conversation.acks, &conversation.cnps})
+      list->clear();
   }
 }
 
-std::vector<const Sightings*> losses_on(const ClassTraffic& lane, const Facts& facts) {
+std::vector<const Sightings*> losses_on(const ClassTraffic& traffic, const Facts& facts) {
   std::vector<const Sightings*> losses;
   const auto& troubles = facts.transport.troubles;
-  for (const StreamId stream : lane.streams) {
+  for (const StreamId stream : traffic.streams) {
     const auto trouble = std::partition_point(
         troubles.begin(), troubles.end(), [&](const Trouble& one) { return one.stream < stream; });
     if (trouble == troubles.end() || trouble->stream != stream) continue;
@@ -84,7 +88,7 @@ std::vector<const Sightings*> losses_on(const ClassTraffic& lane, const Facts& f
       if (is_loss(setback) && tally.events) losses.push_back(&tally.events);
     }
   }
-  const auto back = facts.transport.host_pairs.find({lane.dst, lane.src});
+  const auto back = facts.transport.host_pairs.find({traffic.dst, traffic.src});
   if (back != facts.transport.host_pairs.end() && back->second.orphan_sequence_naks &&
       !back->second.orphan_rnr_naks) {
     losses.push_back(&back->second.orphan_sequence_naks);

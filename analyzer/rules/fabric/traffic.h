@@ -1,4 +1,4 @@
-// Questions about lanes that several fabric rules ask.
+// Questions about the traffic of each class that several fabric rules ask.
 #pragma once
 
 #include <functional>
@@ -9,28 +9,29 @@
 
 namespace rdmascope {
 
-using Lanes = std::vector<const ClassTraffic*>;
+using TrafficList = std::vector<const ClassTraffic*>;
 
 /// The one with the most bytes, or null.
-const ClassTraffic* heaviest(const Lanes& lanes);
-std::uint64_t packets_in(const Lanes& lanes);
-Lanes lanes_held_by(const Pauses& pauses, const Facts& facts);
+const ClassTraffic* heaviest(const TrafficList& group);
+std::uint64_t packets_in(const TrafficList& group);
+TrafficList traffic_held_by(const Pauses& pauses, const Facts& facts);
 
-/// The RDMA lanes on Ethernet between two hosts, in both directions.
+/// The RDMA traffic on Ethernet between two hosts, by class, in both directions.
 struct Conversation {
-  Lanes data;
-  Lanes acks;
-  Lanes cnps;
+  TrafficList data;
+  TrafficList acks;
+  TrafficList cnps;
   ClassPlan plan;
 
-  /// Whether a data lane is a sideline to another: small messages, or a small share of the bytes.
-  bool is_light(const ClassTraffic& lane) const;
+  /// Whether one class's data is a sideline to another's: small messages, or a small share of the
+  /// bytes.
+  bool is_light(const ClassTraffic& traffic) const;
 };
 void for_each_conversation(const Facts& facts, const Policy& policy,
                            const std::function<void(const Conversation&)>& visit);
 
-/// The confirmed losses on a lane's streams, one entry for each stream and kind.
-std::vector<const Sightings*> losses_on(const ClassTraffic& lane, const Facts& facts);
+/// The confirmed losses on the streams of some traffic, one entry for each stream and kind.
+std::vector<const Sightings*> losses_on(const ClassTraffic& traffic, const Facts& facts);
 /// The ACK round trip of the slowest of some streams.
 Nanos round_trip_of(std::span<const StreamId> streams, const Facts& facts,
                     Nanos LatencySummary::*measure = &LatencySummary::median);

@@ -12,6 +12,11 @@ std::string marking_text(const ClassMarking& marking) {
   return marking.pcp ? fmt::format("PCP {}", *marking.pcp) : "no DSCP or PCP";
 }
 
+std::string marking_key(const ClassMarking& marking) {
+  const std::string dscp = marking.dscp ? fmt::format("dscp={}", *marking.dscp) : "no-dscp";
+  return marking.pcp ? fmt::format("{},pcp={}", dscp, *marking.pcp) : dscp;
+}
+
 std::string priority_text(std::uint8_t priority) {
   return priority == all_priorities ? "all priorities" : fmt::format("priority {}", priority);
 }
@@ -48,11 +53,12 @@ std::string speed_caveat(const LinkSpeed& speed) {
 
 std::optional<Address> host_behind(Mac mac, const Facts& facts) {
   std::optional<Address> host;
-  for (const ClassTraffic& lane : facts.fabric.lanes) {
-    if (lane.src_mac != mac || lane.cargo == Cargo::other || mac == 0) continue;
-    const bool routed = lane.ttl != 64 && lane.ttl != 128 && lane.ttl != 255 && lane.ttl != 1;
-    if (routed || (host && host != lane.src)) return std::nullopt;
-    host = lane.src;
+  for (const ClassTraffic& traffic : facts.fabric.lanes) {
+    if (traffic.src_mac != mac || traffic.cargo == Cargo::other || mac == 0) continue;
+    const bool routed =
+        traffic.ttl != 64 && traffic.ttl != 128 && traffic.ttl != 255 && traffic.ttl != 1;
+    if (routed || (host && host != traffic.src)) return std::nullopt;
+    host = traffic.src;
   }
   return host;
 }
@@ -89,15 +95,16 @@ std::string pause_filter(const Pauses& pauses, const Span& span) {
   return filter + " && " + frames_filter(span);
 }
 
-std::string lanes_filter(const Lanes& lanes, const Span& span) {
+std::string traffic_filter(const TrafficList& group, const Span& span) {
   constexpr std::size_t most_terms = 4;
   std::set<std::string> terms;
-  for (const ClassTraffic* lane : lanes) {
+  for (const ClassTraffic* traffic : group) {
     if (terms.size() > most_terms) break;
-    const ClassMarking& marking = lane->marking;
+    const ClassMarking& marking = traffic->marking;
     if (!marking.dscp) return "rdma && " + frames_filter(span);
-    terms.insert(fmt::format(
-        "{} == {}", lane->src.is_ipv4() ? "ip.dsfield.dscp" : "ipv6.tclass.dscp", *marking.dscp));
+    terms.insert(fmt::format("{} == {}",
+                             traffic->src.is_ipv4() ? "ip.dsfield.dscp" : "ipv6.tclass.dscp",
+                             *marking.dscp));
   }
   if (terms.size() > most_terms) return "rdma && " + frames_filter(span);
   const bool several = terms.size() > 1;
@@ -105,13 +112,13 @@ std::string lanes_filter(const Lanes& lanes, const Span& span) {
                      several ? ")" : "", frames_filter(span));
 }
 
-Finding about_lanes(const Lanes& lanes, const Verdicts& out) {
-  const ClassTraffic& lead = *heaviest(lanes);
+Finding about_traffic(const TrafficList& group, const Verdicts& out) {
+  const ClassTraffic& lead = *heaviest(group);
   std::vector<StreamId> streams;
   std::vector<HostPair> pairs;
-  for (const ClassTraffic* lane : lanes) {
-    streams.insert(streams.end(), lane->streams.begin(), lane->streams.end());
-    pairs.emplace_back(std::minmax(lane->src, lane->dst));
+  for (const ClassTraffic* traffic : group) {
+    streams.insert(streams.end(), traffic->streams.begin(), traffic->streams.end());
+    pairs.emplace_back(std::minmax(traffic->src, traffic->dst));
   }
   std::sort(pairs.begin(), pairs.end());
   pairs.erase(std::unique(pairs.begin(), pairs.end()), pairs.end());
@@ -127,23 +134,24 @@ Finding about_lanes(const Lanes& lanes, const Verdicts& out) {
     others.erase(lead.dst);
     finding.hosts.insert(finding.hosts.end(), others.begin(), others.end());
   }
-  for (const ClassTraffic* lane : lanes) {
-    finding.span.include(lane->span);
-    if (finding.frames.size() < Sightings::most_frames) finding.cite(lane->span.first);
+  for (const ClassTraffic* traffic : group) {
+    finding.span.include(traffic->span);
+    if (finding.frames.size() < Sightings::most_frames) finding.cite(traffic->span.first);
   }
-  finding.filter = lanes_filter(lanes, finding.span);
+  finding.filter = traffic_filter(group, finding.span);
   return finding;
 }
 
 Finding about_pauses(const Pauses& pauses, const Facts& facts, const Verdicts& out) {
   Finding finding;
-  if (const Lanes held = lanes_held_by(pauses, facts); !held.empty()) {
-    Finding traffic = about_lanes(held, out);
+  if (const TrafficList held = traffic_held_by(pauses, facts); !held.empty()) {
+    Finding traffic = about_traffic(held, out);
     finding.hosts = std::move(traffic.hosts);
     finding.streams = std::move(traffic.streams);
   }
   finding.subject =
       fmt::format("{}  {}", device_text(pauses.sender, facts), priority_text(pauses.priority));
+  finding.identify_by(mac_text(pauses.sender));
   if (pauses.priority != all_priorities) finding.priority = pauses.priority;
   finding.evidence = {{"sender", mac_text(pauses.sender)},
                       {"priority", finding.priority ? Json(pauses.priority) : Json("all")},

@@ -1,4 +1,4 @@
-// How the fabric rules and tables speak of classes, pauses and groups of lanes.
+// How the fabric rules and tables speak of classes, pauses and their traffic.
 #pragma once
 
 #include <span>
@@ -12,6 +12,8 @@ namespace rdmascope {
 
 /// "DSCP 26", "DSCP 26 and PCP 3", "no DSCP or PCP"
 std::string marking_text(const ClassMarking& marking);
+/// For Finding::variant.
+std::string marking_key(const ClassMarking& marking);
 /// "priority 3", "all priorities"
 std::string priority_text(std::uint8_t priority);
 /// "3", "3 or 4"
@@ -32,11 +34,11 @@ std::string dscp_commands(std::uint8_t dscp);
 std::string frames_filter(const Span& span);
 /// Selects the pause frames of `pauses` within `span`.
 std::string pause_filter(const Pauses& pauses, const Span& span);
-/// Selects RDMA packets with the markings of `lanes` within `span`.
-std::string lanes_filter(const Lanes& lanes, const Span& span);
+/// Selects RDMA packets with the markings of `group` within `span`.
+std::string traffic_filter(const TrafficList& group, const Span& span);
 
-/// A finding with the subject, hosts, streams, span, frames and filter of some lanes.
-Finding about_lanes(const Lanes& lanes, const Verdicts& out);
+/// A finding with the subject, hosts, streams, span, frames and filter of some traffic.
+Finding about_traffic(const TrafficList& group, const Verdicts& out);
 /// A finding about a device's pauses, with the hosts and streams that they hold.
 Finding about_pauses(const Pauses& pauses, const Facts& facts, const Verdicts& out);
 

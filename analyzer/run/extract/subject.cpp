@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "report/tables.h"
+#include "rules/rule.h"
 #include "wire/infiniband/opcode.h"
 
 namespace rdmascope {
@@ -66,7 +67,8 @@ void Subject::add_finding(const Facts& facts, const Finding& finding) {
   cited_.insert(finding.frames.begin(), finding.frames.end());
   const Span& span = finding.span.empty() ? facts.census.span : finding.span;
   pauses_.include(span);
-  if (finding.rule == "shared-priority") other_ip_.include(span);
+  const AlsoExtract also = find_rule(finding.rule)->also_extract;
+  if (also == AlsoExtract::other_ip) other_ip_.include(span);
   for (const StreamId id : finding.streams) add_stream(facts.streams[id], span);
   if (!finding.streams.empty()) return;
   if (finding.hosts.size() == 2) {
@@ -74,7 +76,7 @@ void Subject::add_finding(const Facts& facts, const Finding& finding) {
   } else if (!finding.hosts.empty()) {
     for (const Address& host : finding.hosts) hosts_[host].include(span);
   } else {
-    (finding.rule == "no-rdma-traffic" ? everything_ : all_rdma_).include(span);
+    (also == AlsoExtract::every_frame ? everything_ : all_rdma_).include(span);
   }
 }
 

@@ -14,8 +14,6 @@
 #include "fuzz/harness/script.h"
 #include "model/subnet/routes.h"
 #include "model/subnet/subnet_model.h"
-#include "report/ci/baseline.h"
-#include "report/ci/expectations.h"
 #include "report/html/html_report.h"
 #include "report/json/json_report.h"
 #include "report/json/report_reader.h"
@@ -27,6 +25,7 @@
 #include "report/subnet/subnet_json.h"
 #include "report/subnet/subnet_tables.h"
 #include "report/text/text_report.h"
+#include "rules/ci/gates.h"
 #include "rules/judge.h"
 #include "run/hindsight_on.h"
 #include "support/iwarp_builder.h"
@@ -154,7 +153,7 @@ void run_whole_engine(Bytes input) {
     if (is_one_in(8, input)) report_of(std::move(facts));
     return;
   }
-  parse_policy(draft_policy("fuzz", facts, {}));
+  parse_policy(draft_policy("fuzz", facts, judge(facts, {}), {}));
   Report report;
   report.captures.push_back(report_of(std::move(facts)));
   std::istringstream json{write_all_formats(report)};
@@ -209,8 +208,7 @@ void run_policy(Bytes input) {
     return;
   }
   CaptureReport capture = analyze(trace, policy);
-  check_expectations(policy, capture);
-  apply_waivers(policy, capture);
+  apply_gates(policy, nullptr, capture);
 }
 
 void run_report_reader(Bytes input) {
@@ -224,8 +222,7 @@ void run_report_reader(Bytes input) {
   const Report baseline = report;
   for (CaptureReport& capture : report.captures) {
     if (!capture.error.empty()) continue;
-    forget_comparison(capture);
-    compare_with_baseline(baseline, {}, capture);
+    apply_gates({}, &baseline, capture);
   }
   write_all_formats(report);
 }

@@ -1,8 +1,7 @@
-#include "report/ci/baseline.h"
-
 #include <doctest/doctest.h>
 
 #include "report/ci/made_up_reports.h"
+#include "rules/ci/gates.h"
 #include "support/trace.h"
 
 namespace rdmascope::test {
@@ -18,7 +17,8 @@ CaptureReport lossy(std::uint64_t naks, std::uint64_t packets = 10'000, Nanos ti
 /// The regression's summary; empty if the run passes even at --fail-on warning.
 std::string regression_between(const CaptureReport& before, CaptureReport now,
                                const Policy& policy = {}) {
-  compare_with_baseline({{before}}, policy, now);
+  const Report baseline{{before}};
+  apply_gates(policy, &baseline, now);
   for (const Finding& finding : now.findings) {
     if (now.fails(finding, Severity::warning)) return finding_of(now, "regression").summary;
   }
@@ -73,13 +73,18 @@ TEST_CASE("a capture's counterpart is the one whose path ends most like its own"
   const Report baseline{{{.path = "old/a/job.pcap"},
                          {.path = "old/b/job.pcap"},
                          {.path = "old/c.pcap", .error = "cut"}}};
-  CHECK(counterpart_in(baseline, "/new/b/job.pcap") == &baseline.captures[1]);
-  CHECK(counterpart_in(baseline, "new/z/job.pcap") == nullptr);
-  CHECK(counterpart_in(baseline, "other.pcap") == nullptr);
-  CHECK(counterpart_in(baseline, "old/c.pcap") == nullptr);
+  const auto counterpart_of = [&](const char* path) {
+    CaptureReport capture{.path = path};
+    apply_gates({}, &baseline, capture);
+    return capture.baseline_path.value_or("none");
+  };
+  CHECK(counterpart_of("/new/b/job.pcap") == baseline.captures[1].path);
+  CHECK(counterpart_of("new/z/job.pcap") == "none");
+  CHECK(counterpart_of("other.pcap") == "none");
+  CHECK(counterpart_of("old/c.pcap") == "none");
 
   CaptureReport stranger = lossy(5);
-  compare_with_baseline(baseline, {}, stranger);
+  apply_gates({}, &baseline, stranger);
   CHECK(is_inconclusive(stranger, "regression"));
   CHECK(stranger.fails(stranger.findings[0], Severity::warning));
 }

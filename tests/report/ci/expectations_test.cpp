@@ -1,9 +1,8 @@
-#include "report/ci/expectations.h"
-
 #include <doctest/doctest.h>
 
 #include "report/ci/made_up_reports.h"
-#include "report/ci/measures.h"
+#include "rules/ci/gates.h"
+#include "rules/ci/measures.h"
 #include "support/trace.h"
 
 namespace rdmascope::test {
@@ -11,8 +10,7 @@ namespace {
 
 CaptureReport held_to(CaptureReport capture, const std::string& policy_text) {
   const Policy policy = parse_policy(policy_text);
-  check_expectations(policy, capture);
-  apply_waivers(policy, capture);
+  apply_gates(policy, nullptr, capture);
   return capture;
 }
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "report/report.h"
+#include "model/report.h"
 
 namespace rdmascope::test {
 

@@ -42,6 +42,8 @@ Report small_report() {
   add_finding(capture, "packet-loss", Severity::warning, 0, 123'456'789).counters = {
       {"out_of_sequence", "b"}};
   add_finding(capture, "ack-timeout", Severity::warning).caused_by = {0};
+  capture.findings[0].key = "first";
+  capture.findings[1].key = "second";
   capture.excused[1] = {Excuse::Kind::waiver, "known"};
   capture.names.names[host_number(1)] = "gpu01";
   capture.inconclusive = {{"missing-cnp", "One direction."}};

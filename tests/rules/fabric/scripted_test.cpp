@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "report/policy_draft.h"
+#include "rules/judge.h"
 #include "support/fabric/link_frames.h"
 #include "support/trace.h"
 
@@ -224,7 +225,8 @@ TEST_CASE("a drafted policy passes its own capture and fails one in another clas
   Script good{{.vlan = 5, .pcp = 3}};
   good.add(build_lldp_frame({.sender = host_mac(2)}));
   good.send(12, 5 * us).cnp();
-  const std::string draft = draft_policy("good\n.pcap", facts_of(good.trace), {});
+  const Facts facts = facts_of(good.trace);
+  const std::string draft = draft_policy("good\n.pcap", facts, judge(facts, {}), {});
   const ClassPlan plan = parse_policy(draft).plan;
   CHECK(plan.data_dscp == CodeSet{26});
   CHECK(plan.cnp_dscp == CodeSet{48});

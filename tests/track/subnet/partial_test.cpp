@@ -7,8 +7,8 @@
 #include "capture/source.h"
 #include "facts/engine.h"
 #include "model/subnet/subnet_model.h"
-#include "report/sections/sections.h"
 #include "report/subnet/subnet_json.h"
+#include "run/diagnose.h"
 #include "small_subnet.h"
 #include "support/paths.h"
 #include "wire/decode.h"
@@ -43,7 +43,7 @@ struct Recording {
 };
 
 void check_raises_at_most(Facts facts, const RuleIds& allowed) {
-  for (const Finding& finding : make_report("", std::move(facts), {}).findings) {
+  for (const Finding& finding : diagnose("", std::move(facts), {}).findings) {
     if (finding.severity == Severity::note || allowed.contains(finding.rule)) continue;
     FAIL_CHECK(finding.rule << ": " << finding.subject << ": " << finding.summary);
   }
@@ -111,7 +111,7 @@ TEST_CASE("a capture that starts on a running subnet tells of each event once") 
     const Recording recording{name};
     std::vector<std::string> rules;
     for (const Finding& finding :
-         make_report("", recording.facts(first, recording.packets.size()), {}).findings) {
+         diagnose("", recording.facts(first, recording.packets.size()), {}).findings) {
       if (finding.severity > Severity::note) rules.push_back(finding.rule);
     }
     return rules;
@@ -142,7 +142,7 @@ TEST_CASE("scrambled datagrams leave the model consistent") {
     }
     Facts facts = recording.facts(0, recording.packets.size());
     const auto model = facts.subnet.model;
-    make_report("", std::move(facts), {});
+    diagnose("", std::move(facts), {});
     CHECK(subnet_json(*model).is_object());
     for (const auto& [lid, holders] : model->topology.by_lid) {
       for (const PortRef holder : holders) {

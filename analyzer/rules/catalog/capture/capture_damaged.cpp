@@ -7,11 +7,12 @@ extern const Rule capture_damaged{
     .severity = Severity::warning,
     .meaning = "The file ends in the middle of a record, or is corrupt.",
     .details =
-        "Everything before the damage is analysed. Requests still unanswered there are not "
-        "held against the network.",
+        "Everything before the damage is analysed. Requests still unanswered there are not held "
+        "against the network.",
     .advice =
-        "Stop the capturing tool with Ctrl-C or SIGTERM so that it finishes the file, check "
-        "that its disk had room, and copy the file again in binary mode.",
+        "Stop the capturing tool with Ctrl-C or SIGTERM so that it finishes the file, check that "
+        "its disk had room, and copy the file again in binary mode.",
+    .reads = topic::census,
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
       for (const ReadProblem& problem : facts.capture.problems) {
         if (problem.kind != ReadProblem::Kind::damaged) continue;

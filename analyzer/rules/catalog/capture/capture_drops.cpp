@@ -1,8 +1,25 @@
-#include "rules/iwarp_verdicts.h"
+#include "rules/iwarp_senders.h"
 #include "rules/rule.h"
 
 namespace rdmascope::rules {
 namespace {
+
+void judge_iwarp_capture_holes(const Facts& facts, Verdicts& out) {
+  const auto has_holes = [](const IwarpSide& side) { return bool{side.tcp.capture_holes}; };
+  for (const IwarpSenders& senders : iwarp_senders_with(facts, has_holes)) {
+    const TcpTrouble tcp = tcp_trouble_of(senders);
+    Finding finding = about_senders(out, senders);
+    finding.cite(tcp.capture_holes);
+    finding.summary = fmt::format(
+        "The capture lacks {} of iWARP traffic in {} {}. TCP acknowledged those bytes and never "
+        "resent them, so the network did not lose them. Their FPDUs are not counted.",
+        human_bytes(tcp.capture_missed_bytes), counted(tcp.capture_holes.count, "place"),
+        out.when(finding.span));
+    finding.evidence = {{"tcp_holes", tcp.capture_holes.count},
+                        {"missed_bytes", tcp.capture_missed_bytes}};
+    out.add(std::move(finding));
+  }
+}
 
 void check_capture_drops(const Facts& facts, const Policy&, Verdicts& out) {
   Sightings missed;
@@ -52,18 +69,18 @@ void check_capture_drops(const Facts& facts, const Policy&, Verdicts& out) {
 
 }  // namespace
 
-extern const Rule capture_drops{.id = "capture-drops",
-                                .severity = Severity::note,
-                                .meaning = "The capture missed packets that the network delivered.",
-                                .details =
-                                    "A PSN that is acknowledged and never resent must have "
-                                    "arrived. Most capture tools for RDMA devices "
-                                    "report no drops whatever happens. Real loss can occur in the "
-                                    "same capture, and is reported apart.",
-                                .advice =
-                                    "For a fuller capture use a short snap length (-s 128), a "
-                                    "larger buffer (tcpdump -B, ibdump -b or -M), or "
-                                    "a mirror port as fast as both directions together.",
-                                .check = check_capture_drops};
+extern const Rule capture_drops{
+    .id = "capture-drops",
+    .severity = Severity::note,
+    .meaning = "The capture missed packets that the network delivered.",
+    .details =
+        "A PSN that is acknowledged and never resent must have arrived. Most capture tools for "
+        "RDMA devices report no drops whatever happens. Real loss can occur in the same capture, "
+        "and is reported apart.",
+    .advice =
+        "For a fuller capture use a short snap length (-s 128), a larger buffer (tcpdump -B, "
+        "ibdump -b or -M), or a mirror port as fast as both directions together.",
+    .reads = topic::streams | topic::iwarp,
+    .check = check_capture_drops};
 
 }  // namespace rdmascope::rules

@@ -1,4 +1,4 @@
-#include "rules/iwarp_verdicts.h"
+#include "rules/iwarp_senders.h"
 #include "rules/rule.h"
 
 namespace rdmascope::rules {
@@ -20,6 +20,21 @@ void report_extra_acks(const Sightings& acks, Verdicts& out) {
   finding.advice = network_copy_advice;
   finding.evidence = {{"duplicate_acks", acks.count}, {"made_by", "network"}};
   out.add(std::move(finding));
+}
+
+void judge_iwarp_copies(const Facts& facts, Verdicts& out) {
+  const auto has_copies = [](const IwarpSide& side) { return bool{side.tcp.copies}; };
+  for (const IwarpSenders& senders : iwarp_senders_with(facts, has_copies)) {
+    const Sightings copies = tcp_trouble_of(senders).copies;
+    Finding finding = about_senders(out, senders);
+    finding.cite(copies);
+    finding.summary = fmt::format(
+        "{} of iWARP traffic captured again {}. A mirror or the network made the copies, not the "
+        "sender, and their FPDUs count once.",
+        counted(copies.count, "TCP segment"), out.when(finding.span));
+    finding.evidence = {{"tcp_copies", copies.count}};
+    out.add(std::move(finding));
+  }
 }
 
 void check_duplicates(const Facts& facts, const Policy&, Verdicts& out) {
@@ -62,9 +77,9 @@ extern const Rule capture_duplicates{
     .meaning = "Some packets are in the capture twice, though they were sent once.",
     .details =
         "A copy has its original's PSN and IPv4 identification, follows it closely, and nothing "
-        "asked for it. "
-        "Copies count only in `frames`, `rdma_packets` and `duplicated_packets`.",
+        "asked for it. Copies count only in `frames`, `rdma_packets` and `duplicated_packets`.",
     .advice = "Mirror one port, or capture on one interface and not on `any`.",
+    .reads = topic::streams | topic::iwarp,
     .check = check_duplicates};
 
 }  // namespace rdmascope::rules

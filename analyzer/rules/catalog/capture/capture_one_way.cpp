@@ -1,8 +1,25 @@
-#include "rules/iwarp_verdicts.h"
+#include "rules/iwarp_senders.h"
 #include "rules/rule.h"
 
 namespace rdmascope::rules {
 namespace {
+
+void judge_iwarp_one_way(const Facts& facts, Verdicts& out) {
+  const auto unheard = [](IwarpSender sender) {
+    // A few segments may simply be the last before the capture ends.
+    return sender.side->fpdus >= 8 && !sender.peer->was_seen ? std::optional{true} : std::nullopt;
+  };
+  for (const IwarpSenders& senders : group_iwarp_senders(facts, unheard)) {
+    Finding finding = about_senders(out, senders);
+    for (const StreamId id : finding.streams) finding.span.include(facts.streams[id].span);
+    finding.summary = fmt::format(
+        "The capture has only this direction of {}, so it cannot show a Terminate or a closed "
+        "window, nor whether a missing segment was lost.",
+        counted(senders.size(), "iWARP connection"));
+    finding.evidence = {{"connections", senders.size()}};
+    out.add(std::move(finding));
+  }
+}
 
 void check_one_way(const Facts& facts, const Policy&, Verdicts& out) {
   judge_iwarp_one_way(facts, out);
@@ -49,12 +66,12 @@ extern const Rule capture_one_way{
     .meaning = "The capture holds only one direction of a reliable connection.",
     .details =
         "Resends still show, but NAKs, CNPs and round trips do not, and a PSN gap cannot be told "
-        "from a packet "
-        "that the capture missed. The return traffic may take another link of a bond or an ECMP "
-        "group.",
+        "from a packet that the capture missed. The return traffic may take another link of a bond "
+        "or an ECMP group.",
     .advice =
         "Mirror both directions of the port. If each direction is in a file of its own, analyse "
         "them with --join.",
+    .reads = topic::streams | topic::iwarp,
     .check = check_one_way};
 
 }  // namespace rdmascope::rules

@@ -51,13 +51,13 @@ extern const Rule no_rdma_traffic{
     .meaning = "The capture holds no RDMA, PFC or PAUSE frame.",
     .details =
         "An RDMA NIC bypasses the kernel, so a capture on its network interface looks quiet. LLDP "
-        "and IPoIB "
-        "(link type 242) do not count. It is an error so that a CI job cannot pass on an empty "
-        "capture.",
+        "and IPoIB (link type 242) do not count. It is an error so that a CI job cannot pass on an "
+        "empty capture.",
     .advice =
         "Capture on the RDMA device and not on its network interface: tcpdump -i mlx5_0 -s 128 -w "
-        "rdma.pcap, or "
-        "ibdump -d mlx5_0. Or mirror both directions of the switch port.",
+        "rdma.pcap, or ibdump -d mlx5_0. Or mirror both directions of the switch port.",
+    .reads = topic::census,
+    .also_extract = AlsoExtract::every_frame,
     .check = check_for_rdma};
 
 }  // namespace rdmascope::rules

@@ -52,6 +52,7 @@ Finding ignored_cnps(const std::vector<const CongestedFlow*>& flows, const Verdi
   streams.reserve(flows.size());
   for (const CongestedFlow* flow : flows) streams.push_back(flow->stream);
   Finding finding = out.about(worst.src, worst.dst, std::move(streams));
+  finding.identify_by(worst.src.text());
   const CnpRun& run = worst.longest_run;
   const std::string sender = out.host(worst.src);
   finding.summary = fmt::format(
@@ -73,9 +74,18 @@ Finding ignored_cnps(const std::vector<const CongestedFlow*>& flows, const Verdi
   return finding;
 }
 
+bool plainly_slows(const CongestedFlow& flow) {
+  const CnpRun& run = flow.longest_run;
+  // Behind a queue, a flow also slows when others join it.
+  if (run.behind_queue) return false;
+  return (run.lowest_rate > 0 && run.lowest_rate < 0.6 * run.best_rate) ||
+         (flow.cuts_measured >= 3 && flow.measured_cut >= 0.1);
+}
+
 void check_ignored_cnps(const Facts& facts, const Policy& policy, Verdicts& out) {
   std::map<Address, SenderRecord> senders;
   for (const CongestedFlow& flow : facts.fabric.congested_flows) {
+    if (plainly_slows(flow)) out.confirm(out.host(flow.src) + " slows down after CNPs.");
     if (flow.longest_run.cnps.count < out.threshold("min_cnps") || !flow.longest_run.cnps ||
         policy.plan_for(flow.src, flow.dst).congestion_control == CongestionControl::none) {
       continue;
@@ -109,21 +119,23 @@ extern const Rule cnp_ignored{
     .severity = Severity::warning,
     .meaning = "A sender gets CNP after CNP and does not slow down.",
     .details =
-        "Compares a QP's rate during its longest run of CNPs with the best that it ever "
-        "sustained, leaving out paused and idle time. It holds back when any dip follows the "
-        "CNPs, when most of the host's QPs do slow, and when the sender may have settled at its "
-        "share before the capture began. Where marks pass the tap, the rate is a queue's and not "
-        "the sender's, so the run must outlast any queue and meet no pause. The sender's own link "
-        "is the best place to look.",
+        "Compares a QP's rate during its longest run of CNPs with the best that it ever sustained, "
+        "leaving out paused and idle time. It holds back when any dip follows the CNPs, when most "
+        "of the host's QPs do slow, and when the sender may have settled at its share before the "
+        "capture began. Where marks pass the tap, the rate is a queue's and not the sender's, so "
+        "the run must outlast any queue and meet no pause. The sender's own link is the best place "
+        "to look.",
     .advice =
         "Enable the DCQCN reaction point on the sending NIC for this priority "
-        "(/sys/class/net/DEV/ecn/roce_rp/enable/PRIORITY), and check that its minimum rate is "
-        "not set near the link's.",
+        "(/sys/class/net/DEV/ecn/roce_rp/enable/PRIORITY), and check that its minimum rate is not "
+        "set near the link's.",
     .thresholds = {{"min_cnps", 16, "CNPs in close succession to one QP"},
                    {"min_slowdown_percent", 20, "The fall in rate that counts as a reaction"},
                    {"min_rate_mbps", 50, "The sending rate below which no reaction is expected"},
                    {"queue_drain_ms", 2, "The longest that a switch queue can hide a reaction"}},
     .explains = {"packet-loss", "retransmission-storm", "ack-timeout"},
+    .reads = topic::congestion | topic::sending_rates,
+    .checklist = {{CheckLine::senders_react}, {CheckLine::pfc_last_resort, 3, CheckRole::suggests}},
     .check = check_ignored_cnps};
 
 }  // namespace rdmascope::rules

@@ -37,22 +37,23 @@ std::string cnp_complaint(const ClassTraffic& cnps, const Conversation& hosts, T
 
 void check_cnp_priority(const Facts& facts, const Policy& policy, Verdicts& out) {
   if (facts.totals.cnps == 0) return;
-  std::map<std::pair<ClassMarking, std::string>, Lanes> groups;
+  std::map<std::pair<ClassMarking, std::string>, TrafficList> groups;
   for_each_conversation(facts, policy, [&](const Conversation& hosts) {
-    for (const ClassTraffic* lane : hosts.cnps) {
-      std::string words = cnp_complaint(*lane, hosts, policy.trust);
-      if (!words.empty()) groups[{lane->marking, std::move(words)}].push_back(lane);
+    for (const ClassTraffic* traffic : hosts.cnps) {
+      std::string words = cnp_complaint(*traffic, hosts, policy.trust);
+      if (!words.empty()) groups[{traffic->marking, std::move(words)}].push_back(traffic);
     }
   });
-  for (const auto& [key, lanes] : groups) {
-    Finding finding = about_lanes(lanes, out);
+  for (const auto& [key, group] : groups) {
+    Finding finding = about_traffic(group, out);
+    finding.identify_by(marking_key(key.first));
     finding.summary = fmt::format(
         "{} {}, {}. Outside a strict queue of their own, CNPs wait behind the congestion that they "
         "report.",
-        counted(packets_in(lanes), "CNP carries", "CNPs carry"), marking_text(key.first),
+        counted(packets_in(group), "CNP carries", "CNPs carry"), marking_text(key.first),
         key.second);
     finding.filter = "rdma.cnp && " + frames_filter(finding.span);
-    finding.evidence = {{"cnps", packets_in(lanes)}, {"priority", lanes[0]->priority.value}};
+    finding.evidence = {{"cnps", packets_in(group)}, {"priority", group[0]->priority.value}};
     if (key.first.dscp) finding.evidence["dscp"] = *key.first.dscp;
     out.add(std::move(finding));
   }
@@ -71,6 +72,7 @@ extern const Rule cnp_priority{
     .advice =
         "On the receiving NICs, send CNPs with DSCP 48 (/sys/class/net/DEV/ecn/roce_np/cnp_dscp, "
         "and cnp_802p_prio on a VLAN), and map it to a strict-priority queue on every switch.",
+    .reads = topic::traffic_classes,
     .check = check_cnp_priority};
 
 }  // namespace rdmascope::rules

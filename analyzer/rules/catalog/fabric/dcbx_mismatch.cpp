@@ -29,6 +29,8 @@ bool may_give_way(const PfcOffer& offer, const PfcOffer& peer) {
 
 void compare_offers(const PfcOffer& a, const PfcOffer& b, const Facts& facts, Verdicts& out) {
   Finding finding;
+  const auto [low, high] = std::minmax(a.speaker->mac, b.speaker->mac);
+  finding.variant = mac_text(low) + "," + mac_text(high);
   finding.subject = fmt::format("{} ↔ {}", mac_text(a.speaker->mac), mac_text(b.speaker->mac));
   finding.summary = fmt::format("{}, and {}. ", a.text(facts), b.text(facts));
   if (may_give_way(a, b) || may_give_way(b, a)) {
@@ -99,6 +101,8 @@ extern const Rule dcbx_mismatch{
         "willing so that it follows the switch. Let only one LLDP agent run on the host.",
     .explains = {"unprotected-priority", "pause-ignored", "packet-loss", "retransmission-storm",
                  "ack-timeout"},
+    .reads = topic::dcbx,
+    .checklist = {{CheckLine::lossless_priority, 4}},
     .check = check_dcbx};
 
 }  // namespace rdmascope::rules

@@ -10,9 +10,12 @@ extern const Rule global_pause{
         "CNPs, management and all other traffic wait along with RoCE, and the pause spreads "
         "further than PFC would. Frames that only resume traffic do not count.",
     .advice =
-        "Turn link-level flow control off at both ends (`ethtool -A DEV rx off tx off`) and "
-        "enable PFC on RoCE's priority in its place.",
+        "Turn link-level flow control off at both ends (`ethtool -A DEV rx off tx off`) and enable "
+        "PFC on RoCE's priority in its place.",
     .explains = {"pfc-storm"},
+    .reads = topic::pauses,
+    .grows_with = {{"PAUSE frames", &Totals::pause_frames}},
+    .checklist = {{CheckLine::lossless_priority, 5}, {CheckLine::pfc_last_resort, 4}},
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
       for (const Pauses& pauses : facts.fabric.pauses) {
         if (pauses.priority != all_priorities) continue;

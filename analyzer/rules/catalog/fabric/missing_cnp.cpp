@@ -62,6 +62,7 @@ Finding silent_receiver(const std::vector<const CongestedPair*>& pairs, bool not
     return a->unanswered.count < b->unanswered.count;
   });
   Finding finding = unanswered_marks(worst, out);
+  finding.identify_by(worst.dst.text());
   if (notifies && !worst.cnps) {
     finding.confidence = Confidence::medium;
     finding.summary += " It does notify other senders, so these CNPs may take another link.";
@@ -110,10 +111,10 @@ void check_missing_cnps(const Facts& facts, const Policy& policy, Verdicts& out)
     if (!enough && notifies) continue;
     const Span& back = pair.return_traffic;
     if (back.empty() || back.last.time < marks.span.first.time) {
-      out.inconclusive(fmt::format(
-          "{} got marked packets, but the capture holds nothing that it sent back afterwards. "
-          "Capture both directions.",
-          out.host(pair.dst)));
+      out.inconclusive(
+          fmt::format("{} got marked packets, but the capture holds nothing that it sent back "
+                      "afterwards. Capture both directions.",
+                      out.host(pair.dst)));
     } else if (!enough) {
       out.inconclusive(fmt::format(
           "No CNP followed {} over {}, which is too little to judge. Capture longer under load.",
@@ -134,12 +135,12 @@ extern const Rule missing_cnp{
     .severity = Severity::error,
     .meaning = "A switch marked packets as congested, and the receiver never told the sender.",
     .details =
-        "Judged between two hosts, since a NIC may send one CNP for many marks and QPs. For a "
-        "READ the requester is the receiver; on native InfiniBand, FECN and BECN stand for CE and "
-        "CNP. The receiver's return traffic must be in the capture. One that does send CNPs at "
-        "other times gets five times as long, and ten of its usual gaps. Marks on ACKs and "
-        "datagrams, and CNPs with no marks, are not faults. `congestion_control = \"none\"` turns "
-        "the rule off.",
+        "Judged between two hosts, since a NIC may send one CNP for many marks and QPs. For a READ "
+        "the requester is the receiver; on native InfiniBand, FECN and BECN stand for CE and CNP. "
+        "The receiver's return traffic must be in the capture. One that does send CNPs at other "
+        "times gets five times as long, and ten of its usual gaps. Marks on ACKs and datagrams, "
+        "and CNPs with no marks, are not faults. `congestion_control = \"none\"` turns the rule "
+        "off.",
     .advice =
         "Enable ECN notification on the receiving NIC for this priority "
         "(/sys/class/net/DEV/ecn/roce_np/enable/PRIORITY). If it already sends CNPs, check the "
@@ -147,6 +148,8 @@ extern const Rule missing_cnp{
     .thresholds = {{"min_marks", 10, "Marks in a row with no CNP"},
                    {"min_span_ms", 1, "The time over which they come; at least two round trips"}},
     .explains = {"packet-loss", "retransmission-storm", "ack-timeout", "pause-without-ecn"},
+    .reads = topic::congestion,
+    .checklist = {{CheckLine::cnps_return}, {CheckLine::pfc_last_resort, 2, CheckRole::suggests}},
     .check = check_missing_cnps};
 
 }  // namespace rdmascope::rules

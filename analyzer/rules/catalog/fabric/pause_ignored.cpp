@@ -21,13 +21,13 @@ void check_ignored_pauses(const Facts& facts, const Policy&, Verdicts& out) {
     const Overrun& overrun = pauses.overruns[step];
     if (!overrun.keeps_going() || overrun.packets < out.threshold("min_packets")) continue;
     if (pauses.overrun_doubtful) {
-      out.inconclusive(fmt::format(
-          "Traffic passes during the pauses from {} if the link runs at {}, but not if it is "
-          "faster. Give --link-speed.",
-          device_text(pauses.sender, facts), human_rate(pauses.speed.bits_per_second)));
+      out.inconclusive(
+          fmt::format("Traffic passes during the pauses from {} if the link runs at {}, but not if "
+                      "it is faster. Give --link-speed.",
+                      device_text(pauses.sender, facts), human_rate(pauses.speed.bits_per_second)));
       continue;
     }
-    const ClassTraffic* lead = heaviest(lanes_held_by(pauses, facts));
+    const ClassTraffic* lead = heaviest(traffic_held_by(pauses, facts));
     Finding finding = about_pauses(pauses, facts, out);
     finding.cite(pauses.late_packets.first);
     finding.cite(pauses.late_packets.last);
@@ -69,6 +69,8 @@ extern const Rule pause_ignored{
     .thresholds = {{"headroom_us", 20, "Rounded up to 10, 20, 50, 100, 200, 500, 1000 or 2000"},
                    {"min_packets", 8, "Packets later than that"}},
     .explains = {"pfc-storm", "packet-loss", "retransmission-storm", "ack-timeout"},
+    .reads = topic::pauses | topic::traffic_in_pauses,
+    .checklist = {{CheckLine::lossless_priority, 6}},
     .check = check_ignored_pauses};
 
 }  // namespace rdmascope::rules

@@ -11,18 +11,21 @@ void check_pauses_without_ecn(const Facts& facts, const Policy& policy, Verdicts
   std::set<HostPair> signalled;
   for (const CongestedPair& pair : facts.fabric.congested_pairs)
     signalled.emplace(pair.src, pair.dst);
+  // A link that is paused for half of its time leans on PFC, whatever ECN does.
+  if (!signalled.empty() && facts.fabric.most_paused_percent() < 50) out.confirm("ECN is at work.");
   for (const Pauses& pauses : facts.fabric.pauses) {
     if (pauses.stretches < out.threshold("min_pauses")) continue;
-    Lanes held = lanes_held_by(pauses, facts);
-    if (std::any_of(held.begin(), held.end(), [&](auto* lane) {
-          return signalled.contains({lane->src, lane->dst});
+    TrafficList held = traffic_held_by(pauses, facts);
+    if (std::any_of(held.begin(), held.end(), [&](auto* traffic) {
+          return signalled.contains({traffic->src, traffic->dst});
         })) {
       continue;
     }
-    std::erase_if(held, [&](const ClassTraffic* lane) {
-      return lane->carrier != Carrier::roce_v2 || !lane->ecn_capable ||
-             overlap(lane->span, pauses.requests.span) <= 0 ||
-             policy.plan_for(lane->src, lane->dst).congestion_control == CongestionControl::none;
+    std::erase_if(held, [&](const ClassTraffic* traffic) {
+      return traffic->carrier != Carrier::roce_v2 || !traffic->ecn_capable ||
+             overlap(traffic->span, pauses.requests.span) <= 0 ||
+             policy.plan_for(traffic->src, traffic->dst).congestion_control ==
+                 CongestionControl::none;
     });
     if (held.empty()) continue;
     const ClassTraffic& lead = *heaviest(held);
@@ -65,6 +68,9 @@ extern const Rule pause_without_ecn{
         "Enable ECN marking on this priority's switch queues, with thresholds below the PFC "
         "threshold. If the receiver counts marks, enable its CNPs (roce_np).",
     .thresholds = {{"min_pauses", 10, "Separate pauses from one device on one priority"}},
+    .reads = topic::pauses | topic::traffic_classes | topic::congestion,
+    .grows_with = {{"PFC frames", &Totals::pfc_frames}},
+    .checklist = {{CheckLine::ecn_marks, 0, CheckRole::suggests}, {CheckLine::pfc_last_resort, 3}},
     .check = check_pauses_without_ecn};
 
 }  // namespace rdmascope::rules

@@ -1,3 +1,5 @@
+#include <set>
+
 #include "rules/fabric/pause_cycle.h"
 #include "rules/fabric/wording.h"
 
@@ -20,6 +22,9 @@ Finding deadlock(const PauseCycle& cycle, const Facts& facts) {
     finding.cite(link->span.first);
     finding.span.include(link->span);
   }
+  std::set<std::string> macs;
+  for (const HeldLink* link : cycle.links) macs.insert(mac_text(link->pauser.mac));
+  finding.variant = fmt::format("{}", fmt::join(macs, ","));
   const std::uint8_t priority = cycle.links[0]->priority;
   finding.subject =
       fmt::format("{}  {}", counted(cycle.links.size(), "link"), priority_text(priority));
@@ -68,9 +73,9 @@ extern const Rule pfc_deadlock{
     .details =
         "Needs every link of the cycle, as interfaces of one pcapng, merged in one file, or as "
         "files given to `rdmascope path`. One link waits for another when its pausing device is "
-        "the other's paused one: by MAC, by LLDP chassis, by the same hosts crossing both one "
-        "TTL apart, or failing those by MACs from one block. One link alone shows a storm and "
-        "cannot prove a deadlock.",
+        "the other's paused one: by MAC, by LLDP chassis, by the same hosts crossing both one TTL "
+        "apart, or failing those by MACs from one block. One link alone shows a storm and cannot "
+        "prove a deadlock.",
     .advice =
         "Enable the PFC watchdog on every switch to break the cycle. Then remove its cause: a "
         "routing loop, a path that goes down and up again after a link failure, or flooding of "
@@ -78,6 +83,8 @@ extern const Rule pfc_deadlock{
     .thresholds = {{"min_paused_ms", 10, "How long all the links are paused together"}},
     .explains = {"pfc-storm", "ack-timeout", "no-response", "outage", "retransmission-storm",
                  "iwarp-tcp-stall"},
+    .reads = topic::pauses,
+    .checklist = {{CheckLine::pfc_last_resort, 1}},
     .check = check_deadlocks};
 
 }  // namespace rdmascope::rules

@@ -42,12 +42,14 @@ extern const Rule pfc_storm{
         "on the link speed; where that had to be inferred, the finding says so. Hosts and mirror "
         "ports rarely see pause frames, so a capture without any proves nothing.",
     .advice =
-        "Follow the pauses to their source: a switch that pauses is itself blocked further on, "
-        "and a host that pauses is not draining its NIC. Enable the switch's PFC watchdog and the "
+        "Follow the pauses to their source: a switch that pauses is itself blocked further on, and "
+        "a host that pauses is not draining its NIC. Enable the switch's PFC watchdog and the "
         "NIC's stall prevention (`ethtool --set-tunable DEV pfc-prevention-tout 100`).",
     .thresholds = {{"min_paused_ms", 100, "The length of an unbroken pause"}},
     .explains = {"ack-timeout", "no-response", "outage", "retransmission-storm", "packet-loss",
                  "iwarp-tcp-stall"},
+    .reads = topic::pauses,
+    .checklist = {{CheckLine::pfc_last_resort, 2}},
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
       const double limit = out.threshold("min_paused_ms") * millisecond;
       const Span& capture = facts.census.span;

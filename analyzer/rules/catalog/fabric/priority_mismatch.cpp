@@ -10,7 +10,7 @@
 namespace rdmascope::rules {
 namespace {
 
-/// What is wrong with a lane's class: the words that follow "N packets carry DSCP 0".
+/// What is wrong with the class of some traffic: the words that follow "N packets carry DSCP 0".
 struct Complaint {
   Severity severity;
   std::string kind;
@@ -26,11 +26,11 @@ bool allows(const std::optional<CodeSet>& codes, const std::optional<std::uint8_
   return codes && code && codes->contains(*code);
 }
 
-std::optional<Complaint> against_policy(const ClassTraffic& lane, const Conversation& hosts,
+std::optional<Complaint> against_policy(const ClassTraffic& traffic, const Conversation& hosts,
                                         Trust trust, const Facts& facts) {
   const ClassPlan& plan = hosts.plan;
-  const ClassMarking& marking = lane.marking;
-  const bool control = lane.cargo == Cargo::ack || hosts.is_light(lane);
+  const ClassMarking& marking = traffic.marking;
+  const bool control = traffic.cargo == Cargo::ack || hosts.is_light(traffic);
   const bool data_dscp = allows(plan.data_dscp, marking.dscp);
   if (control && !data_dscp &&
       (allows(plan.control_dscp, marking.dscp) || allows(plan.cnp_dscp, marking.dscp))) {
@@ -39,38 +39,38 @@ std::optional<Complaint> against_policy(const ClassTraffic& lane, const Conversa
   if (plan.data_dscp && marking.dscp && !data_dscp) {
     return Complaint{Severity::error, "policy-dscp",
                      fmt::format(", but the policy asks for DSCP {}.{}",
-                                 codes_text(*plan.data_dscp), likely_slip(lane, plan)),
+                                 codes_text(*plan.data_dscp), likely_slip(traffic, plan)),
                      *plan.data_dscp->begin()};
   }
   const bool by_tag = marking.pcp && trust != Trust::dscp;
-  const std::optional<CodeSet>& wanted = plan.data_priorities || !by_tag || !lane.is_roce()
+  const std::optional<CodeSet>& wanted = plan.data_priorities || !by_tag || !traffic.is_roce()
                                              ? plan.data_priorities
                                              : plan.lossless_priorities;
-  const std::uint8_t priority = by_tag ? marking.pcp.value_or(0) : lane.priority.value;
+  const std::uint8_t priority = by_tag ? marking.pcp.value_or(0) : traffic.priority.value;
   if (!wanted || wanted->empty() || wanted->contains(priority) ||
       (control && allows(plan.cnp_priorities, priority))) {
     return std::nullopt;
   }
   Complaint complaint{Severity::error, "policy-priority",
                       fmt::format(", but the policy asks for priority {}.", codes_text(*wanted))};
-  if (by_tag && wanted->contains(lane.priority.value)) {
+  if (by_tag && wanted->contains(traffic.priority.value)) {
     // PCP 0 beside a good DSCP: harmless, unless the site evidently relies on the tag.
     const auto tags = [](const ClassTraffic* other) { return other->marking.pcp > 0; };
     complaint.words +=
         " That is harmless only if every hop trusts the DSCP; `trust` in the policy settles it.";
     complaint.confidence = Confidence::medium;
     if (std::none_of(hosts.data.begin(), hosts.data.end(), tags) &&
-        losses_on(lane, facts).empty()) {
+        losses_on(traffic, facts).empty()) {
       complaint.severity = Severity::note;
     }
   }
   return complaint;
 }
 
-std::optional<Complaint> against_dcbx(const ClassTraffic& lane, const Facts& facts) {
-  const bool routable = lane.carrier == Carrier::roce_v2;
+std::optional<Complaint> against_dcbx(const ClassTraffic& traffic, const Facts& facts) {
+  const bool routable = traffic.carrier == Carrier::roce_v2;
   unsigned assigned = 0;
-  for (const LldpSpeaker* speaker : dcbx_speakers(lane.interface, facts)) {
+  for (const LldpSpeaker* speaker : dcbx_speakers(traffic.interface, facts)) {
     for (const DcbxApplication& entry : speaker->dcbx.applications) {
       const bool port =
           entry.selector == AppSelector::udp_port || entry.selector == AppSelector::any_port;
@@ -80,52 +80,52 @@ std::optional<Complaint> against_dcbx(const ClassTraffic& lane, const Facts& fac
       }
     }
   }
-  if (assigned == 0 || (assigned >> lane.priority.value & 1) != 0) return std::nullopt;
+  if (assigned == 0 || (assigned >> traffic.priority.value & 1) != 0) return std::nullopt;
   return Complaint{
       Severity::warning, "dcbx",
       fmt::format(", which is priority {}, but DCBX assigns RoCE priority {}.{}",
-                  lane.priority.value, codes_text(codes_in(assigned)), likely_slip(lane, {})),
+                  traffic.priority.value, codes_text(codes_in(assigned)), likely_slip(traffic, {})),
       std::nullopt,
-      lane.priority.assumed() && lane.marking.dscp > 0 ? Confidence::medium : Confidence::high};
+      traffic.priority.assumed() && traffic.marking.dscp > 0 ? Confidence::medium
+                                                             : Confidence::high};
 }
 
 /// With nothing to say which class is right, the one that carries the most data is taken for it,
 /// unless that is DSCP 0.
-const ClassTraffic& usual_lane(const Conversation& hosts) {
-  Lanes set;
-  std::copy_if(hosts.data.begin(), hosts.data.end(), std::back_inserter(set), [&](auto* lane) {
-    return (lane->marking.dscp > 0 || lane->marking.pcp > 0) && !hosts.is_light(*lane);
+const ClassTraffic& usual_class(const Conversation& hosts) {
+  TrafficList set;
+  std::copy_if(hosts.data.begin(), hosts.data.end(), std::back_inserter(set), [&](auto* traffic) {
+    return (traffic->marking.dscp > 0 || traffic->marking.pcp > 0) && !hosts.is_light(*traffic);
   });
   return *heaviest(set.empty() ? hosts.data : set);
 }
 
-std::optional<Complaint> against_peers(const ClassTraffic& lane, const Conversation& hosts) {
+std::optional<Complaint> against_peers(const ClassTraffic& traffic, const Conversation& hosts) {
   if (hosts.data.empty() || hosts.plan.data_dscp) return std::nullopt;
-  const ClassTraffic& usual = usual_lane(hosts);
-  if (lane.cargo == Cargo::ack) {
-    Lanes answered;
+  const ClassTraffic& usual = usual_class(hosts);
+  if (traffic.cargo == Cargo::ack) {
+    TrafficList answered;
     std::copy_if(hosts.data.begin(), hosts.data.end(), std::back_inserter(answered),
-                 [&](auto* data) { return data->src == lane.dst; });
-    const auto differs = [&](auto* data) { return data->marking.conflicts_with(lane.marking); };
+                 [&](auto* data) { return data->src == traffic.dst; });
+    const auto differs = [&](auto* data) { return data->marking.conflicts_with(traffic.marking); };
     if (answered.empty() || !std::all_of(answered.begin(), answered.end(), differs))
       return std::nullopt;
     // A host whose own data is marked like its ACKs is judged by that data.
     const auto same = [&](auto* data) {
-      return data->src == lane.src && data->marking == lane.marking;
+      return data->src == traffic.src && data->marking == traffic.marking;
     };
     if (std::any_of(hosts.data.begin(), hosts.data.end(), same)) return std::nullopt;
-    return Complaint{
-        Severity::note, "acks",
-        fmt::format(", and the data that they answer {}. Unless that is meant, the hosts are set "
-                    "up differently or the path rewrites the class; `rdmascope path` on captures "
-                    "from both ends tells which.",
-                    marking_text(heaviest(answered)->marking))};
+    return Complaint{Severity::note, "acks",
+                     fmt::format(", and the data that they answer {}. Unless that is meant, the "
+                                 "hosts are set up differently or the path rewrites the class; "
+                                 "`rdmascope path` on captures from both ends tells which.",
+                                 marking_text(heaviest(answered)->marking))};
   }
   // iWARP and RoCE may well be kept apart.
-  if (!lane.marking.conflicts_with(usual.marking) || lane.is_roce() != usual.is_roce())
+  if (!traffic.marking.conflicts_with(usual.marking) || traffic.is_roce() != usual.is_roce())
     return std::nullopt;
   const std::string other = marking_text(usual.marking);
-  if (hosts.is_light(lane) || usual.packets < 8 ||
+  if (hosts.is_light(traffic) || usual.packets < 8 ||
       usual.bytes < std::uint64_t{300} * usual.packets) {
     return Complaint{Severity::note, "control",
                      fmt::format(", and the rest of the data between the same hosts {}. They are "
@@ -134,47 +134,48 @@ std::optional<Complaint> against_peers(const ClassTraffic& lane, const Conversat
   }
   return Complaint{Severity::warning, "bulk",
                    fmt::format(", while other bulk data between the same hosts carries {}.{}",
-                               other, likely_slip(lane, {})),
+                               other, likely_slip(traffic, {})),
                    usual.marking.dscp > 0 ? usual.marking.dscp : std::nullopt};
 }
 
-std::optional<Complaint> looks_mistyped(const ClassTraffic& lane, const Conversation& hosts) {
-  if (lane.carrier != Carrier::roce_v2 || hosts.is_light(lane)) return std::nullopt;
+std::optional<Complaint> looks_mistyped(const ClassTraffic& traffic, const Conversation& hosts) {
+  if (traffic.carrier != Carrier::roce_v2 || hosts.is_light(traffic)) return std::nullopt;
   // Congestion does not mark every ACK as well.
   const bool born_marked =
-      always_marked(lane) && std::any_of(hosts.acks.begin(), hosts.acks.end(),
-                                         [](auto* ack) { return always_marked(*ack); });
+      always_marked(traffic) && std::any_of(hosts.acks.begin(), hosts.acks.end(),
+                                            [](auto* ack) { return always_marked(*ack); });
   const bool unset =
-      lane.marking.dscp == 0 && (lane.marking.pcp.value_or(0) == 0 || always_marked(lane));
-  if (!born_marked && (hosts.plan.data_dscp || (!unset && lane.marking.dscp != 6)))
+      traffic.marking.dscp == 0 && (traffic.marking.pcp.value_or(0) == 0 || always_marked(traffic));
+  if (!born_marked && (hosts.plan.data_dscp || (!unset && traffic.marking.dscp != 6)))
     return std::nullopt;
-  return Complaint{
-      Severity::note, "likely-slip",
-      (unset ? ", the best-effort class, which is rarely lossless." : ".") + likely_slip(lane, {})};
+  return Complaint{Severity::note, "likely-slip",
+                   (unset ? ", the best-effort class, which is rarely lossless." : ".") +
+                       likely_slip(traffic, {})};
 }
 
-void report_complaint(const Complaint& complaint, const Lanes& lanes, Verdicts& out) {
-  const ClassTraffic& lead = *heaviest(lanes);
-  Lanes data;
-  std::copy_if(lanes.begin(), lanes.end(), std::back_inserter(data),
-               [](auto* lane) { return lane->cargo == Cargo::data; });
-  const std::uint64_t acks = packets_in(lanes) - packets_in(data);
+void report_complaint(const Complaint& complaint, const TrafficList& group, Verdicts& out) {
+  const ClassTraffic& lead = *heaviest(group);
+  TrafficList data;
+  std::copy_if(group.begin(), group.end(), std::back_inserter(data),
+               [](auto* traffic) { return traffic->cargo == Cargo::data; });
+  const std::uint64_t acks = packets_in(group) - packets_in(data);
   std::vector<std::string> counts;
   if (!data.empty()) counts.push_back(counted(packets_in(data), "data packet"));
   if (acks != 0) counts.push_back(counted(acks, "ACK"));
 
-  Finding finding = about_lanes(lanes, out);
+  Finding finding = about_traffic(group, out);
+  finding.identify_by(complaint.kind + "," + marking_key(lead.marking));
   finding.severity = complaint.severity;
   finding.confidence = complaint.confidence;
   finding.summary =
-      fmt::format("{} {} {}{}", listed(counts), packets_in(lanes) == 1 ? "carries" : "carry",
+      fmt::format("{} {} {}{}", listed(counts), packets_in(group) == 1 ? "carries" : "carry",
                   marking_text(lead.marking), complaint.words);
   if (complaint.remedy) {
     finding.advice =
         dscp_commands(*complaint.remedy) +
         " If the hosts already do, find the hop that rewrites it with `rdmascope path`.";
   }
-  finding.evidence = {{"kind", complaint.kind}, {"packets", packets_in(lanes)}};
+  finding.evidence = {{"kind", complaint.kind}, {"packets", packets_in(group)}};
   if (lead.marking.dscp) finding.evidence["dscp"] = *lead.marking.dscp;
   if (lead.marking.pcp) finding.evidence["pcp"] = *lead.marking.pcp;
   out.add(std::move(finding));
@@ -184,6 +185,7 @@ void report_remarking(const Remarking& remarking, const ClassTraffic& from, cons
                       Verdicts& out) {
   Finding finding =
       out.about(from.src, from.dst, {remarking.streams.begin(), remarking.streams.end()});
+  finding.variant = marking_key(from.marking) + ">" + marking_key(to.marking);
   finding.severity = Severity::warning;
   finding.summary = fmt::format(
       "The data's marking changes from {} to {} within a stream, {} {}. A QP keeps its class, so "
@@ -193,7 +195,7 @@ void report_remarking(const Remarking& remarking, const ClassTraffic& from, cons
       out.when(remarking.changes.span));
   finding.cite(remarking.changes);
   finding.span.include(to.span.last);
-  finding.filter = lanes_filter({&from, &to}, finding.span);
+  finding.filter = traffic_filter({&from, &to}, finding.span);
   finding.evidence = {{"kind", "changes"}, {"changes", remarking.changes.count}};
   out.add(std::move(finding));
 }
@@ -204,24 +206,25 @@ void check_priorities(const Facts& facts, const Policy& policy, Verdicts& out) {
   for (const Remarking& one : facts.fabric.remarkings)
     remarked.insert({&all[one.from], &all[one.to]});
 
-  std::map<std::pair<Complaint, ClassMarking>, Lanes> groups;
+  std::map<std::pair<Complaint, ClassMarking>, TrafficList> groups;
   std::set<const ClassTraffic*> condemned;
   for_each_conversation(facts, policy, [&](const Conversation& hosts) {
-    for (const Lanes* lanes : {&hosts.data, &hosts.acks}) {
-      for (const ClassTraffic* lane : *lanes) {
-        const bool data = lane->cargo == Cargo::data;
-        const bool changes = remarked.contains(lane);
-        std::optional<Complaint> complaint = against_policy(*lane, hosts, policy.trust, facts);
-        if (changes && complaint && complaint->severity == Severity::error) condemned.insert(lane);
-        if (!complaint && lane->is_roce_data() && !hosts.is_light(*lane))
-          complaint = against_dcbx(*lane, facts);
-        if (!complaint && !changes) complaint = against_peers(*lane, hosts);
-        if (!complaint && !changes && data) complaint = looks_mistyped(*lane, hosts);
-        if (complaint) groups[{*complaint, lane->marking}].push_back(lane);
+    for (const TrafficList* group : {&hosts.data, &hosts.acks}) {
+      for (const ClassTraffic* traffic : *group) {
+        const bool data = traffic->cargo == Cargo::data;
+        const bool changes = remarked.contains(traffic);
+        std::optional<Complaint> complaint = against_policy(*traffic, hosts, policy.trust, facts);
+        if (changes && complaint && complaint->severity == Severity::error)
+          condemned.insert(traffic);
+        if (!complaint && traffic->is_roce_data() && !hosts.is_light(*traffic))
+          complaint = against_dcbx(*traffic, facts);
+        if (!complaint && !changes) complaint = against_peers(*traffic, hosts);
+        if (!complaint && !changes && data) complaint = looks_mistyped(*traffic, hosts);
+        if (complaint) groups[{*complaint, traffic->marking}].push_back(traffic);
       }
     }
   });
-  for (const auto& [key, lanes] : groups) report_complaint(key.first, lanes, out);
+  for (const auto& [key, group] : groups) report_complaint(key.first, group, out);
   for (const Remarking& one : facts.fabric.remarkings) {
     if (condemned.contains(&all[one.from]) || condemned.contains(&all[one.to])) continue;
     report_remarking(one, all[one.from], all[one.to], out);
@@ -237,17 +240,19 @@ extern const Rule priority_mismatch{
     .details =
         "An error when the DSCP or PCP of RoCE or iWARP contradicts the policy. ACKs and light "
         "control QPs may also use `control_dscp` or the CNPs' class, and connection management "
-        "any. PCP 0 beside the right DSCP is only a note until `trust = \"pcp\"` or loss says "
-        "that it matters. With no policy it is a warning when DCBX assigns RoCE another priority, "
-        "when a stream's marking changes, or when bulk data between two hosts takes different "
-        "classes; and a note for DSCP 0, for a likely typing slip, and for ACKs or a light QP in "
-        "another class.",
+        "any. PCP 0 beside the right DSCP is only a note until `trust = \"pcp\"` or loss says that "
+        "it matters. With no policy it is a warning when DCBX assigns RoCE another priority, when "
+        "a stream's marking changes, or when bulk data between two hosts takes different classes; "
+        "and a note for DSCP 0, for a likely typing slip, and for ACKs or a light QP in another "
+        "class.",
     .advice =
         "Give every application the same traffic class, which is the DSCP × 4, plus 2 for ECN "
         "(NCCL_IB_TC, UCX_IB_TRAFFIC_CLASS, cma_roce_tos). Then check the trust mode and the DSCP "
         "map on each NIC and switch (`mlnx_qos -i DEV`, `dcb app show dev DEV`).",
     .explains = {"unprotected-priority", "shared-priority", "missing-cnp", "packet-loss",
                  "retransmission-storm", "ack-timeout", "reordering"},
+    .reads = topic::traffic_classes | topic::dcbx,
+    .checklist = {{CheckLine::lossless_priority, 3}},
     .check = check_priorities};
 
 }  // namespace rdmascope::rules

@@ -11,9 +11,9 @@
 namespace rdmascope::rules {
 namespace {
 
-/// The lanes of one priority on one interface.
+/// The traffic of one priority on one interface.
 struct Queue {
-  Lanes roce;
+  TrafficList roce;
   std::vector<const Burst*> bursts;
 };
 
@@ -33,7 +33,7 @@ bool runs_against(const ClassTraffic& a, const ClassTraffic& b) {
 
 /// Other traffic that went the same way as RoCE, at the same time.
 struct Rivalry {
-  Lanes roce;
+  TrafficList roce;
   std::vector<const Burst*> bursts;
   Span span;
   double other_bytes = 0;
@@ -50,12 +50,12 @@ Rivalry rivalry_in(const Queue& queue, const Facts& facts) {
   std::set<const ClassTraffic*> met;
   for (const Burst* burst : bursts) {
     Span window;
-    for (const ClassTraffic* lane : queue.roce) {
-      if (overlap(lane->span, burst->span) < 0 ||
-          runs_against(*lane, facts.fabric.lanes[burst->lane]))
+    for (const ClassTraffic* traffic : queue.roce) {
+      if (overlap(traffic->span, burst->span) < 0 ||
+          runs_against(*traffic, facts.fabric.lanes[burst->lane]))
         continue;
-      window.include(lane->span);
-      met.insert(lane);
+      window.include(traffic->span);
+      met.insert(traffic);
     }
     if (window.empty()) continue;
     rivalry.bursts.push_back(burst);
@@ -63,8 +63,8 @@ Rivalry rivalry_in(const Queue& queue, const Facts& facts) {
     rivalry.other_bytes += bytes_within(burst->bytes, burst->span, window);
   }
   rivalry.roce.assign(met.begin(), met.end());
-  for (const ClassTraffic* lane : met)
-    rivalry.roce_bytes += bytes_within(lane->bytes, lane->span, rivalry.span);
+  for (const ClassTraffic* traffic : met)
+    rivalry.roce_bytes += bytes_within(traffic->bytes, traffic->span, rivalry.span);
   return rivalry;
 }
 
@@ -81,16 +81,16 @@ Harm harm_during(const Rivalry& rivalry, const Facts& facts) {
   };
   Harm harm;
   std::set<const Sightings*> seen;
-  for (const ClassTraffic* lane : rivalry.roce) {
-    const Nanos slack = std::max(millisecond, 4 * round_trip_of(lane->streams, facts));
-    for (const Sightings* loss : losses_on(*lane, facts)) {
+  for (const ClassTraffic* traffic : rivalry.roce) {
+    const Nanos slack = std::max(millisecond, 4 * round_trip_of(traffic->streams, facts));
+    for (const Sightings* loss : losses_on(*traffic, facts)) {
       if (meanwhile(loss->span, slack) && seen.insert(loss).second) harm.losses += loss->count;
     }
   }
   for (const Pauses& pauses : facts.fabric.pauses) {
-    const Lanes held = lanes_held_by(pauses, facts);
-    const auto rival = [&](auto* lane) {
-      return std::binary_search(rivalry.roce.begin(), rivalry.roce.end(), lane);
+    const TrafficList held = traffic_held_by(pauses, facts);
+    const auto rival = [&](auto* traffic) {
+      return std::binary_search(rivalry.roce.begin(), rivalry.roce.end(), traffic);
     };
     if (std::any_of(held.begin(), held.end(), rival) &&
         meanwhile(pauses.requests.span, millisecond)) {
@@ -112,7 +112,8 @@ void report_rivalry(const Rivalry& rivalry, const Facts& facts, Verdicts& out) {
   if (harm.losses != 0) suffered.push_back(counted(harm.losses, "loss", "losses"));
   if (harm.pauses != 0) suffered.push_back(counted(harm.pauses, "pause"));
 
-  Finding finding = about_lanes(rivalry.roce, out);
+  Finding finding = about_traffic(rivalry.roce, out);
+  finding.identify_by(fmt::format("interface={}", roce.interface));
   finding.priority = roce.priority.value;
   finding.summary = fmt::format(
       "RoCE shares priority {} ({}) with bulk {}{}. Other traffic made up {} of the bytes in that "
@@ -145,12 +146,12 @@ void report_rivalry(const Rivalry& rivalry, const Facts& facts, Verdicts& out) {
 void check_shared_priority(const Facts& facts, const Policy&, Verdicts& out) {
   std::map<std::pair<std::uint16_t, std::uint8_t>, Queue> queues;
   for (const Burst& burst : facts.fabric.bursts) {
-    const ClassTraffic& lane = facts.fabric.lanes[burst.lane];
-    queues[{lane.interface, lane.priority.value}].bursts.push_back(&burst);
+    const ClassTraffic& traffic = facts.fabric.lanes[burst.lane];
+    queues[{traffic.interface, traffic.priority.value}].bursts.push_back(&burst);
   }
-  for (const ClassTraffic& lane : facts.fabric.lanes) {
-    const auto queue = queues.find({lane.interface, lane.priority.value});
-    if (queue != queues.end() && lane.is_roce_data()) queue->second.roce.push_back(&lane);
+  for (const ClassTraffic& traffic : facts.fabric.lanes) {
+    const auto queue = queues.find({traffic.interface, traffic.priority.value});
+    if (queue != queues.end() && traffic.is_roce_data()) queue->second.roce.push_back(&traffic);
   }
   for (const auto& [key, queue] : queues) {
     const Rivalry rivalry = rivalry_in(queue, facts);
@@ -170,16 +171,19 @@ extern const Rule shared_priority{
     .meaning = "Bulk traffic that is not RDMA shares RoCE's class, and so its queues.",
     .details =
         "Counts frames of 512 bytes or more that pass the same interface, the same way and at the "
-        "same time as RoCE data of their priority. TCP fills a queue until it drops, and RoCE "
-        "then resends a whole window for each drop. A warning when RoCE suffers loss or pauses "
-        "meanwhile, and otherwise a note. Traffic that joins the queue from another port is out "
-        "of sight: capture on the congested link, usually the receiver's.",
+        "same time as RoCE data of their priority. TCP fills a queue until it drops, and RoCE then "
+        "resends a whole window for each drop. A warning when RoCE suffers loss or pauses "
+        "meanwhile, and otherwise a note. Traffic that joins the queue from another port is out of "
+        "sight: capture on the congested link, usually the receiver's.",
     .advice =
         "Give RoCE a priority of its own (commonly DSCP 26, priority 3), with PFC and ECN on it, "
         "and leave other traffic on priority 0.",
     .thresholds = {{"min_kilobytes", 64, "Other traffic that counts as bulk"},
                    {"min_share_percent", 10, "Its share of the bytes in the class while it runs"}},
     .explains = {"packet-loss", "retransmission-storm", "ack-timeout", "pause-without-ecn"},
+    .reads = topic::traffic_classes | topic::streams | topic::pauses,
+    .also_extract = AlsoExtract::other_ip,
+    .checklist = {{CheckLine::lossless_priority, 1, CheckRole::fails_as_note}},
     .check = check_shared_priority};
 
 }  // namespace rdmascope::rules

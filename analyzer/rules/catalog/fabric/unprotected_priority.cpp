@@ -23,9 +23,9 @@ std::string lossless_text(const CodeSet& priorities) {
 }
 
 /// `unexplained_pauses` has a bit for each priority that is paused though nothing is seen on it.
-std::optional<Exposure> exposure_of(const ClassTraffic& lane, const ClassPlan& plan, bool loses,
+std::optional<Exposure> exposure_of(const ClassTraffic& traffic, const ClassPlan& plan, bool loses,
                                     unsigned unexplained_pauses, const Facts& facts) {
-  const std::uint8_t priority = lane.priority.value;
+  const std::uint8_t priority = traffic.priority.value;
   const auto exposed = [&](const char* basis, std::string words) {
     return Exposure{basis, std::move(words), priority, loses};
   };
@@ -37,7 +37,7 @@ std::optional<Exposure> exposure_of(const ClassTraffic& lane, const ClassPlan& p
     }
   }
   const unsigned paused = paused_priorities(facts);
-  const std::optional<unsigned> advertised = advertised_lossless(lane.interface, facts);
+  const std::optional<unsigned> advertised = advertised_lossless(traffic.interface, facts);
   if (advertised && (*advertised >> priority & 1) == 0 && facts.totals.pause_frames == 0) {
     return exposed("dcbx", "DCBX enables PFC on " + lossless_text(codes_in(*advertised)));
   }
@@ -50,23 +50,24 @@ std::optional<Exposure> exposure_of(const ClassTraffic& lane, const ClassPlan& p
   return exposed("pfc", "the PFC frames pause " + lossless_text(codes_in(paused)));
 }
 
-void report_exposure(const Exposure& exposure, const Lanes& lanes, const Facts& facts,
+void report_exposure(const Exposure& exposure, const TrafficList& group, const Facts& facts,
                      Verdicts& out) {
-  const ClassTraffic& lead = *heaviest(lanes);
+  const ClassTraffic& lead = *heaviest(group);
   std::set<const Sightings*> counted_once;
   std::uint64_t losses = 0;
-  for (const ClassTraffic* lane : lanes) {
-    for (const Sightings* loss : losses_on(*lane, facts))
+  for (const ClassTraffic* traffic : group) {
+    for (const Sightings* loss : losses_on(*traffic, facts))
       losses += counted_once.insert(loss).second ? loss->count : 0;
   }
-  Finding finding = about_lanes(lanes, out);
+  Finding finding = about_traffic(group, out);
+  finding.identify_by(exposure.loses ? exposure.basis + ",loses" : exposure.basis);
   finding.severity = exposure.loses ? Severity::error : Severity::warning;
   finding.priority = exposure.priority;
   finding.summary = fmt::format(
       "RoCE runs on priority {} ({}), and {}. {}", exposure.priority, marking_text(lead.marking),
       exposure.words,
       exposure.loses
-          ? fmt::format("Among its {} there {}.", counted(packets_in(lanes), "packet"),
+          ? fmt::format("Among its {} there {}.", counted(packets_in(group), "packet"),
                         losses == 1 ? "was 1 loss" : "were " + counted(losses, "loss", "losses"))
           : "Nothing was lost here, but a full queue will drop its packets.");
   const bool guessed = lead.priority.assumed() && lead.marking.dscp > 0;
@@ -81,20 +82,21 @@ void report_exposure(const Exposure& exposure, const Lanes& lanes, const Facts& 
 
 void check_unprotected(const Facts& facts, const Policy& policy, Verdicts& out) {
   unsigned unexplained_pauses = paused_priorities(facts);
-  for (const ClassTraffic& lane : facts.fabric.lanes)
-    unexplained_pauses &= ~(1U << lane.priority.value);
-  std::map<Exposure, Lanes> groups;
+  for (const ClassTraffic& traffic : facts.fabric.lanes)
+    unexplained_pauses &= ~(1U << traffic.priority.value);
+  std::map<Exposure, TrafficList> groups;
   for_each_conversation(facts, policy, [&](const Conversation& hosts) {
-    for (const ClassTraffic* lane : hosts.data) {
-      if (!lane->is_roce()) continue;
-      const bool loses = !losses_on(*lane, facts).empty();
-      if (!loses && hosts.is_light(*lane)) continue;
-      if (const auto exposure = exposure_of(*lane, hosts.plan, loses, unexplained_pauses, facts)) {
-        groups[*exposure].push_back(lane);
+    for (const ClassTraffic* traffic : hosts.data) {
+      if (!traffic->is_roce()) continue;
+      const bool loses = !losses_on(*traffic, facts).empty();
+      if (!loses && hosts.is_light(*traffic)) continue;
+      if (const auto exposure =
+              exposure_of(*traffic, hosts.plan, loses, unexplained_pauses, facts)) {
+        groups[*exposure].push_back(traffic);
       }
     }
   });
-  for (const auto& [exposure, lanes] : groups) report_exposure(exposure, lanes, facts, out);
+  for (const auto& [exposure, group] : groups) report_exposure(exposure, group, facts, out);
 }
 
 }  // namespace
@@ -110,10 +112,11 @@ extern const Rule unprotected_priority{
         "nothing at all is seen on the priorities that they pause. `lossless_priorities = []` "
         "declares a fabric that is lossy by design.",
     .advice =
-        "Move RoCE to the lossless priority, or enable PFC on its priority on every NIC and "
-        "switch port (`dcb pfc set dev DEV prio-pfc 3:on`, `mlnx_qos -i DEV --pfc "
-        "0,0,0,1,0,0,0,0`).",
+        "Move RoCE to the lossless priority, or enable PFC on its priority on every NIC and switch "
+        "port (`dcb pfc set dev DEV prio-pfc 3:on`, `mlnx_qos -i DEV --pfc 0,0,0,1,0,0,0,0`).",
     .explains = {"packet-loss", "retransmission-storm", "ack-timeout"},
+    .reads = topic::traffic_classes | topic::streams | topic::pauses | topic::dcbx,
+    .checklist = {{CheckLine::lossless_priority, 2}},
     .check = check_unprotected};
 
 }  // namespace rdmascope::rules

@@ -44,6 +44,7 @@ constexpr ViolationText violation_texts[] = {
 
 void judge_violation(const ViolationText& text, const IwarpSenders& senders, Verdicts& out) {
   Finding finding = about_senders(out, senders);
+  finding.variant = text.name;
   Sightings events;
   bool was_refused = false;
   for (const IwarpSender& sender : senders) {
@@ -73,15 +74,16 @@ extern const Rule iwarp_protocol{
     .meaning = "An iWARP peer broke the MPA negotiation, the framing or the order of messages.",
     .details =
         "In the negotiation: a reply that drops or adds the peer-to-peer flag, raises the "
-        "revision, or chooses a ready-to-receive message that was not offered; and a first "
-        "message other than the agreed one. In the data: an MSN, message offset or tagged offset "
-        "that does not follow on, an invalid header, and a length that leads to no header. Order "
-        "is not checked across a hole in the capture or a bad CRC. Two habits of old stacks are "
-        "notes unless the peer terminates: one MSN counter for all queues, and misplaced markers.",
+        "revision, or chooses a ready-to-receive message that was not offered; and a first message "
+        "other than the agreed one. In the data: an MSN, message offset or tagged offset that does "
+        "not follow on, an invalid header, and a length that leads to no header. Order is not "
+        "checked across a hole in the capture or a bad CRC. Two habits of old stacks are notes "
+        "unless the peer terminates: one MSN counter for all queues, and misplaced markers.",
     .advice =
         "The fault is in the sender's iWARP stack, not in the network: update its driver and "
         "firmware, and give its vendor the frames.",
     .explains = {"iwarp-terminate", "connection-failed"},
+    .reads = topic::iwarp,
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
       for (const ViolationText& text : violation_texts) {
         const auto broke = [&](const IwarpSide& side) {

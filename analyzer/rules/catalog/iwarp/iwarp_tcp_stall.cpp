@@ -37,6 +37,7 @@ void judge_tcp_loss(const IwarpSenders& senders, Verdicts& out) {
 void judge_zero_window(const IwarpSenders& senders, Verdicts& out) {
   const TcpTrouble tcp = tcp_trouble_of(senders);
   Finding finding = about_senders(out, senders);
+  finding.variant = "zero-window";
   // The segments that close a window carry the stream of the data that they acknowledge.
   finding.cite(tcp.zero_windows);
   finding.time_lost = tcp.window_wait;
@@ -66,13 +67,14 @@ extern const Rule iwarp_tcp_stall{
     .details =
         "Time lost runs from the last progress to each resend, or for as long as the window is "
         "zero. A prompt resend does not count if the receiver had acknowledged the data, or "
-        "reports getting it twice (D-SACK): that is reordering. Nor do late originals, copies "
-        "made by a mirror, or segments that only the capture missed. With a receiver that sends "
-        "no D-SACK, reordering beyond the tap looks like loss.",
+        "reports getting it twice (D-SACK): that is reordering. Nor do late originals, copies made "
+        "by a mirror, or segments that only the capture missed. With a receiver that sends no "
+        "D-SACK, reordering beyond the tap looks like loss.",
     .advice =
         "Find the port that drops: read the discard and error counters along the path. If it is "
         "congested, use ECN or give iWARP a class of its own.",
     .thresholds = {{"zero_window_ms", 1, "A window closed for less than this in all is a note."}},
+    .reads = topic::iwarp,
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
       const auto resent = [](const IwarpSide& side) { return bool{side.tcp.resends}; };
       const auto was_stopped = [](const IwarpSide& side) { return bool{side.tcp.zero_windows}; };

@@ -54,6 +54,8 @@ void judge_terminates(const IwarpSenders& senders, Verdicts& out) {
                   out.when(when));
   finding.evidence["connections"] = senders.size();
   if (const auto terminate = terminate_sent_by(*senders[0].side)) {
+    finding.variant = fmt::format("{},{},code={}", terminate->layer_name(), terminate->type_name(),
+                                  terminate->code);
     finding.evidence.update({{"layer", terminate->layer_name()},
                              {"type", terminate->type_name()},
                              {"code", terminate->code},
@@ -81,6 +83,7 @@ extern const Rule iwarp_terminate{
     .advice =
         "Look at the application on both hosts: a Terminate is about keys, bounds and posted "
         "buffers far more often than about the network.",
+    .reads = topic::iwarp,
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
       const auto error_of = [](IwarpSender sender) -> std::optional<std::string> {
         if (!sender.side->termination) return std::nullopt;

@@ -8,16 +8,15 @@ extern const Rule path_ecn_cleared{
     .meaning = "A packet's ECN bits are wiped between two capture points.",
     .details =
         "Only `rdmascope path` checks this. It fires when an ECN-capable packet arrives as "
-        "Not-ECT, "
-        "which later switches must drop or pause for instead of marking, and when a CE mark or "
-        "InfiniBand's FECN is taken back, so that no CNP follows. Setting CE is a switch's job, "
-        "and "
-        "raises nothing.",
+        "Not-ECT, which later switches must drop or pause for instead of marking, and when a CE "
+        "mark or InfiniBand's FECN is taken back, so that no CNP follows. Setting CE is a switch's "
+        "job, and raises nothing.",
     .advice =
         "Look between the two points for a rule that sets the whole TOS byte where it should set "
         "only the DSCP, and for a tunnel end that does not copy ECN to the inner header (RFC "
         "6040).",
     .explains = {"ecn-disabled", "pause-without-ecn", "missing-cnp", "path-loss"},
+    .reads = topic::path,
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
       for_each_crossing(facts.path, out, [&](const Crossing& crossing) {
         Sightings packets;

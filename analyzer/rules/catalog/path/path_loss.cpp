@@ -71,18 +71,18 @@ extern const Rule path_loss{
         "a cable or an optic; ACL or MTU drops mean the configuration.",
     .explains = {"packet-loss", "retransmission-storm", "ack-timeout", "no-response", "outage",
                  "iwarp-tcp-stall"},
+    .reads = topic::path | topic::streams,
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
       std::vector<const Crossing*> lossy;
       for_each_crossing(facts.path, out, [&](const Crossing& crossing) {
         if (crossing.losses) {
           lossy.push_back(&crossing);
         } else if (crossing.counts.undetermined > 0) {
-          out.inconclusive(
-              fmt::format("{} cannot be told from packets that the capture missed, {}. Capture "
-                          "with a short snap "
-                          "length and a larger buffer (tcpdump -s 128 -B 262144).",
-                          counted(crossing.counts.undetermined, "possible loss", "possible losses"),
-                          place_of(facts.path, crossing)));
+          out.inconclusive(fmt::format(
+              "{} cannot be told from packets that the capture missed, {}. Capture with a short "
+              "snap length and a larger buffer (tcpdump -s 128 -B 262144).",
+              counted(crossing.counts.undetermined, "possible loss", "possible losses"),
+              place_of(facts.path, crossing)));
         }
       });
       std::stable_sort(lossy.begin(), lossy.end(),

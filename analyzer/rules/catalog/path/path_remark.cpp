@@ -15,6 +15,7 @@ extern const Rule path_remark{
         "like), and remove any policy that rewrites it. An untrusted port resets it to 0.",
     .explains = {"priority-mismatch", "unprotected-priority", "cnp-priority", "shared-priority",
                  "path-loss"},
+    .reads = topic::path,
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
       for_each_crossing(facts.path, out, [&](const Crossing& crossing) {
         Sightings packets;

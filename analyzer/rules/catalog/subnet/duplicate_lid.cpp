@@ -45,14 +45,15 @@ extern const Rule duplicate_lid{
     .meaning = "Two ports hold the same LID, or LMC ranges that overlap.",
     .details =
         "The evidence is what the ports themselves report. It counts even when a sweep repairs it, "
-        "which OpenSM does without a word in its log. "
-        "A LID that passes from a departed port to a new one is no duplicate, and nor is the "
-        "moment in a renumbering when one port has its new LID and another still has its old one.",
+        "which OpenSM does without a word in its log. A LID that passes from a departed port to a "
+        "new one is no duplicate, and nor is the moment in a renumbering when one port has its new "
+        "LID and another still has its old one.",
     .advice =
         "Make the subnet manager sweep (kill -HUP opensm), then reconnect the QPs of the port that "
-        "moved. Look for what set the LID: ibportstate, "
-        "a second master, a stale guid2lid file, or two subnets cabled together.",
+        "moved. Look for what set the LID: ibportstate, a second master, a stale guid2lid file, or "
+        "two subnets cabled together.",
     .explains = {"no-response", "outage", "ack-timeout", "unreachable-lid"},
+    .reads = topic::subnet,
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
       if (!facts.subnet.model) return;
       const Topology& topology = facts.subnet.model->topology;

@@ -24,6 +24,7 @@ void report_bad_port(const Topology& topology, const BadLid& bad, Verdicts& out)
   Finding finding;
   finding.subject = topology.name(bad.port.node);
   finding.hosts = {Address::lid(lasts ? bad.lids.base : bad.moved_to)};
+  finding.identify_by(port_key(topology, bad.port));
   finding.cite(bad.found);
   finding.cite(bad.ended);
   finding.summary = fmt::format("Port {} reported {} {}, which is {}. ", bad.port.number,
@@ -69,13 +70,14 @@ extern const Rule invalid_lid{
     .meaning = "A port holds, or a packet carries, a LID that it may not.",
     .details =
         "A port's LID lies in 1 to 0xbfff and is a multiple of 2^LMC. A packet comes from such a "
-        "LID, and goes to one or, on UD, to a multicast LID. "
-        "It counts even when later repaired. A port that has not been given a LID yet, a switch's "
-        "external ports, SMPs with LID 0 or 0xffff, and packets with a bad CRC are left alone.",
+        "LID, and goes to one or, on UD, to a multicast LID. It counts even when later repaired. A "
+        "port that has not been given a LID yet, a switch's external ports, SMPs with LID 0 or "
+        "0xffff, and packets with a bad CRC are left alone.",
     .advice =
         "Make the subnet manager sweep (kill -HUP opensm) so that it gives the port a LID again, "
         "and look for what set it: ibportstate, a second master, or a damaged guid2lid file.",
     .explains = {"no-response", "outage", "ack-timeout", "unreachable-lid"},
+    .reads = topic::subnet,
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
       for (const auto& [lid, bad] : facts.subnet.bad_sources)
         report_bad_headers(lid, bad, true, out);

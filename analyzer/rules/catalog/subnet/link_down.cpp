@@ -28,6 +28,7 @@ void report_outages(const Facts& facts, const std::vector<const LinkOutage*>& ou
   const bool has_host = first.peer && !topology.node(first.peer.node).is_switch();
   Finding finding;
   finding.subject = topology.label(first.port);
+  finding.identify_by(port_key(topology, first.port));
   if (const Lid lid = topology.port(first.peer).lids.base; has_host && lid != 0)
     finding.hosts = {Address::lid(lid)};
   for (const LinkOutage* outage : outages) {
@@ -73,6 +74,7 @@ void report_switch_outage(const Facts& facts, const RouteFault& fault, NodeId id
   const Topology& topology = facts.subnet.model->topology;
   Finding finding;
   finding.subject = topology.label(id);
+  finding.identify_by(port_key(topology, {id, 0}));
   std::vector<std::string> ports;
   Json links = Json::array();
   for (const LinkOutage* outage : outages) {
@@ -142,6 +144,7 @@ void report_used_dead_port(const Facts& facts, const RouteFault& fault, Verdicts
   const Topology& topology = facts.subnet.model->topology;
   Finding finding = route_finding(topology, fault, facts.census.span.last);
   finding.subject = topology.label(fault.place);
+  finding.identify_by(port_key(topology, fault.place));
   finding.frames = {topology.port(fault.place).down_since};
   finding.span.first.frame = std::min(finding.span.first.frame, finding.frames[0]);
   finding.summary = fmt::format(
@@ -180,6 +183,7 @@ void report_unexplained_traps(const Facts& facts, const std::vector<const LinkTr
     lids.push_back(each->lid);
     finding.cite(each->traps);
   }
+  finding.variant = fmt::format("lid={}", fmt::join(std::set(lids.begin(), lids.end()), ","));
   finding.subject = listed(switches);
   finding.confidence = Confidence::medium;
   finding.summary = fmt::format("{} reported {} that a port changed state (trap 128). ",
@@ -272,16 +276,16 @@ extern const Rule link_down{
     .meaning = "An InfiniBand link went down.",
     .details =
         "A port that was up reports Down, or is back in Init, or is down while a table still uses "
-        "it. Ports that were never seen up are merely unused. "
-        "Trap 128 names a switch but neither the port nor the direction of the change, so with "
-        "nothing else to go on it is a note. The time is the trap's, or else that of the sweep "
-        "that found it.",
+        "it. Ports that were never seen up are merely unused. Trap 128 names a switch but neither "
+        "the port nor the direction of the change, so with nothing else to go on it is a note. The "
+        "time is the trap's, or else that of the sweep that found it.",
     .advice =
         "If nobody rebooted a node or pulled a cable then, read the counters at both ends "
         "(perfquery LID PORT) and reseat or replace the cable. iblinkinfo -d lists the ports that "
         "are down now.",
     .explains = {"reroute", "unreachable-lid", "outage", "no-response", "ack-timeout",
                  "packet-loss"},
+    .reads = topic::subnet | topic::stalls,
     .check = check_links};
 
 }  // namespace rdmascope::rules

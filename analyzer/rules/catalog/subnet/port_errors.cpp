@@ -9,6 +9,7 @@ Finding about_port(const Topology& topology, Lid lid, std::uint8_t port) {
   Finding finding;
   finding.subject = topology.label_of_lid(lid) +
                     (port == perf::all_ports ? ", all ports" : fmt::format(" port {}", port));
+  finding.identify_by(fmt::format("lid={},port={}", lid, port));
   finding.evidence = {{"lid", lid}, {"port", port}};
   const PortRef holder = topology.holder_of(lid);
   if (holder && topology.node(holder.node).type == NodeType::adapter)
@@ -74,6 +75,7 @@ void check_port_errors(const Facts& facts, const Policy&, Verdicts& out) {
   for (const auto& [trap, sightings] : model.other_traps) {
     if (!notice::is_port_fault(trap.number)) continue;
     Finding finding = about_port(model.topology, trap.issuer, trap.port);
+    finding.variant += fmt::format(",trap={}", trap.number);
     finding.cite(sightings);
     finding.summary = fmt::format("The port sent trap {} ({}) {}, {}.", trap.number,
                                   name_of(notice::trap_names, trap.number),
@@ -91,16 +93,16 @@ extern const Rule port_errors{
     .meaning = "A port's error counters are rising or are not zero, or it sent an error trap.",
     .details =
         "The counters come from PortCounters responses, such as perfquery and ibqueryerrors draw. "
-        "Any rise is a warning, and so is a count of physical errors of unknown age. "
-        "Counts that hold steady, and old counts of discards or link failures, which any reboot "
-        "leaves behind, are a note. Traps 129 to 131 count too. PortXmitWait measures congestion "
-        "and is no error.",
+        "Any rise is a warning, and so is a count of physical errors of unknown age. Counts that "
+        "hold steady, and old counts of discards or link failures, which any reboot leaves behind, "
+        "are a note. Traps 129 to 131 count too. PortXmitWait measures congestion and is no error.",
     .advice =
         "Clear the counters (perfquery -R LID PORT) and read them again under load. Symbol, "
         "receive and integrity errors and link recoveries mean a bad cable, transceiver or port; "
         "discards mean a dead link or lasting congestion further on.",
     .thresholds = {{"steady_s", 10, "Counters that do not rise for this long are only a note."}},
     .explains = {"packet-loss", "ack-timeout", "bad-crc"},
+    .reads = topic::subnet,
     .check = check_port_errors};
 
 }  // namespace rdmascope::rules

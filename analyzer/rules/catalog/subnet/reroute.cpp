@@ -1,6 +1,5 @@
 #include <set>
 
-#include "rules/failover.h"
 #include "rules/rule.h"
 #include "rules/subnet_wording.h"
 
@@ -59,21 +58,18 @@ extern const Rule reroute{
     .meaning = "Entries of the switches' forwarding tables changed.",
     .details =
         "Writes less than a second apart are one reroute. Filling the tables for the first time, "
-        "or writing what they already hold, is none. "
-        "The time from trap 128 to the last write is how long traffic on a failed link had no "
-        "path. This rule also gives `outage` and `no-response` on InfiniBand their failover "
-        "verdict.",
+        "or writing what they already hold, is none. The time from trap 128 to the last write is "
+        "how long traffic on a failed link had no path.",
     .advice =
         "Nothing, if a link or a node came or went. If unrelated routes move each time, enable "
-        "OpenSM's routing cache (use_ucast_cache). "
-        "QPs survive a reroute if their timeout times their retry count outlasts it.",
-    .check =
-        [](const Facts& facts, const Policy&, Verdicts& out) {
-          if (!facts.subnet.model) return;
-          for (const TableUpdate& update : facts.subnet.model->table_updates) {
-            if (is_reroute(update)) report_reroute(*facts.subnet.model, update, out);
-          }
-        },
-    .amend = add_failover_verdicts};
+        "OpenSM's routing cache (use_ucast_cache). QPs survive a reroute if their timeout times "
+        "their retry count outlasts it.",
+    .reads = topic::subnet,
+    .check = [](const Facts& facts, const Policy&, Verdicts& out) {
+      if (!facts.subnet.model) return;
+      for (const TableUpdate& update : facts.subnet.model->table_updates) {
+        if (is_reroute(update)) report_reroute(*facts.subnet.model, update, out);
+      }
+    }};
 
 }  // namespace rdmascope::rules

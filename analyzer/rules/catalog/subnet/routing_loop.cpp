@@ -25,15 +25,15 @@ extern const Rule routing_loop{
     .meaning = "The forwarding tables send a LID round in a circle.",
     .details =
         "An LRH has no hop limit, so such packets hold buffers until a switch times them out, and "
-        "they stall other traffic on the same links. "
-        "Loops are judged once a sweep has finished, or at the end if no manager acts: a passing "
-        "loop during a reroute is normal. Every table entry and link of the circle must be in the "
-        "capture.",
+        "they stall other traffic on the same links. Loops are judged once a sweep has finished, "
+        "or at the end if no manager acts: a passing loop during a reroute is normal. Every table "
+        "entry and link of the circle must be in the capture.",
     .advice =
         "Make the subnet manager sweep (kill -HUP opensm). If the loop returns, look for a second "
         "master, for failed table writes in its log, or for a stale file under the 'file' routing "
         "engine.",
     .explains = {"no-response", "outage", "ack-timeout"},
+    .reads = topic::subnet,
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
       if (!facts.subnet.model) return;
       const SubnetModel& model = *facts.subnet.model;

@@ -59,6 +59,7 @@ void check_lanes(const Facts& facts, const Policy&, Verdicts& out) {
             percent(static_cast<double>(busy.bytes[level]), static_cast<double>(busy.total))));
         finding.cite(busy.first[level]);
       }
+      finding.variant = fmt::format("sl={}", fmt::join(levels, ","));
       finding.subject = fmt::format("VL {}", lane);
       finding.summary = fmt::format(
           "{} share VL {} on {}, so when one of them waits for credits the others wait too.",
@@ -97,13 +98,13 @@ extern const Rule shared_vl{
     .details =
         "Credits are kept for each lane, so service levels are isolated only if their lanes "
         "differ. The lane is read from the packets' LRHs, and for other links from any SL-to-VL "
-        "tables in the capture. "
-        "A table that maps idle levels together raises nothing.",
+        "tables in the capture. A table that maps idle levels together raises nothing.",
     .advice =
         "If these classes should not hold each other up, enable QoS in the subnet manager (opensm "
         "-Q) and give each its own lane in qos_sl2vl, within the lanes that the ports support.",
     .thresholds = {{"min_packets", 10, "A busy service level has at least this many packets."},
                    {"min_share_percent", 5, "And at least this share of the payload."}},
+    .reads = topic::subnet,
     .check = check_lanes};
 
 }  // namespace rdmascope::rules

@@ -17,6 +17,7 @@ void report_handover(const SubnetModel& model, const Handover& handover, Verdict
   Finding finding;
   finding.subject =
       fmt::format("{} → {}", model.manager_label(handover.from), model.manager_label(handover.to));
+  finding.variant = fmt::format("lid={}>lid={}", from.lid, to.lid);
   finding.cite(handover.offered);
   finding.cite(handover.taken);
   finding.summary = fmt::format("The manager on {} became the master {}. ",
@@ -45,13 +46,13 @@ extern const Rule sm_handover{
     .details =
         "It shows in SMInfo, or as a new master's LID in the ports. A handover is orderly when the "
         "old master asked for it with an SMInfo Set, as it does on meeting a manager of higher "
-        "priority. "
-        "A standby that merely starts or stops raises nothing.",
+        "priority. A standby that merely starts or stops raises nothing.",
     .advice =
         "If it was not planned, find who started or stopped a manager. Give every manager the same "
         "routing engine, partitions, QoS and guid2lid file, or a handover changes the fabric under "
         "running jobs.",
     .explains = {"reroute", "outage"},
+    .reads = topic::subnet,
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
       if (!facts.subnet.model) return;
       for (const Handover& handover : facts.subnet.model->handovers)

@@ -19,6 +19,7 @@ void report_lost_manager(const SubnetModel& model, const ManagerLoss& loss, Verd
         counted(loss.unanswered.count, "poll, query or trap", "polls, queries or traps")));
   Finding finding;
   finding.subject = model.manager_label(loss.manager);
+  finding.variant = fmt::format("lid={}", manager.lid);
   finding.cite(loss.last_heard);
   finding.cite(loss.unanswered);
   finding.span.include(loss.until);
@@ -57,14 +58,14 @@ extern const Rule sm_lost{
     .meaning = "The master subnet manager stopped answering or sweeping.",
     .details =
         "Either three requests in a row to the master go unanswered (SMInfo polls, SA queries or "
-        "traps), or its periodic sweeps, once they have shown a rhythm, "
-        "stop for three and a half periods while the capture goes on. From another node's link, a "
-        "broken path to the manager looks the same. A capture that merely holds no manager's "
-        "traffic raises nothing.",
+        "traps), or its periodic sweeps, once they have shown a rhythm, stop for three and a half "
+        "periods while the capture goes on. From another node's link, a broken path to the manager "
+        "looks the same. A capture that merely holds no manager's traffic raises nothing.",
     .advice =
         "Check with sminfo, and start the manager (systemctl start opensm). Run a standby on "
         "another host or on a managed switch.",
     .explains = {"sm-handover", "unreachable-lid", "no-response", "outage"},
+    .reads = topic::subnet,
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
       if (!facts.subnet.model) return;
       for (const ManagerLoss& loss : facts.subnet.model->manager_losses)

@@ -47,15 +47,16 @@ extern const Rule unreachable_lid{
     .meaning = "A port has lost its last link, or the forwarding tables do not deliver its LID.",
     .details =
         "A table fails a LID when it has no entry for it, or sends it to a port that is down or to "
-        "the wrong node. Tables are judged once a sweep has finished, "
-        "or at the end if no manager acts; the states in the middle of a bring-up or a reroute do "
-        "not count. Entries, links and LIDs that the capture did not show are never a fault. "
-        "A missing entry counts only on the way from a host to a host, or from the manager to a "
-        "switch, since fat-tree and up/down routing leave other routes out.",
+        "the wrong node. Tables are judged once a sweep has finished, or at the end if no manager "
+        "acts; the states in the middle of a bring-up or a reroute do not count. Entries, links "
+        "and LIDs that the capture did not show are never a fault. A missing entry counts only on "
+        "the way from a host to a host, or from the manager to a switch, since fat-tree and "
+        "up/down routing leave other routes out.",
     .advice =
         "Check that a master subnet manager runs (sminfo) and make it sweep (kill -HUP opensm). If "
         "the fault stays, read its log for routing errors, and confirm with ibtracert and ibroute.",
     .explains = {"no-response", "outage", "ack-timeout"},
+    .reads = topic::subnet,
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
       if (!facts.subnet.model) return;
       const SubnetModel& model = *facts.subnet.model;

@@ -50,8 +50,8 @@ void report_timeouts(const PairLosses& timeouts, Verdicts& out) {
   if (early) {
     finding.advice =
         "The network is not at fault. Raise the QP's timeout (NCCL_IB_TIMEOUT, perftest -u), or "
-        "turn off "
-        "adaptive retransmission (roce_adp_retrans_en). Soft-RoCE's timer fires early by itself.";
+        "turn off adaptive retransmission (roce_adp_retrans_en). Soft-RoCE's timer fires early by "
+        "itself.";
   }
   finding.counters = {{"local_ack_timeout_err", out.host(timeouts.src)},
                       {"duplicate_request", out.host(timeouts.dst)}};
@@ -66,18 +66,16 @@ extern const Rule ack_timeout{
     .meaning = "A sender waited in silence for its timer, and then resent.",
     .details =
         "A NAK repairs a loss within a round trip, but none comes when the last packet of a burst, "
-        "an ACK or "
-        "the NAK itself is lost; the stream then stalls for 4.096 µs · 2^n. The ACKs that the "
-        "resends draw "
-        "often show what was lost. A real timer may run up to four times long, so the exponent may "
-        "be up to 2 "
-        "too high. What counts as silence scales with the stream's round trip.",
+        "an ACK or the NAK itself is lost; the stream then stalls for 4.096 µs · 2^n. The ACKs "
+        "that the resends draw often show what was lost. A real timer may run up to four times "
+        "long, so the exponent may be up to 2 too high. What counts as silence scales with the "
+        "stream's round trip.",
     .advice =
         "Find the loss, in both directions: ACKs need a lossless or strict class too. Meanwhile a "
-        "lower "
-        "timeout (NCCL_IB_TIMEOUT, perftest -u) shortens each stall.",
+        "lower timeout (NCCL_IB_TIMEOUT, perftest -u) shortens each stall.",
     .thresholds = {{"min_events", 1,
                     "Fewer timeouts than this between two hosts are passed over."}},
+    .reads = topic::streams,
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
       for (const auto& [hosts, timeouts] : losses_by_hosts(
                facts, {LossCause::timeout_data_lost, LossCause::timeout_ack_lost,

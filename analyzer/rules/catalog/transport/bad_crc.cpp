@@ -1,4 +1,4 @@
-#include "rules/iwarp_verdicts.h"
+#include "rules/iwarp_senders.h"
 #include "rules/rule.h"
 
 namespace rdmascope::rules {
@@ -57,6 +57,7 @@ std::string bad_crc_sentence(const BadCrcs& bad, const Finding& finding, const V
 void report_excused(const std::string& excuse, const BadCrcs& bad, Verdicts& out) {
   Finding finding;
   cite_bad_crcs(bad, finding);
+  finding.variant = bad.original_port != 0 ? "rewritten" : "accepted";
   finding.severity = Severity::note;
   finding.summary = bad_crc_sentence(bad, finding, out) + " " + excuse;
   finding.advice =
@@ -87,6 +88,49 @@ void report_damage(const HostPair& hosts, const BadCrcs& bad, bool every_packet,
   out.add(std::move(finding));
 }
 
+void judge_mpa_crcs(const Facts& facts, Verdicts& out) {
+  const auto has_bad_crcs = [](const IwarpSide& side) { return bool{side.bad_crcs}; };
+  for (const IwarpSenders& senders : iwarp_senders_with(facts, has_bad_crcs)) {
+    Finding finding = about_senders(out, senders);
+    finding.variant = "mpa";
+    std::uint64_t bad = 0;
+    std::uint64_t good = 0;
+    bool terminated = false;
+    for (const IwarpSender& sender : senders) {
+      finding.cite(sender.side->bad_crcs);
+      bad += sender.side->bad_crcs.count;
+      good += sender.side->good_crcs;
+      terminated = terminated || sender.peer->termination.has_value();
+    }
+    finding.summary = fmt::format("{} of {} had a wrong MPA CRC {}.", grouped(bad),
+                                  counted(bad + good, "checked FPDU"), out.when(finding.span));
+    if (good == 0 && bad >= 3) {
+      finding.summary += " None was right, so the sender computes it wrongly.";
+    }
+    if (!terminated) {
+      finding.confidence = Confidence::medium;
+      finding.summary +=
+          " A receiver ends the connection at the first, and no Terminate is in the capture: if "
+          "the connection lived on, the receiver saw other bytes than the tap.";
+    }
+    finding.advice =
+        "TCP's checksum catches most damage on the wire, so look first for a buffer that changes "
+        "while it is being sent (a WRITE into memory that a READ is being answered from), then at "
+        "the sender's memory and adapter, and at any device that rewrites TCP.";
+    finding.evidence = {{"kind", "MPA"}, {"mpa_crc_bad", bad}, {"mpa_crc_good", good}};
+    out.add(std::move(finding));
+  }
+  const auto was_cut = [](const IwarpConnectionFacts& connection) {
+    return connection.uses_crc.value_or(true) &&
+           connection.sides[0].cut_segments + connection.sides[1].cut_segments != 0;
+  };
+  if (std::any_of(facts.iwarp.connections.begin(), facts.iwarp.connections.end(), was_cut)) {
+    out.inconclusive(
+        "The snap length cut FPDUs short, so their MPA CRCs are unverified. Capture whole packets "
+        "(tcpdump -s 0).");
+  }
+}
+
 void check_crcs(const Facts& facts, const Policy&, Verdicts& out) {
   std::map<std::string, BadCrcs> excused;
   for (const auto& [hosts, bad] : facts.census.bad_crcs) {
@@ -115,24 +159,25 @@ void check_crcs(const Facts& facts, const Policy&, Verdicts& out) {
 
 }  // namespace
 
-extern const Rule bad_crc{.id = "bad-crc",
-                          .severity = Severity::error,
-                          .meaning = "An ICRC, a VCRC or an MPA CRC is wrong.",
-                          .details =
-                              "Scattered errors are damage on the way; errors in all of one "
-                              "sender's packets are a bug or header "
-                              "rewriting. It is only a note where the receiver acknowledges such "
-                              "packets, or where another UDP source "
-                              "port makes the ICRC right, which shows that a mirror rewrote it. "
-                              "Packets cut by a snap length are "
-                              "unchecked, not bad.",
-                          .advice =
-                              "Damage on an Ethernet cable fails the FCS first and shows as loss, "
-                              "so suspect the memory of a switch or "
-                              "NIC on the path: capture at several points to find where it starts. "
-                              "On InfiniBand, check the link's error counters.",
-                          .explains = {"packet-loss", "retransmission-storm", "ack-timeout",
-                                       "no-response", "iwarp-terminate"},
-                          .check = check_crcs};
+extern const Rule bad_crc{
+    .id = "bad-crc",
+    .severity = Severity::error,
+    .meaning = "An ICRC, a VCRC or an MPA CRC is wrong.",
+    .details =
+        "Scattered errors are damage on the way; errors in all of one sender's packets are a bug "
+        "or header rewriting. It is only a note where the receiver acknowledges such packets, or "
+        "where another UDP source port makes the ICRC right, which shows that a mirror rewrote it. "
+        "Packets cut by a snap length are unchecked, not bad.",
+    .advice =
+        "Damage on an Ethernet cable fails the FCS first and shows as loss, so suspect the memory "
+        "of a switch or NIC on the path: capture at several points to find where it starts. On "
+        "InfiniBand, check the link's error counters.",
+    .explains = {"packet-loss", "retransmission-storm", "ack-timeout", "no-response",
+                 "iwarp-terminate"},
+    .reads = topic::bad_packets | topic::iwarp,
+    .grows_with = {{"bad ICRCs", &Totals::icrc_bad},
+                   {"bad VCRCs", &Totals::vcrc_bad},
+                   {"bad MPA CRCs", &Totals::mpa_crc_bad}},
+    .check = check_crcs};
 
 }  // namespace rdmascope::rules

@@ -52,6 +52,7 @@ void check_fatal_naks(const Facts& facts, const Policy&, Verdicts& out) {
     std::vector<StreamId> streams;
     for (const FatalNak* nak : naks) streams.push_back(nak->stream);
     Finding finding = out.about(first.requester, first.responder, streams);
+    finding.variant = fmt::format("code={}", first.code);
     for (const FatalNak* nak : naks) {
       finding.cite(nak->moment);
       if (nak->request) finding.cite(nak->request->moment);
@@ -84,14 +85,14 @@ extern const Rule fatal_nak{
     .meaning = "The receiver refused a request for good, and both QPs went into the error state.",
     .details =
         "The NAK says invalid request, remote access error or remote operational error. It is a "
-        "fault of the "
-        "application or its settings, not of the network. The silence, flushed completions and "
-        "disconnects "
-        "that follow are its effects.",
+        "fault of the application or its settings, not of the network. The silence, flushed "
+        "completions and disconnects that follow are its effects.",
     .advice =
         "Check the memory registration and its rights, the size of the receive buffers, "
         "max_rd_atomic and the path MTU.",
     .explains = {"no-response", "ack-timeout"},
+    .reads = topic::fatal_naks,
+    .grows_with = {{"fatal NAKs", &Totals::fatal_naks}},
     .check = check_fatal_naks};
 
 }  // namespace rdmascope::rules

@@ -38,6 +38,7 @@ void check_path_entropy(const Facts& facts, const Policy&, Verdicts& out) {
   for (const auto& [key, streams] : shared) {
     const auto& [hosts, port] = key;
     Finding finding = out.about(hosts.first, hosts.second, streams);
+    finding.variant = fmt::format("port={}", port);
     for (const StreamId id : streams) finding.span.include(facts.streams[id].span);
     finding.summary =
         fmt::format("{} busy QPs all use UDP source port {}, so ECMP sends them down one path.",
@@ -55,13 +56,13 @@ extern const Rule low_path_entropy{
     .meaning = "Several busy QPs between two hosts share one UDP source port.",
     .details =
         "Switches choose among equal paths by the addresses and ports. It is harmless where there "
-        "is one path, "
-        "or where the switches also hash on the QP number.",
+        "is one path, or where the switches also hash on the QP number.",
     .advice =
         "Give each QP its own flow label or source port, or make the switches hash on the "
         "destination QP.",
     .thresholds = {{"min_streams", 4, "QPs on one port."},
                    {"min_packets", 32, "Packets that make a QP busy."}},
+    .reads = topic::streams,
     .check = check_path_entropy};
 
 }  // namespace rdmascope::rules

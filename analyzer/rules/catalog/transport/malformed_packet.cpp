@@ -9,18 +9,21 @@ extern const Rule malformed_packet{
     .meaning = "A packet breaks the InfiniBand wire format.",
     .details =
         "Lengths that disagree, an unknown version, misplaced padding and the like. A packet that "
-        "the capture "
-        "cut is not malformed, and nor is one with an unknown opcode or a reserved bit set.",
+        "the capture cut is not malformed, and nor is one with an unknown opcode or a reserved bit "
+        "set.",
     .advice =
         "Check the sender's firmware or RDMA implementation. If it is no RDMA device, keep its "
         "traffic off UDP port 4791.",
     .explains = {"packet-loss", "fatal-nak"},
+    .reads = topic::bad_packets,
+    .grows_with = {{"malformed packets", &Totals::malformed_packets}},
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
       for (const auto& [key, packets] : facts.census.defects) {
         const std::string_view defect = name_of(defect_names, static_cast<int>(key.second));
         Finding finding;
         finding.subject = out.host(key.first);
         finding.hosts = {key.first};
+        finding.variant = fmt::format("defect={}", static_cast<int>(key.second));
         finding.cite(packets);
         finding.summary = fmt::format("It sent {} with {} {}.", counted(packets.count, "packet"),
                                       defect, out.when(packets.span));

@@ -1,4 +1,6 @@
 #include <bit>
+
+#include "rules/icmp_wording.h"
 #include "rules/losses.h"
 #include "wire/infiniband/bth.h"
 
@@ -14,14 +16,14 @@ void report_black_hole(const Facts& facts, const StallGroup& group, Verdicts& ou
       facts.transport.host_pairs.at({group.src, group.dst}).largest_answered;
   const Stall& stall = *group.worst;
   const auto icmp = facts.census.icmp_errors.find({group.src, group.dst});
-  const bool told = icmp != facts.census.icmp_errors.end() &&
-                    icmp->second.first.find("too big") != std::string::npos;
+  const bool told =
+      icmp != facts.census.icmp_errors.end() && icmp->second.kind == IcmpError::Kind::too_big;
   if (stall.retries.count < 2 || (!told && !only_large_packets_fail(facts, group))) return;
   Finding finding = finding_about(group, out);
   finding.summary = fmt::format(
       "A packet with {} bytes of payload was retried {} times {} and never acknowledged",
       grouped(stall.stuck_size), grouped(stall.retries.count), out.when(stall.span));
-  finding.summary += told ? fmt::format(", and drew an {}.", icmp->second.first)
+  finding.summary += told ? fmt::format(", and drew an {}.", icmp_text(icmp->second))
                           : fmt::format(
                                 ", while those of up to {} bytes were: a link on the path has a "
                                 "smaller MTU than the hosts.",
@@ -68,6 +70,7 @@ void report_differing_ends(const Facts& facts, Verdicts& out) {
   }
   for (const auto& [hosts, ends] : mismatches) {
     Finding finding = out.about(hosts.first, hosts.second, ends.streams);
+    finding.variant = "ends-differ";
     finding.cite(ends.signs);
     finding.evidence = {{"sender_mtu", ends.own}};
     if (ends.peers != 0) {
@@ -79,9 +82,8 @@ void report_differing_ends(const Facts& facts, Verdicts& out) {
     } else {
       finding.summary = fmt::format(
           "The first packet of the sender's full path MTU, {} bytes, was refused as an invalid "
-          "request {}, after "
-          "those of up to {} bytes were accepted: the receiver's QP probably has a smaller path "
-          "MTU.",
+          "request {}, after those of up to {} bytes were accepted: the receiver's QP probably has "
+          "a smaller path MTU.",
           grouped(ends.own), out.when(ends.signs.span.last), grouped(ends.accepted));
       finding.confidence = Confidence::medium;
       finding.evidence["largest_answered_size"] = ends.accepted;
@@ -102,14 +104,13 @@ extern const Rule mtu_mismatch{
     .meaning = "Only large packets fail, or the two ends use different path MTUs.",
     .details =
         "A link with a small MTU drops large packets silently, so a job connects and then hangs on "
-        "its first "
-        "large message. Only First and Middle packets reveal a path MTU. A path MTU of 1,024 at "
-        "both ends is legal.",
+        "its first large message. Only First and Middle packets reveal a path MTU. A path MTU of "
+        "1,024 at both ends is legal.",
     .advice =
         "Set the same MTU on both hosts and on every switch port between them: at least 4,200 for "
-        "a path MTU of "
-        "4,096. ping -M do -s 4172 PEER tests it.",
+        "a path MTU of 4,096. ping -M do -s 4172 PEER tests it.",
     .explains = {"no-response", "fatal-nak", "packet-loss"},
+    .reads = topic::transport,
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
       for (const StallGroup& group : stall_groups(facts, false))
         report_black_hole(facts, group, out);

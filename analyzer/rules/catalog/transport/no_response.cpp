@@ -1,4 +1,6 @@
+#include "rules/icmp_wording.h"
 #include "rules/losses.h"
+#include "rules/manager_conduct.h"
 #include "wire/decode.h"
 
 namespace rdmascope::rules {
@@ -8,6 +10,8 @@ struct Reason {
   const char* key;
   std::string words;
   std::string advice;
+  /// Otherwise the advice on InfiniBand is to check the subnet.
+  bool holds_on_infiniband = false;
 };
 
 /// What is known of the packets that go unanswered.
@@ -26,7 +30,7 @@ Reason likely_reason(const Facts& facts, const Unanswered& sent) {
   if (const auto icmp = census.icmp_errors.find({sent.src, sent.dst});
       icmp != census.icmp_errors.end()) {
     return {
-        "icmp-error", fmt::format("They drew an {}.", icmp->second.first),
+        "icmp-error", fmt::format("They drew an {}.", icmp_text(icmp->second)),
         "Check the route, the MTU and the packet filters on the device that sent the ICMP error."};
   }
   const auto other = census.other_traffic.find({sent.dst, sent.src});
@@ -58,7 +62,8 @@ Reason likely_reason(const Facts& facts, const Unanswered& sent) {
                 "They carry P_Key {:#06x}, and a port outside that partition drops them silently.",
                 sent.pkey),
             "Compare the P_Key tables of both ports (/sys/class/infiniband/*/ports/*/pkeys); one "
-            "must be a full member."};
+            "must be a full member.",
+            true};
   }
   if (sent.carrier == Carrier::roce_v2 && other_traffic &&
       !facts.transport.sees(sent.dst, sent.src)) {
@@ -82,10 +87,37 @@ Reason likely_reason(const Facts& facts, const Unanswered& sent) {
           ""};
 }
 
-void give_reason(Finding& finding, const Reason& reason) {
+/// Says what the subnet manager did about an InfiniBand path that never came back.
+void explain_failed_failover(const Facts& facts, const Reason& reason, Finding& finding) {
+  const SubnetModel* model = facts.subnet.model.get();
+  const ManagerConduct conduct = conduct_during(facts, finding);
+  conduct.add_to(finding.evidence);
+  finding.evidence["failover"] = "none";
+  if (conduct.update != nullptr) {
+    finding.summary += fmt::format(" The subnet manager {}. Traffic still did not resume.",
+                                   rewrite_text(*model, conduct));
+    finding.advice =
+        "Check with ibtracert that the peer can still be reached. If it can, the retries ran out "
+        "before the reroute: raise the QP's timeout (NCCL_IB_TIMEOUT).";
+    return;
+  }
+  finding.summary += fmt::format(" {}, and no failover took place.", silence_text(conduct));
+  if (conduct.lost) {
+    finding.advice =
+        "Restart the subnet manager, and run a standby on another host or a switch: with none, "
+        "nothing routes around a failed link. Then find that link with iblinkinfo.";
+  } else if (!reason.holds_on_infiniband) {
+    finding.advice =
+        "Check that the peer's port is Active (ibstat) and its process alive, that a subnet "
+        "manager answers (sminfo), and that the route is whole (ibtracert SLID DLID).";
+  }
+}
+
+void give_reason(const Facts& facts, Finding& finding, const Reason& reason) {
   finding.summary += " " + reason.words;
   finding.advice = reason.advice;
   finding.evidence["likely_reason"] = reason.key;
+  if (finding.hosts.front().is_lid()) explain_failed_failover(facts, reason, finding);
 }
 
 void report_silent_peer(const Facts& facts, const StallGroup& group, Verdicts& out) {
@@ -106,25 +138,28 @@ void report_silent_peer(const Facts& facts, const StallGroup& group, Verdicts& o
 
   Finding finding = finding_about(group, out);
   finding.evidence["answered_before"] = stall.answered_before;
+  if (group.src.is_lid()) finding.evidence["packets_lost"] = group.packets_waiting;
   finding.summary = fmt::format("PSN {} was retried {} times, every {}, {}", stall.psn,
                                 grouped(stall.retries.count), human_duration(stall.interval),
                                 out.when(stall.span));
   if (stall.answers_pass_tap) {
     finding.summary += ".";
-    give_reason(finding, {"return-path",
-                          "The requests arrive and their ACKs pass this tap, but do not reach the "
-                          "sender: the return path is blocked.",
-                          "Check the route, the packet filters (UDP 4791) and the ACKs' traffic "
-                          "class from the receiver back to the sender."});
+    give_reason(facts, finding,
+                {"return-path",
+                 "The requests arrive and their ACKs pass this tap, but do not reach the sender: "
+                 "the return path is blocked.",
+                 "Check the route, the packet filters (UDP 4791) and the ACKs' traffic class from "
+                 "the receiver back to the sender."});
   } else if (only_large_packets_fail(facts, group)) {
     finding.summary += ".";
-    give_reason(finding, {"mtu", "Only smaller packets were ever answered.",
-                          "Set the same MTU on every link of the path."});
+    give_reason(facts, finding,
+                {"mtu", "Only smaller packets were ever answered.",
+                 "Set the same MTU on every link of the path."});
   } else {
     finding.summary += stall.answered_before
                            ? ". The peer had answered until then, and never did again."
                            : ", and never answered.";
-    give_reason(finding,
+    give_reason(facts, finding,
                 likely_reason(facts, {group.src, group.dst, stream.carrier, stream.ttl, stream.pkey,
                                       stall.answered_before, stall.retries.span.first}));
   }
@@ -154,6 +189,7 @@ void report_unanswered_handshakes(const Facts& facts, Verdicts& out) {
     const Sightings& tries = first.replies ? first.replies : first.requests;
     const char* message = first.replies ? "REP" : first.lookup ? "SIDR_REQ" : "REQ";
     Finding finding = out.about(hosts.first, hosts.second);
+    finding.variant = "cm";
     finding.cite(tries);
     finding.time_lost = tries.span.duration();
     const Nanos interval = tries.span.duration() / std::max<Nanos>(tries.count - 1, 1);
@@ -170,11 +206,13 @@ void report_unanswered_handshakes(const Facts& facts, Verdicts& out) {
                         {"retry_interval_s", to_seconds(interval)},
                         {"answered_before", false}};
     if (first.replies) {
-      give_reason(finding, {"return-path",
-                            "The REQ arrived, so the way back to the client is blocked.", ""});
+      give_reason(
+          facts, finding,
+          {"return-path", "The REQ arrived, so the way back to the client is blocked.", ""});
     } else {
-      give_reason(finding, likely_reason(facts, {hosts.first, hosts.second, first.carrier,
-                                                 first.ttl, first.pkey, false, tries.span.first}));
+      give_reason(facts, finding,
+                  likely_reason(facts, {hosts.first, hosts.second, first.carrier, first.ttl,
+                                        first.pkey, false, tries.span.first}));
     }
     finding.counters = {{"cm_tx_retries/req", out.host(first.client)}};
     out.add(std::move(finding));
@@ -189,18 +227,17 @@ extern const Rule no_response{
     .meaning = "Requests are retried and never answered.",
     .details =
         "This is what ends a job with \"transport retry counter exceeded\" (completion status 12). "
-        "The finding "
-        "tells a peer that never answered from one that stopped, and names a likely reason. "
-        "Requests that are "
-        "merely unanswered when the capture ends do not count. Where nothing from the peer is "
-        "visible, one "
-        "more retry is needed.",
+        "The finding tells a peer that never answered from one that stopped, and names a likely "
+        "reason. Requests that are merely unanswered when the capture ends do not count. Where "
+        "nothing from the peer is visible, one more retry is needed.",
     .advice =
         "Check that the peer is up, that both ends use a routable RoCEv2 GID, and that UDP port "
-        "4791 passes in "
-        "both directions. rping or ibv_rc_pingpong between the two hosts tests the path.",
+        "4791 passes in both directions. rping or ibv_rc_pingpong between the two hosts tests the "
+        "path.",
     .thresholds = {{"min_retries", 2, "Retries of one request."}},
     .explains = {"ack-timeout"},
+    .reads = topic::streams | topic::stalls | topic::handshakes,
+    .checklist = {{CheckLine::port_open, 0, CheckRole::fails_as_note}},
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
       for (const StallGroup& group : stall_groups(facts, false))
         report_silent_peer(facts, group, out);

@@ -1,4 +1,5 @@
 #include "rules/losses.h"
+#include "rules/manager_conduct.h"
 
 namespace rdmascope::rules {
 namespace {
@@ -14,7 +15,47 @@ bool is_outage(const StallGroup& group, const Verdicts& out) {
          static_cast<double>(silent) >= out.threshold("min_streams");
 }
 
-void report_outage(const StallGroup& group, Verdicts& out) {
+/// Says what repaired an InfiniBand path: the subnet manager, or the fabric by itself.
+void explain_recovery(const Facts& facts, Finding& finding) {
+  const SubnetModel* model = facts.subnet.model.get();
+  const ManagerConduct conduct = conduct_during(facts, finding);
+  conduct.add_to(finding.evidence);
+  if (conduct.update != nullptr) {
+    finding.evidence["failover"] = "sm-reroute";
+    finding.summary +=
+        fmt::format(" The subnet manager repaired the path. It {}.", rewrite_text(*model, conduct));
+    finding.advice =
+        "Repair the link that failed. Keep the QP's timeout times its retry count "
+        "(NCCL_IB_TIMEOUT, NCCL_IB_RETRY_CNT) well above the time that a reroute takes. Adaptive "
+        "routing with self-healing (SHIELD) lets switches avoid a dead link without waiting for "
+        "the manager.";
+    return;
+  }
+  finding.evidence["failover"] = "self-healed";
+  if (conduct.link_returned != nullptr) {
+    finding.summary +=
+        fmt::format(" {}; the link of {} came back by itself.", silence_text(conduct),
+                    model->topology.label(conduct.link_returned->port));
+    finding.advice =
+        "A link that drops and returns usually has a bad cable or transceiver: read its counters "
+        "with perfquery, and replace it.";
+    return;
+  }
+  finding.summary += fmt::format(
+      " {}, yet traffic resumed, which points to adaptive routing or switch self-healing (SHIELD).",
+      silence_text(conduct));
+  if (!conduct.in_sight && !conduct.lost)
+    finding.summary +=
+        " A reroute shows only on the manager's own link, so one cannot be ruled out.";
+  finding.advice =
+      conduct.lost
+          ? "Restart the subnet manager, and run a standby: without one the next failure may not "
+            "heal. Then find the failed link with iblinkinfo."
+          : "Find the failed link with iblinkinfo, since traffic now shares the links that remain. "
+            "The subnet manager's log shows whether it rerouted at that time.";
+}
+
+void report_outage(const Facts& facts, const StallGroup& group, Verdicts& out) {
   Finding finding = finding_about(group, out);
   const Stall& worst = *group.worst;
   finding.summary = fmt::format(
@@ -31,6 +72,10 @@ void report_outage(const StallGroup& group, Verdicts& out) {
   }
   finding.counters = {{"local_ack_timeout_err", out.host(group.src)},
                       {"link_downed", "each port on the path"}};
+  if (group.src.is_lid()) {
+    finding.evidence["packets_lost"] = group.packets_waiting;
+    explain_recovery(facts, finding);
+  }
   out.add(std::move(finding));
 }
 
@@ -42,22 +87,21 @@ extern const Rule outage{
     .meaning = "Progress stopped, across several retries or streams, and later resumed.",
     .details =
         "The length runs from the first unanswered packet to the first answer, so the path itself "
-        "may have "
-        "come back up to one timeout sooner. A tap beyond the break sees only a pause, which it "
-        "cannot tell "
-        "from an idle sender.",
+        "may have come back up to one timeout sooner. A tap beyond the break sees only a pause, "
+        "which it cannot tell from an idle sender. On InfiniBand, the finding says whether the "
+        "subnet manager repaired the path.",
     .advice =
         "Look in the switch and host logs for a link flap or a routing change at that time. Keep "
-        "the QP's timeout "
-        "and retry count high enough to outlast a reroute.",
+        "the QP's timeout and retry count high enough to outlast a reroute.",
     .thresholds =
         {{"min_retries", 2,
           "Retries of one stream; one more is needed if only a single packet was waiting."},
          {"min_streams", 3, "Or streams that time out together while the peer answers none."}},
     .explains = {"ack-timeout", "packet-loss"},
+    .reads = topic::streams | topic::stalls,
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
       for (const StallGroup& group : stall_groups(facts, true)) {
-        if (is_outage(group, out)) report_outage(group, out);
+        if (is_outage(group, out)) report_outage(facts, group, out);
       }
     }};
 

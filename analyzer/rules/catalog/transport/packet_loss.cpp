@@ -82,9 +82,9 @@ void report_unreliable_gaps(const Facts& facts, const PairLosses& gaps, Verdicts
   Finding finding = finding_about(gaps, out);
   finding.summary = fmt::format(
       "{} missing from UC traffic {}, lost before the tap unless the capture dropped them. UC "
-      "never "
-      "resends, so the receiver discards each message that lacks a packet.",
+      "never resends, so the receiver discards each message that lacks a packet.",
       counted(missing, "packet is", "packets are"), out.when(finding.span));
+  finding.variant = "uc";
   finding.confidence = Confidence::medium;
   finding.counters = {{"out_of_sequence", out.host(gaps.dst)}};
   finding.evidence = {{"loss_events", missing},
@@ -141,20 +141,19 @@ extern const Rule packet_loss{
     .meaning = "The network lost packets, as a NAK or a resend confirms.",
     .details =
         "A PSN gap alone is no loss: one that is acknowledged and never resent was only missed by "
-        "the "
-        "capture. If the original passed the tap and was then asked for again, it was lost after "
-        "the tap; "
-        "if it never passed, before. Beside the sender, reordering further on looks the same as "
-        "loss. "
-        "Replays after an RNR NAK do not count. On UC nothing confirms a gap, so it counts unless "
-        "the "
-        "capture is known to drop packets.",
+        "the capture. If the original passed the tap and was then asked for again, it was lost "
+        "after the tap; if it never passed, before. Beside the sender, reordering further on looks "
+        "the same as loss. Replays after an RNR NAK do not count. On UC nothing confirms a gap, so "
+        "it counts unless the capture is known to drop packets.",
     .advice =
         "On each hop on that side of the tap, check that RoCE's class is trusted and has PFC "
-        "(mlnx_qos -i "
-        "DEVICE), then pause headroom, then optics. The switch's discard counters name the port.",
+        "(mlnx_qos -i DEVICE), then pause headroom, then optics. The switch's discard counters "
+        "name the port.",
     .thresholds = {{"min_events", 1, "Fewer losses than this between two hosts are passed over."}},
     .explains = {"retransmission-storm", "ack-timeout"},
+    .reads = topic::streams,
+    .grows_with = {{"sequence NAKs", &Totals::sequence_naks}},
+    .checklist = {{CheckLine::lossless_priority, 0, CheckRole::suggests}},
     .check = check_packet_loss};
 
 }  // namespace rdmascope::rules

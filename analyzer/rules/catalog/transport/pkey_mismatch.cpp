@@ -1,6 +1,8 @@
 #include <set>
+
+#include "model/subnet/subnet_model.h"
 #include "rules/rule.h"
-#include "rules/subnet_verdicts.h"
+#include "wire/management/notice.h"
 
 namespace rdmascope::rules {
 namespace {
@@ -9,6 +11,32 @@ constexpr std::uint16_t full_member = 0x8000;
 
 bool keys_match(std::uint16_t a, std::uint16_t b) {
   return ((a ^ b) & ~full_member) == 0 && (a & ~full_member) != 0 && ((a | b) & full_member) != 0;
+}
+
+void judge_pkey_traps(const Facts& facts, Verdicts& out) {
+  if (!facts.subnet.model) return;
+  const SubnetModel& model = *facts.subnet.model;
+  for (const auto& [trap, sightings] : model.other_traps) {
+    if (trap.number != notice::bad_pkey && trap.number != notice::switch_bad_pkey) continue;
+    const std::uint16_t pkey = trap.key & 0xffff;
+    Finding finding = out.about(Address::lid(trap.slid), Address::lid(trap.dlid));
+    finding.variant =
+        fmt::format("trap={},reporter={},pkey={:#06x}", trap.number, trap.issuer, pkey);
+    finding.cite(sightings);
+    finding.summary = fmt::format("{} dropped packets with P_Key {:#06x}{}, and said so in {} {}.",
+                                  model.topology.label_of_lid(trap.issuer), pkey,
+                                  (pkey & 0x8000) == 0 ? " (a limited member's)" : "",
+                                  counted(sightings.count, "trap"), out.when(sightings.span));
+    finding.advice =
+        "Put both ports in the partition in the subnet manager's partitions.conf, at least one as "
+        "a full member, and check the job's P_Key index. smpquery pkeys LID shows what a port has.";
+    finding.counters = {
+        {"P_Key violations in smpquery portinfo", model.topology.label_of_lid(trap.issuer)}};
+    finding.evidence = {{"trap", trap.number}, {"traps", sightings.count},
+                        {"pkey", pkey},        {"reporter_lid", trap.issuer},
+                        {"slid", trap.slid},   {"dlid", trap.dlid}};
+    out.add(std::move(finding));
+  }
 }
 
 void check_pkeys(const Facts& facts, const Policy&, Verdicts& out) {
@@ -63,19 +91,19 @@ void check_pkeys(const Facts& facts, const Policy&, Verdicts& out) {
 
 }  // namespace
 
-extern const Rule pkey_mismatch{.id = "pkey-mismatch",
-                                .severity = Severity::warning,
-                                .meaning = "Two ends use partition keys that do not match.",
-                                .details =
-                                    "Keys match when their low 15 bits are equal and at least one "
-                                    "is a full member (0x8000). The rule compares "
-                                    "the two directions of a connection, or an unanswered stream "
-                                    "with all that its peer sends, and reads bad-P_Key traps.",
-                                .advice =
-                                    "Put both ports in the same partition, one as a full member "
-                                    "(OpenSM's partitions.conf), and choose that "
-                                    "key's index in the application (NCCL_IB_PKEY, UCX_IB_PKEY).",
-                                .explains = {"no-response", "ack-timeout"},
-                                .check = check_pkeys};
+extern const Rule pkey_mismatch{
+    .id = "pkey-mismatch",
+    .severity = Severity::warning,
+    .meaning = "Two ends use partition keys that do not match.",
+    .details =
+        "Keys match when their low 15 bits are equal and at least one is a full member (0x8000). "
+        "The rule compares the two directions of a connection, or an unanswered stream with all "
+        "that its peer sends, and reads bad-P_Key traps.",
+    .advice =
+        "Put both ports in the same partition, one as a full member (OpenSM's partitions.conf), "
+        "and choose that key's index in the application (NCCL_IB_PKEY, UCX_IB_PKEY).",
+    .explains = {"no-response", "ack-timeout"},
+    .reads = topic::streams | topic::subnet,
+    .check = check_pkeys};
 
 }  // namespace rdmascope::rules

@@ -45,16 +45,15 @@ extern const Rule receiver_not_ready{
     .meaning = "The receiving application had no buffer posted, so the sender had to wait.",
     .details =
         "Each RNR NAK makes the sender wait for the time that it names. Timer code 0, which "
-        "rdma_cm sets, is the "
-        "longest: 655 ms. The replays, and the sequence NAKs behind an RNR NAK, are not loss. "
-        "On-demand paging "
-        "can cause RNR NAKs too.",
+        "rdma_cm sets, is the longest: 655 ms. The replays, and the sequence NAKs behind an RNR "
+        "NAK, are not loss. On-demand paging can cause RNR NAKs too.",
     .advice =
         "Post more receives, and post them sooner. Shorten the wait by setting min_rnr_timer to 12 "
-        "(0.64 ms) with "
-        "ibv_modify_qp on the receiver.",
+        "(0.64 ms) with ibv_modify_qp on the receiver.",
     .thresholds = {{"min_events", 1,
                     "Fewer RNR NAKs than this between two hosts are passed over."}},
+    .reads = topic::streams,
+    .grows_with = {{"RNR NAKs", &Totals::rnr_naks}},
     .check = check_receiver_not_ready};
 
 }  // namespace rdmascope::rules

@@ -1,8 +1,44 @@
-#include "rules/iwarp_verdicts.h"
+#include "rules/iwarp_senders.h"
 #include "rules/losses.h"
 
 namespace rdmascope::rules {
 namespace {
+
+void judge_iwarp_reordering(const Facts& facts, Verdicts& out) {
+  // One or two needless resends are probes for a lost tail, which healthy TCP sends.
+  const auto reorders = [](const IwarpSide& side) {
+    return side.tcp.late_originals || side.tcp.needless_resends.count >= 3;
+  };
+  for (const IwarpSenders& senders : iwarp_senders_with(facts, reorders)) {
+    const TcpTrouble tcp = tcp_trouble_of(senders);
+    Finding finding = about_senders(out, senders);
+    finding.variant = "iwarp";
+    finding.severity = Severity::note;
+    finding.cite(tcp.late_originals);
+    finding.cite(tcp.needless_resends);
+    const std::string needless = counted(tcp.needless_resends.count, "segment");
+    if (tcp.late_originals) {
+      finding.summary =
+          fmt::format("{} of iWARP traffic came out of order {}.",
+                      counted(tcp.late_originals.count, "TCP segment"), out.when(finding.span));
+      if (tcp.needless_resends) {
+        finding.summary += fmt::format(" TCP resent {} that had not been lost.", needless);
+      }
+    } else {
+      finding.confidence = Confidence::medium;
+      finding.summary = fmt::format(
+          "TCP resent {} of iWARP traffic {}, and the receiver got the originals too. They were "
+          "not lost, but reordered or delayed after the tap.",
+          needless, out.when(finding.span));
+    }
+    finding.advice =
+        "TCP restores the order, at some cost in speed. Keep each connection on one path: hash by "
+        "flow on ECMP groups and bonds, and avoid round-robin or per-packet spraying.";
+    finding.evidence = {{"late_segments", tcp.late_originals.count},
+                        {"needless_resends", tcp.needless_resends.count}};
+    out.add(std::move(finding));
+  }
+}
 
 void check_reordering(const Facts& facts, const Policy&, Verdicts& out) {
   judge_iwarp_reordering(facts, out);
@@ -52,14 +88,15 @@ extern const Rule reordering{
     .meaning = "Packets arrived late, but were not lost.",
     .details =
         "It is a warning once the late packets draw NAKs. Only a tap beyond the place where they "
-        "are overtaken "
-        "can see this. After a NAK, a late original is told from a resend by its IPv4 "
-        "identification, or by its "
-        "PSN coming twice. A capture that merges several queues can reorder packets too.",
+        "are overtaken can see this. After a NAK, a late original is told from a resend by its "
+        "IPv4 identification, or by its PSN coming twice. A capture that merges several queues can "
+        "reorder packets too.",
     .advice =
         "Turn off per-packet load balancing for this class, or enable out-of-order receive on the "
         "NICs.",
     .explains = {"retransmission-storm", "packet-loss"},
+    .reads = topic::streams | topic::iwarp,
+    .grows_with = {{"late packets", &Totals::reordered_packets}},
     .check = check_reordering};
 
 }  // namespace rdmascope::rules

@@ -89,20 +89,18 @@ extern const Rule retransmission_storm{
     .meaning = "Rewind after rewind replays a large share of the traffic.",
     .details =
         "One lost packet makes the sender go back and repeat its whole window, so a loss rate of "
-        "1% can "
-        "double the traffic. The rule looks at the worst stretch of each stream, and of all "
-        "streams between "
-        "two hosts together, so that a short storm stands out in a long capture. Replays that RNR "
-        "NAKs, an "
-        "outage or a silent peer explain do not count.",
+        "1% can double the traffic. The rule looks at the worst stretch of each stream, and of all "
+        "streams between two hosts together, so that a short storm stands out in a long capture. "
+        "Replays that RNR NAKs, an outage or a silent peer explain do not count.",
     .advice =
         "Remove the loss behind it: put RoCE in a class of its own with PFC on every hop, and "
-        "enable ECN so "
-        "that senders slow down first. On a fabric that is lossy by design, enable selective "
-        "repeat.",
+        "enable ECN so that senders slow down first. On a fabric that is lossy by design, enable "
+        "selective repeat.",
     .thresholds = {{"min_rewinds", 5, "Rewinds in the stretch."},
                    {"min_packets", 16, "Packets sent again in the stretch."},
                    {"min_percent", 10, "Their share of the stretch's data packets."}},
+    .reads = topic::streams,
+    .grows_with = {{"resent packets", &Totals::retransmitted_packets}},
     .check = check_storms};
 
 }  // namespace rdmascope::rules

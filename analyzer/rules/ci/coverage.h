@@ -1,18 +1,13 @@
-// What a run left unjudged. It is kept in the details of the captures, so that it survives a merge.
+// What a run left unjudged. It is recorded in the captures' entries, so that it survives a merge.
 #pragma once
 
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "report/report.h"
+#include "model/report.h"
 
 namespace rdmascope {
-
-/// The path of the baseline's capture that this one was compared with.
-inline constexpr const char* baseline_path_key = "baseline_path";
-/// There when budgets or required events were applied.
-inline constexpr const char* expectations_key = "expectations_checked";
 
 /// Why `rule`, having raised nothing, has not passed either; empty if it has.
 std::string why_unchecked(const Report& report, const CaptureReport& capture,

@@ -1,18 +1,20 @@
-// A report as plain data. Each format is one function from this to text.
+// What a run found. The gates of rules/ci judge it, and each format renders it.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <iosfwd>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "model/finding.h"
+#include "model/host_names.h"
 #include "model/stream.h"
 #include "model/totals.h"
-#include "rules/host_names.h"
 
 namespace rdmascope {
 
@@ -26,23 +28,24 @@ struct Table {
   bool essential = false;
 };
 
-/// A line of the deployment checklist.
-struct Check {
-  enum class Result { pass, fail, cannot_tell };
-  std::string id;
-  std::string title;
-  Result result = Result::cannot_tell;
-  std::string reason;
-};
-
-/// By Check::Result.
-inline constexpr std::string_view check_result_names[] = {"pass", "fail", "cannot-tell"};
-
 /// Why a finding, though reported, does not fail the run.
 struct Excuse {
   enum class Kind { waiver, baseline };
   Kind kind = Kind::waiver;
   std::string reason;
+};
+
+/// The worst figures of any paused port and priority.
+struct WorstPause {
+  double percent = 0;
+  double longest_s = 0;
+  /// False if a link speed had to be assumed, since only a speed turns quanta into time.
+  bool measured = true;
+
+  void include(const WorstPause& other) {
+    *this = {std::max(percent, other.percent), std::max(longest_s, other.longest_s),
+             measured && other.measured};
+  }
 };
 
 struct Timeline;
@@ -67,6 +70,15 @@ struct CaptureReport {
   std::map<std::uint32_t, Excuse> excused;
   std::vector<Inconclusive> inconclusive;
   std::vector<Check> checklist;
+  WorstPause worst_pause;
+  /// It compares several capture points.
+  bool traces_path = false;
+  /// Budgets or required events were applied.
+  bool expectations_checked = false;
+  /// The baseline's capture that this one was compared with.
+  std::optional<std::string> baseline_path;
+  /// In a run's first readable entry: the baseline's captures that the run lacks.
+  std::vector<std::string> missing_captures;
   /// For people: classes, pauses, the subnet.
   std::vector<Table> tables;
   /// For programs: further keys of the capture's JSON entry, such as "subnet".
@@ -76,6 +88,12 @@ struct CaptureReport {
   /// Chart data, recorded only for the HTML report.
   std::shared_ptr<const Timeline> timeline;
 
+  /// One of the checks that a limit left inconclusive, or null.
+  const Inconclusive* capped_check() const {
+    const auto found = std::find_if(inconclusive.begin(), inconclusive.end(),
+                                    [](const Inconclusive& check) { return check.capped; });
+    return found == inconclusive.end() ? nullptr : &*found;
+  }
   const Excuse* excuse(const Finding& finding) const {
     const auto found = excused.find(finding.id);
     return found == excused.end() ? nullptr : &found->second;

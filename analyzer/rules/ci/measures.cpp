@@ -1,4 +1,4 @@
-#include "report/ci/measures.h"
+#include "rules/ci/measures.h"
 
 #include <algorithm>
 
@@ -43,22 +43,6 @@ Measured worst_ack_latency_us(const CaptureReport& capture) {
   return worst;
 }
 
-/// Pause frames give quanta, which become time only with a link speed.
-Measured worst_pause(const CaptureReport& capture, const char* key, double scale) {
-  if (capture.totals.pfc_frames + capture.totals.pause_frames == 0) return 0;
-  const auto pauses = capture.details.find("pauses");
-  if (pauses == capture.details.end()) return 0;
-  double worst = 0;
-  for (const Json& pause : *pauses) {
-    const auto value = pause.find(key);
-    const auto speed = pause.find("link_speed_source");
-    if (value == pause.end() || !value->is_number()) return std::nullopt;
-    if (speed != pause.end() && *speed == "assumed") return std::nullopt;
-    worst = std::max(worst, value->get<double>() * scale);
-  }
-  return worst;
-}
-
 }  // namespace
 
 std::optional<double> measure_of(const CaptureReport& capture, std::string_view name) {
@@ -79,8 +63,9 @@ std::optional<double> measure_of(const CaptureReport& capture, std::string_view 
   if (name == "goodput_gbps") return goodput_gbps(capture);
   if (name == "retransmitted_percent") return percent_of_packets(totals.retransmitted_packets);
   if (name == "ce_percent") return percent_of_packets(totals.ce_packets);
-  if (name == "paused_percent") return worst_pause(capture, "paused_percent", 1);
-  if (name == "longest_pause_us") return worst_pause(capture, "longest_s", 1e6);
+  const WorstPause& pause = capture.worst_pause;
+  if (name == "paused_percent" && pause.measured) return pause.percent;
+  if (name == "longest_pause_us" && pause.measured) return pause.longest_s * 1e6;
   if (name == "ack_latency_p99_us") return worst_ack_latency_us(capture);
   if (name == "time_lost_ms") {
     return sum_over_streams(capture, [](const Stream& s) {

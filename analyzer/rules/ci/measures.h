@@ -3,7 +3,7 @@
 #include <optional>
 #include <string_view>
 
-#include "report/report.h"
+#include "model/report.h"
 
 namespace rdmascope {
 

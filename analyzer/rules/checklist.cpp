@@ -1,0 +1,228 @@
+#include "rules/checklist.h"
+
+#include <algorithm>
+
+#include "rules/fabric/traffic.h"
+#include "rules/fabric/wording.h"
+
+namespace rdmascope {
+namespace {
+
+class Checklist {
+ public:
+  struct Answer {
+    Check::Result result;
+    std::string reason;
+  };
+
+  Checklist(const Facts& facts, const Policy& policy, const Diagnosis& diagnosis)
+      : facts_{facts}, policy_{policy}, diagnosis_{diagnosis} {
+    for_each_conversation(facts, policy, [&](const Conversation& hosts) {
+      for (const ClassTraffic* traffic : hosts.data) {
+        if (traffic->is_roce() && !hosts.is_light(*traffic)) data_.push_back(traffic);
+      }
+    });
+    for (const CongestedPair& pair : facts.fabric.congested_pairs) {
+      marks_ += pair.marks.count;
+      cnps_ += pair.cnps.count;
+    }
+  }
+
+  Answer port_is_open() const {
+    if (facts_.census.carriers[static_cast<int>(Carrier::roce_v2)] == 0)
+      return unknown("The capture holds no RoCEv2.");
+    for (const Finding* finding : findings_on(CheckLine::port_open, CheckRole::fails_as_note)) {
+      if (!has_answers(finding->hosts)) return failed_by(*finding);
+    }
+    if (!facts_.census.other_ports.empty()) return unknown("RoCE runs on another UDP port here.");
+    for (const ClassTraffic& traffic : facts_.fabric.lanes) {
+      if (is_answer(traffic)) return passed("RoCEv2 packets are answered.");
+    }
+    return unknown("No answer to a RoCEv2 packet is in the capture.");
+  }
+
+  Answer priority_is_lossless() const {
+    constexpr CheckLine line = CheckLine::lossless_priority;
+    if (const Finding* finding = alarm(line)) return failed_by(*finding);
+    if (data_.empty()) return unknown("The capture holds no RoCE data.");
+    if (const auto notes = findings_on(line, CheckRole::fails_as_note); !notes.empty())
+      return failed_by(*notes[0]);
+    unsigned used = 0;
+    unsigned unproven = 0;
+    const unsigned paused = facts_.totals.pause_frames == 0 ? paused_priorities(facts_) : 0;
+    for (const ClassTraffic* traffic : data_) {
+      const unsigned bit = 1U << traffic->priority.value;
+      used |= bit;
+      unproven |= bit & ~(paused | advertised_lossless(traffic->interface, facts_).value_or(0));
+    }
+    if ((unproven & 1) != 0) {
+      return failed("RoCE runs on priority 0, where all unmarked traffic goes.");
+    }
+    const std::string priorities = codes_text(codes_in(used), "and");
+    if (unproven != 0) {
+      return unknown(fmt::format(
+          "RoCE runs on priority {}, but no PFC frame or DCBX shows that it is lossless.",
+          priorities));
+    }
+    if (alarm(line, CheckRole::suggests) != nullptr)
+      return unknown(fmt::format("Priority {} has PFC, yet packets are lost.", priorities));
+    return passed(fmt::format("Priority {} has PFC, and no other bulk traffic.", priorities));
+  }
+
+  Answer switches_mark() const {
+    if (const Finding* finding = alarm(CheckLine::ecn_marks)) return failed_by(*finding);
+    const bool born_marked = std::all_of(data_.begin(), data_.end(), [](auto* traffic) {
+      return traffic->marking.dscp == 0 && traffic->marked == traffic->packets;
+    });
+    if (marks_ != 0 && born_marked && !data_.empty())
+      return unknown("Every packet is CE, perhaps from birth.");
+    if (marks_ != 0) return passed(counted(marks_, "packet is", "packets are") + " marked.");
+    if (cnps_ != 0) return passed("CNPs show that packets are marked further on.");
+    if (const Finding* finding = alarm(CheckLine::ecn_marks, CheckRole::suggests))
+      return failed_by(*finding);
+    if (data_.empty()) return unknown("The capture holds no RoCE data.");
+    if (without_dcqcn()) return unknown("The policy runs without congestion control.");
+    if (std::none_of(data_.begin(), data_.end(),
+                     [](auto* traffic) { return traffic->ecn_capable; })) {
+      return failed("The data is not ECN-capable.");
+    }
+    return unknown("The data is ECN-capable, but met no congestion before the capture point.");
+  }
+
+  Answer cnps_return() const {
+    if (const Finding* finding = alarm(CheckLine::cnps_return)) return failed_by(*finding);
+    if (cnps_ != 0) return passed(counted(cnps_, "notification") + " came back.");
+    if (without_dcqcn()) return unknown("The policy runs without congestion control.");
+    return unknown(doubt_on(CheckLine::cnps_return, "No marked packet called for one."));
+  }
+
+  Answer senders_react() const {
+    if (const Finding* finding = alarm(CheckLine::senders_react)) return failed_by(*finding);
+    if (cnps_ == 0) return unknown("No sender got a CNP.");
+    if (const std::string* evidence = confirmation_of(CheckLine::senders_react))
+      return passed(*evidence);
+    return unknown(doubt_on(CheckLine::senders_react,
+                            "The senders' rates do not show here; capture on a sender's link."));
+  }
+
+  Answer pfc_is_last_resort() const {
+    constexpr CheckLine line = CheckLine::pfc_last_resort;
+    if (const Finding* finding = alarm(line)) return failed_by(*finding);
+    if (facts_.fabric.pauses.empty()) {
+      return unknown(
+          "Pauses are not observable: the capture holds none, and most NICs and mirror ports hide "
+          "them.");
+    }
+    if (const Finding* finding = alarm(line, CheckRole::suggests)) return failed_by(*finding);
+    if (without_dcqcn()) return unknown("The policy runs on PFC alone.");
+    const std::string pauses = fmt::format("Pauses take {} of the time and last at most {}",
+                                           percent(facts_.fabric.most_paused_percent(), 100),
+                                           human_duration(facts_.fabric.longest_pause()));
+    if (marks_ + cnps_ == 0) return unknown(pauses + ", too few to judge without marks or CNPs.");
+    if (const std::string* evidence = confirmation_of(line))
+      return passed(pauses + ", and " + *evidence);
+    return unknown(pauses + ", though ECN is at work.");
+  }
+
+  /// A line cannot pass while a limit blinds one of its rules.
+  Check check(CheckLine line, const char* id, const char* title, Answer answer) const {
+    for (const Inconclusive& doubt : diagnosis_.inconclusive) {
+      if (doubt.capped && answer.result != Check::Result::fail &&
+          role_of(doubt.rule, line) != nullptr)
+        answer = unknown(doubt.reason);
+    }
+    return {id, title, answer.result, std::move(answer.reason)};
+  }
+
+ private:
+  static Answer passed(std::string reason) { return {Check::Result::pass, std::move(reason)}; }
+  static Answer failed(std::string reason) { return {Check::Result::fail, std::move(reason)}; }
+  static Answer unknown(std::string reason) {
+    return {Check::Result::cannot_tell, std::move(reason)};
+  }
+  static Answer failed_by(const Finding& finding) {
+    return failed(fmt::format("See {}.", finding.rule));
+  }
+
+  /// An ACK, a CNP, or traffic both ways.
+  bool is_answer(const ClassTraffic& traffic) const {
+    return traffic.carrier == Carrier::roce_v2 &&
+           (traffic.cargo == Cargo::ack || traffic.cargo == Cargo::cnp ||
+            facts_.transport.sees(traffic.dst, traffic.src));
+  }
+  bool has_answers(const std::vector<Address>& hosts) const {
+    return std::any_of(facts_.fabric.lanes.begin(), facts_.fabric.lanes.end(),
+                       [&](const ClassTraffic& traffic) {
+                         return hosts.size() >= 2 && traffic.src == hosts[1] &&
+                                traffic.dst == hosts[0] && is_answer(traffic);
+                       });
+  }
+  static const CheckRole* role_of(std::string_view rule, CheckLine line) {
+    for (const CheckRole& role : find_rule(rule)->checklist) {
+      if (role.line == line) return &role;
+    }
+    return nullptr;
+  }
+  /// The findings of the rules that have this weight on a line, in rank order.
+  std::vector<const Finding*> findings_on(CheckLine line, CheckRole::Weight weight) const {
+    std::vector<const Finding*> findings;
+    for (const Finding& finding : diagnosis_.findings) {
+      const CheckRole* role = role_of(finding.rule, line);
+      if (role == nullptr) continue;
+      if (role->weight == weight ||
+          (role->weight == CheckRole::fails_as_note && weight == CheckRole::fails))
+        findings.push_back(&finding);
+    }
+    return findings;
+  }
+  /// The warning or error among those that takes precedence, or null.
+  const Finding* alarm(CheckLine line, CheckRole::Weight weight = CheckRole::fails) const {
+    const Finding* first = nullptr;
+    for (const Finding* finding : findings_on(line, weight)) {
+      if (finding->severity <= Severity::note) continue;
+      if (first == nullptr ||
+          role_of(finding->rule, line)->precedence < role_of(first->rule, line)->precedence)
+        first = finding;
+    }
+    return first;
+  }
+  const std::string* confirmation_of(CheckLine line) const {
+    for (const auto& [rule, evidence] : diagnosis_.confirmations) {
+      const CheckRole* role = role_of(rule, line);
+      if (role != nullptr && role->weight != CheckRole::suggests) return &evidence;
+    }
+    return nullptr;
+  }
+  std::string doubt_on(CheckLine line, const char* otherwise) const {
+    for (const Inconclusive& doubt : diagnosis_.inconclusive) {
+      if (role_of(doubt.rule, line) != nullptr) return doubt.reason;
+    }
+    return otherwise;
+  }
+  bool without_dcqcn() const { return policy_.plan.congestion_control == CongestionControl::none; }
+
+  const Facts& facts_;
+  const Policy& policy_;
+  const Diagnosis& diagnosis_;
+  TrafficList data_;
+  std::uint64_t marks_ = 0;
+  std::uint64_t cnps_ = 0;
+};
+
+}  // namespace
+
+std::vector<Check> deployment_checklist(const Facts& facts, const Policy& policy,
+                                        const Diagnosis& diagnosis) {
+  const Checklist list{facts, policy, diagnosis};
+  return {
+      list.check(CheckLine::port_open, "udp-4791", "UDP 4791 gets through", list.port_is_open()),
+      list.check(CheckLine::lossless_priority, "lossless-priority",
+                 "RoCE has its own lossless priority", list.priority_is_lossless()),
+      list.check(CheckLine::ecn_marks, "ecn-marks", "ECN marks", list.switches_mark()),
+      list.check(CheckLine::cnps_return, "cnps-return", "CNPs return", list.cnps_return()),
+      list.check(CheckLine::senders_react, "senders-react", "Senders react", list.senders_react()),
+      list.check(CheckLine::pfc_last_resort, "pfc-last-resort", "PFC is the last resort",
+                 list.pfc_is_last_resort())};
+}
+
+}  // namespace rdmascope
