@@ -37,25 +37,26 @@ std::string lids_text(std::span<const Lid> lids) {
 }
 
 std::string link_text(const Topology& topology, PortRef port, PortRef peer) {
-  return peer ? topology.label(port) + " to " + topology.label(peer) : topology.label(port);
+  return peer ? label_of(topology, port) + " to " + label_of(topology, peer)
+              : label_of(topology, port);
 }
 
 std::string cycle_text(const Topology& topology, std::span<const PortRef> cycle) {
   std::string text;
   for (const PortRef exit : cycle)
-    text += fmt::format("{} port {} → ", topology.name(exit.node), exit.number);
-  return text + topology.name(cycle.front().node);
+    text += fmt::format("{} port {} → ", node_name(topology, exit.node), exit.number);
+  return text + node_name(topology, cycle.front().node);
 }
 
 std::string fault_text(const Topology& topology, const RouteFault& fault) {
   const std::string lids = lids_text(fault.lids);
-  const std::string node = topology.label(fault.place.node);
+  const std::string node = label_of(topology, fault.place.node);
   const unsigned port = fault.place.number;
   switch (fault.kind) {
     case RouteEnd::cut_off:
       return fmt::format("{} {} last link, at {}, went down", lids,
                          fault.lids.size() == 1 ? "is cut off: its" : "are cut off: their",
-                         topology.label(fault.place));
+                         label_of(topology, fault.place));
     case RouteEnd::no_entry:
       return fmt::format("{} has no route to {}", node, lids);
     case RouteEnd::dead_port: {
@@ -70,7 +71,7 @@ std::string fault_text(const Topology& topology, const RouteFault& fault) {
       if (port == 0 || !peer)
         return fmt::format("{} delivers {} to port {}, where no such LID is", node, lids, port);
       return fmt::format("{} delivers {} by port {} to {}", node, lids, port,
-                         topology.label(peer.node));
+                         label_of(topology, peer.node));
     }
   }
 }
@@ -97,8 +98,8 @@ std::string changes_text(const Topology& topology, std::span<const TableChange> 
     untold -= lids.size();
     std::sort(lids.begin(), lids.end());
     lids.erase(std::unique(lids.begin(), lids.end()), lids.end());
-    clauses.push_back(
-        fmt::format("on {}, {} {}", topology.name(node), lids_text(lids), move_text(from, to)));
+    clauses.push_back(fmt::format("on {}, {} {}", node_name(topology, node), lids_text(lids),
+                                  move_text(from, to)));
   }
   if (untold != 0) clauses.push_back("and " + counted(untold, "more change"));
   return fmt::format("{}", fmt::join(clauses, "; "));
@@ -136,7 +137,7 @@ Finding route_finding(const Topology& topology, const RouteFault& fault, Moment 
   const bool one_port = topology.port(fault.owner).lids.contains(first) &&
                         topology.port(fault.owner).lids.contains(fault.lids.back());
   Finding finding;
-  finding.subject = one_port ? topology.label(fault.owner.node) : lids_text(fault.lids);
+  finding.subject = one_port ? label_of(topology, fault.owner.node) : lids_text(fault.lids);
   if (fault.lids.size() == 1) finding.hosts = {Address::lid(first)};
   finding.variant = port_key(topology, fault.place);
   finding.frames = {fault.evidence, fault.ended.frame};

@@ -7,6 +7,7 @@
 
 #include "model/finding.h"
 #include "model/subnet/subnet_model.h"
+#include "rules/subnet_names.h"
 
 namespace rdmascope {
 

@@ -13,6 +13,15 @@
 namespace rdmascope {
 namespace {
 
+template <typename Read>
+auto reading(const PathInput& input, Read read) {
+  try {
+    return read();
+  } catch (const InputError& error) {
+    throw PathInputError{error, input.name};
+  }
+}
+
 /// Turns the progress of each reading into that of all.
 class PathProgress {
  public:
@@ -47,8 +56,8 @@ PathSurvey survey_path(const std::vector<PathInput>& inputs, DecodeOptions optio
   std::optional<ClockSurvey> previous;
   for (const PathInput& input : inputs) {
     ClockSurvey survey{depth};
-    const auto source = input.open();
-    for (FrameBatch batch; source->next(batch);) {
+    const auto source = reading(input, input.open);
+    for (FrameBatch batch; reading(input, [&] { return source->next(batch); });) {
       for (const Frame& frame : batch.frames) survey.add(decode(frame, options));
       if (survey.saw_cut_headers() && depth == FingerprintDepth::extended_headers) {
         return survey_path(inputs, options, progress, FingerprintDepth::base_header);
@@ -67,7 +76,8 @@ class PointReader {
  public:
   PointReader(const PathInput& input, const RunOptions& options,
               decltype(RunHooks::packet) hook = {})
-      : source_{input.open()},
+      : input_{input},
+        source_{reading(input, input.open)},
         engine_{options.engine_options()},
         options_{options.decode},
         hook_{std::move(hook)} {}
@@ -78,7 +88,7 @@ class PointReader {
 
   bool refill() {
     position_ = 0;
-    if (!source_->next(batch_)) return false;
+    if (!reading(input_, [&] { return source_->next(batch_); })) return false;
     engine_.set_interfaces(source_->info().interfaces);
     return true;
   }
@@ -94,6 +104,7 @@ class PointReader {
   Facts finish() { return engine_.finish(source_->info()); }
 
  private:
+  const PathInput& input_;
   std::unique_ptr<FrameSource> source_;
   Engine engine_;
   const DecodeOptions& options_;

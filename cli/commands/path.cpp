@@ -1,7 +1,6 @@
 #include <filesystem>
 
 #include "base/error.h"
-#include "capture/byte_stream.h"
 #include "capture/spool.h"
 #include "capture_options.h"
 #include "command.h"
@@ -46,14 +45,6 @@ std::vector<PathInput> open_points(const std::vector<std::string>& paths, const 
   return inputs;
 }
 
-/// An error's message starts with the name of its file.
-const std::string& point_at_fault(const std::vector<PathInput>& inputs, std::string_view message) {
-  for (const PathInput& input : inputs) {
-    if (message.starts_with(input_name(input.name) + ": ")) return input.name;
-  }
-  return inputs[0].name;
-}
-
 CaptureReport report_on_path(const std::vector<PathInput>& inputs, const RunOptions& options,
                              bool with_charts) {
   try {
@@ -70,9 +61,9 @@ CaptureReport report_on_path(const std::vector<PathInput>& inputs, const RunOpti
     if (with_charts)
       report.timeline = std::make_shared<Timeline>(recorder.finish(streams_to_chart(report)));
     return report;
-  } catch (const InputError& error) {
+  } catch (const PathInputError& error) {
     complain(error.what());
-    return {.path = point_at_fault(inputs, error.what()), .error = error.what()};
+    return {.path = error.name, .error = error.what()};
   }
 }
 

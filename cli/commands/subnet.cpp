@@ -15,6 +15,7 @@
 #include "report/subnet/subnet_tables.h"
 #include "report/subnet/subnet_text.h"
 #include "report_outputs.h"
+#include "rules/subnet_names.h"
 #include "run/diagnose.h"
 #include "terminal.h"
 
@@ -53,7 +54,7 @@ SubnetView view_of(const SubnetModel& model, Nanos start, const Arguments& argum
       throw InputError{fmt::format(
           fmt::runtime(node.is_switch() ? "--switch: the capture does not show the table of {}"
                                         : "--switch: {} is not a switch"),
-          topology.label(view.chosen_switch))};
+          label_of(topology, view.chosen_switch))};
     }
     view.tables = switch_tables(model, view.chosen_switch);
   }

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "options/arguments.h"
+#include "rules/subnet_names.h"
 
 namespace rdmascope {
 
@@ -45,7 +46,7 @@ PortRef port_named(const Topology& topology, const std::string& word, const std:
   if (found.size() > 1) {
     std::vector<std::string> labels(found.size());
     std::transform(found.begin(), found.end(), labels.begin(),
-                   [&](NodeId id) { return topology.label(id); });
+                   [&](NodeId id) { return label_of(topology, id); });
     throw InputError{
         fmt::format("--{}: '{}' could be {}; give a LID", option, printable(word), listed(labels))};
   }
@@ -65,8 +66,8 @@ Lid lid_named(const Topology& topology, const std::string& word) {
   const PortRef port = port_named(topology, word, "route");
   const Lid lid = topology.port(port).lids.base;
   if (!is_unicast(lid))
-    throw InputError{
-        fmt::format("--route: the capture shows no unicast LID for {}", topology.name(port.node))};
+    throw InputError{fmt::format("--route: the capture shows no unicast LID for {}",
+                                 node_name(topology, port.node))};
   return lid;
 }
 

@@ -267,16 +267,6 @@ struct SubnetModel {
     return manager_losses.empty() || manager_losses.back().successor ? nullptr
                                                                      : &manager_losses.back();
   }
-  /// "mgmt01 (LID 1)", "LID 1" or a GUID.
-  std::string manager_label(ManagerId id) const {
-    const Manager& manager = managers[id];
-    const bool is_nameless_local = manager.local && topology.node(local_node).guid == 0;
-    if (manager.lid != 0 && is_nameless_local)
-      return "the capturing node (" + lid_text(manager.lid) + ")";
-    if (manager.lid != 0) return topology.label_of_lid(manager.lid);
-    if (manager.guid != 0) return "port " + guid_text(manager.guid);
-    return manager.local ? "the capturing node" : "an unknown port";
-  }
 };
 
 }  // namespace rdmascope

@@ -1,7 +1,5 @@
 #include "model/subnet/topology.h"
 
-#include <fmt/format.h>
-
 namespace rdmascope {
 
 Lid Node::lid() const {
@@ -30,45 +28,6 @@ PortRef Topology::holder_of(Lid lid) const {
     if (!port(holder).cut_off) return holder;
   }
   return holders.empty() ? PortRef{} : holders.back();
-}
-
-std::string Topology::name(NodeId id) const {
-  const Node& named = node(id);
-  if (!named.description.empty()) return named.description;
-  if (named.guid != 0) return guid_text(named.guid);
-  if (current(id) == current(local_node)) return "the capturing node";
-  const std::string_view kind = named.is_switch() ? "switch" : "node";
-  if (named.lid() != 0) return fmt::format("the {} at {}", kind, lid_text(named.lid()));
-  return fmt::format("the {} at directed route {}", kind, named.route);
-}
-
-std::string Topology::label(NodeId id) const {
-  const Node& named = node(id);
-  const bool named_by_lid =
-      named.description.empty() && named.guid == 0 && current(id) != current(local_node);
-  if (named.lid() == 0 || named_by_lid) return name(id);
-  return fmt::format("{} ({})", name(id), lid_text(named.lid()));
-}
-
-std::string Topology::label(PortRef ref) const {
-  if (ref.number == 0) return label(ref.node);
-  const Lid own = port(ref).lids.base;
-  if (own == 0 || own == node(ref.node).lid())
-    return fmt::format("{} port {}", label(ref.node), ref.number);
-  return fmt::format("{} ({}) port {}", name(ref.node), lid_text(own), ref.number);
-}
-
-std::string Topology::label_of_lid(Lid lid) const {
-  const PortRef holder = holder_of(lid);
-  if (!holder || (node(holder.node).guid == 0 && node(holder.node).description.empty()))
-    return lid_text(lid);
-  return fmt::format("{} ({})", name(holder.node), lid_text(lid));
-}
-
-std::string guid_text(std::uint64_t guid) { return fmt::format("{:#018x}", guid); }
-
-std::string lid_text(Lid lid) {
-  return lid < first_multicast_lid ? fmt::format("LID {}", lid) : fmt::format("LID {:#06x}", lid);
 }
 
 }  // namespace rdmascope

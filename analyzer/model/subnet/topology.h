@@ -98,20 +98,6 @@ struct Topology {
   std::span<const PortRef> holders_of(Lid lid) const;
   /// The port that holds `lid`, preferring one that is within reach; or none.
   PortRef holder_of(Lid lid) const;
-
-  /// Its description, or failing that its GUID, LID or route.
-  std::string name(NodeId id) const;
-  /// "leaf1 (LID 10)"
-  std::string label(NodeId id) const;
-  /// "leaf1 (LID 10) port 19"
-  std::string label(PortRef ref) const;
-  /// "node01 (LID 6)", or "LID 6".
-  std::string label_of_lid(Lid lid) const;
 };
-
-/// "0x0002c90300a00010"
-std::string guid_text(std::uint64_t guid);
-/// "LID 6", or "LID 0xc001" outside the unicast range.
-std::string lid_text(Lid lid);
 
 }  // namespace rdmascope

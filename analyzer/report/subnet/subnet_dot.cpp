@@ -55,7 +55,8 @@ void write_subnet_dot(const Topology& topology, std::span<const PortRef> route, 
       const Node& node = topology.node(id);
       const std::vector<Lid> lids = lids_of(node);
       out << fmt::format("  n{} [label=\"{}\\n{}\", shape={}{}];\n", id,
-                         dot_escaped(topology.name(id)), lids.empty() ? "no LID" : lids_text(lids),
+                         dot_escaped(node_name(topology, id)),
+                         lids.empty() ? "no LID" : lids_text(lids),
                          node.is_switch() ? "box" : "ellipse", node.lost ? failed : "");
     }
   }

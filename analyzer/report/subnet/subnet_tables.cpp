@@ -49,7 +49,7 @@ Table node_table(const Topology& topology, const Inventory& inventory, std::size
       [&](NodeId id) -> Cells {
         const Node& node = topology.node(id);
         const char* note = node.lost ? "cut off" : node.guid == 0 ? "never gave its GUID" : "";
-        return {topology.name(id),
+        return {node_name(topology, id),
                 std::string{type_name(node.type)},
                 lid_cell(node),
                 number_or_blank(node.port_count),
@@ -72,9 +72,9 @@ Table link_table(const Topology& topology, const Inventory& inventory, std::size
                                                       ? "up"
                                                       : name_of(smp::port_info::state_names,
                                                                 static_cast<std::uint8_t>(state));
-                    return {topology.name(link.first.node),
+                    return {node_name(topology, link.first.node),
                             fmt::to_string(link.first.number),
-                            topology.name(link.second.node),
+                            node_name(topology, link.second.node),
                             number_or_blank(link.second.number),
                             port.is_down() ? "" : rate_text(topology, link.first, link.second),
                             std::string{name}};
@@ -86,7 +86,7 @@ Table manager_table(const SubnetModel& model) {
   for (ManagerId id = 0; id < model.managers.size(); ++id) {
     const Manager& manager = model.managers[id];
     const bool silent = model.lasting_loss() != nullptr && model.lasting_loss()->manager == id;
-    table.rows.push_back({model.manager_label(id),
+    table.rows.push_back({manager_label(model, id),
                           std::string{silent ? "silent" : manager_state_name(manager.state)},
                           manager.priority ? fmt::to_string(*manager.priority) : "",
                           manager.guid != 0 ? guid_text(manager.guid) : ""});
@@ -118,7 +118,7 @@ Cells notable_queries(const SubnetModel& model) {
                              : topic.management_class == mad::subnet_administration ? "SA"
                                                                                     : "management";
     clauses.push_back(fmt::format("{} answered {} of {} from {}",
-                                  model.topology.label_of_lid(asked), grouped(counts.answered),
+                                  label_of_lid(model.topology, asked), grouped(counts.answered),
                                   counted(counts.requests, tool + " request"), lid_text(asker)));
   }
   return clauses;
@@ -151,7 +151,7 @@ std::vector<std::string> subnet_overview(const SubnetModel& model) {
   std::vector<std::string> lines{size_line(model)};
   if (model.master && model.lasting_loss() == nullptr) {
     lines.back() += fmt::format(
-        " The master subnet manager is at {}{}.", model.manager_label(*model.master),
+        " The master subnet manager is at {}{}.", manager_label(model, *model.master),
         model.sweep_period != 0 ? ", and sweeps every " + human_duration(model.sweep_period) : "");
   }
   if (const Cells queries = notable_queries(model); !queries.empty())
@@ -187,17 +187,17 @@ std::vector<Table> subnet_tables(const SubnetModel& model, Nanos start, std::siz
 
 std::vector<Table> switch_tables(const SubnetModel& model, NodeId id) {
   const Topology& topology = model.topology;
-  Table routes{"Forwarding table of " + topology.label(id),
+  Table routes{"Forwarding table of " + label_of(topology, id),
                {"LID", "Port", "Destination", "Next hop"}};
   topology.node(id).table.each_route([&](Lid lid, std::uint8_t port) {
     const PortRef holder = topology.holder_of(lid);
     const PortRef peer = topology.peer_of({id, port});
     const std::string next = port == 0                             ? "itself"
                              : topology.port({id, port}).is_down() ? "port is down"
-                             : peer                                ? topology.name(peer.node)
+                             : peer                                ? node_name(topology, peer.node)
                                                                    : "";
     routes.rows.push_back({fmt::to_string(lid), fmt::to_string(port),
-                           holder ? topology.name(holder.node) : "", next});
+                           holder ? node_name(topology, holder.node) : "", next});
   });
   Table changes{"Changes to it", {"Frame", "LID", "From port", "To port"}};
   const auto port_cell = [](std::uint8_t port) {
@@ -213,13 +213,13 @@ std::vector<Table> switch_tables(const SubnetModel& model, NodeId id) {
 
 Table route_table(const Topology& topology, const Route& route, Lid from, Lid to) {
   Table table{
-      fmt::format("Route from {} to {}", topology.label_of_lid(from), topology.label_of_lid(to)),
+      fmt::format("Route from {} to {}", label_of_lid(topology, from), label_of_lid(topology, to)),
       {"Hop", "Node", "Exit port", "Next node", "Entry port", "Rate"}};
   for (const PortRef exit : route.exits) {
     const PortRef peer = topology.peer_of(exit);
     table.rows.push_back(
-        {fmt::to_string(table.rows.size() + 1), topology.label(exit.node),
-         fmt::to_string(exit.number), peer ? topology.label(peer.node) : "?",
+        {fmt::to_string(table.rows.size() + 1), label_of(topology, exit.node),
+         fmt::to_string(exit.number), peer ? label_of(topology, peer.node) : "?",
          number_or_blank(peer.number),
          topology.port(exit).is_down() ? "down" : rate_text(topology, exit, peer)});
   }
@@ -227,7 +227,7 @@ Table route_table(const Topology& topology, const Route& route, Lid from, Lid to
 }
 
 std::string route_verdict(const Topology& topology, const Route& route, Lid to) {
-  const std::string last = topology.label(route.last);
+  const std::string last = label_of(topology, route.last);
   const bool left_last = !route.exits.empty() && route.exits.back().node == route.last;
   switch (route.end) {
     case RouteEnd::delivered:
@@ -235,7 +235,7 @@ std::string route_verdict(const Topology& topology, const Route& route, Lid to) 
     case RouteEnd::no_entry:
       return fmt::format("Dropped: {} has no route to LID {}.", last, to);
     case RouteEnd::dead_port:
-      return fmt::format("Dropped: {} is down.", topology.label(route.exits.back()));
+      return fmt::format("Dropped: {} is down.", label_of(topology, route.exits.back()));
     case RouteEnd::wrong_node:
       return fmt::format("Misdelivered: {} does not hold LID {}.", last, to);
     case RouteEnd::loop:
@@ -243,7 +243,7 @@ std::string route_verdict(const Topology& topology, const Route& route, Lid to) 
     default:
       if (left_last)
         return fmt::format("Unknown from here: the capture does not show where {} leads.",
-                           topology.label(route.exits.back()));
+                           label_of(topology, route.exits.back()));
       const Node& node = topology.node(route.last);
       const bool lacks_entry = node.is_switch() && node.table.block_of(to) == nullptr;
       if (lacks_entry && !node.table.blocks.empty()) {

@@ -35,7 +35,7 @@ class TimelineWriter {
   void add_trap(Lid issuer, std::uint16_t number, const Sightings& traps) {
     const std::string_view name = name_of(notice::trap_names, number);
     add(traps.span.first, "trap",
-        fmt::format("{} sent trap {}{}{}{}", topology_.label_of_lid(issuer), number,
+        fmt::format("{} sent trap {}{}{}{}", label_of_lid(topology_, issuer), number,
                     name.empty() ? "" : ": ", name,
                     traps.count > 1 ? fmt::format(" ({} times)", grouped(traps.count)) : ""));
   }
@@ -57,24 +57,24 @@ class TimelineWriter {
   void add_lids() {
     for (const LidChange& change : model_.lid_changes) {
       add(change.moment, "lid-change",
-          fmt::format("{} {} {} in place of {}", topology_.name(change.port.node),
+          fmt::format("{} {} {} in place of {}", node_name(topology_, change.port.node),
                       change.by_manager ? "was given" : "reported", lid_text(change.to),
                       lid_text(change.from)));
     }
     for (const LidConflict& conflict : model_.lid_conflicts) {
       if (conflict.refuted) continue;
       add(conflict.found, "duplicate-lid",
-          fmt::format("{} and {} both hold LID {}", topology_.name(conflict.holder.node),
-                      topology_.name(conflict.newcomer.node), conflict.lid));
+          fmt::format("{} and {} both hold LID {}", node_name(topology_, conflict.holder.node),
+                      node_name(topology_, conflict.newcomer.node), conflict.lid));
     }
     for (const BadLid& bad : model_.bad_lids)
       add(bad.found, "invalid-lid",
-          fmt::format("{} holds {}", topology_.name(bad.port.node), lid_text(bad.lids.base)));
+          fmt::format("{} holds {}", node_name(topology_, bad.port.node), lid_text(bad.lids.base)));
     for (const MissingPath& path : model_.missing_paths) {
       add(path.moment, "no-path",
           fmt::format("{} asked for a path{}, and the administrator had none",
-                      topology_.label_of_lid(path.asker),
-                      path.dlid != 0 ? " to " + topology_.label_of_lid(path.dlid) : ""));
+                      label_of_lid(topology_, path.asker),
+                      path.dlid != 0 ? " to " + label_of_lid(topology_, path.dlid) : ""));
     }
   }
 
@@ -101,18 +101,18 @@ class TimelineWriter {
     }
     for (const ManagerChange& change : model_.manager_changes) {
       add(change.moment, "manager",
-          fmt::format("{} is {}", model_.manager_label(change.manager),
+          fmt::format("{} is {}", manager_label(model_, change.manager),
                       manager_state_name(change.state)));
     }
     for (const Handover& handover : model_.handovers) {
       add(handover.offered, "sm-handover",
-          fmt::format("{} hands over to {}", model_.manager_label(handover.from),
-                      model_.manager_label(handover.to)));
+          fmt::format("{} hands over to {}", manager_label(model_, handover.from),
+                      manager_label(model_, handover.to)));
     }
     for (const ManagerLoss& loss : model_.manager_losses) {
       const bool heard = loss.last_heard.frame != 0;
       add(heard ? loss.last_heard : loss.unanswered.span.first, "sm-lost",
-          fmt::format("{} {}", model_.manager_label(loss.manager),
+          fmt::format("{} {}", manager_label(model_, loss.manager),
                       heard ? "falls silent" : "does not answer"));
     }
   }

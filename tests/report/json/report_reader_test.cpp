@@ -5,12 +5,12 @@
 #include <sstream>
 
 #include "base/error.h"
-#include "report/ci/made_up_reports.h"
 #include "report/html/html_report.h"
 #include "report/json/json_report.h"
 #include "report/junit/junit_report.h"
 #include "report/markdown/markdown_report.h"
 #include "report/text/text_report.h"
+#include "support/made_up_reports.h"
 
 namespace rdmascope::test {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <sstream>
 
-#include "report/ci/made_up_reports.h"
 #include "report/story.h"
 #include "report/tables.h"
+#include "support/made_up_reports.h"
 
 namespace rdmascope::test {
 namespace {

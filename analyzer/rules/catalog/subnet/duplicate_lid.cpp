@@ -10,7 +10,7 @@ void report_conflict(const Facts& facts, const LidConflict& conflict, Verdicts& 
   const auto port_name = [&](PortRef ref) {
     const bool same_node =
         topology.current(conflict.holder.node) == topology.current(conflict.newcomer.node);
-    return topology.name(ref.node) +
+    return node_name(topology, ref.node) +
            (same_node || ref.number > 1 ? fmt::format(" port {}", ref.number) : "");
   };
   Finding finding;

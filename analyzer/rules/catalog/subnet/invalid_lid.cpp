@@ -22,7 +22,7 @@ void report_bad_port(const Topology& topology, const BadLid& bad, Verdicts& out)
                                              bad.lids.count(), bad.lids.lmc)
                                : class_text(bad.lids.base);
   Finding finding;
-  finding.subject = topology.name(bad.port.node);
+  finding.subject = node_name(topology, bad.port.node);
   finding.hosts = {Address::lid(lasts ? bad.lids.base : bad.moved_to)};
   finding.identify_by(port_key(topology, bad.port));
   finding.cite(bad.found);

@@ -27,7 +27,7 @@ void report_outages(const Facts& facts, const std::vector<const LinkOutage*>& ou
   const Moment began = first.trap.frame != 0 ? first.trap : first.down;
   const bool has_host = first.peer && !topology.node(first.peer.node).is_switch();
   Finding finding;
-  finding.subject = topology.label(first.port);
+  finding.subject = label_of(topology, first.port);
   finding.identify_by(port_key(topology, first.port));
   if (const Lid lid = topology.port(first.peer).lids.base; has_host && lid != 0)
     finding.hosts = {Address::lid(lid)};
@@ -35,7 +35,7 @@ void report_outages(const Facts& facts, const std::vector<const LinkOutage*>& ou
     for (const Moment moment : {outage->trap, outage->down, outage->up}) finding.cite(moment);
   }
   finding.summary =
-      fmt::format("The link{} {} {}", first.peer ? " to " + topology.label(first.peer) : "",
+      fmt::format("The link{} {} {}", first.peer ? " to " + label_of(topology, first.peer) : "",
                   first.ordered           ? "was taken down by a PortInfo Set"
                   : first.trap.frame != 0 ? "went down"
                                           : "was found to have gone down",
@@ -73,13 +73,13 @@ void report_switch_outage(const Facts& facts, const RouteFault& fault, NodeId id
                           const std::vector<const LinkOutage*>& outages, Verdicts& out) {
   const Topology& topology = facts.subnet.model->topology;
   Finding finding;
-  finding.subject = topology.label(id);
+  finding.subject = label_of(topology, id);
   finding.identify_by(port_key(topology, {id, 0}));
   std::vector<std::string> ports;
   Json links = Json::array();
   for (const LinkOutage* outage : outages) {
     for (const Moment moment : {outage->trap, outage->down}) finding.cite(moment);
-    if (!outage->bounced) ports.push_back(topology.label(outage->port));
+    if (!outage->bounced) ports.push_back(label_of(topology, outage->port));
     links.push_back(
         {{"port", port_json(topology, outage->port)}, {"peer", port_json(topology, outage->peer)}});
   }
@@ -143,7 +143,7 @@ const std::pair<const NodeId, const RouteFault*>* absence_behind(
 void report_used_dead_port(const Facts& facts, const RouteFault& fault, Verdicts& out) {
   const Topology& topology = facts.subnet.model->topology;
   Finding finding = route_finding(topology, fault, facts.census.span.last);
-  finding.subject = topology.label(fault.place);
+  finding.subject = label_of(topology, fault.place);
   finding.identify_by(port_key(topology, fault.place));
   finding.frames = {topology.port(fault.place).down_since};
   finding.span.first.frame = std::min(finding.span.first.frame, finding.frames[0]);
@@ -179,7 +179,7 @@ void report_unexplained_traps(const Facts& facts, const std::vector<const LinkTr
   std::vector<std::string> switches;
   std::vector<Lid> lids;
   for (const LinkTrap* each : traps) {
-    switches.push_back(model.topology.label_of_lid(each->lid));
+    switches.push_back(label_of_lid(model.topology, each->lid));
     lids.push_back(each->lid);
     finding.cite(each->traps);
   }

@@ -7,7 +7,7 @@ namespace {
 
 Finding about_port(const Topology& topology, Lid lid, std::uint8_t port) {
   Finding finding;
-  finding.subject = topology.label_of_lid(lid) +
+  finding.subject = label_of_lid(topology, lid) +
                     (port == perf::all_ports ? ", all ports" : fmt::format(" port {}", port));
   finding.identify_by(fmt::format("lid={},port={}", lid, port));
   finding.evidence = {{"lid", lid}, {"port", port}};

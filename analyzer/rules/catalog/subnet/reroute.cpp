@@ -30,7 +30,7 @@ void report_reroute(const SubnetModel& model, const TableUpdate& update, Verdict
         fmt::format("The subnet manager wrote {} {}; what they held before is not in the capture.",
                     counted(update.writes, "table block"), out.when(update.span));
   } else {
-    finding.subject = switches.size() == 1 ? model.topology.label(*switches.begin())
+    finding.subject = switches.size() == 1 ? label_of(model.topology, *switches.begin())
                                            : counted(switches.size(), "switch", "switches");
     finding.summary =
         fmt::format("{} {} {}: {}.", counted(changes.size(), "table entry", "table entries"),

@@ -80,7 +80,7 @@ void check_lanes(const Facts& facts, const Policy&, Verdicts& out) {
       if (!map || !carries_data) continue;
       check_link(
           [&] {
-            return topology.label(PortRef{id, entry.first});
+            return label_of(topology, PortRef{id, entry.first});
           },
           [&](unsigned level, unsigned lane) {
             return smp::sl_to_vl::lane_of(*map, level) == lane;

@@ -15,13 +15,13 @@ void report_handover(const SubnetModel& model, const Handover& handover, Verdict
   const Manager& to = model.managers[handover.to];
   const bool orderly = handover.offered.frame != 0;
   Finding finding;
-  finding.subject =
-      fmt::format("{} → {}", model.manager_label(handover.from), model.manager_label(handover.to));
+  finding.subject = fmt::format("{} → {}", manager_label(model, handover.from),
+                                manager_label(model, handover.to));
   finding.variant = fmt::format("lid={}>lid={}", from.lid, to.lid);
   finding.cite(handover.offered);
   finding.cite(handover.taken);
   finding.summary = fmt::format("The manager on {} became the master {}. ",
-                                model.manager_label(handover.to), out.when(handover.taken));
+                                manager_label(model, handover.to), out.when(handover.taken));
   if (orderly) {
     finding.summary += "The old master handed over in good order.";
   } else {

@@ -18,7 +18,7 @@ void report_lost_manager(const SubnetModel& model, const ManagerLoss& loss, Verd
         "left {} unanswered",
         counted(loss.unanswered.count, "poll, query or trap", "polls, queries or traps")));
   Finding finding;
-  finding.subject = model.manager_label(loss.manager);
+  finding.subject = manager_label(model, loss.manager);
   finding.variant = fmt::format("lid={}", manager.lid);
   finding.cite(loss.last_heard);
   finding.cite(loss.unanswered);
@@ -35,7 +35,7 @@ void report_lost_manager(const SubnetModel& model, const ManagerLoss& loss, Verd
     finding.summary += fmt::format("It was back after {}.", human_duration(silence));
   } else {
     finding.summary += fmt::format("After {}, {} took over.", human_duration(silence),
-                                   model.manager_label(*loss.successor));
+                                   manager_label(model, *loss.successor));
     finding.advice =
         "Find in its log why the manager ended, and start it again as a standby. A lower "
         "sminfo_polling_timeout or polling_retry_number makes a standby take over sooner.";

@@ -1,5 +1,6 @@
 #include "rules/losses.h"
 #include "rules/manager_conduct.h"
+#include "rules/subnet_names.h"
 
 namespace rdmascope::rules {
 namespace {
@@ -35,7 +36,7 @@ void explain_recovery(const Facts& facts, Finding& finding) {
   if (conduct.link_returned != nullptr) {
     finding.summary +=
         fmt::format(" {}; the link of {} came back by itself.", silence_text(conduct),
-                    model->topology.label(conduct.link_returned->port));
+                    label_of(model->topology, conduct.link_returned->port));
     finding.advice =
         "A link that drops and returns usually has a bad cable or transceiver: read its counters "
         "with perfquery, and replace it.";

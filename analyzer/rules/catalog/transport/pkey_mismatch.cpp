@@ -2,6 +2,7 @@
 
 #include "model/subnet/subnet_model.h"
 #include "rules/rule.h"
+#include "rules/subnet_names.h"
 #include "wire/management/notice.h"
 
 namespace rdmascope::rules {
@@ -24,14 +25,14 @@ void judge_pkey_traps(const Facts& facts, Verdicts& out) {
         fmt::format("trap={},reporter={},pkey={:#06x}", trap.number, trap.issuer, pkey);
     finding.cite(sightings);
     finding.summary = fmt::format("{} dropped packets with P_Key {:#06x}{}, and said so in {} {}.",
-                                  model.topology.label_of_lid(trap.issuer), pkey,
+                                  label_of_lid(model.topology, trap.issuer), pkey,
                                   (pkey & 0x8000) == 0 ? " (a limited member's)" : "",
                                   counted(sightings.count, "trap"), out.when(sightings.span));
     finding.advice =
         "Put both ports in the partition in the subnet manager's partitions.conf, at least one as "
         "a full member, and check the job's P_Key index. smpquery pkeys LID shows what a port has.";
     finding.counters = {
-        {"P_Key violations in smpquery portinfo", model.topology.label_of_lid(trap.issuer)}};
+        {"P_Key violations in smpquery portinfo", label_of_lid(model.topology, trap.issuer)}};
     finding.evidence = {{"trap", trap.number}, {"traps", sightings.count},
                         {"pkey", pkey},        {"reporter_lid", trap.issuer},
                         {"slid", trap.slid},   {"dlid", trap.dlid}};

@@ -1,8 +1,8 @@
 #include <doctest/doctest.h>
 
-#include "report/ci/made_up_reports.h"
 #include "rules/ci/gates.h"
 #include "rules/ci/measures.h"
+#include "support/made_up_reports.h"
 #include "support/trace.h"
 
 namespace rdmascope::test {

@@ -2,7 +2,7 @@
 
 #include <doctest/doctest.h>
 
-#include "report/ci/made_up_reports.h"
+#include "support/made_up_reports.h"
 
 namespace rdmascope::test {
 namespace {

@@ -1,7 +1,7 @@
 #include <doctest/doctest.h>
 
-#include "report/ci/made_up_reports.h"
 #include "rules/ci/gates.h"
+#include "support/made_up_reports.h"
 #include "support/trace.h"
 
 namespace rdmascope::test {
