@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/prefetch.h"
+#include "facts/held_links.h"
 #include "track/census.h"
 #include "track/iwarp/iwarp_tracker.h"
 #include "track/rc/transport_tracker.h"
@@ -183,6 +184,7 @@ Facts Engine::finish(CaptureInfo capture) {
   trackers.transport.reset();
   facts.iwarp = trackers.iwarp.finish();
   facts.fabric = trackers.fabric.finish(facts.transport, end);
+  facts.fabric.held_links = find_held_links(facts.fabric);
   facts.subnet = trackers.subnet.finish(end);
   facts.totals = trackers.ledger.totals;
   facts.streams = std::move(trackers.ledger.streams);

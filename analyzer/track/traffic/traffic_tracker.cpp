@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "facts/held_links.h"
 #include "wire/infiniband/bth.h"
 
 namespace rdmascope {
@@ -230,7 +229,6 @@ FabricFacts FabricTracker::finish(const TransportFacts& transport, Moment end) {
   facts.pauses = pauses_.finish(lanes_.all(), {{1, std::min(earliest_, end.time)}, end});
   facts.speakers = lldp_.finish();
   lanes_.finish(facts);
-  facts.held_links = find_held_links(facts);
   return facts;
 }
 
