@@ -2,6 +2,7 @@ find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(absl REQUIRED)
+find_package(Boost REQUIRED)
 pkg_check_modules(analyzer_libraries REQUIRED IMPORTED_TARGET GLOBAL
                   libpcap libisal libzstd liblz4 tomlplusplus)
 
@@ -9,7 +10,12 @@ add_library(analyzer_headers INTERFACE)
 target_include_directories(analyzer_headers INTERFACE . ${PROJECT_BINARY_DIR}/generated)
 target_link_libraries(analyzer_headers INTERFACE fmt::fmt nlohmann_json::nlohmann_json
                       absl::flat_hash_map absl::flat_hash_set absl::btree absl::inlined_vector
-                      absl::strings PkgConfig::analyzer_libraries Threads::Threads)
+                      absl::node_hash_map absl::strings Boost::headers
+                      PkgConfig::analyzer_libraries Threads::Threads)
+
+if(RDMASCOPE_TESTS)
+  target_compile_definitions(analyzer_headers INTERFACE RDMASCOPE_CHECK_INVARIANTS)
+endif()
 
 # The code that every RDMA packet passes through.
 add_library(packet_path OBJECT)

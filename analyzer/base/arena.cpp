@@ -38,6 +38,8 @@ class HugePageMemory final : public std::pmr::memory_resource {
   bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
 };
 
+std::size_t lines_for(std::size_t size) { return (size + cache_line - 1) / cache_line; }
+
 }  // namespace
 
 std::pmr::memory_resource& huge_page_memory() {
@@ -47,6 +49,21 @@ std::pmr::memory_resource& huge_page_memory() {
   return *memory;
 }
 
-void Arena::forbid(const void* start, std::size_t size) { ASAN_POISON_MEMORY_REGION(start, size); }
+void* Arena::allocate(std::size_t size) {
+  const std::size_t lines = lines_for(size);
+  if (lines >= free_.size()) return operator new (size, std::align_val_t{cache_line});
+  if (free_[lines] == nullptr) return fresh_.allocate(lines * cache_line, cache_line);
+  ASAN_UNPOISON_MEMORY_REGION(free_[lines], lines * cache_line);
+  FreeBlock* block = free_[lines];
+  free_[lines] = block->next;
+  return block;
+}
+
+void Arena::deallocate(void* block, std::size_t size) {
+  const std::size_t lines = lines_for(size);
+  if (lines >= free_.size()) return operator delete (block, std::align_val_t{cache_line});
+  free_[lines] = new (block) FreeBlock{free_[lines]};
+  ASAN_POISON_MEMORY_REGION(block, lines * cache_line);
+}
 
 }  // namespace rdmascope

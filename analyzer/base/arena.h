@@ -1,9 +1,12 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <memory>
 #include <memory_resource>
 #include <utility>
+
+#include "base/prefetch.h"
 
 namespace rdmascope {
 
@@ -11,30 +14,35 @@ namespace rdmascope {
 /// would otherwise miss the TLB as often as the cache.
 std::pmr::memory_resource& huge_page_memory();
 
-/// Holds many objects side by side with no header each, and frees their memory all at once.
-class Arena : public std::pmr::monotonic_buffer_resource {
+/// Memory in whole cache lines. Unlike a standard pool, it puts what is allocated together side by
+/// side whatever its size, so that one connection's state mostly shares a page.
+class Arena {
  public:
-  struct Destroy {
-    template <typename T>
-    void operator()(T* object) const {
-      object->~T();
-      forbid(object, sizeof(T));
-    }
-  };
-  /// Must not outlive the arena.
-  template <typename T>
-  using Owner = std::unique_ptr<T, Destroy>;
+  Arena() = default;
+  Arena(const Arena&) = delete;
+  Arena& operator=(const Arena&) = delete;
 
-  Arena() : monotonic_buffer_resource{&huge_page_memory()} {}
+  void* allocate(std::size_t size);
+  void deallocate(void* block, std::size_t size);
 
   template <typename T, typename... Arguments>
-  Owner<T> make(Arguments&&... arguments) {
-    return Owner<T>{new (allocate(sizeof(T), alignof(T))) T(std::forward<Arguments>(arguments)...)};
+  T* make(Arguments&&... arguments) {
+    return new (allocate(sizeof(T))) T(std::forward<Arguments>(arguments)...);
+  }
+  template <typename T>
+  void destroy(T* object) {
+    object->~T();
+    deallocate(object, sizeof(T));
   }
 
  private:
-  /// Lets AddressSanitizer catch a use after destruction.
-  static void forbid(const void* start, std::size_t size);
+  struct FreeBlock {
+    FreeBlock* next;
+  };
+
+  std::pmr::monotonic_buffer_resource fresh_{&huge_page_memory()};
+  /// By size in cache lines. Larger blocks go back to the heap.
+  std::array<FreeBlock*, 17> free_{};
 };
 
 }  // namespace rdmascope

@@ -38,10 +38,10 @@ void prefetch_to_write(const void* start) {
 
 /// For an object that is smaller than a cache line, but may lie across two.
 template <typename T>
-void prefetch_object(const T& object) {
+void prefetch_object(const T* object) {
   static_assert(sizeof(T) <= cache_line);
-  prefetch(&object);
-  prefetch(&object, sizeof(T) - 1);
+  prefetch(object);
+  prefetch(object, sizeof(T) - 1);
 }
 
 }  // namespace rdmascope

@@ -4,8 +4,10 @@
 #include <span>
 #include <vector>
 
+#include "facts/consumer.h"
 #include "model/fabric/fabric_options.h"
 #include "model/facts.h"
+#include "model/facts_options.h"
 #include "model/frame_log.h"
 #include "model/observation.h"
 #include "wire/packet.h"
@@ -21,28 +23,34 @@ struct EngineOptions {
   bool check_crcs = true;
   /// Keep a verdict on each frame, at 24 bytes a frame.
   bool keep_notes = false;
+  FactsOptions facts;
+  std::vector<MakeConsumer> consumers;
 };
 
-/// Turns packets, in file order, into facts. The command line and the plugin both use it.
+/// Turns packets, in file order, into events, and folds those into the facts of a window of time.
+/// A file is one window. The command line and the plugin both use it.
 class Engine {
  public:
-  struct Hint {
-    std::uint32_t flow_hash;
-    bool ordinary;
-  };
-
   explicit Engine(const EngineOptions& options = {});
   Engine& operator=(Engine&& other) noexcept;
   ~Engine();
 
+  // A sink must be subscribed before the first packet, and outlast the last event.
+  void subscribe(EventSink& sink);
+  void subscribe_to_messages(MessageSink& sink);
   void set_interfaces(const std::vector<CaptureInterface>& interfaces);
+
   Observation feed(const Packet& packet);
-  /// The same, but faster: it looks ahead to fetch state before it is needed. `hints` holds
-  /// hint_at()'s results. With `keep_notes`, `notes_then` gets each packet's note as it stood
-  /// before the next packet.
-  void feed(std::span<const Packet> packets, const Hint* hints, FrameNote* notes_then = nullptr);
-  /// The part of that work which needs no state, so that another thread can do it.
-  static void hint_at(std::span<const Packet> packets, Hint* hints);
+  /// The same for each in turn, but faster. `seen` may be null.
+  void feed(std::span<const Packet> packets, Observation* seen = nullptr);
+  /// Tells the engine that packet time has come to `now`, though no packet shows it.
+  void advance_to(Nanos now);
+
+  /// The facts of the present window. What is still open counts as if no packet would follow, but
+  /// stays open. They last until the next packet.
+  Facts facts_so_far(CaptureInfo capture = {});
+  /// Later facts leave out what has happened so far. Streams carry on, with their pairing.
+  void start_window();
   /// Closes what is open. No packet may follow; what was kept about frames stays readable.
   Facts finish(CaptureInfo capture = {});
 
@@ -53,8 +61,8 @@ class Engine {
   const SubnetTracker& subnet() const;
 
  private:
-  struct Trackers;
-  std::unique_ptr<Trackers> trackers_;
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
 };
 
 }  // namespace rdmascope

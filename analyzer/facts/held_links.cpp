@@ -25,7 +25,8 @@ Mac waiter_of(const Pauses& pauses, const FabricFacts& facts) {
   others.erase(pauses.sender);
   if (!pauses.direction_known) return others.size() == 1 ? *others.begin() : 0;
   std::map<Mac, std::uint64_t> bytes;
-  for (const ClassId id : pauses.lanes) bytes[facts.lanes[id].src_mac] += facts.lanes[id].bytes;
+  for (const ClassId id : pauses.classes)
+    bytes[facts.classes[id].src_mac] += facts.classes[id].bytes;
   const auto most = std::max_element(bytes.begin(), bytes.end(),
                                      [](auto& a, auto& b) { return a.second < b.second; });
   return most != bytes.end() ? most->first : others.size() == 1 ? *others.begin() : 0;
@@ -50,12 +51,12 @@ std::vector<HeldLink> find_held_links(const FabricFacts& facts) {
     link.pauser = link_end(pauses.sender, facts);
     link.waiter = link_end(waiter_of(pauses, facts), facts);
     link.span = pauses.longest;
-    for (const ClassId id : pauses.lanes) {
-      const ClassTraffic& lane = facts.lanes[id];
-      // Otherwise the lane may be any link's, or run the other way.
-      const bool crosses = pauses.direction_known || lane.interface == pauses.interface;
+    for (const ClassId id : pauses.classes) {
+      const ClassTraffic& traffic = facts.classes[id];
+      // Otherwise the class may be any link's, or run the other way.
+      const bool crosses = pauses.direction_known || traffic.interface == pauses.interface;
       if (crosses && link.crossings.size() < most_crossings) {
-        link.crossings.push_back({lane.src, lane.dst, lane.ttl});
+        link.crossings.push_back({traffic.src, traffic.dst, traffic.ttl});
       }
     }
   }

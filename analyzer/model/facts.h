@@ -1,5 +1,6 @@
 #pragma once
 
+#include <any>
 #include <vector>
 
 #include "capture/capture_info.h"
@@ -21,6 +22,8 @@ struct Facts {
   Census census;
   Totals totals;
   Streams streams;
+  /// Streams that ended with nothing wrong, past the cap of that list.
+  std::uint64_t streams_not_listed = 0;
   std::vector<LimitReached> limits;
   TransportFacts transport;
   FabricFacts fabric;
@@ -28,6 +31,17 @@ struct Facts {
   SubnetFacts subnet;
   /// Filled only by `rdmascope path`.
   PathFacts path;
+  /// What each Consumer concluded, in a type of its own.
+  std::vector<std::any> conclusions;
+
+  /// Null if no consumer concluded one.
+  template <typename Conclusion>
+  const Conclusion* find() const {
+    for (const std::any& each : conclusions) {
+      if (const auto* found = std::any_cast<Conclusion>(&each)) return found;
+    }
+    return nullptr;
+  }
 };
 
 }  // namespace rdmascope

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "model/episodes.h"
 #include "model/host_names.h"
 #include "model/observation.h"
 #include "model/severity.h"
@@ -60,6 +61,8 @@ struct Finding {
   std::vector<Address> hosts;
   std::optional<std::uint8_t> priority;
   Span span;
+  /// Where a rule knows them, the parts of `span` in which it happened.
+  Episodes episodes;
   /// The few frames that show it best. They get `rdma.finding` and an expert item.
   std::vector<FrameNumber> frames;
   /// Selects the evidence, `frames` among it. Left empty, it is made from the streams and span.

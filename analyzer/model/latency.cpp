@@ -22,6 +22,19 @@ void LatencyHistogram::add(Nanos latency) {
   }
 }
 
+void LatencyHistogram::add(const LatencyHistogram& other) {
+  samples_ += other.samples_;
+  least_ = std::min(least_, other.least_);
+  most_ = std::max(most_, other.most_);
+  bool full = false;
+  for (std::size_t i = 0; i < buckets_.size(); ++i)
+    full |= buckets_[i] + other.buckets_[i] >= UINT16_MAX;
+  for (std::size_t i = 0; i < buckets_.size(); ++i) {
+    const int sum = buckets_[i] + other.buckets_[i];
+    buckets_[i] = full ? (sum + 1) / 2 : sum;
+  }
+}
+
 Nanos LatencyHistogram::percentile(double share) const {
   double rank = share * std::accumulate(buckets_.begin(), buckets_.end(), 0U);
   for (std::size_t index = 0; index < buckets_.size(); ++index) {

@@ -1,11 +1,34 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 
 #include "base/time.h"
 
 namespace rdmascope {
+
+struct Durations {
+  std::uint64_t count = 0;
+  Nanos total = 0;
+  Nanos least = 0;
+  Nanos most = 0;
+
+  void add(Nanos duration) {
+    duration = std::max<Nanos>(duration, 0);
+    least = count++ == 0 ? duration : std::min(least, duration);
+    most = std::max(most, duration);
+    add_time(total, duration);
+  }
+  void add(const Durations& other) {
+    if (other.count == 0) return;
+    least = count == 0 ? other.least : std::min(least, other.least);
+    most = std::max(most, other.most);
+    count += other.count;
+    add_time(total, other.total);
+  }
+  Nanos mean() const { return count == 0 ? 0 : total / static_cast<Nanos>(count); }
+};
 
 struct LatencySummary {
   std::uint64_t samples = 0;
@@ -19,6 +42,7 @@ struct LatencySummary {
 class LatencyHistogram {
  public:
   void add(Nanos latency);
+  void add(const LatencyHistogram& other);
   LatencySummary summary() const;
 
   bool empty() const { return samples_ == 0; }

@@ -2,8 +2,10 @@
 // such facts becomes inconclusive once the cap is reached. docs/limits.md lists them for users.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string_view>
+#include <vector>
 
 #include "base/time.h"
 #include "wire/decode.h"
@@ -59,6 +61,13 @@ struct LimitReached {
   std::uint64_t times = 0;
 };
 
+inline void note_limit(std::vector<LimitReached>& list, const Limit& limit, Moment moment) {
+  auto found = std::find_if(list.begin(), list.end(),
+                            [&](const LimitReached& entry) { return entry.limit == &limit; });
+  if (found == list.end()) found = list.insert(found, {&limit, moment});
+  ++found->times;
+}
+
 inline constexpr Limit nesting_limit{most_wrappers,
                                      "tags, tunnels and extension headers in one frame",
                                      "What lies deeper is not analysed.", topic::all};
@@ -66,41 +75,50 @@ inline constexpr Limit faulty_sender_limit{4'096, "senders of damaged or malform
                                            "Those of further senders count only in the totals.",
                                            topic::bad_packets};
 
-inline constexpr Limit stream_limit{262'144, "streams",
-                                    "Packets of further streams count only in the totals.",
-                                    topic::transport | topic::iwarp};
-inline constexpr Limit flow_limit{524'288, "QPs",
-                                  "Packets to further QPs count only in the totals.",
-                                  topic::transport | topic::sending_rates};
-inline constexpr Limit host_pair_limit{65'536, "pairs of hosts",
+inline constexpr Limit flow_limit{
+    262'144, "busy QPs in one shard",
+    "Those that had been quiet longest were closed early, and a loss across that moment is missed.",
+    topic::transport | topic::sending_rates};
+inline constexpr Limit host_pair_limit{8'192, "pairs of hosts in one shard",
                                        "Packets between further hosts count only in the totals.",
                                        topic::transport | topic::handshakes | topic::sending_rates};
-inline constexpr Limit connection_limit{
-    131'072, "connection manager exchanges",
-    "Further connections are paired by their PSNs, and their failures go unreported.",
-    topic::handshakes};
-inline constexpr Limit stall_limit{16'384, "stalls of several retries",
-                                   "Further ones count as timeouts, but not toward outages.",
-                                   topic::stalls};
-inline constexpr Limit fatal_nak_limit{16'384, "fatal NAKs",
+inline constexpr Limit open_connection_limit{
+    131'072, "open connection manager exchanges in one shard",
+    "The oldest were forgotten, so what followed in them goes unreported.", topic::handshakes};
+
+inline constexpr Limit faulty_stream_limit{262'144, "ended streams with a fault",
+                                           "The faults of further ones count only in the totals.",
+                                           topic::transport};
+inline constexpr Limit failed_connection_limit{131'072, "failed connection manager exchanges",
+                                               "Further failures go unreported.",
+                                               topic::handshakes};
+inline constexpr Limit pair_stall_limit{16'384, "stalls from one host to another",
+                                        "Further ones count as timeouts, but not toward outages.",
+                                        topic::stalls};
+inline constexpr Limit stall_limit{
+    131'072, "stalls", "Further ones count as timeouts, but not toward outages.", topic::stalls};
+inline constexpr Limit fatal_nak_limit{131'072, "fatal NAKs",
                                        "Further ones count only in the totals.", topic::fatal_naks};
 
-inline constexpr Limit class_limit{262'144, "combinations of hosts and traffic class",
+inline constexpr Limit class_limit{32'768, "combinations of hosts and traffic class in one shard",
                                    "The class and the pauses of further ones are not judged.",
                                    topic::traffic_classes | topic::traffic_in_pauses};
 inline constexpr Limit marking_limit{512, "traffic classes and interfaces between two hosts",
                                      "The class and the pauses of further ones are not judged.",
                                      topic::traffic_classes | topic::traffic_in_pauses};
 inline constexpr Limit congested_flow_limit{
-    16'384, "congested QPs", "Further ones are checked for missing CNPs, but not for slowing down.",
+    16'384, "congested QPs at once in one shard",
+    "Further ones are checked for missing CNPs, but not for slowing down.", topic::sending_rates};
+inline constexpr Limit judged_flow_limit{
+    65'536, "congested QPs", "Further ones are checked for missing CNPs, but not for slowing down.",
     topic::sending_rates};
 inline constexpr Limit congested_pair_limit{
-    32'768, "congested pairs of hosts", "Marks and CNPs of further ones count only in the totals.",
-    topic::congestion};
+    8'192, "congested pairs of hosts in one shard",
+    "Marks and CNPs of further ones count only in the totals.", topic::congestion};
 inline constexpr Limit pauser_limit{1'024, "paused ports and priorities",
                                     "Pause frames of further ones count only in the totals.",
                                     topic::pauses | topic::traffic_in_pauses};
-inline constexpr Limit late_sender_limit{16'384, "pairs of hosts sending during pauses",
+inline constexpr Limit late_sender_limit{65'536, "pairs of hosts sending during pauses",
                                          "Further ones are not checked for ignoring a pause.",
                                          topic::traffic_in_pauses};
 inline constexpr Limit speaker_limit{1'024, "devices that send LLDP",

@@ -14,11 +14,6 @@ using HostPair = std::pair<Address, Address>;
 using StreamId = std::uint32_t;
 inline constexpr StreamId no_stream = ~StreamId{0};
 
-/// A flow is all that one host sends to one QP of another: requests, responses and CNPs.
-/// Ids are dense, so a tracker can keep its own state in a vector.
-using FlowId = std::uint32_t;
-inline constexpr FlowId no_flow = ~FlowId{0};
-
 namespace mark {
 enum : std::uint16_t {
   retransmission = 1 << 0,
@@ -43,9 +38,6 @@ enum : std::uint16_t {
 struct Observation {
   /// Responses belong to the stream that they answer, and a CNP to the stream that it slows.
   StreamId stream = no_stream;
-  FlowId flow = no_flow;
-  /// The opposite flow of the same connection, once paired. Ordinary packets may lack it.
-  FlowId peer_flow = no_flow;
   std::uint16_t marks = 0;
   /// The PSN counted from the stream's first, without wrapping.
   std::int64_t sequence = 0;

@@ -1,15 +1,16 @@
-// What the PSN engine found. Like events are tallied as they close, so these follow the number of
-// streams and not the number of packets.
+// What following PSNs and handshakes found. Like episodes are tallied, so these facts grow with the
+// number of streams and not with the number of packets.
 #pragma once
 
-#include <array>
+#include <absl/container/inlined_vector.h>
+
 #include <cstdint>
 #include <deque>
 #include <map>
 #include <optional>
-#include <string>
 #include <vector>
 
+#include "model/episodes.h"
 #include "model/observation.h"
 #include "model/sightings.h"
 #include "wire/address.h"
@@ -39,7 +40,7 @@ enum class LossCause : std::uint8_t {
   timeout_unexplained,
 };
 
-/// Setbacks of one kind.
+/// Losses of one cause.
 struct LossTally {
   Sightings events;
   std::uint64_t resent_packets = 0;
@@ -47,8 +48,16 @@ struct LossTally {
   /// The silence before a timeout's resend, or the wait that an RNR NAK asked for.
   Nanos shortest_wait = latest_time;
   Nanos longest_wait = 0;
+  Episodes episodes;
 
-  void add(const LossTally& other);
+  void add(const LossTally& other) {
+    events.add(other.events);
+    resent_packets += other.resent_packets;
+    add_time(time_lost, other.time_lost);
+    shortest_wait = std::min(shortest_wait, other.shortest_wait);
+    longest_wait = std::max(longest_wait, other.longest_wait);
+    episodes.add(other.episodes);
+  }
 };
 
 /// The stretch of traffic in which resends after loss were densest.
@@ -60,20 +69,45 @@ struct ReplayBurst {
   std::uint64_t packets = 0;
 };
 
+/// Counts of packets sent up to two moments.
+struct PacketRange {
+  std::uint64_t before = 0;
+  std::uint64_t after = 0;
+};
+
+/// What became of PSNs that were missing at first and never resent.
+struct GapFates {
+  Sightings late_originals;
+  /// Acknowledged and never captured.
+  Sightings capture_missed;
+  /// Never captured, and nothing more is known.
+  Sightings undetermined;
+
+  explicit operator bool() const { return late_originals || capture_missed || undetermined; }
+  void add(const GapFates& other) {
+    late_originals.add(other.late_originals);
+    capture_missed.add(other.capture_missed);
+    undetermined.add(other.undetermined);
+  }
+};
+
 /// All that went wrong on one stream.
-struct Trouble {
+struct StreamLosses : GapFates {
   StreamId stream = 0;
-  std::map<LossCause, LossTally> setbacks;
+  std::map<LossCause, LossTally> by_cause;
   ReplayBurst worst_burst;
   /// All its resends after loss.
   ReplayBurst replays;
   /// The first packet of each replay.
   Sightings rewinds;
-  Sightings late_originals;
-  /// PSNs that were acknowledged, not resent and never captured.
-  Sightings capture_missed;
-  /// PSNs never captured, of which nothing more is known.
-  Sightings undetermined;
+};
+
+/// A field that differed when traffic resumed, which is a sign of a new path.
+struct PathChange {
+  enum class Field : std::uint8_t { ttl, src_port };
+  Field field = Field::ttl;
+  std::uint16_t before = 0;
+  std::uint16_t after = 0;
 };
 
 struct Request {
@@ -108,8 +142,9 @@ struct Stall {
   /// Payload of the packet that does not get through, and the largest that ever did.
   std::uint32_t stuck_size = 0;
   std::uint32_t largest_answered = 0;
-  /// What differed when traffic resumed: "TTL 62 to 61". Empty if nothing did.
-  std::string path_change;
+  /// How many streams the sender had opened to this peer.
+  std::uint32_t streams_to_peer = 0;
+  std::optional<PathChange> path_change;
 };
 
 struct FatalNak {
@@ -167,21 +202,9 @@ struct Connection {
   StreamId client_stream = no_stream;
   StreamId server_stream = no_stream;
 
+  FrameNumber first_frame() const { return requests ? requests.span.first.frame : rejected.frame; }
   /// One side gave up waiting, and said so with a reject.
   bool timed_out() const { return rejected.frame != 0 && reject_reason == 4 && !lookup; }
-};
-
-struct FlowFacts {
-  /// Into TransportFacts::directions.
-  std::uint32_t direction = 0;
-  FlowId peer = no_flow;
-  /// The stream whose requests this flow carries, and the one whose responses it carries.
-  StreamId requests = no_stream;
-  StreamId answers = no_stream;
-  std::uint16_t pkey = 0;
-  /// Payload of its First and Middle packets; 0 if it had none.
-  std::uint16_t mtu = 0;
-  FrameNumber first_frame = 0;
 };
 
 /// Traffic in one direction between two hosts that exchange RDMA.
@@ -206,19 +229,22 @@ struct HostPairFacts {
   /// Requests with a bad CRC that the receiver accepted all the same.
   std::uint64_t damaged_but_acknowledged = 0;
   bool had_good_crc = false;
+  /// Those that its QPs began with, in order.
+  absl::InlinedVector<std::uint16_t, 4> pkeys;
 };
 
 struct TransportFacts {
   /// Only of streams that had any, by stream id.
-  std::deque<Trouble> troubles;
+  std::deque<StreamLosses> losses;
+  /// Of two retries or more, in the order of their starts.
   std::vector<Stall> stalls;
+  /// Of one retry, while the peer answered no stream. Only several at once mean anything.
+  std::vector<Stall> brief_stalls;
   std::vector<FatalNak> fatal_naks;
   std::deque<Connection> connections;
-  /// By FlowId.
-  std::vector<FlowFacts> flows;
-  /// Senders and receivers, which many flows share.
-  std::vector<std::pair<Address, Address>> directions;
-  std::map<std::pair<Address, Address>, HostPairFacts> host_pairs;
+  /// Sound ones past the cap of that list.
+  std::uint64_t connections_not_listed = 0;
+  std::map<HostPair, HostPairFacts> host_pairs;
 
   /// Whether any RDMA packet went from `src` to `dst`.
   bool sees(const Address& src, const Address& dst) const {

@@ -27,8 +27,9 @@ std::string short_host(const HostNames& names, const Address& address) {
 }
 
 std::vector<StreamId> all_ids(const Streams& streams) {
-  std::vector<StreamId> ids(streams.size());
-  std::iota(ids.begin(), ids.end(), 0);
+  std::vector<StreamId> ids;
+  ids.reserve(streams.size());
+  for (const Stream& stream : streams) ids.push_back(stream.id);
   return ids;
 }
 

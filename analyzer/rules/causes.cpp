@@ -25,7 +25,7 @@ struct Scope {
 Scope scope_of(const Finding& finding, const Facts& facts) {
   Scope scope{finding.streams, finding.hosts};
   for (const StreamId id : finding.streams) {
-    if (id >= facts.streams.size()) continue;
+    if (facts.streams.find(id) == nullptr) continue;
     scope.round_trip = std::max(scope.round_trip, facts.streams[id].ack_latency.median);
     scope.priorities |= facts.fabric.priorities_of(id);
   }
@@ -56,14 +56,25 @@ bool share_traffic(const Scope& cause, const Scope& symptom) {
   return count_common(cause.hosts, symptom.hosts) >= needed;
 }
 
+std::span<const Span> times_of(const Finding& finding) {
+  return finding.episodes.spans().size() > 1 ? finding.episodes.spans()
+                                             : std::span{&finding.span, 1};
+}
+
 bool share_time(const Finding& cause, const Finding& symptom, Nanos round_trip) {
   if (cause.span.empty() || symptom.span.empty()) return true;
   const Nanos slack = std::max(least_slack, 4 * std::min(round_trip, longest_retry));
   const Nanos lag = std::min(symptom.time_lost, longest_retry);
-  // A stray early event does not acquit a cause, but a symptom already half over does.
-  const Nanos halfway = symptom.span.first.time + symptom.span.duration() / 2;
-  return cause.span.first.time - halfway <= slack &&
-         symptom.span.first.time - cause.span.last.time <= slack + lag;
+  for (const Span& effect : times_of(symptom)) {
+    // A stray early event does not acquit a cause, but a symptom already half over does.
+    const Nanos halfway = effect.first.time + effect.duration() / 2;
+    for (const Span& origin : times_of(cause)) {
+      if (origin.first.time - halfway <= slack &&
+          effect.first.time - origin.last.time <= slack + lag)
+        return true;
+    }
+  }
+  return false;
 }
 
 bool may_explain(const Finding& cause, const Finding& symptom) {

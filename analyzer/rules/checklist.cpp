@@ -35,7 +35,7 @@ class Checklist {
       if (!has_answers(finding->hosts)) return failed_by(*finding);
     }
     if (!facts_.census.other_ports.empty()) return unknown("RoCE runs on another UDP port here.");
-    for (const ClassTraffic& traffic : facts_.fabric.lanes) {
+    for (const ClassTraffic& traffic : facts_.fabric.classes) {
       if (is_answer(traffic)) return passed("RoCEv2 packets are answered.");
     }
     return unknown("No answer to a RoCEv2 packet is in the capture.");
@@ -151,7 +151,7 @@ class Checklist {
             facts_.transport.sees(traffic.dst, traffic.src));
   }
   bool has_answers(const std::vector<Address>& hosts) const {
-    return std::any_of(facts_.fabric.lanes.begin(), facts_.fabric.lanes.end(),
+    return std::any_of(facts_.fabric.classes.begin(), facts_.fabric.classes.end(),
                        [&](const ClassTraffic& traffic) {
                          return hosts.size() >= 2 && traffic.src == hosts[1] &&
                                 traffic.dst == hosts[0] && is_answer(traffic);

@@ -37,6 +37,7 @@ void fold_excess(std::vector<Finding>& findings, std::size_t first) {
     kept->streams.insert(kept->streams.end(), other->streams.begin(), other->streams.end());
     kept->hosts.insert(kept->hosts.end(), other->hosts.begin(), other->hosts.end());
     kept->span.include(other->span);
+    kept->episodes = {};
     add_time(kept->time_lost, other->time_lost);
   }
   sort_unique(kept->hosts);
@@ -103,6 +104,14 @@ HostNames host_names(const Facts& facts, const Policy& policy) {
   for (const auto& [lid, name] : facts.subnet.names) names.names[Address::lid(lid)] = name;
   for (const auto& [address, name] : policy.host_names) names.names[address] = printable(name);
   return names;
+}
+
+FactsOptions facts_options(const Policy& policy) {
+  FactsOptions options;
+  for (const Rule* rule : all_rules()) {
+    if (rule->prepare != nullptr) rule->prepare(*rule, policy, options);
+  }
+  return options;
 }
 
 Diagnosis judge(const Facts& facts, const Policy& policy) {

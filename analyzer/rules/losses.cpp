@@ -9,11 +9,11 @@ namespace rdmascope {
 std::map<HostPair, PairLosses> losses_by_hosts(const Facts& facts,
                                                std::initializer_list<LossCause> kinds) {
   std::map<HostPair, PairLosses> groups;
-  for (const Trouble& trouble : facts.transport.troubles) {
-    const Stream& stream = facts.streams[trouble.stream];
+  for (const StreamLosses& lossy : facts.transport.losses) {
+    const Stream& stream = facts.streams[lossy.stream];
     for (const LossCause kind : kinds) {
-      const auto tally = trouble.setbacks.find(kind);
-      if (tally == trouble.setbacks.end()) continue;
+      const auto tally = lossy.by_cause.find(kind);
+      if (tally == lossy.by_cause.end()) continue;
       PairLosses& group = groups[{stream.src, stream.dst}];
       group.src = stream.src;
       group.dst = stream.dst;
@@ -26,17 +26,27 @@ std::map<HostPair, PairLosses> losses_by_hosts(const Facts& facts,
   return groups;
 }
 
-Finding finding_about(const PairLosses& setbacks, const Verdicts& out) {
-  Finding finding = out.about(setbacks.src, setbacks.dst, setbacks.streams);
-  finding.cite(setbacks.total.events);
-  finding.time_lost = setbacks.total.time_lost;
+Finding finding_about(const PairLosses& losses, const Verdicts& out) {
+  Finding finding = out.about(losses.src, losses.dst, losses.streams);
+  finding.cite(losses.total.events);
+  finding.episodes = losses.total.episodes;
+  finding.time_lost = losses.total.time_lost;
   return finding;
 }
 
-std::vector<StallGroup> stall_groups(const Facts& facts, bool recovered) {
+std::vector<StallGroup> stall_groups(const Facts& facts, bool recovered, double least_streams) {
+  std::vector<const Stall*> stalls;
+  for (const Stall& stall : facts.transport.stalls) stalls.push_back(&stall);
+  for (const Stall& stall : facts.transport.brief_stalls) {
+    if (stall.streams_to_peer >= least_streams) stalls.push_back(&stall);
+  }
+  std::stable_sort(stalls.begin(), stalls.end(), [](const Stall* a, const Stall* b) {
+    return a->span.first.frame < b->span.first.frame;
+  });
   std::vector<StallGroup> groups;
   std::map<HostPair, std::size_t> latest;
-  for (const Stall& stall : facts.transport.stalls) {
+  for (const Stall* each : stalls) {
+    const Stall& stall = *each;
     if (stall.recovered != recovered) continue;
     const Stream& stream = facts.streams[stall.stream];
     const auto [entry, is_first] = latest.try_emplace({stream.src, stream.dst}, groups.size());

@@ -10,7 +10,7 @@
 
 namespace rdmascope {
 
-/// A kind of setback, with its key in the evidence and its words in a summary.
+/// A kind of cause, with its key in the evidence and its words in a summary.
 struct NamedCause {
   LossCause kind;
   const char* key;
@@ -34,7 +34,7 @@ struct PairLosses {
 std::map<HostPair, PairLosses> losses_by_hosts(const Facts& facts,
                                                std::initializer_list<LossCause> kinds);
 /// With its subject, frames and time lost filled in.
-Finding finding_about(const PairLosses& setbacks, const Verdicts& out);
+Finding finding_about(const PairLosses& losses, const Verdicts& out);
 
 /// Stalls of the streams from one host to another, whose times overlap or which never ended.
 struct StallGroup {
@@ -48,7 +48,8 @@ struct StallGroup {
   std::uint64_t packets_waiting = 0;
 };
 
-std::vector<StallGroup> stall_groups(const Facts& facts, bool recovered);
+/// Stalls of a single retry count only between hosts that have at least `least_streams` streams.
+std::vector<StallGroup> stall_groups(const Facts& facts, bool recovered, double least_streams = 3);
 Finding finding_about(const StallGroup& group, const Verdicts& out);
 
 /// Whether the stalled packets are larger than any that the same hosts got through.

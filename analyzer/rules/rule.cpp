@@ -57,15 +57,19 @@ void Verdicts::inconclusive(std::string reason) {
   }
 }
 
-double Verdicts::threshold(std::string_view name) const {
-  if (const auto settings = policy_.rules.find(rule_.id); settings != policy_.rules.end()) {
+double threshold_under(const Policy& policy, const Rule& rule, std::string_view name) {
+  if (const auto settings = policy.rules.find(rule.id); settings != policy.rules.end()) {
     const auto& values = settings->second.thresholds;
     if (const auto found = values.find(name); found != values.end()) return found->second;
   }
-  for (const Threshold& threshold : rule_.thresholds) {
+  for (const Threshold& threshold : rule.thresholds) {
     if (threshold.name == name) return threshold.value;
   }
-  throw std::logic_error{fmt::format("{} has no threshold {}", rule_.id, name)};
+  throw std::logic_error{fmt::format("{} has no threshold {}", rule.id, name)};
+}
+
+double Verdicts::threshold(std::string_view name) const {
+  return threshold_under(policy_, rule_, name);
 }
 
 std::string Verdicts::when(const Span& span) const {
@@ -74,6 +78,13 @@ std::string Verdicts::when(const Span& span) const {
   if (span.duration() < microsecond) return fmt::format("at {:.6f} s", first);
   return fmt::format("between {:.{}f} s and {:.{}f} s", first, digits,
                      to_seconds(span.last.time - start_), digits);
+}
+
+std::string Verdicts::when(const Finding& finding) const {
+  std::vector<std::string> times;
+  for (const Span& span : finding.episodes.spans()) times.push_back(when(span));
+  if (times.size() < 2) return when(finding.span);
+  return fmt::format("in {} separate episodes ({})", times.size(), listed(times, 3));
 }
 
 Finding Verdicts::about(const Address& src, const Address& dst,

@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 #include "model/facts.h"
+#include "model/facts_options.h"
 #include "model/finding.h"
 #include "model/host_names.h"
 #include "rules/policy/policy.h"
@@ -94,6 +95,8 @@ struct Rule {
   std::vector<Gauge> grows_with;
   AlsoExtract also_extract = AlsoExtract::nothing;
   std::vector<CheckRole> checklist;
+  /// Tells the engine of thresholds that it needs while it reads.
+  void (*prepare)(const Rule&, const Policy&, FactsOptions&) = nullptr;
   /// A rule has either a check or a gate.
   void (*check)(const Facts&, const Policy&, Verdicts&) = nullptr;
   Gate gate;
@@ -134,6 +137,8 @@ class Verdicts {
   std::string host(const Address& address) const { return names_.label(address); }
   /// "between 0.412 s and 0.655 s" or "at 0.412 s", from the capture's start.
   std::string when(const Span& span) const;
+  /// The same for a finding, or "in 2 separate episodes (at 0.412 s and at 3600.000 s)".
+  std::string when(const Finding& finding) const;
   std::string when(Moment moment) const { return when(Span{moment, moment}); }
   /// A finding with its subject, hosts and streams filled in.
   Finding about(const Address& src, const Address& dst, std::vector<StreamId> streams = {}) const;
@@ -147,6 +152,8 @@ class Verdicts {
   Diagnosis& diagnosis_;
 };
 
+/// The policy's value, or else the rule's.
+double threshold_under(const Policy& policy, const Rule& rule, std::string_view name);
 /// The severity that a finding of `rule` ends with under `policy`, given the one that it asked for.
 Severity severity_under(const Policy& policy, const Rule& rule, Severity asked = Severity::off);
 

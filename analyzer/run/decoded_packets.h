@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "base/cache_aligned.h"
-#include "facts/engine.h"
 #include "wire/decode.h"
 
 namespace rdmascope {
@@ -15,21 +14,14 @@ class DecodedPackets {
   void fill(std::span<const Frame> frames, const DecodeOptions& options) {
     count_ = frames.size();
     // Never shrunk, since growing again would clear what is about to be overwritten.
-    if (packets_.size() < count_) {
-      packets_.resize(count_);
-      hints_.resize(count_);
-    }
+    if (packets_.size() < count_) packets_.resize(count_);
     decode(frames, options, packets_.data());
-    Engine::hint_at(all(), hints_.data());
   }
 
   std::span<const Packet> all() const { return {packets_.data(), count_}; }
-  const Engine::Hint* hints() const { return hints_.data(); }
-  void feed_to(Engine& engine) const { engine.feed(all(), hints()); }
 
  private:
   std::vector<Packet, CacheAligned<Packet>> packets_;
-  std::vector<Engine::Hint> hints_;
   std::size_t count_ = 0;
 };
 

@@ -1,23 +1,28 @@
 #include "run/pipeline.h"
 
+#include "analysis/consumers.h"
+#include "rules/judge.h"
 #include "run/batch_feed.h"
 
 namespace rdmascope {
+
+EngineOptions RunOptions::engine_options(bool keep_notes) const {
+  return {policy.fabric_options(), decode.check_crcs, keep_notes, facts_options(policy),
+          all_consumers()};
+}
 
 Facts run_engine(FrameSource& source, Engine& engine, const RunOptions& options,
                  const RunHooks& hooks) {
   BatchFeed feed{source, options.decode, options.use_second_thread};
   std::uint64_t frames_so_far = 0;
+  std::vector<Observation> seen;
   while (const DecodedBatch* batch = feed.next()) {
     if (batch->interfaces) engine.set_interfaces(*batch->interfaces);
     const std::vector<Frame>& frames = batch->raw.frames;
-    if (hooks.packet) {
-      const std::span<const Packet> packets = batch->packets.all();
-      for (std::size_t i = 0; i < frames.size(); ++i)
-        hooks.packet(frames[i], packets[i], engine.feed(packets[i]));
-    } else {
-      batch->packets.feed_to(engine);
-    }
+    const std::span<const Packet> packets = batch->packets.all();
+    if (hooks.packet) seen.resize(packets.size());
+    engine.feed(packets, hooks.packet ? seen.data() : nullptr);
+    for (std::size_t i = 0; i < seen.size(); ++i) hooks.packet(frames[i], packets[i], seen[i]);
     frames_so_far += frames.size();
     if (hooks.progress) hooks.progress(frames_so_far, batch->progress);
   }

@@ -19,16 +19,14 @@ struct RunOptions {
   /// Off when several captures are already analysed side by side.
   bool use_second_thread = true;
 
-  EngineOptions engine_options(bool keep_notes = false) const {
-    return {policy.fabric_options(), decode.check_crcs, keep_notes};
-  }
+  EngineOptions engine_options(bool keep_notes = false) const;
 };
 
 /// Both are optional, and are called on the caller's thread.
 struct RunHooks {
   /// Now and then, with the frames so far and the share of the input that they make, if known.
   std::function<void(std::uint64_t frames, std::optional<double> share)> progress;
-  /// After the engine has seen each packet.
+  /// For each packet in turn, once the engine has seen its batch.
   std::function<void(const Frame&, const Packet&, const Observation&)> packet;
 };
 

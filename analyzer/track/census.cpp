@@ -3,6 +3,7 @@
 #include <netinet/in.h>
 
 #include <algorithm>
+#include <cstring>
 #include <numeric>
 #include <optional>
 
@@ -36,25 +37,32 @@ void CensusTaker::note_odd_time(const Packet& packet) {
   stepped_back_ = packet.time < span.last.time ? std::optional{packet.time} : std::nullopt;
 }
 
-Census CensusTaker::finish() {
-  Totals& totals = ledger_.totals;
-  totals.frames = std::accumulate(census_.kinds.begin(), census_.kinds.end(), std::uint64_t{0});
-  for (std::size_t carrier = 0; carrier < census_.carriers.size(); ++carrier) {
+Census CensusTaker::describe(Totals& totals) const {
+  Census census = census_;
+  totals.frames = std::accumulate(census.kinds.begin(), census.kinds.end(), std::uint64_t{0});
+  for (std::size_t carrier = 0; carrier < census.carriers.size(); ++carrier) {
     for (const CrcStatus icrc : {CrcStatus::bad, CrcStatus::good, CrcStatus::unverified}) {
       const auto [whole, cut] = tallies_[carrier][static_cast<int>(icrc)];
-      census_.carriers[carrier] += whole + cut;
-      census_.cut_packets += cut;
+      census.carriers[carrier] += whole + cut;
+      census.cut_packets += cut;
       totals.icrc_good += icrc == CrcStatus::good ? whole + cut : 0;
       totals.icrc_unchecked += icrc == CrcStatus::unverified ? whole + cut : 0;
     }
   }
-  return std::move(census_);
+  return census;
+}
+
+void CensusTaker::start_window() {
+  census_ = {};
+  std::memset(tallies_, 0, sizeof tallies_);
+  stepped_back_.reset();
+  repairs_tried_ = 0;
 }
 
 void CensusTaker::on_other(const Packet& packet) {
-  if (packet.too_deep) ledger_.reached(nesting_limit, packet.moment());
-  if (packet.kind == PacketKind::pfc) ++ledger_.totals.pfc_frames;
-  if (packet.kind == PacketKind::pause) ++ledger_.totals.pause_frames;
+  if (packet.too_deep) output_.reached(nesting_limit, packet.moment());
+  if (packet.kind == PacketKind::pfc) ++output_.totals.pfc_frames;
+  if (packet.kind == PacketKind::pause) ++output_.totals.pause_frames;
   if (packet.kind == PacketKind::rdma_no_bth) note_faults(packet, no_stream);
   if (packet.kind != PacketKind::tcp && packet.kind != PacketKind::ip) return;
 
@@ -84,12 +92,12 @@ void CensusTaker::note_faults(const Packet& packet, StreamId stream) {
   if (packet.recognised_by_content) census_.other_ports[packet.dst_port].add(packet.moment());
   if (packet.damaged()) note_bad_crc(packet, stream);
   if (packet.defect != Defect::none) {
-    ++ledger_.totals.malformed_packets;
+    ++output_.totals.malformed_packets;
     const std::pair key{packet.src, packet.defect};
     if (census_.defects.size() < faulty_sender_limit.value || census_.defects.contains(key)) {
       census_.defects[key].add(packet.moment());
     } else {
-      ledger_.reached(faulty_sender_limit, packet.moment());
+      output_.reached(faulty_sender_limit, packet.moment());
     }
   } else if (packet.cut && (packet.headers_cut || packet.kind == PacketKind::rdma_no_bth)) {
     census_.unreadable.add(packet.moment());
@@ -98,11 +106,11 @@ void CensusTaker::note_faults(const Packet& packet, StreamId stream) {
 
 void CensusTaker::note_bad_crc(const Packet& packet, StreamId stream) {
   const bool icrc = packet.icrc == CrcStatus::bad;
-  ledger_.totals.icrc_bad += icrc ? 1 : 0;
-  ledger_.totals.vcrc_bad += packet.vcrc == CrcStatus::bad ? 1 : 0;
+  output_.totals.icrc_bad += icrc ? 1 : 0;
+  output_.totals.vcrc_bad += packet.vcrc == CrcStatus::bad ? 1 : 0;
   const HostPair hosts{packet.src, packet.dst};
   if (census_.bad_crcs.size() >= faulty_sender_limit.value && !census_.bad_crcs.contains(hosts)) {
-    ledger_.reached(faulty_sender_limit, packet.moment());
+    output_.reached(faulty_sender_limit, packet.moment());
     return;
   }
   BadCrcs& bad = census_.bad_crcs[hosts];

@@ -4,13 +4,13 @@
 #include <optional>
 
 #include "model/census.h"
-#include "track/ledger.h"
+#include "track/tracker_output.h"
 
 namespace rdmascope {
 
 class CensusTaker {
  public:
-  explicit CensusTaker(Ledger& ledger) : ledger_{ledger} {}
+  explicit CensusTaker(TrackerOutput& output) : output_{output} {}
 
   void on_frame(const Packet& packet) {
     ++census_.kinds[static_cast<int>(packet.kind)];
@@ -24,21 +24,19 @@ class CensusTaker {
 
   /// A packet with a BTH that is not a copy.
   void on_rdma(const Packet& packet, StreamId stream) {
-    on_ordinary(packet);
+    ++tallies_[static_cast<int>(packet.carrier)][static_cast<int>(packet.icrc)][packet.cut ? 1 : 0];
+    if (packet.mirrored) ++census_.mirrored_packets;
     if (packet.damaged() || packet.defect != Defect::none || packet.headers_cut ||
-        packet.recognised_by_content) {
+        packet.recognised_by_content) [[unlikely]] {
       note_faults(packet, stream);
     }
   }
 
-  /// All that on_rdma() does for a packet that is_ordinary().
-  void on_ordinary(const Packet& packet) {
-    ++tallies_[static_cast<int>(packet.carrier)][static_cast<int>(packet.icrc)][packet.cut ? 1 : 0];
-    if (packet.mirrored) ++census_.mirrored_packets;
-  }
-
   void on_other(const Packet& packet);
-  Census finish();
+  const Span& span() const { return census_.span; }
+  /// Also completes `totals`.
+  Census describe(Totals& totals) const;
+  void start_window();
 
  private:
   [[gnu::noinline]] void note_odd_time(const Packet& packet);
@@ -46,7 +44,7 @@ class CensusTaker {
   void note_bad_crc(const Packet& packet, StreamId stream);
   void note_icmp(const Packet& packet);
 
-  Ledger& ledger_;
+  TrackerOutput& output_;
   Census census_;
   /// RDMA packets by Carrier, by the CrcStatus of their ICRC, and whole or cut.
   std::uint64_t tallies_[4][4][2] = {};

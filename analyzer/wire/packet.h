@@ -129,13 +129,6 @@ struct Packet {
   std::uint32_t msn() const { return msn_or_src_qp; }
   std::uint32_t src_qp() const { return msn_or_src_qp; }
   bool damaged() const { return std::min<CrcStatus>(icrc, vcrc) == CrcStatus::bad; }
-  /// What nearly every packet is: RC, sound, and with no sign of congestion.
-  bool is_ordinary() const {
-    constexpr std::uint8_t rc_acknowledge = 0x11;
-    return kind == PacketKind::rdma && opcode <= rc_acknowledge && defect == Defect::none &&
-           !(fecn || becn || headers_cut || cooked || recognised_by_content) && !damaged() &&
-           ecn() != Ecn::congested && payload_at != absent;
-  }
   /// Only where the link is Ethernet; otherwise 0.
   Mac src_mac() const { return has_ethernet() ? load_mac(data + link_at + 6) : 0; }
   Mac dst_mac() const { return has_ethernet() ? load_mac(data + link_at) : 0; }

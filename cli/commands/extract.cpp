@@ -47,7 +47,8 @@ Subject chosen_subject(const Arguments& arguments, const std::string& name, cons
   const std::optional<std::uint64_t> stream = arguments.number("stream");
   if (!stream)
     return Subject::of_findings(facts, findings, chosen_findings(arguments, name, findings));
-  if (*stream < facts.streams.size()) return Subject::of_stream(facts, findings, *stream);
+  if (*stream < no_stream && facts.streams.find(*stream) != nullptr)
+    return Subject::of_stream(facts, findings, *stream);
   throw InputError{fmt::format("{}: there is no stream {}; it has {}, numbered from 0", name,
                                *stream, counted(facts.streams.size(), "stream"))};
 }

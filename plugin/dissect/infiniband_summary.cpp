@@ -100,8 +100,7 @@ void summarise_infiniband(Session& session, Summary& summary) {
   summary.protocol = packet.carrier == Carrier::roce_v2   ? "RoCEv2"
                      : packet.carrier == Carrier::roce_v1 ? "RoCEv1"
                                                           : "InfiniBand";
-  if (!packet.is_ordinary() || !Syndrome{packet.syndrome}.is_ack()) [[unlikely]]
-    remark_on_packet(packet, summary.remarks);
+  remark_on_packet(packet, summary.remarks);
   if (packet.kind != PacketKind::rdma) [[unlikely]] {
     return summary.set_operation(packet.kind == PacketKind::link_control ? "Link flow control"
                                  : packet.cut ? "Cut before the transport header"

@@ -26,7 +26,7 @@ const Endpoints& endpoints_of(const Session& session, const TappedFrame& frame) 
   static Endpoints endpoints;
   endpoints = {frame.src.text(), frame.dst.text()};
   const CaptureReport* report = session.report();
-  if (report == nullptr || frame.stream >= report->streams.size()) return endpoints;
+  if (report == nullptr || report->streams.find(frame.stream) == nullptr) return endpoints;
   const Stream& stream = report->streams[frame.stream];
   const auto append = [&](std::string& text, std::uint32_t qp) {
     text += stream.transport == Transport::iwarp ? fmt::format(" port {}", qp)

@@ -5,7 +5,7 @@
 #include <map>
 #include <random>
 
-#include "track/ledger.h"
+#include "track/tracker_output.h"
 
 namespace rdmascope::test {
 
@@ -21,7 +21,7 @@ TEST_CASE("a frame's note reads back as written, whether or not it fits the pack
     const auto word = static_cast<std::uint32_t>(one_of({0, 1, 77'000, UINT32_MAX}));
     switch (random() % 10) {
       case 0:
-        note.stream = one_of({no_stream, 0, stream_limit.value - 1});
+        note.stream = one_of({no_stream, 0, (1 << 19) - 2, 1 << 19});
         break;
       case 1:
         note.marks ^= 1U << random() % 9;

@@ -27,7 +27,7 @@ struct ChartRecording {
 };
 
 bool has_frame(const rdmascope::Timeline& timeline, FrameNumber frame) {
-  const auto& points = timeline.streams.at(0).points;
+  const auto& points = timeline.streams[0].points;
   return std::any_of(points.begin(), points.end(),
                      [&](const SequencePoint& point) { return point.frame == frame; });
 }
@@ -45,8 +45,8 @@ TEST_CASE("thinning keeps every byte's count, and a lone resend far from a storm
   CHECK(timeline.bins.size() <= 100);
   CHECK(all.resent_bytes == 40'001'000);
   CHECK(all.new_bytes == 59'999'000);
-  CHECK(timeline.streams.at(0).points.size() <= 600);
-  CHECK(timeline.streams.at(0).thinned);
+  CHECK(timeline.streams[0].points.size() <= 600);
+  CHECK(timeline.streams[0].thinned);
   CHECK(has_frame(timeline, lone));
   // What led up to the first resend is there packet by packet.
   for (FrameNumber frame = 990; frame <= 1010; ++frame) CHECK(has_frame(timeline, frame));
@@ -61,7 +61,7 @@ TEST_CASE("wild and backward timestamps cost no resolution") {
   CHECK(timeline.bins.size() == 52);
   CHECK(std::is_sorted(timeline.bins.begin(), timeline.bins.end(),
                        [](const TimeBin& a, const TimeBin& b) { return a.index < b.index; }));
-  CHECK(timeline.streams.at(0).points.size() == 52);
+  CHECK(timeline.streams[0].points.size() == 52);
 }
 
 TEST_CASE("among very many streams, a late one is followed from its first anomaly") {

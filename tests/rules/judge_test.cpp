@@ -27,7 +27,7 @@ TEST_CASE("every rule has a check or a gate, and explains only rules that exist"
 Facts untroubled_facts() {
   Facts facts;
   facts.totals.frames = facts.totals.rdma_packets = 100;
-  facts.streams.push_back({.src = host_number(1), .dst = host_number(2)});
+  facts.streams.push_back({{.src = host_number(1), .dst = host_number(2)}});
   facts.streams[0].response_packets = 1;
   return facts;
 }

@@ -243,7 +243,7 @@ TEST_CASE("every threshold of every rule can change a verdict") {
   for (const ThresholdCase& each : cases) check_effect(each);
 }
 
-TEST_CASE("a policy can make a single retry count" * doctest::may_fail()) {
+TEST_CASE("a policy can make a single retry count") {
   check_effect({"outage", "min_streams", 2, Effect::raises, on(retrying(2, 1))});
   check_effect({"outage", "min_retries", 0, Effect::raises, on(retrying(1, 1))});
   check_effect({"no-response", "min_retries", 1, Effect::raises, on(retrying(1, 1, false))});

@@ -14,8 +14,9 @@ inline CaptureReport quiet_capture(std::uint64_t packets = 10'000, std::uint32_t
   capture.span = {{1, 1000 * second}, {static_cast<FrameNumber>(packets), 1001 * second}};
   capture.totals.frames = capture.totals.rdma_packets = packets;
   for (StreamId id = 0; id < senders; ++id) {
-    capture.streams.push_back(
-        {.id = id, .src = host_number(id + 1), .dst = host_number(100), .span = capture.span});
+    capture.streams.push_back({{.id = id, .src = host_number(id + 1), .dst = host_number(100)},
+                               {},
+                               {.span = capture.span}});
   }
   return capture;
 }

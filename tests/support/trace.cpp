@@ -26,7 +26,7 @@ void Record::cut_to(std::size_t length) {
 }
 
 Facts facts_of(const Trace& trace, const Policy& policy) {
-  Engine engine{{.fabric = policy.fabric_options()}};
+  Engine engine{RunOptions{.policy = policy}.engine_options()};
   FrameNumber number = 0;
   for (const Record& record : trace) engine.feed(decode(record.frame(++number)));
   return engine.finish();

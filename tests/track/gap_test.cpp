@@ -112,7 +112,7 @@ TEST_CASE("responses stored before their requests are no fault") {
 
   const CaptureReport report = analyze(t);
   CHECK(report.findings.empty());
-  CHECK(report.streams.at(0).messages == 5);
+  CHECK(report.streams[0].messages == 5);
 }
 
 TEST_CASE("a mirror's copies may trail their originals by many packets") {
@@ -169,8 +169,8 @@ TEST_CASE("a READ's span is no gap, even before the MTU is known") {
 
   const CaptureReport report = analyze(t);
   CHECK(report.findings.empty());
-  CHECK(report.streams.at(0).payload_bytes == 4096 + 2048 + 64);
-  CHECK(report.streams.at(0).path_mtu == 1024);
+  CHECK(report.streams[0].payload_bytes == 4096 + 2048 + 64);
+  CHECK(report.streams[0].path_mtu == 1024);
 }
 
 TEST_CASE("the lost tail of a READ is asked for again after a timeout") {

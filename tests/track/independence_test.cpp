@@ -178,7 +178,9 @@ std::string said_of_watched_pair(const CaptureReport& report) {
   for (const Stream& stream : report.streams) {
     if (!is_watched(stream.src)) continue;
     const auto id = static_cast<StreamId>(streams.size());
-    streams.emplace_back(stream).id = new_ids[stream.id] = id;
+    Stream renumbered = stream;
+    renumbered.id = new_ids[stream.id] = id;
+    streams.push_back(renumbered);
   }
   REQUIRE(!streams.empty());
   std::vector<std::string> findings;
@@ -235,13 +237,13 @@ TEST_CASE("unrelated hosts change nothing for a pair") {
   }
 }
 
-TEST_CASE("a mirror that doubles other hosts turns no replay into a copy" * doctest::may_fail()) {
+TEST_CASE("a mirror that doubles other hosts turns no replay into a copy") {
   const CaptureReport report = check_unmoved_by(mirrored_twice(steady_pair(3, 1'500, 2us)),
                                                 replaying_pair(watched_host, 400));
   CHECK(report.totals.retransmitted_packets == 800);
 }
 
-TEST_CASE("many brief outages of other hosts hide no long one" * doctest::may_fail()) {
+TEST_CASE("many brief outages of other hosts hide no long one") {
   const CaptureReport report = check_unmoved_by(pair_with_outages(3, 1'400, 67ms),
                                                 pair_with_outages(watched_host, 1, 5s, 141s));
   CHECK(alarms(report).contains("outage"));

@@ -137,7 +137,7 @@ TEST_CASE("a stream's time and latency are as the timeline has them") {
   t.at(110us).a().write_only(4);
   t.at(130us).b().ack(4, 2);
 
-  const Stream stream = analyze(t).streams.at(0);
+  const Stream stream = analyze(t).streams[0];
   CHECK(stream.messages == 2);
   CHECK(stream.largest_message == 4096);
   CHECK(stream.most_bytes_in_flight == 4096);

@@ -142,7 +142,7 @@ TEST_CASE("loss before the tap is placed there, and its resends are counted") {
   }));
 }
 
-TEST_CASE("reordering changes no count and no message's size" * doctest::may_fail()) {
+TEST_CASE("reordering changes no count and no message's size") {
   for (std::uint32_t seed = 1; seed <= 12; ++seed) {
     CAPTURE(seed);
     const ConnectionLog log = simulate_connections({.seed = seed,

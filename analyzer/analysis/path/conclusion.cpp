@@ -7,19 +7,20 @@
 namespace rdmascope {
 namespace {
 
-/// The side that a lane's packets pass first. Nothing if its hosts have no packet at both points.
+/// The side that a direction's packets pass first. Nothing if its hosts have no packet at both
+/// points.
 std::optional<int> upstream_side(const SegmentTally& tally, std::uint32_t index) {
-  const LaneTally& lane = tally.lanes[index];
-  const LaneTally& opposite = tally.lanes[index ^ 1];
-  if (lane.matched + opposite.matched == 0) return std::nullopt;
+  const DirectionTally& direction = tally.directions[index];
+  const DirectionTally& opposite = tally.directions[index ^ 1];
+  if (direction.matched + opposite.matched == 0) return std::nullopt;
   // With no better sign, requests are taken to run in the order in which the files were named.
   for (const std::int64_t votes :
-       {lane.ttl_votes - opposite.ttl_votes, lane.time_votes - opposite.time_votes,
-        static_cast<std::int64_t>(lane.requests - opposite.requests)}) {
+       {direction.ttl_votes - opposite.ttl_votes, direction.time_votes - opposite.time_votes,
+        static_cast<std::int64_t>(direction.requests - opposite.requests)}) {
     if (votes != 0) return votes > 0 ? 0 : 1;
   }
   // Only responses or CNPs were seen.
-  if (lane.matched != opposite.matched) return lane.matched > opposite.matched ? 1 : 0;
+  if (direction.matched != opposite.matched) return direction.matched > opposite.matched ? 1 : 0;
   return index % 2;
 }
 
@@ -49,7 +50,7 @@ std::uint64_t for_each_flow_on_path(const SegmentTally& tally, const Visit& visi
     const auto only_at = [&](int side) -> const UnmatchedTally& {
       return flow.only_at[side] ? *flow.only_at[side] : none;
     };
-    const std::optional<int> from = upstream_side(tally, flow.lane);
+    const std::optional<int> from = upstream_side(tally, flow.direction);
     const int side = from.value_or(0);
     const OrientedFlow oriented{flow, side, only_at(side), only_at(1 - side)};
     if (from && oriented.is_on_path()) {
@@ -107,12 +108,12 @@ void add_flow_to(Crossing& crossing, const OrientedFlow& oriented,
   crossing.smallest_lost = std::min(crossing.smallest_lost, upstream.smallest_lost);
 }
 
-Crossing crossing_of(const LaneTally& lane, std::size_t segment, int from) {
-  Crossing crossing{lane.src, lane.dst, segment + from, segment + 1 - from};
-  crossing.counts.corrupted = lane.corrupt_at[1 - from];
-  crossing.counts.remarked = lane.remarked;
-  crossing.largest_matched = lane.largest_matched;
-  for (const auto& [change, frames] : lane.changes) {
+Crossing crossing_of(const DirectionTally& direction, std::size_t segment, int from) {
+  Crossing crossing{direction.src, direction.dst, segment + from, segment + 1 - from};
+  crossing.counts.corrupted = direction.corrupt_at[1 - from];
+  crossing.counts.remarked = direction.remarked;
+  crossing.largest_matched = direction.largest_matched;
+  for (const auto& [change, frames] : direction.changes) {
     const MarkingChange made =
         from == 0 ? change : MarkingChange{change.marking, change.to, change.from};
     crossing.changes[made] = frames[from];
@@ -125,7 +126,7 @@ Crossing crossing_of(const LaneTally& lane, std::size_t segment, int from) {
 void measure_delays(const SegmentTally& tally, PathSegment& segment) {
   std::vector<DelaySample> samples[2];
   for (const LaneDelay& kept : tally.delays) {
-    const int from = upstream_side(tally, kept.lane).value_or(0);
+    const int from = upstream_side(tally, kept.direction).value_or(0);
     samples[from].push_back({kept.sample.time, from == 0 ? kept.sample.delay : -kept.sample.delay});
   }
   Nanos floors[2] = {};
@@ -149,9 +150,9 @@ PathSegment conclude_segment(const SegmentTally& tally, std::size_t index,
                       .outside_overlap = tally.outside_overlap};
   std::map<std::pair<Address, Address>, Crossing> crossings;
   segment.off_path = for_each_flow_on_path(tally, [&](const OrientedFlow& oriented) {
-    const LaneTally& lane = tally.lanes[oriented.flow.lane];
-    const auto [entry, is_new] = crossings.try_emplace({lane.src, lane.dst});
-    if (is_new) entry->second = crossing_of(lane, index, oriented.from);
+    const DirectionTally& direction = tally.directions[oriented.flow.direction];
+    const auto [entry, is_new] = crossings.try_emplace({direction.src, direction.dst});
+    if (is_new) entry->second = crossing_of(direction, index, oriented.from);
     add_flow_to(entry->second, oriented, taps[entry->second.to]);
   });
   for (auto& entry : crossings) segment.crossings.push_back(std::move(entry.second));

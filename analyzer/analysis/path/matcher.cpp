@@ -8,7 +8,7 @@ namespace {
 
 /// Packets that share this stand in the same switch queues, and so keep their order.
 std::uint64_t queue_of(const Passage& passage) {
-  return std::uint64_t{passage.lane} << 16 | passage.dscp << 8 |
+  return std::uint64_t{passage.direction} << 16 | passage.dscp << 8 |
          (passage.duty == Duty::cnp ? 1 : 0);
 }
 
@@ -31,7 +31,7 @@ void PassageMatcher::add(int side, const Passage& passage) {
   Twins& twins = twins_[passage.fingerprint][side];
   (twins.count++ == 0 ? twins.first : own.at(twins.last).next_twin) = place;
   twins.last = place;
-  if (passage.lane >= usual_delay_.size()) usual_delay_.resize(passage.lane + 1);
+  if (passage.direction >= usual_delay_.size()) usual_delay_.resize(passage.direction + 1);
   decide_ripe();
 }
 
@@ -90,7 +90,7 @@ void PassageMatcher::find_partner(int side) {
     Waiting& at_1 = take_first(1, entry->second[1]);
     at_0.matched = at_1.matched = true;
     if (sure)
-      usual_delay_[at_0.passage.lane] = at_1.passage.aligned_time - at_0.passage.aligned_time;
+      usual_delay_[at_0.passage.direction] = at_1.passage.aligned_time - at_0.passage.aligned_time;
     listener_.on_match(at_0.passage, at_1.passage, sure);
   }
   if (own.count == 0 && other.count == 0) twins_.erase(entry);
@@ -109,7 +109,7 @@ bool PassageMatcher::belongs_to_next_twin(int side, const Twins& own, const Twin
   }
   const auto misfit = [&](const Passage& candidate) {
     const __int128_t delay = partner.aligned_time - candidate.aligned_time;
-    const __int128_t error = (side == 0 ? delay : -delay) - usual_delay_[partner.lane];
+    const __int128_t error = (side == 0 ? delay : -delay) - usual_delay_[partner.direction];
     return error < 0 ? -error : error;
   };
   // With as many at each side, order says more than time, which queueing blurs.

@@ -89,7 +89,7 @@ class PassageMatcher {
   Listener& listener_;
   Side sides_[2];
   absl::flat_hash_map<std::uint64_t, std::array<Twins, 2>> twins_;
-  /// By lane: side 1's aligned time minus side 0's, at the last sure match.
+  /// By direction: side 1's aligned time minus side 0's, at the last sure match.
   std::vector<Nanos> usual_delay_;
   Moment first_hurried_;
 };

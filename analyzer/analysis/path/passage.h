@@ -31,7 +31,7 @@ struct Passage {
   Nanos aligned_time = 0;
   /// Index of its flow, and of its sender and receiver, in the segment.
   std::uint32_t flow = 0;
-  std::uint32_t lane = 0;
+  std::uint32_t direction = 0;
   /// As its own point numbers streams.
   StreamId stream = no_stream;
   /// The PSN; or TCP's sequence and acknowledgement numbers and payload length.

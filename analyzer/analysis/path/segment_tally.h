@@ -34,7 +34,7 @@ enum class FlowKind : std::uint8_t { requests, responses, cnps, tcp };
 
 /// One kind of packet, from one host to one QP or TCP port.
 struct FlowTally {
-  std::uint32_t lane = 0;
+  std::uint32_t direction = 0;
   std::uint32_t dest_qp = 0;
   FlowKind kind = FlowKind::requests;
   /// On TCP, the other direction.
@@ -48,7 +48,7 @@ struct FlowTally {
 };
 
 /// One host's packets to another. Lanes 2n and 2n + 1 are the two directions of one pair of hosts.
-struct LaneTally {
+struct DirectionTally {
   Address src;
   Address dst;
   /// Other TCP counts here too.
@@ -58,7 +58,7 @@ struct LaneTally {
   /// Positive where TTLs, or times, say that it runs from side 0 to side 1.
   std::int64_t ttl_votes = 0;
   std::int64_t time_votes = 0;
-  /// Of the latest sure match, until one of the opposite lane has been compared with it.
+  /// Of the latest sure match, until one of the opposite direction has been compared with it.
   std::optional<Nanos> fresh_delay;
   /// By the side at which the ICRC was wrong.
   std::array<std::uint64_t, 2> corrupt_at{};
@@ -69,14 +69,14 @@ struct LaneTally {
 
 struct LaneDelay {
   std::uint64_t fingerprint = 0;
-  std::uint32_t lane = 0;
+  std::uint32_t direction = 0;
   /// Side 1's aligned time minus side 0's.
   DelaySample sample;
 };
 
 struct SegmentTally {
   ClockAlignment clocks;
-  std::vector<LaneTally> lanes;
+  std::vector<DirectionTally> directions;
   std::vector<FlowTally> flows;
   std::vector<LaneDelay> delays;
   std::uint64_t outside_overlap = 0;

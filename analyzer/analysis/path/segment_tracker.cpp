@@ -88,7 +88,7 @@ void SegmentTracker::add(int side, const Packet& packet, const Observation& seen
   passage.fingerprint = fingerprint(packet, depth_);
   passage.aligned_time = tally_.clocks.aligned(side, packet.time);
   passage.flow = *flow;
-  passage.lane = tally.lane;
+  passage.direction = tally.direction;
   matcher_.add(side, passage);
 }
 
@@ -117,14 +117,14 @@ std::optional<std::uint32_t> SegmentTracker::flow_of(const Packet& packet, Duty 
 
 std::uint32_t SegmentTracker::add_flow(const FlowKey& key) {
   const auto& [src, dst, kind, target] = key;
-  if (!lanes_.contains({src, dst})) {
-    lanes_[{dst, src}] = tally_.lanes.size() + 1;
-    lanes_[{src, dst}] = tally_.lanes.size();
-    tally_.lanes.push_back({src, dst});
-    tally_.lanes.push_back({dst, src});
+  if (!directions_.contains({src, dst})) {
+    directions_[{dst, src}] = tally_.directions.size() + 1;
+    directions_[{src, dst}] = tally_.directions.size();
+    tally_.directions.push_back({src, dst});
+    tally_.directions.push_back({dst, src});
   }
   tally_.flows.push_back(
-      {lanes_[{src, dst}], kind == FlowKind::tcp ? target & 0xffff : target, kind});
+      {directions_[{src, dst}], kind == FlowKind::tcp ? target & 0xffff : target, kind});
   return flows_[key] = tally_.flows.size() - 1;
 }
 
@@ -135,17 +135,17 @@ UnmatchedTally& SegmentTracker::only_at(int side, std::uint32_t flow) {
 }
 
 void SegmentTracker::on_match(const Passage& at_0, const Passage& at_1, bool sure) {
-  LaneTally& lane = tally_.lanes[at_0.lane];
-  ++lane.matched;
-  lane.ttl_votes += sign_of(at_0.ttl - at_1.ttl);
+  DirectionTally& direction = tally_.directions[at_0.direction];
+  ++direction.matched;
+  direction.ttl_votes += sign_of(at_0.ttl - at_1.ttl);
   if (sure) note_delay(at_0, at_1);
   if ((at_0.duty == Duty::bystander && at_1.duty == Duty::bystander) || at_0.copy || at_1.copy)
     return;
   ++tally_.flows[at_0.flow].matched;
-  lane.requests += kind_of(at_0.duty) == FlowKind::requests ? 1 : 0;
-  lane.largest_matched = std::max(lane.largest_matched, at_0.wire_length);
-  lane.corrupt_at[0] += at_0.icrc_bad && at_1.icrc_good ? 1 : 0;
-  lane.corrupt_at[1] += at_1.icrc_bad && at_0.icrc_good ? 1 : 0;
+  direction.requests += kind_of(at_0.duty) == FlowKind::requests ? 1 : 0;
+  direction.largest_matched = std::max(direction.largest_matched, at_0.wire_length);
+  direction.corrupt_at[0] += at_0.icrc_bad && at_1.icrc_good ? 1 : 0;
+  direction.corrupt_at[1] += at_1.icrc_bad && at_0.icrc_good ? 1 : 0;
   note_changes(at_0, at_1);
 }
 
@@ -157,14 +157,15 @@ void SegmentTracker::note_delay(const Passage& at_0, const Passage& at_1) {
   // Of two packets in opposite directions, the one that runs from side 0 to side 1 shows the
   // greater difference, whatever the clocks say. They are close in time, so drift does not matter
   // either.
-  LaneTally& lane = tally_.lanes[at_0.lane];
-  lane.fresh_delay = delay;
-  if (const auto opposite = std::exchange(tally_.lanes[at_0.lane ^ 1].fresh_delay, std::nullopt)) {
-    lane.time_votes += sign_of(delay - *opposite);
+  DirectionTally& direction = tally_.directions[at_0.direction];
+  direction.fresh_delay = delay;
+  if (const auto opposite =
+          std::exchange(tally_.directions[at_0.direction ^ 1].fresh_delay, std::nullopt)) {
+    direction.time_votes += sign_of(delay - *opposite);
   }
 
   if (at_0.duty == Duty::bystander || at_0.fingerprint > highest_delay_kept_) return;
-  tally_.delays.push_back({at_0.fingerprint, at_0.lane, {at_0.aligned_time, delay}});
+  tally_.delays.push_back({at_0.fingerprint, at_0.direction, {at_0.aligned_time, delay}});
   if (tally_.delays.size() < most_delays) return;
   highest_delay_kept_ /= 2;
   std::erase_if(tally_.delays,
@@ -176,7 +177,8 @@ void SegmentTracker::note_changes(const Passage& at_0, const Passage& at_1) {
   const auto compare = [&](Marking marking, std::uint8_t value_0, std::uint8_t value_1) {
     if (value_0 == value_1) return;
     changed = true;
-    std::array<Sightings, 2>& frames = tally_.lanes[at_0.lane].changes[{marking, value_0, value_1}];
+    std::array<Sightings, 2>& frames =
+        tally_.directions[at_0.direction].changes[{marking, value_0, value_1}];
     frames[0].add(at_0.moment);
     frames[1].add(at_1.moment);
   };
@@ -185,7 +187,7 @@ void SegmentTracker::note_changes(const Passage& at_0, const Passage& at_1) {
   // A missing tag says nothing: NICs and mirrors strip them.
   if (at_0.tagged && at_1.tagged) compare(Marking::pcp, at_0.pcp_or_sl, at_1.pcp_or_sl);
   if (at_0.native && at_1.native) compare(Marking::service_level, at_0.pcp_or_sl, at_1.pcp_or_sl);
-  tally_.lanes[at_0.lane].remarked += changed ? 1 : 0;
+  tally_.directions[at_0.direction].remarked += changed ? 1 : 0;
   compare(Marking::ecn, at_0.ecn, at_1.ecn);
 }
 

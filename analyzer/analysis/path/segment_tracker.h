@@ -11,7 +11,7 @@
 #include "analysis/path/fates.h"
 #include "analysis/path/matcher.h"
 #include "analysis/path/segment_tally.h"
-#include "track/ledger.h"
+#include "track/tracker_output.h"
 
 namespace rdmascope {
 
@@ -47,7 +47,7 @@ class SegmentTracker : private PassageMatcher::Listener {
   PassageMatcher matcher_;
   FateWatcher watchers_[2];
   absl::flat_hash_map<FlowKey, std::uint32_t> flows_;
-  absl::flat_hash_map<std::pair<Address, Address>, std::uint32_t> lanes_;
+  absl::flat_hash_map<std::pair<Address, Address>, std::uint32_t> directions_;
   std::uint64_t highest_delay_kept_ = UINT64_MAX;
   LimitReached flows_refused_;
 };

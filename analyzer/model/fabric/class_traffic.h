@@ -87,9 +87,10 @@ struct ClassTraffic {
   Address dst;
   Span span;
   std::uint64_t bytes = 0;
-  std::uint32_t packets = 0;
+  std::uint64_t packets = 0;
   /// With CE, or FECN on native InfiniBand.
-  std::uint32_t marked = 0;
+  std::uint64_t marked = 0;
+  ClassId id = no_class;
   /// Of the first packet.
   Mac src_mac = 0;
   Mac dst_mac = 0;
@@ -117,9 +118,9 @@ struct Remarking {
   absl::InlinedVector<StreamId, 4> streams;
 };
 
-/// A spell of large packets on a lane of other traffic.
+/// A spell of large packets in a class of other traffic.
 struct Burst {
-  ClassId lane = no_class;
+  ClassId traffic = no_class;
   Span span;
   std::uint64_t bytes = 0;
 };

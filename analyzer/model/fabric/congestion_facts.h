@@ -5,26 +5,12 @@
 #include <cstdint>
 #include <vector>
 
+#include "model/latency.h"
 #include "model/observation.h"
 #include "model/sightings.h"
 #include "wire/address.h"
 
 namespace rdmascope {
-
-struct Durations {
-  std::uint64_t count = 0;
-  Nanos total = 0;
-  Nanos least = 0;
-  Nanos most = 0;
-
-  void add(Nanos duration) {
-    duration = std::max<Nanos>(duration, 0);
-    least = count++ == 0 ? duration : std::min(least, duration);
-    most = std::max(most, duration);
-    add_time(total, duration);
-  }
-  Nanos mean() const { return count == 0 ? 0 : total / static_cast<Nanos>(count); }
-};
 
 /// CNPs in close succession, and the sending rate meanwhile. Rates are in bits a second, leave out
 /// paused and idle time, and are 0 where too few packets passed.
@@ -49,7 +35,8 @@ struct CnpRun {
 
 /// The data that one host sends to one QP of another, once it has met congestion.
 struct CongestedFlow {
-  FlowId flow = no_flow;
+  /// Its first mark or CNP.
+  Moment since;
   StreamId stream = no_stream;
   Address src;
   Address dst;
@@ -74,6 +61,7 @@ struct CongestedPair {
   /// Of the data.
   Address src;
   Address dst;
+  Moment since;
   Sightings marks;
   Sightings cnps;
   Durations cnp_gap;

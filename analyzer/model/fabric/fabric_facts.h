@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
 #include <algorithm>
 #include <cstdint>
 #include <vector>
@@ -13,11 +15,11 @@ namespace rdmascope {
 
 struct FabricFacts {
   /// By ClassId.
-  std::vector<ClassTraffic> lanes;
+  std::vector<ClassTraffic> classes;
   std::vector<Remarking> remarkings;
   std::vector<Burst> bursts;
-  /// By StreamId, a bit for each priority that the stream used.
-  std::vector<std::uint8_t> stream_priorities;
+  /// A bit for each priority that a stream used.
+  absl::flat_hash_map<StreamId, std::uint8_t> stream_priorities;
   std::vector<CongestedFlow> congested_flows;
   std::vector<CongestedPair> congested_pairs;
   std::vector<Pauses> pauses;
@@ -25,7 +27,8 @@ struct FabricFacts {
   std::vector<LldpSpeaker> speakers;
 
   unsigned priorities_of(StreamId id) const {
-    return id < stream_priorities.size() ? stream_priorities[id] : 0;
+    const auto found = stream_priorities.find(id);
+    return found != stream_priorities.end() ? found->second : 0;
   }
   Nanos longest_pause() const {
     Nanos longest = 0;

@@ -61,7 +61,7 @@ struct Pauses {
   Nanos longest_if_slow = 0;
 
   /// The RDMA data that the pauses hold or, with an unknown direction, may hold.
-  std::vector<ClassId> lanes;
+  std::vector<ClassId> classes;
   /// Traffic is addressed to the sender's MAC, which shows who is paused.
   bool direction_known = false;
   std::array<Overrun, headroom_steps.size()> overruns{};

@@ -121,6 +121,13 @@ Json finding_json(const CaptureReport& capture, const Finding& finding) {
   const auto time_of = [&](Moment moment) {
     return finding.span.empty() ? Json{} : Json(to_seconds(moment.time - capture.span.first.time));
   };
+  Json episodes = Json::array();
+  for (const Span& span : finding.episodes.spans()) {
+    episodes.push_back({{"first_frame", span.first.frame},
+                        {"last_frame", span.last.frame},
+                        {"first_time_s", time_of(span.first)},
+                        {"last_time_s", time_of(span.last)}});
+  }
   Json json{{"id", finding.id},
             {"key", finding.key},
             {"rule", finding.rule},
@@ -137,6 +144,7 @@ Json finding_json(const CaptureReport& capture, const Finding& finding) {
             {"last_frame", finding.span.last.frame},
             {"first_time_s", time_of(finding.span.first)},
             {"last_time_s", time_of(finding.span.last)},
+            {"episodes", episodes},
             {"frames", finding.frames},
             {"filter", finding.filter},
             {"time_lost_s", to_seconds(finding.time_lost)},

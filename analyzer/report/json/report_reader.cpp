@@ -96,6 +96,14 @@ double read_real(const JsonPlace& place) {
   return place.json().is_number() ? place.json().get<double>() : 0;
 }
 
+Span read_span(const JsonPlace& place, const CaptureReport& capture) {
+  const Nanos start = capture.span.first.time;
+  return {{place["first_frame"].number<FrameNumber>(),
+           time_after(start, place["first_time_s"].seconds())},
+          {place["last_frame"].number<FrameNumber>(),
+           time_after(start, place["last_time_s"].seconds())}};
+}
+
 void read_finding(const JsonPlace& place, std::size_t finding_count, CaptureReport& capture) {
   constexpr std::string_view confidences[] = {"high", "medium"};
   constexpr std::string_view excuses[] = {"waiver", "baseline"};
@@ -116,15 +124,18 @@ void read_finding(const JsonPlace& place, std::size_t finding_count, CaptureRepo
     finding.counters.push_back({counter["name"].text(), counter["host"].text()});
   const JsonPlace hosts = place["hosts"];
   for (const JsonPlace& host : hosts.items()) finding.hosts.push_back(host.address());
-  finding.streams = read_ids(place["streams"], capture.streams.size(), "stream");
+  finding.streams = read_ids(place["streams"], no_stream, "stream");
+  for (const StreamId id : finding.streams) {
+    if (capture.streams.find(id) == nullptr)
+      place["streams"].refuse("names a stream that is not there");
+  }
   finding.frames = read_ids<FrameNumber>(place["frames"], SIZE_MAX, "frame");
   finding.caused_by = read_ids(place["caused_by"], finding_count, "finding");
   if (!place["priority"].absent()) finding.priority = place["priority"].number<std::uint8_t>();
-  const Nanos start = capture.span.first.time;
-  finding.span = {{place["first_frame"].number<FrameNumber>(),
-                   time_after(start, place["first_time_s"].seconds())},
-                  {place["last_frame"].number<FrameNumber>(),
-                   time_after(start, place["last_time_s"].seconds())}};
+  const JsonPlace episodes = place["episodes"];
+  for (const JsonPlace& episode : episodes.items())
+    finding.episodes.add(read_span(episode, capture));
+  finding.span = read_span(place, capture);
   finding.time_lost = place["time_lost_s"].seconds();
   const JsonPlace evidence = place["evidence"];
   finding.evidence = evidence.object();
@@ -190,7 +201,7 @@ void read_gate_inputs(const JsonPlace& entry, CaptureReport& capture) {
   }
 }
 
-CaptureReport read_entry(const JsonPlace& entry, Streams streams) {
+CaptureReport read_entry(const JsonPlace& entry, std::deque<Stream> streams) {
   CaptureReport capture;
   capture.path = entry["path"].required().raw_text();
   capture.source = entry["source"].raw_text();
@@ -211,11 +222,11 @@ CaptureReport read_entry(const JsonPlace& entry, Streams streams) {
   const JsonPlace totals = entry["totals"];
   for (const TotalsKey& key : totals_keys)
     capture.totals.*key.member = totals.required()[key.name].number<std::uint64_t>();
-  capture.streams = std::move(streams);
-  for (Stream& stream : capture.streams) {
+  for (Stream& stream : streams) {
     stream.span.first.time = time_after(start, stream.span.first.time);
     stream.span.last.time = time_after(start, stream.span.last.time);
   }
+  capture.streams = Streams{std::move(streams)};
   const JsonPlace findings = entry["findings"];
   for (const JsonPlace& finding : findings.required().items())
     read_finding(finding, findings.json().size(), capture);
@@ -270,7 +281,9 @@ class ReportParser {
   }
 
   void add_stream(const JsonPlace& place) {
-    check_id(place, streams_.size());
+    // Past the cap of the list, some ids are left out.
+    if (!streams_.empty() && place["id"].number<StreamId>() <= streams_.back().id)
+      place["id"].refuse("should be higher than the one before");
     visit_stream_columns(streams_.emplace_back(), [&](std::string_view key, auto&& member) {
       read_column(place[key], member);
     });
@@ -279,7 +292,7 @@ class ReportParser {
   const std::string& name_;
   std::string top_key_;
   std::string entry_key_;
-  Streams streams_;
+  std::deque<Stream> streams_;
   Report report_;
 };
 

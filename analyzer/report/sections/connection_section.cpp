@@ -35,7 +35,7 @@ Json end_json(const Address& host, std::uint32_t qp, std::optional<std::uint32_t
 Json connection_json(const Connection& c) {
   const std::optional<Nanos> setup = setup_time(c);
   return {{"state", state_of(c)},
-          {"first_frame", c.requests ? c.requests.span.first.frame : c.rejected.frame},
+          {"first_frame", c.first_frame()},
           {"service_id", fmt::format("{:#018x}", c.service_id)},
           {"port", or_null(c.port)},
           {"client", end_json(c.client, c.client_qp, c.client_psn, c.client_stream,
@@ -70,6 +70,7 @@ void add_connection_section(const Facts& facts, CaptureReport& report) {
          setup ? human_duration(*setup) : "-", std::string{state_of(c)}});
     report.details["connections"].push_back(connection_json(c));
   }
+  count += facts.transport.connections_not_listed;
   if (count > most_connections_listed) {
     report.details["connections_not_listed"] = count - most_connections_listed;
     table.title +=

@@ -51,7 +51,7 @@ std::string applications_cell(const std::vector<DcbxApplication>& applications) 
 
 std::vector<ClassUse> class_uses(const Facts& facts) {
   std::map<std::pair<bool, ClassMarking>, ClassUse> classes;
-  for (const ClassTraffic& traffic : facts.fabric.lanes) {
+  for (const ClassTraffic& traffic : facts.fabric.classes) {
     const bool infiniband = traffic.carrier == Carrier::infiniband;
     ClassUse& use = classes
                         .try_emplace({infiniband, traffic.marking},

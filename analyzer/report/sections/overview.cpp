@@ -30,7 +30,10 @@ std::string contents_line(const Facts& facts) {
       fmt::format("{} over {} from {}", counted(totals.frames, "frame"),
                   human_duration(census.span.duration()), utc_time(census.span.first.time));
   if (!parts.empty()) line += ": " + listed(parts, parts.size());
-  if (!facts.streams.empty()) line += ", in " + counted(facts.streams.size(), "stream");
+  if (!facts.streams.empty())
+    line += ", in " + counted(facts.streams.size() + facts.streams_not_listed, "stream");
+  if (facts.streams_not_listed != 0)
+    line += fmt::format(" ({} of them not listed)", grouped(facts.streams_not_listed));
   return line + ".";
 }
 

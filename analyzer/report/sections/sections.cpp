@@ -18,6 +18,8 @@ CaptureReport make_report(std::string path, Facts facts, Diagnosis diagnosis,
   add_iwarp_section(facts, report);
   add_subnet_section(facts, report);
   if (!facts.path.points.empty()) add_path_section(facts.path, report);
+  if (facts.streams_not_listed != 0)
+    report.details["streams_not_listed"] = facts.streams_not_listed;
   report.streams = std::move(facts.streams);
   return report;
 }

@@ -5,8 +5,8 @@
 namespace rdmascope {
 namespace {
 
-bool is_loss(LossCause setback) {
-  switch (setback) {
+bool is_loss(LossCause cause) {
+  switch (cause) {
     case LossCause::lost_before_tap:
     case LossCause::lost_after_tap:
     case LossCause::lost_somewhere:
@@ -36,7 +36,7 @@ std::uint64_t packets_in(const TrafficList& group) {
 
 TrafficList traffic_held_by(const Pauses& pauses, const Facts& facts) {
   TrafficList group;
-  for (const ClassId id : pauses.lanes) group.push_back(&facts.fabric.lanes[id]);
+  for (const ClassId id : pauses.classes) group.push_back(&facts.fabric.classes[id]);
   return group;
 }
 
@@ -53,7 +53,7 @@ bool Conversation::is_light(const ClassTraffic& traffic) const {
 void for_each_conversation(const Facts& facts, const Policy& policy,
                            const std::function<void(const Conversation&)>& visit) {
   TrafficList group;
-  for (const ClassTraffic& traffic : facts.fabric.lanes) {
+  for (const ClassTraffic& traffic : facts.fabric.classes) {
     if (traffic.cargo <= Cargo::cnp && traffic.carrier != Carrier::infiniband)
       group.push_back(&traffic);
   }
@@ -79,13 +79,14 @@ void for_each_conversation(const Facts& facts, const Policy& policy,
 
 std::vector<const Sightings*> losses_on(const ClassTraffic& traffic, const Facts& facts) {
   std::vector<const Sightings*> losses;
-  const auto& troubles = facts.transport.troubles;
+  const auto& all_losses = facts.transport.losses;
   for (const StreamId stream : traffic.streams) {
-    const auto trouble = std::partition_point(
-        troubles.begin(), troubles.end(), [&](const Trouble& one) { return one.stream < stream; });
-    if (trouble == troubles.end() || trouble->stream != stream) continue;
-    for (const auto& [setback, tally] : trouble->setbacks) {
-      if (is_loss(setback) && tally.events) losses.push_back(&tally.events);
+    const auto lossy =
+        std::partition_point(all_losses.begin(), all_losses.end(),
+                             [&](const StreamLosses& one) { return one.stream < stream; });
+    if (lossy == all_losses.end() || lossy->stream != stream) continue;
+    for (const auto& [cause, tally] : lossy->by_cause) {
+      if (is_loss(cause) && tally.events) losses.push_back(&tally.events);
     }
   }
   const auto back = facts.transport.host_pairs.find({traffic.dst, traffic.src});

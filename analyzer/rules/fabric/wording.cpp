@@ -53,7 +53,7 @@ std::string speed_caveat(const LinkSpeed& speed) {
 
 std::optional<Address> host_behind(Mac mac, const Facts& facts) {
   std::optional<Address> host;
-  for (const ClassTraffic& traffic : facts.fabric.lanes) {
+  for (const ClassTraffic& traffic : facts.fabric.classes) {
     if (traffic.src_mac != mac || traffic.cargo == Cargo::other || mac == 0) continue;
     const bool routed =
         traffic.ttl != 64 && traffic.ttl != 128 && traffic.ttl != 255 && traffic.ttl != 1;

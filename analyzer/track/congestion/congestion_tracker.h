@@ -1,36 +1,34 @@
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
+#include <absl/container/node_hash_map.h>
 
-#include <deque>
-#include <utility>
+#include <memory>
+#include <vector>
 
-#include "model/fabric/fabric_facts.h"
-#include "track/congestion/sender_watch.h"
-#include "track/ledger.h"
-#include "track/traffic/class_table.h"
+#include "track/congestion/congested_sender.h"
+#include "track/tracker_output.h"
 
 namespace rdmascope {
 
-/// Follows marks and CNPs. It knows only the flows and hosts that have had one.
+/// Follows marks and CNPs in one shard. It knows only the flows and hosts that have had one.
 class CongestionTracker {
  public:
-  using Handle = std::uint32_t;
-  static constexpr Handle unwatched = ~Handle{0};
+  explicit CongestionTracker(TrackerOutput& output) : output_{output} {}
 
-  explicit CongestionTracker(Ledger& ledger) : ledger_{ledger} {}
+  /// Starts to follow a data flow. Null at the limit.
+  std::unique_ptr<CongestedSender> watch(const HostPair& hosts, const FlowHistory& history,
+                                         Moment moment);
+  /// Emits what `sender` came to.
+  void release(std::unique_ptr<CongestedSender> sender, std::uint64_t packets);
+  /// Any data packet of a watched flow, and any marked one. `sender` is null for other flows.
+  void on_data(CongestedSender* sender, const Packet& packet, StreamId stream, bool marked,
+               Nanos held_until);
+  /// `sender` is the flow to be slowed, if that is known.
+  void on_cnp(CongestedSender* sender, const Packet& packet, StreamId stream);
 
-  /// Starts to follow the data flow from `src` to `dst`. Gives `unwatched` at the limit.
-  Handle watch(FlowId flow, const Address& src, const Address& dst, const FlowHistory& history,
-               Moment moment);
-  /// Any data packet of a watched flow, and any marked one.
-  void on_data(Handle handle, const Packet& packet, StreamId stream, bool marked, Nanos held_until);
-  /// `handle` is that of the flow to be slowed.
-  void on_cnp(Handle handle, const Packet& packet, StreamId stream);
-  void set_packet_count(Handle handle, std::uint64_t packets) {
-    flows_[handle].facts.packets = packets;
-  }
-  void finish(const ClassTable& lanes, FabricFacts& facts);
+  /// Adds the pairs, without what their traffic classes and their flows will tell.
+  void describe(std::vector<CongestedPair>& pairs) const;
+  void forget_pairs() { pairs_.clear(); }
 
  private:
   struct PairState {
@@ -40,21 +38,12 @@ class CongestionTracker {
 
     void stop_waiting();
   };
-  struct FlowState {
-    CongestedFlow facts;
-    SenderWatch sender;
-    PairState* pair;
-    /// The first mark since the last CNP.
-    Moment waiting;
-    Nanos last_cnp = 0;
-  };
 
-  PairState* pair_of(const Address& src, const Address& dst, Moment moment);
+  PairState* pair_of(const HostPair& hosts, Moment moment);
 
-  Ledger& ledger_;
-  std::deque<FlowState> flows_;
-  std::deque<PairState> pairs_;
-  absl::flat_hash_map<std::pair<Address, Address>, PairState*> pair_index_;
+  TrackerOutput& output_;
+  std::size_t senders_watched_ = 0;
+  absl::node_hash_map<HostPair, PairState> pairs_;
 };
 
 }  // namespace rdmascope

@@ -94,8 +94,8 @@ std::uint16_t IwarpConnection::on_data(int from, const Packet& packet) {
       packet.payload(), packet.payload_length, *offset, last_, packet.payload_at, true};
   facts_.sides[from].cut_segments += piece.bytes.size() < piece.length ? 1 : 0;
   const TcpHealth::Verdict verdict = way.health.on_data(packet, piece, reassembly);
-  if (verdict.original != 0 && books_.ledger.log != nullptr && context_.is_iwarp) {
-    books_.ledger.log->set(packet.frame, &FrameNote::original_or_in_flight, verdict.original);
+  if (verdict.original != 0 && books_.output.notes != nullptr && context_.is_iwarp) {
+    books_.output.notes->set(packet.frame, &FrameNote::original_or_in_flight, verdict.original);
   }
 
   if (piece.offset <= reassembly.next()) {
@@ -104,7 +104,7 @@ std::uint16_t IwarpConnection::on_data(int from, const Packet& packet) {
     reassembly.hold(piece, {packet.ip_id, header.clock()});
     give_up_before(from, way.health.acknowledged());
     if (reassembly.memory() > reassembly_limit.value) {
-      if (context_.is_iwarp) books_.ledger.reached(reassembly_limit, last_);
+      if (context_.is_iwarp) books_.output.reached(reassembly_limit, last_);
       give_up_before(from, end_of_stream);
     }
   }
@@ -225,7 +225,6 @@ void IwarpConnection::account_time(int from) {
   Stream* stream = session_.own_stream(from);
   if (stream == nullptr) return;
   const TcpHealth& health = ways_[from].health;
-  stream->ack_latency = health.ack_latency();
   stream->most_bytes_in_flight =
       std::min<std::uint64_t>(health.most_in_flight(), std::numeric_limits<std::uint32_t>::max());
 
@@ -250,6 +249,7 @@ void IwarpConnection::account_time(int from) {
   }
   spend(spent.sending, busy - spent.timeout - spent.nak_recovery);
   spent.idle = left;
+  session_.close_stream(from, health.ack_latency());
 }
 
 }  // namespace rdmascope

@@ -38,27 +38,25 @@ void IwarpSession::on_first_segment(int from, const Packet& packet) {
 
 Stream* IwarpSession::open_stream(int owner, Moment moment) {
   End& end = ends_[owner];
-  if (end.own != nullptr || end.was_refused_stream) return end.own;
+  if (end.own != nullptr) return end.own;
   const IwarpSide& side = facts_.sides[owner];
   const IwarpSide& peer = facts_.sides[1 - owner];
-  Packet opener;
-  opener.frame = moment.frame;
-  opener.time = moment.time;
-  opener.src = side.host;
-  opener.dst = peer.host;
-  opener.src_port = side.port;
-  opener.dest_qp = peer.port;
-  opener.vni = vni_;
-  opener.interface = end.marking.interface;
-  opener.vlan = end.marking.vlan;
-  opener.traffic_class = end.marking.traffic_class;
-  opener.ttl = end.marking.ttl;
-  end.own = books_.ledger.add_stream(opener, Transport::iwarp);
-  end.was_refused_stream = end.own == nullptr;
-  if (end.own != nullptr) {
-    end.own->src_qp = side.port;
-    end.own->pairing = side.startup || peer.startup ? Pairing::cm : Pairing::inferred;
-  }
+  end.own = &end.row;
+  static_cast<StreamIdentity&>(end.row) =
+      books_.output.open_stream({.dst_qp = peer.port,
+                                 .src = side.host,
+                                 .dst = peer.host,
+                                 .vni = vni_,
+                                 .interface = end.marking.interface,
+                                 .vlan = end.marking.vlan,
+                                 .src_port = side.port,
+                                 .transport = Transport::iwarp,
+                                 .traffic_class = end.marking.traffic_class,
+                                 .ttl = end.marking.ttl},
+                                moment);
+  end.row.span.include(moment);
+  end.row.src_qp = side.port;
+  end.row.pairing = side.startup || peer.startup ? Pairing::cm : Pairing::inferred;
   return end.own;
 }
 
@@ -87,7 +85,7 @@ void IwarpSession::on_startup(int from, StartupNote frame, Moment moment) {
                       facts_.sides[startup.reply ? from : 1 - from]);
   }
   frame.late = moment.frame != books_.frame;
-  if (books_.ledger.log != nullptr) books_.log.add(moment.frame, std::move(frame));
+  if (books_.output.notes != nullptr) books_.log.add(moment.frame, std::move(frame));
 }
 
 void IwarpSession::on_header(int from, const Fpdu& fpdu) {
@@ -114,7 +112,7 @@ void IwarpSession::on_fpdu(int from, const Fpdu& fpdu) {
   End& end = ends_[from];
   const ddp::Header header = fpdu.header();
   const Moment moment = fpdu.span.last;
-  ++books_.ledger.totals.iwarp_fpdus;
+  ++books_.output.totals.iwarp_fpdus;
   ++side.fpdus;
   ++side.fpdus_by_opcode[header.opcode()];
   side.good_crcs += fpdu.crc_status == CrcStatus::good ? 1 : 0;
@@ -129,7 +127,7 @@ void IwarpSession::on_fpdu(int from, const Fpdu& fpdu) {
 
   FrameNumber related = 0;
   if (fpdu.crc_status == CrcStatus::bad) {
-    ++books_.ledger.totals.mpa_crc_bad;
+    ++books_.output.totals.mpa_crc_bad;
     side.bad_crcs.add(moment);
     lose_track(from);
   } else if (!header.has_known_control() || !header.suits_opcode(fpdu.ulpdu_length())) {
@@ -152,7 +150,7 @@ void IwarpSession::on_fpdu(int from, const Fpdu& fpdu) {
                                                   : follow_message(from, fpdu, stream);
   }
 
-  if (FrameLog* notes = books_.ledger.log) {
+  if (FrameLog* notes = books_.output.notes) {
     books_.log.add({fpdu, books_.frame, related});
     if (stream == nullptr) return;
     // Frames that waited for a hole or for proof get their stream only now.
@@ -198,8 +196,8 @@ FrameNumber IwarpSession::follow_message(int from, const Fpdu& fpdu, Stream* str
     stream->messages += row.answers ? 0 : 1;
     stream->messages_by_verb[static_cast<int>(row.verb)] += row.answers ? 0 : 1;
   }
-  if (books_.ledger.log != nullptr && !awaits_answer) {
-    books_.ledger.log->edit(fpdu.span.last.frame, [&](FrameNote& note) {
+  if (books_.output.notes != nullptr && !awaits_answer) {
+    books_.output.notes->edit(fpdu.span.last.frame, [&](FrameNote& note) {
       note.end_message(row.verb, size);
       note.latency = latency;
     });
@@ -275,11 +273,20 @@ void IwarpSession::finish() {
     side.makes_requests = end.own != nullptr;
     const Stream* stream = side.makes_requests ? end.own : ends_[1 - index].own;
     if (stream != nullptr) side.stream = stream->id;
-    if (end.own != nullptr && !end.latency.empty()) {
-      end.own->mean_completion = end.total_latency / static_cast<Nanos>(side.read_latency.samples);
-      end.own->longest_completion = end.latency.most();
-    }
   }
+}
+
+void IwarpSession::close_stream(int owner, const LatencyHistogram& ack_latency) {
+  const End& end = ends_[owner];
+  const LatencySummary reads = end.latency.summary();
+  books_.output.on_event(
+      StreamProgress{end.row,
+                     end.row,
+                     end.row,
+                     ack_latency,
+                     {reads.samples, end.total_latency, reads.least, reads.most}});
+  books_.output.on_event(
+      StreamClosed{end.row.id, StreamClosed::Why::end_of_input, end.row.span.last});
 }
 
 }  // namespace rdmascope

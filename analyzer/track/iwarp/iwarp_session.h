@@ -9,13 +9,13 @@
 #include "model/iwarp_log.h"
 #include "track/iwarp/protocol_checks.h"
 #include "track/iwarp/recent.h"
-#include "track/ledger.h"
+#include "track/tracker_output.h"
 
 namespace rdmascope {
 
 /// What all connections write to.
 struct IwarpBooks {
-  Ledger& ledger;
+  TrackerOutput& output;
   IwarpLog log;
   /// The frame being fed.
   FrameNumber frame = 0;
@@ -37,6 +37,7 @@ class IwarpSession {
   /// The FPDU that a side is in the middle of sending.
   void on_header(int from, const Fpdu& fpdu);
   void finish();
+  void close_stream(int owner, const LatencyHistogram& ack_latency);
 
   /// The stream of what a side sent last, or failing that any of the connection's. May be null.
   Stream* current_stream(int from) const {
@@ -79,7 +80,7 @@ class IwarpSession {
     bool in_response = false;
     /// Every request and response since the start-up was seen, so they pair by order alone.
     bool unbroken = false;
-    bool was_refused_stream = false;
+    Stream row;
     Marking marking;
     Nanos total_latency = 0;
     LatencyHistogram latency;

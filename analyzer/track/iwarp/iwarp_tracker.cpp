@@ -44,8 +44,8 @@ struct TcpKey {
 
 class IwarpTracker::Table {
  public:
-  Table(Ledger& ledger, bool check_crcs, TcpScreen& screen, PortFilter& followed)
-      : books_{ledger}, check_crcs_{check_crcs}, screen_{screen}, followed_{followed} {}
+  Table(TrackerOutput& output, bool check_crcs, TcpScreen& screen, PortFilter& followed)
+      : books_{output}, check_crcs_{check_crcs}, screen_{screen}, followed_{followed} {}
 
   Observation look_up(const Packet& packet) {
     books_.frame = packet.frame;
@@ -61,7 +61,7 @@ class IwarpTracker::Table {
     books_.frame = packet.frame;
     if (entries_.size() >= first_sweep && packet.frame >= next_sweep_) sweep(packet.frame);
     if (entries_.size() + facts_.connections.size() >= iwarp_connection_limit.value) {
-      books_.ledger.reached(iwarp_connection_limit, packet.moment());
+      books_.output.reached(iwarp_connection_limit, packet.moment());
       return {};
     }
     const TcpKey key{packet};
@@ -70,7 +70,7 @@ class IwarpTracker::Table {
     return feed(entries_.emplace(key, std::move(entry)).first, packet);
   }
 
-  IwarpFacts finish() {
+  void finish() {
     retire_if([](const IwarpConnection&) { return true; });
     books_.log.close();
     const auto first_stream = [](const IwarpConnectionFacts& connection) {
@@ -78,8 +78,9 @@ class IwarpTracker::Table {
     };
     std::sort(facts_.connections.begin(), facts_.connections.end(),
               [&](const auto& a, const auto& b) { return first_stream(a) < first_stream(b); });
-    return std::move(facts_);
   }
+
+  const IwarpFacts& facts() const { return facts_; }
 
   const IwarpLog& log() const { return books_.log; }
 
@@ -96,7 +97,7 @@ class IwarpTracker::Table {
     IwarpConnection& connection = *entry.connection;
     const Observation seen = connection.on_segment(packet);
     if (memory_ - entry.memory + connection.memory() > total_reassembly_limit.value) {
-      if (connection.is_iwarp()) books_.ledger.reached(total_reassembly_limit, packet.moment());
+      if (connection.is_iwarp()) books_.output.reached(total_reassembly_limit, packet.moment());
       connection.flush();
     }
     memory_ += connection.memory() - entry.memory;
@@ -147,15 +148,16 @@ class IwarpTracker::Table {
   IwarpFacts facts_;
 };
 
-IwarpTracker::IwarpTracker(Ledger& ledger, bool check_crcs)
-    : table_{std::make_unique<Table>(ledger, check_crcs, screen_, followed_)} {}
+IwarpTracker::IwarpTracker(TrackerOutput& output, bool check_crcs)
+    : table_{std::make_unique<Table>(output, check_crcs, screen_, followed_)} {}
 IwarpTracker::~IwarpTracker() = default;
 
 Observation IwarpTracker::look_up(const Packet& packet) { return table_->look_up(packet); }
 
 Observation IwarpTracker::open(const Packet& packet) { return table_->open(packet); }
 
-IwarpFacts IwarpTracker::finish() { return table_->finish(); }
+void IwarpTracker::finish() { table_->finish(); }
+IwarpFacts IwarpTracker::describe() const { return table_->facts(); }
 const IwarpLog& IwarpTracker::log() const { return table_->log(); }
 
 }  // namespace rdmascope

@@ -6,14 +6,14 @@
 #include "model/iwarp_log.h"
 #include "track/iwarp/port_filter.h"
 #include "track/iwarp/tcp_screen.h"
-#include "track/ledger.h"
+#include "track/tracker_output.h"
 
 namespace rdmascope {
 
 /// Picks the iWARP connections out of all TCP, and follows them. It keeps nothing on the others.
 class IwarpTracker {
  public:
-  IwarpTracker(Ledger& ledger, bool check_crcs);
+  IwarpTracker(TrackerOutput& output, bool check_crcs);
   ~IwarpTracker();
 
   /// Any TCP segment. The observation has a stream if its connection is iWARP.
@@ -21,8 +21,9 @@ class IwarpTracker {
     if (followed_.may_hold(packet.src_port ^ packet.dst_port)) return look_up(packet);
     return screen_.admits(packet) ? open(packet) : Observation{};
   }
-  IwarpFacts finish();
-  /// Empty unless the ledger keeps notes.
+  void finish();
+  IwarpFacts describe() const;
+  /// Empty unless the output keeps notes.
   const IwarpLog& log() const;
 
  private:

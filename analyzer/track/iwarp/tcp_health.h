@@ -37,7 +37,7 @@ class TcpHealth {
   std::uint64_t most_in_flight() const { return most_in_flight_; }
   /// With bytes unacknowledged.
   Nanos busy_time() const { return busy_time_; }
-  LatencySummary ack_latency() const { return ack_latency_.summary(); }
+  const LatencyHistogram& ack_latency() const { return ack_latency_; }
 
  private:
   struct Sent {

@@ -6,7 +6,7 @@ namespace {}  // namespace
 void LldpTracker::on_lldp(const Packet& packet, DscpMap& dscp_map) {
   const std::pair key{packet.interface, packet.src_mac()};
   if (speakers_.size() >= speaker_limit.value && !speakers_.contains(key)) {
-    ledger_.reached(speaker_limit, packet.moment());
+    output_.reached(speaker_limit, packet.moment());
     return;
   }
   Dcbx dcbx = read_dcbx(packet.from(packet.transport_at));
@@ -25,10 +25,10 @@ void LldpTracker::on_lldp(const Packet& packet, DscpMap& dscp_map) {
              same_pfc ? speaker.pfc_since : packet.moment()};
 }
 
-std::vector<LldpSpeaker> LldpTracker::finish() {
+std::vector<LldpSpeaker> LldpTracker::describe() const {
   std::vector<LldpSpeaker> speakers;
   speakers.reserve(speakers_.size());
-  for (auto& entry : speakers_) speakers.push_back(std::move(entry.second));
+  for (const auto& entry : speakers_) speakers.push_back(entry.second);
   return speakers;
 }
 

@@ -6,45 +6,40 @@
 namespace rdmascope {
 namespace {
 
-constexpr std::size_t most_lanes_per_pause = 4'096;
+constexpr std::size_t most_classes_per_pause = 4'096;
 /// The absence of fewer packets than this may be chance.
 constexpr double telling_packets = 4;
-
-constexpr std::size_t speed_index(std::uint64_t gigabits) {
-  return std::find(ethernet_speeds.begin(), ethernet_speeds.end(), gigabits * 1'000'000'000) -
-         ethernet_speeds.begin();
-}
 
 /// The traffic that a record's pauses may address, by the neighbour that sends it.
 class Audience {
  public:
-  Audience(const PauseRecord& record, std::span<const ClassTraffic> lanes) : record_{record} {
+  Audience(const PauseRecord& record, std::span<const ClassTraffic> classes) : record_{record} {
     const Pauses& pauses = record.facts;
     // A tap may give each direction an interface of its own, so others are a second choice.
     int best = 0;
-    for (ClassId id = 0; id < lanes.size(); ++id) {
-      const ClassTraffic& lane = lanes[id];
-      if (lane.carrier == Carrier::infiniband || lane.cargo == Cargo::management ||
-          (lane.src_mac == pauses.sender && pauses.sender != 0)) {
+    for (ClassId id = 0; id < classes.size(); ++id) {
+      const ClassTraffic& traffic = classes[id];
+      if (traffic.carrier == Carrier::infiniband || traffic.cargo == Cargo::management ||
+          (traffic.src_mac == pauses.sender && pauses.sender != 0)) {
         continue;
       }
-      const bool addressed = lane.dst_mac == pauses.sender && pauses.sender != 0;
-      const int fit = 1 + (addressed ? 2 : 0) + (lane.interface == pauses.interface ? 1 : 0);
+      const bool addressed = traffic.dst_mac == pauses.sender && pauses.sender != 0;
+      const int fit = 1 + (addressed ? 2 : 0) + (traffic.interface == pauses.interface ? 1 : 0);
       if (fit < best) continue;
-      if (fit > std::exchange(best, fit)) lanes_.clear();
+      if (fit > std::exchange(best, fit)) classes_.clear();
       const bool in_class =
-          pauses.priority == all_priorities || lane.priority.value == pauses.priority;
-      if (in_class && lanes_.size() < most_lanes_per_pause) lanes_.push_back(id);
+          pauses.priority == all_priorities || traffic.priority.value == pauses.priority;
+      if (in_class && classes_.size() < most_classes_per_pause) classes_.push_back(id);
     }
     direction_known_ = best > 2;
-    for (const ClassId id : lanes_) add_sender(id, lanes[id]);
+    for (const ClassId id : classes_) add_sender(id, classes[id]);
     // Seen one way only, the traffic may be travelling with the pause frames and not against them.
     judgeable_ = direction_known_ || senders_.size() > 1 ||
-                 (!lanes_.empty() && is_answered(lanes[lanes_[0]], lanes));
+                 (!classes_.empty() && is_answered(classes[classes_[0]], classes));
   }
 
   bool direction_known() const { return direction_known_; }
-  const std::vector<ClassId>& lanes() const { return lanes_; }
+  const std::vector<ClassId>& classes() const { return classes_; }
 
   /// A sender with no late packets counts as stopped if `least_due` or more were to be expected.
   Overrun overrun(std::size_t timer, std::size_t step, double least_due = 0) const {
@@ -55,7 +50,7 @@ class Audience {
                       static_cast<double>(span_.duration());
     for (const auto& [key, sender] : senders_) {
       std::uint64_t late = 0;
-      for (const ClassId id : sender.lanes) {
+      for (const ClassId id : sender.classes) {
         const auto found = record_.late.find(id);
         for (std::size_t i = step; found != record_.late.end() && i < headroom_steps.size(); ++i) {
           late += found->second[timer].packets[i];
@@ -72,7 +67,7 @@ class Audience {
 
   Span late_packets(std::size_t timer) const {
     Span span;
-    for (const ClassId id : lanes_) {
+    for (const ClassId id : classes_) {
       const auto found = record_.late.find(id);
       if (found != record_.late.end()) span.include(found->second[timer].span);
     }
@@ -83,32 +78,33 @@ class Audience {
   struct Sender {
     std::uint64_t packets = 0;
     std::uint64_t bytes = 0;
-    std::vector<ClassId> lanes;
+    std::vector<ClassId> classes;
   };
 
-  static bool is_answered(const ClassTraffic& lane, std::span<const ClassTraffic> lanes) {
-    return std::any_of(lanes.begin(), lanes.end(), [&](const ClassTraffic& other) {
-      return other.src == lane.dst && other.dst == lane.src;
+  static bool is_answered(const ClassTraffic& traffic, std::span<const ClassTraffic> classes) {
+    return std::any_of(classes.begin(), classes.end(), [&](const ClassTraffic& other) {
+      return other.src == traffic.dst && other.dst == traffic.src;
     });
   }
 
-  void add_sender(ClassId id, const ClassTraffic& lane) {
+  void add_sender(ClassId id, const ClassTraffic& traffic) {
     constexpr Nanos slack = 10 * millisecond;
     const Span& pauses = record_.facts.requests.span;
-    const bool absent = lane.span.last.time < pauses.first.time - slack ||
-                        lane.span.first.time - slack > pauses.last.time;
+    const bool absent = traffic.span.last.time < pauses.first.time - slack ||
+                        traffic.span.first.time - slack > pauses.last.time;
     if (absent && direction_known_) return;
-    Sender& sender = senders_[{lane.interface, lane.src_mac != 0 ? lane.src_mac : lane.src.low()}];
-    sender.packets += lane.packets;
-    sender.bytes += lane.bytes;
-    sender.lanes.push_back(id);
-    packets_ += lane.packets;
-    bytes_ += lane.bytes;
-    span_.include(lane.span);
+    Sender& sender =
+        senders_[{traffic.interface, traffic.src_mac != 0 ? traffic.src_mac : traffic.src.low()}];
+    sender.packets += traffic.packets;
+    sender.bytes += traffic.bytes;
+    sender.classes.push_back(id);
+    packets_ += traffic.packets;
+    bytes_ += traffic.bytes;
+    span_.include(traffic.span);
   }
 
   const PauseRecord& record_;
-  std::vector<ClassId> lanes_;
+  std::vector<ClassId> classes_;
   std::map<std::pair<std::uint16_t, std::uint64_t>, Sender> senders_;
   std::uint64_t packets_ = 0;
   std::uint64_t bytes_ = 0;
@@ -155,7 +151,7 @@ SpeedChoice infer_speed(const PauseRecord& record, const Audience& audience, dou
 }
 
 Pauses settle(const PauseRecord& record, const Audience& audience, SpeedChoice choice,
-              std::span<const ClassTraffic> lanes, const Span& capture) {
+              std::span<const ClassTraffic> classes, const Span& capture) {
   Pauses pauses = record.facts;
   const PauseTimer& timer = record.timers[choice.likely];
   pauses.speed = {timer.speed, choice.source};
@@ -169,8 +165,8 @@ Pauses settle(const PauseRecord& record, const Audience& audience, SpeedChoice c
         std::min(100.0, 100.0 * static_cast<double>(timer.paused) / static_cast<double>(whole));
   }
   pauses.direction_known = audience.direction_known();
-  for (const ClassId id : audience.lanes()) {
-    if (lanes[id].cargo == Cargo::data) pauses.lanes.push_back(id);
+  for (const ClassId id : audience.classes()) {
+    if (classes[id].cargo == Cargo::data) pauses.classes.push_back(id);
   }
   for (std::size_t step = 0; step < headroom_steps.size(); ++step) {
     pauses.overruns[step] = audience.overrun(choice.likely, step);
@@ -186,8 +182,8 @@ Pauses settle(const PauseRecord& record, const Audience& audience, SpeedChoice c
 
 }  // namespace
 
-std::vector<Pauses> settle_pauses(std::span<PauseRecord> records,
-                                  std::span<const ClassTraffic> lanes, double peak_rate,
+std::vector<Pauses> settle_pauses(std::vector<PauseRecord> records,
+                                  std::span<const ClassTraffic> classes, double peak_rate,
                                   const Span& capture) {
   std::vector<PauseRecord*> busiest_first;
   for (PauseRecord& record : records) {
@@ -201,14 +197,14 @@ std::vector<Pauses> settle_pauses(std::span<PauseRecord> records,
   std::map<std::pair<std::uint16_t, Mac>, SpeedChoice> choices;
   std::vector<Pauses> settled;
   for (const PauseRecord* record : busiest_first) {
-    const Audience audience{*record, lanes};
+    const Audience audience{*record, classes};
     SpeedChoice choice{.source = record->facts.speed.source};
     if (!record->facts.speed.stated()) {
       const std::pair port{record->facts.interface, record->facts.sender};
       if (!choices.contains(port)) choices[port] = infer_speed(*record, audience, peak_rate);
       choice = choices[port];
     }
-    settled.push_back(settle(*record, audience, choice, lanes, capture));
+    settled.push_back(settle(*record, audience, choice, classes, capture));
   }
   std::stable_sort(settled.begin(), settled.end(),
                    [](const Pauses& a, const Pauses& b) { return a.paused > b.paused; });

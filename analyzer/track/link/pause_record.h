@@ -1,6 +1,7 @@
 // What is kept of one device's pauses while a capture is read, and how it becomes facts.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <map>
@@ -18,7 +19,12 @@ inline constexpr std::array<std::uint64_t, 9> ethernet_speeds{
     1'000'000'000,   10'000'000'000,  25'000'000'000,  40'000'000'000, 50'000'000'000,
     100'000'000'000, 200'000'000'000, 400'000'000'000, 800'000'000'000};
 
-/// One lane's packets during pauses, by one timer.
+constexpr std::size_t speed_index(std::uint64_t gigabits) {
+  return std::find(ethernet_speeds.begin(), ethernet_speeds.end(), gigabits * 1'000'000'000) -
+         ethernet_speeds.begin();
+}
+
+/// One class's packets during pauses, by one timer.
 struct LateTraffic {
   /// By the last of headroom_steps that had passed.
   std::array<std::uint32_t, headroom_steps.size()> packets{};
@@ -36,14 +42,14 @@ struct PauseRecord {
   Nanos half_time = 0;
   bool resumed = true;
   Nanos last_time = 0;
-  /// For each lane, by timer.
+  /// For each class, by timer.
   std::map<ClassId, std::vector<LateTraffic>> late;
 };
 
 /// Settles the link speed, and which traffic the pauses address. `peak_rate` is the most bits a
 /// second seen in one direction.
-std::vector<Pauses> settle_pauses(std::span<PauseRecord> records,
-                                  std::span<const ClassTraffic> lanes, double peak_rate,
+std::vector<Pauses> settle_pauses(std::vector<PauseRecord> records,
+                                  std::span<const ClassTraffic> classes, double peak_rate,
                                   const Span& capture);
 
 }  // namespace rdmascope

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <absl/container/inlined_vector.h>
+
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <utility>
 
 #include "model/fabric/pause_facts.h"
 
@@ -24,12 +27,18 @@ struct PauseTimer {
   Span longest;
   /// Paused time beyond each of headroom_steps.
   std::array<Nanos, headroom_steps.size()> beyond{};
+  /// Stretches that have ended and are yet to be announced.
+  absl::InlinedVector<Span, 1> ended;
 
   bool holds(Nanos time) const { return !stretch.empty() && time < until; }
 
+  void advance_to(Nanos now) {
+    if (now > until + leeway) expire();
+  }
+
   /// A new request replaces the running timer, and 0 quanta end it.
   void request(Moment moment, std::uint16_t quanta) {
-    if (moment.time > until + leeway) expire();
+    advance_to(moment.time);
     if (quanta == 0 && stretch.empty()) return;
     if (stretch.empty()) {
       stretch.first = moment;
@@ -52,7 +61,7 @@ struct PauseTimer {
     add_time(paused, length);
     for (std::size_t i = 0; i < beyond.size(); ++i) add_time(beyond[i], length - headroom_steps[i]);
     if (longest.empty() || length > longest.duration()) longest = stretch;
-    stretch = {};
+    ended.push_back(std::exchange(stretch, {}));
   }
 };
 

@@ -31,7 +31,7 @@ PauseRecord* PauseTracker::record_of(const Packet& packet, std::uint8_t priority
   const std::tuple key{packet.interface, packet.src_mac(), priority};
   if (const auto found = index_.find(key); found != index_.end()) return &records_[found->second];
   if (records_.size() >= pauser_limit.value) {
-    ledger_.reached(pauser_limit, packet.moment());
+    output_.reached(pauser_limit, packet.moment());
     return nullptr;
   }
   index_[key] = records_.size();
@@ -58,6 +58,7 @@ void PauseTracker::on_pause(const Packet& packet) {
     if (quanta == 0 && record->resumed) continue;
     const Moment moment{packet.frame, record->last_time = std::max(record->last_time, packet.time)};
     for (PauseTimer& timer : record->timers) timer.request(moment, quanta);
+    announce_ended(*record);
     if (quanta == 0) {
       ++record->facts.resumes;
     } else {
@@ -82,15 +83,50 @@ void PauseTracker::on_pause(const Packet& packet) {
   }
 }
 
-void PauseTracker::on_traffic(const Packet& packet, ClassId id, const ClassTraffic& lane,
+void PauseTracker::announce_ended(PauseRecord& record) {
+  // Until the capture has hinted at the speed, the commonest stands in for it.
+  const LinkSpeed stated = record.facts.speed;
+  PauseTimer& timer = record.timers[stated.stated() ? 0 : speed_index(100)];
+  for (const Span& span : timer.ended) {
+    output_.on_event(PauseEpisode{record.facts.interface,
+                                  record.facts.sender,
+                                  record.facts.priority,
+                                  span,
+                                  {timer.speed, stated.source}});
+  }
+  for (PauseTimer& each : record.timers) each.ended.clear();
+}
+
+void PauseTracker::advance_to(Nanos now) {
+  for (PauseRecord& record : records_) {
+    // The slowest timer is the last to run out.
+    if (record.timers[0].stretch.empty()) continue;
+    for (PauseTimer& timer : record.timers) timer.advance_to(now);
+    announce_ended(record);
+  }
+}
+
+void PauseTracker::start_window() {
+  for (PauseRecord& record : records_) {
+    record.facts.requests = {};
+    record.facts.resumes = record.repeats = record.half_time_repeats = 0;
+    record.late.clear();
+    for (PauseTimer& timer : record.timers)
+      timer = {timer.speed, timer.stretch, timer.until, timer.leeway};
+  }
+  late_senders_ = 0;
+}
+
+void PauseTracker::on_traffic(const Packet& packet, const ClassTraffic& traffic,
                               std::uint8_t priority) {
-  if (speed_unknown_) measure(packet, lane);
+  if (speed_unknown_) measure(packet, traffic);
   for (std::vector<std::uint32_t>* running : {&running_[priority], &running_[all_priorities]}) {
     std::erase_if(*running,
                   [&](auto index) { return !records_[index].timers[0].holds(packet.time); });
     for (const std::uint32_t index : *running) {
       PauseRecord& record = records_[index];
-      if (record.facts.sender != lane.src_mac || lane.src_mac == 0) count_late(record, packet, id);
+      if (record.facts.sender != traffic.src_mac || traffic.src_mac == 0)
+        count_late(record, packet, traffic.id);
     }
   }
 }
@@ -105,12 +141,12 @@ void PauseTracker::count_late(PauseRecord& record, const Packet& packet, ClassId
         headroom_steps.begin();
     if (steps == 0) return;
     if (late == nullptr) {
-      if (late_lanes_ >= late_sender_limit.value && !record.late.contains(id)) {
-        ledger_.reached(late_sender_limit, packet.moment());
+      if (late_senders_ >= late_sender_limit.value && !record.late.contains(id)) {
+        output_.reached(late_sender_limit, packet.moment());
         return;
       }
       const auto added = record.late.try_emplace(id, record.timers.size());
-      late_lanes_ += added.second ? 1 : 0;
+      late_senders_ += added.second ? 1 : 0;
       late = &added.first->second;
     }
     ++(*late)[i].packets[steps - 1];
@@ -118,8 +154,8 @@ void PauseTracker::count_late(PauseRecord& record, const Packet& packet, ClassId
   }
 }
 
-void PauseTracker::measure(const Packet& packet, const ClassTraffic& lane) {
-  const std::pair key{lane.interface, lane.dst_mac};
+void PauseTracker::measure(const Packet& packet, const ClassTraffic& traffic) {
+  const std::pair key{traffic.interface, traffic.dst_mac};
   if (windows_.size() >= most_rate_windows && !windows_.contains(key)) return;
   Window& window = windows_[key];
   window.bytes += packet.wire_length;

@@ -8,16 +8,16 @@
 #include <vector>
 
 #include "capture/capture_info.h"
-#include "track/ledger.h"
 #include "track/link/pause_record.h"
+#include "track/tracker_output.h"
 
 namespace rdmascope {
 
 /// Runs the timers that PFC and PAUSE frames set, and counts the traffic that passes meanwhile.
 class PauseTracker {
  public:
-  PauseTracker(Ledger& ledger, std::uint64_t link_speed)
-      : ledger_{ledger}, given_speed_{link_speed} {
+  PauseTracker(TrackerOutput& output, std::uint64_t link_speed)
+      : output_{output}, given_speed_{link_speed} {
     held_until_.fill(-1);
   }
 
@@ -25,9 +25,10 @@ class PauseTracker {
   /// From the options or the capture; 0 bits a second if neither says.
   LinkSpeed stated_speed(std::uint16_t interface) const;
   void on_pause(const Packet& packet);
+  /// Lets the timers that have run out by `now` end their pauses.
+  void advance_to(Nanos now);
   /// Wanted for each packet before attentive_until().
-  void on_traffic(const Packet& packet, ClassId id, const ClassTraffic& lane,
-                  std::uint8_t priority);
+  void on_traffic(const Packet& packet, const ClassTraffic& traffic, std::uint8_t priority);
   /// A rate that some flow sustained, in bits a second.
   void note_rate(double rate) { peak_rate_ = std::max(peak_rate_, rate); }
 
@@ -35,9 +36,12 @@ class PauseTracker {
   /// A gap in traffic that starts before this may be the work of a pause, whatever the speed.
   Nanos held_until(std::uint8_t priority) const { return held_until_[priority]; }
 
-  std::vector<Pauses> finish(std::span<const ClassTraffic> lanes, const Span& capture) {
-    return settle_pauses(records_, lanes, peak_rate_, capture);
+  /// `classes` is by id.
+  std::vector<Pauses> describe(std::span<const ClassTraffic> classes, const Span& capture) const {
+    return settle_pauses(records_, classes, peak_rate_, capture);
   }
+  /// Forgets the counts so far. A pause that is under way goes on.
+  void start_window();
 
  private:
   /// Bytes towards one MAC since `start`.
@@ -47,10 +51,11 @@ class PauseTracker {
   };
 
   PauseRecord* record_of(const Packet& packet, std::uint8_t priority);
+  void announce_ended(PauseRecord& record);
   void count_late(PauseRecord& record, const Packet& packet, ClassId id);
-  void measure(const Packet& packet, const ClassTraffic& lane);
+  void measure(const Packet& packet, const ClassTraffic& traffic);
 
-  Ledger& ledger_;
+  TrackerOutput& output_;
   std::uint64_t given_speed_;
   std::vector<std::uint64_t> interface_speeds_;
   std::vector<PauseRecord> records_;
@@ -59,7 +64,7 @@ class PauseTracker {
   std::array<std::vector<std::uint32_t>, all_priorities + 1> running_;
   std::array<Nanos, all_priorities> held_until_{};
   Nanos attentive_until_ = -1;
-  std::size_t late_lanes_ = 0;
+  std::size_t late_senders_ = 0;
   bool speed_unknown_ = false;
   absl::flat_hash_map<std::pair<std::uint16_t, Mac>, Window> windows_;
   double peak_rate_ = 0;

@@ -1,14 +1,17 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+#include <boost/intrusive/list_hook.hpp>
 
 #include <bit>
 #include <memory>
 #include <vector>
 
-#include "base/arena.h"
+#include "track/clock.h"
 #include "track/rc/copy_filter.h"
-#include "track/rc/stream_tracker.h"
+#include "track/rc/datagram_stream.h"
+#include "track/rc/rc_stream.h"
+#include "track/traffic/flow_traffic.h"
 
 namespace rdmascope {
 
@@ -30,8 +33,13 @@ struct QpKey {
   std::uint32_t vni() const { return place >> 32; }
   std::uint16_t vlan() const { return place >> 16; }
   std::uint16_t interface() const { return place; }
+  QpKey on_interface(std::uint16_t other) const { return {qps, place >> 16 << 16 | other}; }
   friend bool operator==(const QpKey&, const QpKey&) = default;
 };
+
+inline std::uint64_t folded(const Address& address) {
+  return address.low() ^ std::rotl(address.high(), 17);
+}
 
 struct FlowKey {
   Address src;
@@ -42,89 +50,137 @@ struct FlowKey {
     return {packet.src, packet.dst, QpKey::of(packet, datagram)};
   }
 
-  std::size_t hash() const {
+  std::uint64_t hash() const {
     constexpr std::uint64_t odd = 0x9fb21c651e98df25;
-    return mix((src.low() ^ std::rotl(src.high(), 17)) * odd + qp.place,
-               (dst.low() ^ std::rotl(dst.high(), 41)) * odd + qp.qps);
+    return mix(folded(src) * odd + qp.place, folded(dst) * odd + qp.qps);
   }
   friend bool operator==(const FlowKey&, const FlowKey&) = default;
 };
 
+/// A packet that outlives the batch that it came in, with the start of its bytes.
+class KeptPacket {
+ public:
+  KeptPacket() = default;
+  KeptPacket(const Packet& packet, std::size_t payload_bytes) : packet_{packet} {
+    const std::size_t wanted = payload_bytes != 0 ? packet.payload_at + payload_bytes : 0;
+    bytes_.assign(packet.data, packet.data + std::min<std::size_t>(packet.captured_length, wanted));
+    packet_.data = bytes_.data();
+    packet_.captured_length = bytes_.size();
+  }
+  KeptPacket(KeptPacket&&) = default;
+  KeptPacket& operator=(KeptPacket&&) = default;
+
+  const Packet& operator*() const { return packet_; }
+  const Packet* operator->() const { return &packet_; }
+
+ private:
+  Packet packet_;
+  std::vector<std::uint8_t> bytes_;
+};
+
 /// Responses that have not been paired with their requests yet.
 struct LooseResponses {
-  /// Their bytes are gone; only their values may be read.
-  Packet latest;
-  std::unique_ptr<Packet> fatal;
+  KeptPacket latest;
+  std::optional<FatalNak> fatal;
   Sightings all;
   Sightings sequence_naks;
   Sightings rnr_naks;
   Sightings resends;
   std::uint64_t payload_bytes = 0;
-  /// For READ responses: their lane, and the PSN that it counts from.
-  std::unique_ptr<PsnWindow> lane;
-  Psn lane_start;
-  /// How often each candidate failed to fit.
-  absl::flat_hash_map<FlowId, std::uint8_t> misfits;
+  /// For READ responses: their window, and the PSN that it counts from.
+  std::unique_ptr<PsnWindow> window;
+  Psn window_start;
+  /// How often each candidate failed to fit, by its flow's number.
+  absl::flat_hash_map<std::uint32_t, std::uint8_t> misfits;
   std::uint8_t attempts = 0;
   /// Another flow NAKed the same PSN at the same time as its latest.
   bool rivalled = false;
   std::uint64_t next_attempt = 0;
 };
 
-/// It fills one cache line, so what few flows need lies apart.
-class alignas(cache_line) Flow {
- public:
+using TimerHook =
+    boost::intrusive::list_member_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>>;
+
+/// All that one host sends to one QP of another: requests, responses and CNPs. A connection is two
+/// flows, and carries up to two streams.
+struct alignas(cache_line) Flow {
+  /// What few flows need.
   struct Extras {
-    /// Set where this key is another capture interface's view of that flow.
+    /// Set where this key is only another capture interface's view of that flow.
     Flow* continues = nullptr;
+    /// The flows that continue this one.
+    std::vector<Flow*> aliases;
     std::unique_ptr<LooseResponses> loose;
     /// Requests that may be a new connection's.
-    std::unique_ptr<std::vector<Packet>> held;
+    std::optional<std::vector<KeptPacket>> held;
   };
 
-  HostLink* link = nullptr;
+  Direction* direction = nullptr;
   QpKey qp;
-  Arena::Owner<StreamTracker> requests;
-  /// The opposite flow, whose requests this one answers.
+  /// The stream whose requests it carries. FlowTable frees it.
+  RcStream* requests = nullptr;
+  /// The opposite flow of the connection.
   Flow* peer = nullptr;
-  /// The peer's `requests`, kept here to spare each response a cache miss.
-  StreamTracker* answers = nullptr;
-  FlowId id : 24 = 0;
+  /// A cached copy of peer->requests, which spares each response a cache miss.
+  RcStream* answers = nullptr;
+  std::unique_ptr<Extras> extras;
+  /// Counts the flows of its pair of hosts.
+  std::uint32_t number = 0;
+  /// The payload of its First and Middle packets; 0 if it had none.
+  std::uint16_t mtu = 0;
+  /// It has had a packet in the present tick.
+  bool active : 1 = false;
+  /// Its stream has been wound up for want of traffic.
+  bool asleep : 1 = false;
+  /// It takes no more packets: its connection was replaced, or it continues another flow.
+  bool retired : 1 = false;
+  bool disconnected : 1 = false;
   bool ids_vary : 1 = false;
   bool had_good_crc : 1 = false;
-  /// Listed among its link's unpaired flows, under its stream's anchor.
-  bool listed : 1 = false;
-  bool by_handshake : 1 = false;
   bool spans_interfaces : 1 = false;
+  bool by_handshake : 1 = false;
   /// Its responses were paired wrongly once, so only an exact fit will do.
   bool mispaired : 1 = false;
-  /// It takes no more packets: its connection is over, or it continues another flow.
-  bool retired : 1 = false;
+
+  // Its first packet gives these.
   std::uint16_t first_ip_id = 0;
-  std::uint16_t mtu = 0;
+  std::uint16_t pkey = 0;
+  FlowTraffic traffic;
+  FrameNumber first_frame = 0;
+  /// In place of `requests`, on UD.
+  std::unique_ptr<DatagramStream> datagrams;
+  /// The PSN under which Direction::unpaired lists it, if it does.
+  std::optional<Psn> anchor;
+  /// Its place in one of FlowTable's queues, and the tick from which it has been quiet.
+  TimerHook timer;
+  Tick quiet_since = 0;
 
-  FlowKey key() const { return {link->src, link->dst, qp}; }
-  bool takes(const Packet& packet) const {
-    const QpKey own = QpKey::of(packet, false);
-    // One branch for all.
-    return ((own.qps ^ qp.qps) | (own.place ^ qp.place) | differences(link->src, packet.src) |
-            differences(link->dst, packet.dst) | (retired ? 1 : 0)) == 0;
+  FlowKey key() const { return {direction->src, direction->dst, qp}; }
+  bool has_key(const FlowKey& key) const {
+    return qp == key.qp && direction->src == key.src && direction->dst == key.dst;
   }
-  Flow* continues() const { return extras_ ? extras_->continues : nullptr; }
-  LooseResponses* loose() const { return extras_ ? extras_->loose.get() : nullptr; }
-  std::vector<Packet>* held() const { return extras_ ? extras_->held.get() : nullptr; }
-  Extras& extras() {
-    if (!extras_) extras_ = std::make_unique<Extras>();
-    return *extras_;
+  /// Whether its connection has been replaced or disconnected.
+  bool is_over() const {
+    return retired || disconnected || (peer != nullptr && peer->disconnected);
   }
-
- private:
-  static std::uint64_t differences(const Address& a, const Address& b) {
-    return (a.high() ^ b.high()) | (a.low() ^ b.low());
+  void check_invariants() const {
+    invariant(peer == nullptr || peer->peer == this, "pairing is mutual");
+    invariant(answers == (peer != nullptr ? peer->requests : nullptr), "`answers` is up to date");
+    invariant(!anchor || (requests != nullptr && peer == nullptr),
+              "only unpaired requests are listed");
+    invariant(held() == nullptr || requests != nullptr, "requests are held only beside a stream");
+    if (requests != nullptr) requests->check_invariants();
+    if (answers != nullptr) answers->check_invariants();
   }
-
-  std::unique_ptr<Extras> extras_;
+  Flow* continues() const { return extras ? extras->continues : nullptr; }
+  LooseResponses* loose() const { return extras ? extras->loose.get() : nullptr; }
+  std::vector<KeptPacket>* held() const {
+    return extras && extras->held ? &*extras->held : nullptr;
+  }
+  Extras& add_extras() {
+    if (!extras) extras = std::make_unique<Extras>();
+    return *extras;
+  }
 };
-static_assert(sizeof(Flow) == cache_line);
 
 }  // namespace rdmascope

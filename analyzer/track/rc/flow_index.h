@@ -12,22 +12,34 @@ namespace rdmascope {
 /// before that flow's memory has arrived, and so without comparing keys.
 class FlowIndex {
  public:
-  /// Roomy from the start: a probe that must go on is a mispredicted branch.
-  explicit FlowIndex(std::size_t slots = 16'384) : slots_(slots, &huge_page_memory()) {}
-
-  void prefetch_slots(std::size_t hash) const {
-    prefetch(&slots_[hash & mask_]);
-    prefetch(&slots_[hash & mask_], 3 * sizeof(Slot) - 1);
+  void prefetch_slot(std::uint32_t hash) const {
+    prefetch<3 * sizeof(Slot)>(&slots_[hash & mask_]);
   }
   /// Nearly always the flow whose key has this hash.
-  Flow* guess(std::size_t hash) const { return slots_[probe(hash, hash)].flow; }
+  Flow* guess(std::uint32_t hash) const { return slots_[probe(hash, hash)].flow; }
   Flow* find(const FlowKey& key) const { return slots_[place_of(key)].flow; }
 
   /// Replaces any flow with the same key.
   void insert(Flow& flow) {
-    if (2 * ++count_ > slots_.size()) grow();
+    // The table is roomy, since a probe that must go on is a mispredicted branch.
+    if (4 * count_ >= slots_.size()) grow();
     const FlowKey key = flow.key();
-    slots_[place_of(key)] = {&flow, static_cast<std::uint32_t>(key.hash())};
+    Slot& slot = slots_[place_of(key)];
+    count_ += slot.flow == nullptr ? 1 : 0;
+    slot = {&flow, static_cast<std::uint32_t>(key.hash())};
+  }
+
+  /// Does nothing if another flow has taken over its key.
+  void erase(const Flow& flow) {
+    std::size_t hole = place_of(flow.key());
+    if (slots_[hole].flow != &flow) return;
+    --count_;
+    // Later entries move up, unless that would put them before their own first choice.
+    for (std::size_t at = (hole + 1) & mask_; slots_[at].flow != nullptr; at = (at + 1) & mask_) {
+      if (((at - slots_[at].hash) & mask_) >= ((at - hole) & mask_))
+        slots_[std::exchange(hole, at)] = Slot{slots_[at]};
+    }
+    slots_[hole] = {};
   }
 
  private:
@@ -35,7 +47,6 @@ class FlowIndex {
     Flow* flow = nullptr;
     std::uint32_t hash = 0;
   };
-  using Table = std::pmr::vector<Slot>;
 
   /// The first slot from `start` on that is empty or has this hash.
   std::size_t probe(std::size_t start, std::uint32_t hash) const {
@@ -45,15 +56,15 @@ class FlowIndex {
   }
 
   std::size_t place_of(const FlowKey& key) const {
-    const std::size_t hash = key.hash();
+    const std::uint32_t hash = key.hash();
     std::size_t place = probe(hash, hash);
-    while (slots_[place].flow != nullptr && slots_[place].flow->key() != key)
-      place = probe(place + 1, hash);
+    while (slots_[place].flow != nullptr && !slots_[place].flow->has_key(key))
+      [[unlikely]] place = probe(place + 1, hash);
     return place;
   }
 
   void grow() {
-    const Table old = std::exchange(slots_, Table(slots_.size() * 2, slots_.get_allocator()));
+    const auto old = std::exchange(slots_, std::vector<Slot>(slots_.size() * 2));
     mask_ = slots_.size() - 1;
     for (const Slot& slot : old) {
       if (slot.flow == nullptr) continue;
@@ -63,7 +74,7 @@ class FlowIndex {
     }
   }
 
-  Table slots_;
+  std::vector<Slot> slots_ = std::vector<Slot>(1024);
   std::size_t mask_ = slots_.size() - 1;
   std::size_t count_ = 0;
 };

@@ -1,78 +1,116 @@
+// The state that two hosts own. Nothing that tracks their packets reads anything else, so other
+// hosts in the same capture cannot change their results.
 #pragma once
 
-#include <absl/container/btree_set.h>
+#include <absl/container/btree_map.h>
+#include <absl/container/inlined_vector.h>
 
 #include <cstdint>
 #include <memory>
 #include <utility>
 #include <vector>
 
-#include "base/arena.h"
+#include "base/prefetch.h"
 #include "model/transport_facts.h"
-#include "track/ledger.h"
-#include "track/rc/burst_finder.h"
+#include "track/rc/copy_filter.h"
 #include "track/rc/history.h"
+#include "track/tracker_output.h"
 
 namespace rdmascope {
 
-/// What the streams from one host to another share.
-struct alignas(64) HostLink {
-  struct Troubles {
-    HostPairFacts facts;
-    BurstFinder bursts;
-  };
+struct Flow;
+struct HostPairState;
 
-  // What every packet touches fills the first cache line.
+/// What the pairs of one shard share: where their results go, and their budgets.
+struct ShardState {
+  TrackerOutput& output;
+  HistoryBudget history;
+  /// Packets that wait for a response to tell whose they are.
+  std::size_t packets_held = 0;
+  std::size_t pairing_scores = 0;
+};
+
+/// What the flows from one host to the other share.
+struct alignas(cache_line) Direction {
+  Direction(HostPairState& owner, const Address& from, const Address& to, HistoryBudget& budget)
+      : src{from}, dst{to}, copy_filter{budget}, pair{owner} {}
+
   Address src;
   Address dst;
+  /// All that `src` sent, but for copies and for management other than the CM's.
+  std::uint64_t rdma_packets = 0;
   /// Requests and READ responses of these streams, resends included.
-  std::uint32_t data_packets = 0;
-  /// All that this host sent the other, copies aside.
-  std::uint32_t rdma_packets = 0;
-  /// The latest response that this host sent the other.
+  std::uint64_t data_packets = 0;
+  /// The latest response that `src` sent.
   Moment last_response;
-  /// The largest payload acknowledged on any of them.
-  std::uint32_t largest_answered = 0;
-  std::uint32_t streams = 0;
 
-  /// Its place in TransportFacts::directions.
-  std::uint32_t number = 0;
+  CopyFilter copy_filter;
+  Direction* reverse = this;
   Nanos longest_rtt = 0;
-  HostLink* reverse = nullptr;
-  bool had_good_crc = false;
-  /// Null until something has gone wrong between these hosts.
-  std::unique_ptr<Troubles> troubles;
+  /// The largest payload acknowledged on any of these streams.
+  std::uint32_t largest_answered = 0;
+  std::uint32_t streams_opened = 0;
 
-  /// Flows whose requests await pairing, by a recent PSN.
-  absl::btree_set<std::pair<std::uint32_t, FlowId>> unpaired;
-  /// Flows of the reverse link whose latest NAK fits several of these streams.
-  std::vector<FlowId> unclaimed_naks;
+  HostPairState& pair;
+  std::uint64_t copies = 0;
+  std::uint64_t management_packets = 0;
+  /// `rdma_packets` when the present window began.
+  std::uint64_t packets_before_window = 0;
+  bool had_good_crc = false;
+  /// The receiver has acknowledged requests with a bad CRC.
+  bool accepts_damaged = false;
+  absl::InlinedVector<std::uint16_t, 4> pkeys;
+  /// The flows that carry data, and the latest of them. A CNP from an unpaired QP is for that flow
+  /// if there is no other.
+  std::uint32_t data_flows = 0;
+  Flow* latest_data_flow = nullptr;
+
+  /// Flows whose requests await pairing, by a recent PSN and their number.
+  absl::btree_map<std::pair<std::uint32_t, std::uint32_t>, Flow*> unpaired;
+  /// Flows of the reverse direction whose latest NAK fits several of these streams.
+  std::vector<Flow*> unclaimed_naks;
   /// Flows that may have started over, and hold their packets until a response tells.
-  std::vector<FlowId> in_doubt;
-  /// Pairs made whose two directions had the same UDP source port, and different ones.
+  std::vector<Flow*> in_doubt;
+  /// Pairings whose two directions had the same UDP source port, and different ones.
   std::uint32_t same_port_pairs = 0;
   std::uint32_t other_port_pairs = 0;
 
-  Troubles& troubled() {
-    if (!troubles) troubles = std::make_unique<Troubles>();
-    return *troubles;
+  /// Null until something odd has happened between these hosts in the present window.
+  std::unique_ptr<HostPairFacts> anomalies;
+
+  HostPairFacts& note_anomaly() {
+    if (!anomalies) anomalies = std::make_unique<HostPairFacts>();
+    return *anomalies;
   }
-  bool has_copies() const { return troubles && troubles->facts.copies; }
-  bool accepts_damaged() const { return troubles && troubles->facts.damaged_but_acknowledged != 0; }
   /// The latest response to any of these streams.
   Moment last_answer() const { return reverse->last_response; }
+  /// Whether a mirror or the network copies much of what these hosts exchange.
+  bool mostly_doubled() const {
+    const auto originals = [](const Direction& each) {
+      return each.rdma_packets + each.management_packets;
+    };
+    return 4 * (copies + reverse->copies) > originals(*this) + originals(*reverse) + 1;
+  }
 };
 
-/// What every stream's tracker writes to.
-struct TransportBooks {
-  Ledger& ledger;
-  /// The ledger's, one step nearer.
-  FrameLog* log = ledger.log;
-  /// Flows and trackers share it, so that a tracker mostly lies on the page of its flow.
-  Arena arena;
-  HistoryBudget budget;
-  TransportFacts facts;
-  std::size_t single_retry_stalls = 0;
+struct HostPairState {
+  HostPairState(const HostPair& hosts, HistoryBudget& budget)
+      : forward{*this, hosts.first, hosts.second, budget},
+        backward{*this, hosts.second, hosts.first, budget} {
+    // A host that talks to itself has one direction.
+    if (hosts.first == hosts.second) return;
+    forward.reverse = &backward;
+    backward.reverse = &forward;
+  }
+
+  Direction& from(const Address& src) { return src == forward.src ? forward : backward; }
+
+  Direction forward;
+  Direction backward;
+  std::uint32_t flows_opened = 0;
+  std::uint32_t flows_left = 0;
+  /// The capture interfaces on which they were seen, up to a few.
+  absl::InlinedVector<std::uint16_t, 4> interfaces;
 };
 
 }  // namespace rdmascope

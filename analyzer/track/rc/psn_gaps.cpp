@@ -2,91 +2,109 @@
 
 #include <algorithm>
 
+#include "base/invariant.h"
+
 namespace rdmascope {
 namespace {
 
-/// Forgetting a hole loses no count; a packet that fills it later is merely taken for a resend.
-constexpr std::size_t most_open_holes = 1024;
+/// Forgetting a gap loses no count; a packet that fills it later is merely taken for a resend.
+constexpr std::size_t most_open_gaps = 1024;
 /// Kept in case the capture stored an ACK before the data that it acknowledges.
-constexpr std::size_t most_acknowledged_holes = 64;
+constexpr std::size_t most_acknowledged_gaps = 64;
 
 }  // namespace
 
 std::vector<PsnGap>::iterator PsnGaps::first_ending_after(Sequence sequence) {
-  return std::partition_point(holes_.begin(), holes_.end(),
-                              [&](const PsnGap& hole) { return hole.end <= sequence; });
+  return std::partition_point(gaps_.begin(), gaps_.end(),
+                              [&](const PsnGap& gap) { return gap.end <= sequence; });
 }
 
-void PsnGaps::add(const PsnGap& hole) {
-  if (hole.begin >= hole.end || (!holes_.empty() && hole.begin < holes_.back().end)) return;
-  if (holes_.size() >= most_open_holes) forget(holes_.size() / 2);
-  holes_.push_back(hole);
+void PsnGaps::add(const PsnGap& gap) {
+  if (gap.begin >= gap.end || (!gaps_.empty() && gap.begin < gaps_.back().end)) return;
+  if (gaps_.size() >= most_open_gaps) forget(gaps_.size() / 2);
+  gaps_.push_back(gap);
 }
 
 PsnGap* PsnGaps::find(Sequence sequence) {
-  const auto hole = first_ending_after(sequence);
-  return hole != holes_.end() && hole->begin <= sequence ? &*hole : nullptr;
+  const auto gap = first_ending_after(sequence);
+  return gap != gaps_.end() && gap->begin <= sequence ? &*gap : nullptr;
+}
+
+bool PsnGaps::any_in(Sequence begin, Sequence end) {
+  const auto gap = first_ending_after(begin);
+  return gap != gaps_.end() && gap->begin < end;
 }
 
 std::optional<PsnGap> PsnGaps::fill(Sequence sequence) {
-  const auto hole = first_ending_after(sequence);
-  if (hole == holes_.end() || hole->begin > sequence) return std::nullopt;
-  const PsnGap whole = *hole;
-  hole->begin = sequence + 1;
-  if (whole.begin < sequence) {
-    PsnGap before = whole;
+  const auto gap = first_ending_after(sequence);
+  if (gap == gaps_.end() || gap->begin > sequence) return std::nullopt;
+  const PsnGap wgap = *gap;
+  gap->begin = sequence + 1;
+  if (wgap.begin < sequence) {
+    PsnGap before = wgap;
     before.end = sequence;
-    if (hole->begin == hole->end) {
-      *hole = before;
+    if (gap->begin == gap->end) {
+      *gap = before;
     } else {
-      holes_.insert(hole, before);
+      gaps_.insert(gap, before);
     }
-    if (holes_.size() > 2 * most_open_holes) forget(most_open_holes);
-  } else if (hole->begin == hole->end) {
-    holes_.erase(hole);
+    if (gaps_.size() > 2 * most_open_gaps) forget(most_open_gaps);
+  } else if (gap->begin == gap->end) {
+    gaps_.erase(gap);
   }
-  return whole;
+  return wgap;
 }
 
 bool PsnGaps::acknowledge_some(Sequence end) {
   if (end <= acknowledged_) return false;
   const auto first = first_ending_after(acknowledged_);
-  const bool covers = first != holes_.end() && first->begin < end && !first->lost;
+  const bool covers = first != gaps_.end() && first->begin < end && !first->lost;
   acknowledged_ = end;
   if (undetermined_ && end >= undetermined_end_) {
     missed_.add(undetermined_);
     undetermined_ = {};
   }
-  if (holes_.size() > most_acknowledged_holes && holes_[most_acknowledged_holes].end <= end) {
-    forget(most_acknowledged_holes / 2);
+  if (gaps_.size() > most_acknowledged_gaps && gaps_[most_acknowledged_gaps].end <= end) {
+    forget(most_acknowledged_gaps / 2);
   }
   return covers;
 }
 
 Sequence PsnGaps::first_seen_from(FrameNumber frame, Sequence otherwise) const {
-  const auto hole = std::partition_point(
-      holes_.begin(), holes_.end(), [&](const PsnGap& each) { return each.seen.frame < frame; });
-  return hole != holes_.end() ? hole->begin : otherwise;
+  const auto gap = std::partition_point(
+      gaps_.begin(), gaps_.end(), [&](const PsnGap& each) { return each.seen.frame < frame; });
+  return gap != gaps_.end() ? gap->begin : otherwise;
 }
 
 void PsnGaps::forget(std::size_t count) {
-  for (const PsnGap& hole : std::span{holes_}.first(count)) {
-    if (hole.lost) continue;
-    const Sequence split = std::clamp(acknowledged_, hole.begin, hole.end);
-    if (split > hole.begin) missed_.add(hole.seen, split - hole.begin);
-    if (split < hole.end) {
-      undetermined_.add(hole.seen, hole.end - split);
-      undetermined_end_ = hole.end;
+  for (const PsnGap& gap : std::span{gaps_}.first(count)) {
+    if (gap.lost) continue;
+    const Sequence split = std::clamp(acknowledged_, gap.begin, gap.end);
+    if (split > gap.begin) missed_.add(gap.seen, split - gap.begin);
+    if (split < gap.end) {
+      undetermined_.add(gap.seen, gap.end - split);
+      undetermined_end_ = gap.end;
     }
   }
-  holes_.erase(holes_.begin(), holes_.begin() + count);
+  gaps_.erase(gaps_.begin(), gaps_.begin() + count);
 }
 
 void PsnGaps::drop_from(Sequence sequence) {
-  holes_.erase(first_ending_after(sequence), holes_.end());
+  gaps_.erase(first_ending_after(sequence), gaps_.end());
   acknowledged_ = std::min(acknowledged_, sequence);
 }
 
-void PsnGaps::close() { forget(holes_.size()); }
+void PsnGaps::close() { forget(gaps_.size()); }
+
+void PsnGaps::check_invariants(Sequence next) const {
+  Sequence reached = INT64_MIN;
+  for (const PsnGap& gap : gaps_) {
+    invariant(reached <= gap.begin && gap.begin < gap.end,
+              "gaps are in order, apart and not empty");
+    reached = gap.end;
+  }
+  invariant(reached <= next, "every gap lies below its window's next PSN");
+  invariant(gaps_.size() <= 2 * most_open_gaps, "the list of gaps is bounded");
+}
 
 }  // namespace rdmascope

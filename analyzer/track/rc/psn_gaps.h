@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -22,37 +23,40 @@ struct PsnGap {
   bool lost = false;
 };
 
-/// A lane's holes, in order. One that is acknowledged and never filled was missed by the capture.
+/// A window's gaps, in order. One that is acknowledged and never filled was missed by the capture.
 class PsnGaps {
  public:
-  /// `hole` lies past all others.
-  void add(const PsnGap& hole);
+  /// `gap` lies past all others.
+  void add(const PsnGap& gap);
   PsnGap* find(Sequence sequence);
-  /// Removes one PSN, and returns the hole that it was in.
+  bool any_in(Sequence begin, Sequence end);
+  /// Removes one PSN, and returns the gap that it was in.
   std::optional<PsnGap> fill(Sequence sequence);
-  /// The receiver has everything before `end`. Returns whether that covers a hole for the first
+  /// The receiver has everything before `end`. Returns whether that covers a gap for the first
   /// time.
   bool acknowledge(Sequence end) {
-    if (!holes_.empty() || undetermined_) return acknowledge_some(end);
+    if (!gaps_.empty() || undetermined_) return acknowledge_some(end);
     acknowledged_ = std::max(acknowledged_, end);
     return false;
   }
   bool acknowledged(Sequence sequence) const { return sequence < acknowledged_; }
-  /// Where the first hole seen at or after `frame` begins.
+  /// Where the first gap seen at or after `frame` begins.
   Sequence first_seen_from(FrameNumber frame, Sequence otherwise) const;
 
   void drop_from(Sequence sequence);
   /// Gives up waiting for all of them.
   void close();
-  const Sightings& missed() const { return missed_; }
+  Sightings take_missed() { return std::exchange(missed_, {}); }
   const Sightings& undetermined() const { return undetermined_; }
+  /// `next` is that of their window.
+  void check_invariants(Sequence next) const;
 
  private:
   std::vector<PsnGap>::iterator first_ending_after(Sequence sequence);
   [[gnu::noinline]] bool acknowledge_some(Sequence end);
   void forget(std::size_t count);
 
-  std::vector<PsnGap> holes_;
+  std::vector<PsnGap> gaps_;
   Sequence acknowledged_ = INT64_MIN;
   Sightings missed_;
   /// Forgotten before any acknowledgement came. One past `undetermined_end_` settles them.

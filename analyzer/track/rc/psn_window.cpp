@@ -1,5 +1,6 @@
 #include "track/rc/psn_window.h"
 
+#include "base/invariant.h"
 #include "track/rc/copy_filter.h"
 
 namespace rdmascope {
@@ -18,32 +19,45 @@ bool id_between(std::uint16_t before, std::uint16_t id, std::uint16_t after) {
 
 }  // namespace
 
-PsnWindow::Oddities& PsnWindow::oddities() {
-  if (!oddities_) oddities_ = std::make_unique<Oddities>();
-  return *oddities_;
+PsnWindow::Disorder& PsnWindow::disorder() {
+  if (!disorder_) disorder_ = std::make_unique<Disorder>();
+  return *disorder_;
 }
 
-void PsnWindow::make_room(HistoryBudget& budget) {
-  if (budget.allows_doubling(ring_.capacity(), sizeof(Sent))) ring_.grow();
+void PsnWindow::grow() {
+  constexpr std::uint32_t fewest = 1 << SentPacket::implied_bits;
+  static_assert(fewest <= HistoryBudget::free_entries);
+  const std::uint32_t count = ring_.capacity();
+  ring_.grow_to(std::max(2 * count, fewest), [&](std::span<SentPacket> larger) {
+    for (std::uint32_t i = 0; i < count; ++i) {
+      const std::size_t index = ring_[i].tag << SentPacket::implied_bits | i % fewest;
+      if (ring_[i].used) larger[index & (larger.size() - 1)] = ring_[i];
+    }
+  });
 }
 
-void PsnWindow::skip(Sequence begin, Sequence end, const Packet& packet, bool same_lane) {
-  const std::uint16_t id_after = same_lane ? packet.ip_id : last_id_;
+void PsnWindow::open_gap(Sequence begin, Sequence end, Moment moment,
+                         std::optional<std::uint16_t> ip_id) {
   if (begin < end) {
-    oddities().holes.add({begin, end, packet.moment(), last_id_, id_after});
-    has_holes_ = true;
+    disorder().gaps.add({begin, end, moment, last_id_, ip_id.value_or(last_id_)});
+    has_gaps_ = true;
   }
-  next = std::max(next, end);
+  advance_to(end);
+}
+
+void PsnWindow::retreat(Sequence sequence) {
+  next_ = sequence;
+  if (disorder_) disorder_->gaps.drop_from(sequence);
 }
 
 void PsnWindow::pass_over(Sequence begin, Sequence end) {
   constexpr Sequence most = 256;
   for (Sequence each = begin; each < std::min(end, begin + most); ++each) {
-    if (find(each) != nullptr) ring_.slot(each).skipped = true;
+    if (find(each) != nullptr) ring_[each].skipped = true;
   }
 }
 
-bool PsnWindow::is_copy(const Sent& earlier, Sequence sequence, const Packet& packet,
+bool PsnWindow::is_copy(const SentPacket& earlier, Sequence sequence, const Packet& packet,
                         Expectation expectation) const {
   if (packet.ip_id != earlier.ip_id || packet.opcode != earlier.opcode) return false;
   const Nanos lag = std::abs(packet.time - earlier.time);
@@ -51,7 +65,7 @@ bool PsnWindow::is_copy(const Sent& earlier, Sequence sequence, const Packet& pa
   if (expectation.wanted) return false;
   if (ids_vary_) return lag <= sure_copy_window;
   if (expectation.repeatable) return lag <= (sequence == last_ ? bare_copy_window : 0);
-  if ((earlier.filled_hole && !doubled()) || (expectation.asked && sequence != last_)) return false;
+  if ((earlier.filled_gap && !doubled()) || (expectation.asked && sequence != last_)) return false;
   // A mirror whose copies trail doubles every packet from the first on; a replay starts anywhere.
   const auto was_copied = [&](Sequence each) {
     return find(each) != nullptr && find(each)->copied;
@@ -62,29 +76,28 @@ bool PsnWindow::is_copy(const Sent& earlier, Sequence sequence, const Packet& pa
 }
 
 /// For a PSN that has passed out of memory.
-bool PsnWindow::is_late_copy(const Packet& packet, Expectation expectation,
-                             const Totals& totals) const {
+bool PsnWindow::is_late_copy(const Packet& packet, Expectation expectation) const {
   if (expectation.wanted) return false;
-  const bool much_doubled = doubled() || mostly_doubled(totals);
+  const bool much_doubled = doubled() || expectation.hosts_doubled;
   const bool older = ids_rise_ && static_cast<std::int16_t>(packet.ip_id - last_id_) < 0;
   if (expectation.after_silence) return much_doubled && older;
   return much_doubled || (expectation.needless && (older || !ids_vary_));
 }
 
-OldPacket PsnWindow::seen_again(Sent& earlier, Sequence sequence, const Packet& packet,
+OldPacket PsnWindow::seen_again(SentPacket& earlier, Sequence sequence, const Packet& packet,
                                 Expectation expectation) {
-  OldPacket result{.was_skipped = earlier.skipped, .before = {earlier.frame, earlier.time}};
+  OldPacket result{.was_skipped = earlier.skipped, .before = moment_of(earlier)};
   if (is_copy(earlier, sequence, packet, expectation)) {
     earlier.copied = true;
     result.kind = OldPacket::copy;
     return result;
   }
-  if (earlier.filled_hole && !expectation.wanted && !expectation.after_silence) {
+  if (earlier.filled_gap && !expectation.wanted && !expectation.after_silence) {
     // A PSN that was missing, and was asked for once, has now come twice: it was never lost.
     const bool older = ids_rise_ && static_cast<std::int16_t>(packet.ip_id - earlier.ip_id) < 0;
     const bool overtaken = older || last_ != sequence;
-    oddities().late.add(overtaken ? packet.moment() : result.before);
-    earlier.filled_hole = false;
+    disorder().late.add(overtaken ? packet.moment() : result.before);
+    earlier.filled_gap = false;
     result.earlier_was_late = !overtaken;
     if (overtaken) {
       result.kind = OldPacket::late;
@@ -95,98 +108,118 @@ OldPacket PsnWindow::seen_again(Sent& earlier, Sequence sequence, const Packet& 
   earlier.ip_id = packet.ip_id;
   earlier.opcode = packet.opcode;
   earlier.resent = true;
-  earlier.copied = earlier.filled_hole = earlier.skipped = false;
+  earlier.copied = earlier.filled_gap = earlier.skipped = false;
   earlier.damaged = packet.damaged();
   return result;
 }
 
-OldPacket PsnWindow::seen_first(const std::optional<PsnGap>& hole, Sequence sequence,
+OldPacket PsnWindow::seen_first(const std::optional<PsnGap>& gap, Sequence sequence,
                                 const Packet& packet, Expectation expectation) {
-  OldPacket result{.first_sighting = true, .before = hole ? hole->seen : Moment{}};
-  Oddities& odd = oddities();
-  const bool acknowledged = odd.holes.acknowledged(sequence);
-  const bool sent_in_turn = hole && id_between(hole->id_before, packet.ip_id, hole->id_after);
+  OldPacket result{.first_sighting = true, .before = gap ? gap->seen : Moment{}};
+  Disorder& state = disorder();
+  const bool acknowledged = state.gaps.acknowledged(sequence);
+  const bool sent_in_turn = gap && id_between(gap->id_before, packet.ip_id, gap->id_after);
   const bool prompted = expectation.wanted || expectation.asked;
   const bool surely_late =
-      sent_in_turn && !acknowledged && packet.time - hole->seen.time < longest_delay;
+      sent_in_turn && !acknowledged && packet.time - gap->seen.time < longest_delay;
   if (surely_late && (prompted || expectation.after_silence)) {
     result.kind = OldPacket::late;
-    odd.late.add(packet.moment());
+    state.late.add(packet.moment());
   } else if (!prompted && !expectation.after_silence) {
-    result.kind = hole && !acknowledged ? OldPacket::late : OldPacket::misplaced;
-    if (last_ != sequence - 1 || odd.doubtful.size() >= most_doubtful) settle_doubtful();
-    odd.doubtful.push_back(packet.moment());
-    odd.doubtful_misplaced += result.kind == OldPacket::misplaced ? 1 : 0;
+    result.kind = gap && !acknowledged ? OldPacket::late : OldPacket::misplaced;
+    if (last_ != sequence - 1 || state.doubtful.size() >= most_doubtful) state.settle_doubtful();
+    state.doubtful.push_back(packet.moment());
+    state.doubtful_misplaced += result.kind == OldPacket::misplaced ? 1 : 0;
   }
 
-  if (next - sequence <= ring_.capacity()) {
+  if (capacity() == 0) grow();
+  if (next_ - sequence <= capacity()) {
     write(sequence, packet);
-    Sent& entry = ring_.slot(sequence);
+    SentPacket& entry = ring_[sequence];
     entry.resent = result.kind == OldPacket::resend;
-    entry.filled_hole = entry.resent && hole && hole->lost;
+    entry.filled_gap = entry.resent && gap && gap->lost;
   }
   return result;
 }
 
-void PsnWindow::settle_doubtful() {
-  Oddities& odd = *oddities_;
-  for (const Moment moment : std::span{odd.doubtful}.subspan(odd.doubtful_misplaced))
-    odd.late.add(moment);
-  odd.doubtful.clear();
-  odd.doubtful_misplaced = 0;
+void PsnWindow::Disorder::settle_doubtful() {
+  for (const Moment moment : std::span{doubtful}.subspan(doubtful_misplaced)) late.add(moment);
+  doubtful.clear();
+  doubtful_misplaced = 0;
 }
 
-std::uint32_t PsnWindow::doubtful_were_resent(Ledger& ledger) {
-  Oddities& odd = *oddities_;
-  const std::uint32_t count = odd.doubtful.size();
-  if (ledger.log != nullptr) {
-    for (const Moment moment : odd.doubtful) {
-      ledger.log->edit(moment.frame, [](FrameNote& note) {
+std::uint32_t PsnWindow::doubtful_were_resent(FrameLog* notes) {
+  Disorder& state = *disorder_;
+  const std::uint32_t count = state.doubtful.size();
+  if (notes != nullptr) {
+    for (const Moment moment : state.doubtful) {
+      notes->edit(moment.frame, [](FrameNote& note) {
         note.marks = (note.marks & ~mark::out_of_order) | mark::retransmission;
       });
     }
   }
-  odd.doubtful.clear();
-  odd.doubtful_misplaced = 0;
+  state.doubtful.clear();
+  state.doubtful_misplaced = 0;
   return count;
 }
 
 OldPacket PsnWindow::revisit(Sequence sequence, const Packet& packet, Expectation expectation,
-                             Ledger& ledger) {
-  Oddities& odd = oddities();
-  const std::optional<PsnGap> hole = odd.holes.fill(sequence);
-  Sent* earlier = hole || find(sequence) == nullptr ? nullptr : &ring_.slot(sequence);
+                             FrameLog* notes) {
+  Disorder& state = disorder();
+  const std::optional<PsnGap> gap = state.gaps.fill(sequence);
+  SentPacket* earlier = gap || find(sequence) == nullptr ? nullptr : &ring_[sequence];
   OldPacket result;
   if (earlier != nullptr) {
     result = seen_again(*earlier, sequence, packet, expectation);
-  } else if (!hole && is_late_copy(packet, expectation, ledger.totals)) {
+  } else if (!gap && is_late_copy(packet, expectation)) {
     result.kind = OldPacket::copy;
-  } else if (hole || sequence < 0) {
-    result = seen_first(hole, sequence, packet, expectation);
+  } else if (gap || sequence < 0) {
+    result = seen_first(gap, sequence, packet, expectation);
   }
 
   if (result.kind == OldPacket::copy) {
-    ++odd.copies;
+    ++state.copies;
     return result;
   }
-  if (result.kind == OldPacket::resend && !odd.doubtful.empty()) {
-    const Sent* previous = find(last_);
-    const bool continues = last_ == sequence - 1 && !expectation.wanted &&
-                           (previous == nullptr || previous->frame == odd.doubtful.back().frame);
-    if (continues) result.also_resent = doubtful_were_resent(ledger);
-    settle_doubtful();
+  if (result.kind == OldPacket::resend && !state.doubtful.empty()) {
+    const SentPacket* previous = find(last_);
+    const bool continues =
+        last_ == sequence - 1 && !expectation.wanted &&
+        (previous == nullptr || moment_of(*previous).frame == state.doubtful.back().frame);
+    if (continues) result.also_resent = doubtful_were_resent(notes);
+    state.settle_doubtful();
   }
   last_ = sequence;
   ++originals_;
   return result;
 }
 
-PsnWindow::Outcome PsnWindow::close(HistoryBudget& budget) {
-  budget.give_back(ring_.capacity(), sizeof(Sent));
-  if (!oddities_) return {};
-  settle_doubtful();
-  oddities_->holes.close();
-  return {oddities_->late, oddities_->holes.missed(), oddities_->holes.undetermined()};
+GapFates PsnWindow::take_settled() {
+  if (!disorder_) return {};
+  return {std::exchange(disorder_->late, {}), disorder_->gaps.take_missed()};
+}
+
+GapFates PsnWindow::unsettled() const {
+  if (!disorder_) return {};
+  Disorder rest = *disorder_;
+  rest.settle_doubtful();
+  rest.gaps.close();
+  return {rest.late, rest.gaps.take_missed(), rest.gaps.undetermined()};
+}
+
+void PsnWindow::forget() {
+  ring_.release();
+  disorder_.reset();
+  has_gaps_ = false;
+  originals_ = std::min<std::uint64_t>(originals_, 1);
+}
+
+void PsnWindow::check_invariants() const {
+  invariant(!has_gaps_ || disorder_, "a window with gaps has their list");
+  if (!disorder_) return;
+  invariant(disorder_->doubtful_misplaced <= disorder_->doubtful.size(),
+            "the misplaced packets are among the doubtful ones");
+  disorder_->gaps.check_invariants(next_);
 }
 
 }  // namespace rdmascope

@@ -6,12 +6,44 @@
 #include <optional>
 #include <vector>
 
-#include "base/prefetch.h"
-#include "track/ledger.h"
+#include "model/frame_log.h"
+#include "model/transport_facts.h"
 #include "track/rc/history.h"
 #include "track/rc/psn_gaps.h"
+#include "wire/packet.h"
 
 namespace rdmascope {
+
+/// No window and no plausible run of capture drops is as wide as this.
+inline constexpr Sequence far_jump = 1 << 18;
+
+/// One PSN, as last seen.
+struct SentPacket {
+  /// Its place in the ring implies a sequence's lowest bits, and its tag holds those that follow.
+  static constexpr int implied_bits = 4;
+  /// Sequences this far apart have the same place and the same tag.
+  static constexpr Sequence period = Sequence{1} << (implied_bits + 16);
+  static std::uint16_t tag_of(Sequence sequence) { return sequence >> implied_bits; }
+
+  Nanos time;
+  /// The low half of the frame of its first sighting. PsnWindow::moment_of() gives the whole.
+  std::uint32_t frame_bits;
+  /// The window's payload bytes up to and including this packet, modulo 2^32.
+  std::uint32_t bytes_through;
+  std::uint16_t tag;
+  std::uint16_t ip_id;
+  std::uint16_t size;
+  std::uint8_t opcode;
+  bool used : 1;
+  bool damaged : 1;
+  bool ack_request : 1;
+  bool resent : 1;
+  bool copied : 1;
+  /// Its first sighting was taken for a resend.
+  bool filled_gap : 1;
+  /// The latest replay passed over it, so that resend was lost before the tap.
+  bool skipped : 1;
+};
 
 /// What the feedback seen so far says of a packet with an old PSN.
 struct Expectation {
@@ -26,6 +58,8 @@ struct Expectation {
   bool repeatable = false;
   /// The receiver has it, or never asks for anything.
   bool needless = false;
+  /// Much of the traffic between these hosts is doubled.
+  bool hosts_doubled = false;
 };
 
 struct OldPacket {
@@ -49,119 +83,144 @@ struct OldPacket {
   std::uint32_t also_resent = 0;
   /// When it was last seen, or found missing.
   Moment before;
+
+  /// How many resends it adds to the count.
+  std::uint32_t resends() const { return kind != resend || earlier_was_late ? 0 : 1 + also_resent; }
+  std::uint16_t marks() const {
+    return kind == copy     ? mark::duplicate
+           : kind == late   ? mark::out_of_order
+           : kind == resend ? mark::retransmission
+                            : 0;
+  }
 };
 
 class PsnWindow {
-  /// First, so that its room does not part the members that every packet touches.
-  PacketRing ring_;
-
  public:
-  Sequence next = 0;
+  explicit PsnWindow(HistoryBudget& budget, Sequence next = 0) : ring_{budget}, next_{next} {}
 
-  const Sent* find(Sequence sequence) const {
-    return sequence < next && next - sequence < Sent::period ? ring_.find(sequence) : nullptr;
-  }
-  PsnGap* hole_at(Sequence sequence) {
-    return oddities_ ? oddities_->holes.find(sequence) : nullptr;
-  }
+  /// One past the highest sequence known to have been sent.
+  Sequence next() const { return next_; }
+  /// Payload appended so far, modulo 2^32.
   std::uint32_t bytes() const { return bytes_; }
   Sequence capacity() const { return ring_.capacity(); }
-  const Sent& slot_of(Sequence sequence) const { return ring_.slot(sequence); }
-  void prefetch_oddities() const { prefetch<3 * cache_line>(oddities_.get()); }
+  /// Null for a PSN that was never seen, or has passed out of memory.
+  const SentPacket* find(Sequence sequence) const {
+    if (sequence >= next_ || next_ - sequence >= SentPacket::period || capacity() == 0)
+      return nullptr;
+    const SentPacket& entry = ring_[sequence];
+    return entry.used && entry.tag == SentPacket::tag_of(sequence) ? &entry : nullptr;
+  }
+  Moment moment_of(const SentPacket& sent) const {
+    return {latest_frame_ - static_cast<std::uint32_t>(latest_frame_ - sent.frame_bits), sent.time};
+  }
+  const SentPacket* address_of(Sequence sequence) const { return ring_.address_of(sequence); }
+  PsnGap* gap_at(Sequence sequence) const {
+    return disorder_ ? disorder_->gaps.find(sequence) : nullptr;
+  }
+  bool has_gap_in(Sequence begin, Sequence end) const {
+    return disorder_ && disorder_->gaps.any_in(begin, end);
+  }
 
-  /// Takes the packet numbered `next`. Entries from `needed` on are kept if the budget allows.
-  void append(const Packet& packet, Sequence needed, HistoryBudget& budget) {
-    const Sent& oldest = ring_.slot(next);
-    // Copies trail their originals, which may be acknowledged by then.
-    if (oldest.frame != 0 &&
-        (next - ring_.capacity() >= needed || packet.time - oldest.time < copy_lag)) [[unlikely]] {
-      make_room(budget);
-    }
+  /// Takes the packet numbered next(). Entries from `needed` on are kept if the budget allows.
+  void append(const Packet& packet, Sequence needed) {
+    if (capacity() == 0 || must_keep(ring_[next_], needed, packet.time)) [[unlikely]]
+      grow();
     bytes_ += packet.payload_length;
-    write(next, packet);
+    write(next_, packet);
     ids_rise_ = static_cast<std::int16_t>(packet.ip_id - last_id_) > 0 && originals_ != 0;
     ids_vary_ = originals_ == 0 ? packet.ip_id > 1 : packet.ip_id != last_id_;
     last_id_ = packet.ip_id;
-    last_ = next++;
+    last_ = next_++;
     ++originals_;
   }
+  /// Takes a packet numbered below next(). `notes` may be null.
+  OldPacket revisit(Sequence sequence, const Packet& packet, Expectation expectation,
+                    FrameLog* notes);
 
-  /// Notes that PSNs [begin, end) were passed over, as `packet` shows.
-  void skip(Sequence begin, Sequence end, const Packet& packet, bool same_lane);
+  /// Moves on to `end`, past PSNs that no packet of this window takes.
+  void advance_to(Sequence end) { next_ = std::max(next_, end); }
+  /// Moves on to `end`, and notes that PSNs [begin, end) are missing. The packet seen at `moment`
+  /// shows that; `ip_id` is its IP ID if it belongs to this window.
+  void open_gap(Sequence begin, Sequence end, Moment moment,
+                std::optional<std::uint16_t> ip_id = {});
   /// Notes that a replay left out PSNs [begin, end).
   void pass_over(Sequence begin, Sequence end);
-  /// Takes a packet numbered below `next`.
-  OldPacket revisit(Sequence sequence, const Packet& packet, Expectation expectation,
-                    Ledger& ledger);
   /// Takes back the PSNs from `sequence` on.
-  void retreat(Sequence sequence) {
-    next = sequence;
-    if (oddities_) oddities_->holes.drop_from(sequence);
-  }
-  /// Accounts for a PSN that no packet of this lane takes.
+  void retreat(Sequence sequence);
+  /// Takes a PSN out of its gap, since no packet of this window will have it.
   void excuse(Sequence sequence) {
-    if (oddities_) oddities_->holes.fill(sequence);
+    if (disorder_) disorder_->gaps.fill(sequence);
   }
-  bool acknowledge(Sequence end) { return has_holes_ && oddities_->holes.acknowledge(end); }
-  /// Acknowledges the holes that were seen before `frame`.
+  /// The receiver has all before `end`. Returns whether that covers a gap for the first time.
+  bool acknowledge(Sequence end) { return has_gaps_ && disorder_->gaps.acknowledge(end); }
+  /// Acknowledges the gaps that were seen before `frame`.
   void acknowledge_seen_before(FrameNumber frame) {
-    if (oddities_) acknowledge(oddities_->holes.first_seen_from(frame, next));
+    if (disorder_) acknowledge(disorder_->gaps.first_seen_from(frame, next_));
   }
 
-  struct Outcome {
-    Sightings late;
-    Sightings missed;
-    Sightings undetermined;
-  };
-  Outcome close(HistoryBudget& budget);
+  /// The fates that have become certain since the last call.
+  GapFates take_settled();
+  /// What the rest would come to if no packet followed.
+  GapFates unsettled() const;
+  /// Frees all but its place in the sequence.
+  void forget();
+  void check_invariants() const;
 
  private:
-  static constexpr Nanos copy_lag = 100 * microsecond;
-
-  /// Most lanes never need these.
-  struct Oddities {
-    PsnGaps holes;
+  /// Most windows never see a packet out of turn, and so lack this.
+  struct Disorder {
+    PsnGaps gaps;
     Sightings late;
-    /// PsnGaps filled in a row with no NAK in sight: late originals, unless a replay continues
-    /// them.
+    /// Gaps filled in a row with no NAK in sight: late originals, unless a replay continues them.
     std::vector<Moment> doubtful;
     std::uint32_t doubtful_misplaced = 0;
     std::uint64_t copies = 0;
+
+    void settle_doubtful();
   };
 
-  Oddities& oddities();
-  [[gnu::noinline]] void make_room(HistoryBudget& budget);
-  void write(Sequence sequence, const Packet& packet) {
-    ring_.slot(sequence) = Sent{.time = packet.time,
-                                .frame = packet.frame,
-                                .bytes_through = bytes_,
-                                .tag = Sent::tag_of(sequence),
-                                .ip_id = packet.ip_id,
-                                .size = static_cast<std::uint16_t>(packet.payload_length),
-                                .opcode = packet.opcode,
-                                .damaged = packet.damaged(),
-                                .ack_request = packet.ack_request};
+  bool must_keep(const SentPacket& oldest, Sequence needed, Nanos now) const {
+    // Copies trail their originals, which may be acknowledged by then.
+    constexpr Nanos copy_lag = 100 * microsecond;
+    return oldest.used && (next_ - capacity() >= needed || now - oldest.time < copy_lag);
   }
-  bool doubled() const { return oddities_ && oddities_->copies * 4 > originals_; }
-  bool is_copy(const Sent& earlier, Sequence sequence, const Packet& packet,
+  [[gnu::noinline]] void grow();
+  void write(Sequence sequence, const Packet& packet) {
+    latest_frame_ = std::max(latest_frame_, packet.frame);
+    ring_[sequence] = SentPacket{.time = packet.time,
+                                 .frame_bits = static_cast<std::uint32_t>(packet.frame),
+                                 .bytes_through = bytes_,
+                                 .tag = SentPacket::tag_of(sequence),
+                                 .ip_id = packet.ip_id,
+                                 .size = static_cast<std::uint16_t>(packet.payload_length),
+                                 .opcode = packet.opcode,
+                                 .used = true,
+                                 .damaged = packet.damaged(),
+                                 .ack_request = packet.ack_request};
+  }
+  Disorder& disorder();
+  bool doubled() const { return disorder_ && disorder_->copies * 4 > originals_; }
+  bool is_copy(const SentPacket& earlier, Sequence sequence, const Packet& packet,
                Expectation expectation) const;
-  bool is_late_copy(const Packet& packet, Expectation expectation, const Totals& totals) const;
-  OldPacket seen_again(Sent& earlier, Sequence sequence, const Packet& packet,
+  bool is_late_copy(const Packet& packet, Expectation expectation) const;
+  OldPacket seen_again(SentPacket& earlier, Sequence sequence, const Packet& packet,
                        Expectation expectation);
-  OldPacket seen_first(const std::optional<PsnGap>& hole, Sequence sequence, const Packet& packet,
+  OldPacket seen_first(const std::optional<PsnGap>& gap, Sequence sequence, const Packet& packet,
                        Expectation expectation);
-  void settle_doubtful();
-  std::uint32_t doubtful_were_resent(Ledger& ledger);
+  std::uint32_t doubtful_were_resent(FrameLog* notes);
 
-  std::unique_ptr<Oddities> oddities_;
+  Ring<SentPacket> ring_;
+  std::unique_ptr<Disorder> disorder_;
+  Sequence next_;
   /// Of the latest packet that was no copy.
   Sequence last_ = -1;
-  std::uint32_t originals_ = 0;
+  FrameNumber latest_frame_ = 0;
+  std::uint64_t originals_ = 0;
   std::uint32_t bytes_ = 0;
   std::uint16_t last_id_ = 0;
-  bool ids_vary_ = false;
-  bool ids_rise_ = false;
-  bool has_holes_ = false;
+  bool ids_vary_ : 1 = false;
+  bool ids_rise_ : 1 = false;
+  bool has_gaps_ : 1 = false;
 };
 
 }  // namespace rdmascope

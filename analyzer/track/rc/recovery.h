@@ -1,17 +1,21 @@
-// Follows each of a stream's setbacks from its first sign until progress resumes, and only then
-// says what it was.
+// The model of a requester that goes back to resend. It follows each stop in a stream's progress
+// from its first sign until progress resumes, and only then says what it was.
 #pragma once
 
+#include <memory>
 #include <optional>
 
-#include "base/prefetch.h"
-#include "model/transport_facts.h"
+#include "model/events.h"
 #include "track/rc/host_pair.h"
+#include "track/rc/round_trip.h"
 
 namespace rdmascope {
 
-/// Where a stream stands.
-struct Position {
+/// Where a stream stands, and whom to tell when an episode ends.
+struct StreamPosition {
+  StreamId stream;
+  const Direction& direction;
+  EventSink& events;
   Moment now;
   /// Everything before this is acknowledged.
   Sequence acked = 0;
@@ -19,8 +23,8 @@ struct Position {
   std::uint64_t data_packets = 0;
 };
 
-/// The packet that a stream is stuck on.
-struct Stuck {
+/// The packet that a stream cannot get past.
+struct BlockedPacket {
   Sequence sequence = 0;
   Psn psn;
   /// When it was last seen or found missing.
@@ -30,112 +34,132 @@ struct Stuck {
   LossCause if_refused = LossCause::lost_somewhere;
 };
 
+/// The first packet of a replay.
 struct Rewind {
-  Stuck stuck;
+  BlockedPacket blocked;
   /// Since the packet was sent or the last progress, whichever came later.
   Nanos wait = 0;
   bool after_silence = false;
   /// The original is known not to have passed the tap.
   bool original_missing = false;
-  /// For a repeated READ that follows no silence.
+  /// For a repeated READ that shows a response to be lost.
   std::optional<LossCause> read_loss;
+};
+
+/// The resending that is under way.
+struct Replay {
+  /// The PSN that would continue it. With no replay, that is the next new one.
+  Sequence cursor = 0;
+  std::uint32_t packets = 0;
+  /// It began after a silence in the middle of a message, so the rest of that had been sent too.
+  bool tail_overdue = false;
 };
 
 class Recovery {
  public:
-  Recovery(TransportBooks& books, HostLink& link, Stream& stream);
+  Replay replay;
 
-  static void prefetch_episode(const Recovery* recovery) { prefetch<7 * cache_line>(recovery); }
-
-  bool active() const { return episode_.has_value(); }
+  bool active() const { return episode_ != nullptr; }
+  /// Whether the stream ever had a resend, a NAK or a late original.
+  bool has_begun() const { return has_begun_; }
   /// The PSN that a NAK asked for and that has not been resent since.
-  std::optional<Sequence> wanted() const;
-  /// Where the stream is stuck, if it is.
-  std::optional<Sequence> stuck_at() const {
-    return episode_ && !episode_->recovered ? std::optional{episode_->stuck.sequence}
-                                            : std::nullopt;
+  std::optional<Sequence> wanted() const {
+    if (!episode_ || !(episode_->nak_pending || episode_->rnr_pending)) return std::nullopt;
+    return episode_->blocked.sequence;
+  }
+  std::optional<Sequence> blocked_at() const {
+    if (!episode_ || episode_->recovered) return std::nullopt;
+    return episode_->blocked.sequence;
   }
   bool saw_nak() const { return episode_ && episode_->last_nak.frame != 0; }
-  /// Since that NAK.
-  Nanos waited(Nanos now) const { return now - episode_->last_nak.time; }
-  bool waits_out_rnr() const { return episode_ && episode_->rnr_pending; }
-  bool stuck_on(Sequence sequence) const { return stuck_at() == sequence; }
+  /// Whether a timer sent this packet again, `wait` after its original or the last progress and
+  /// `quiet` after the latest request.
+  bool is_timeout(Sequence sequence, Nanos wait, Nanos quiet, Nanos now,
+                  const RoundTrip& round_trip, const Direction& direction) const;
+  void prefetch_episode() const { prefetch<sizeof(Episode)>(episode_.get()); }
 
-  void on_sequence_nak(const Stuck& stuck, const Position& position);
-  void on_rnr_nak(const Stuck& stuck, Nanos wait, const Position& position);
-  void on_rewind(const Rewind& rewind, const Position& position);
-  void on_resends(std::uint32_t count, bool original_missing, const Position& position);
+  void on_sequence_nak(const BlockedPacket& blocked, const StreamPosition& position);
+  void on_rnr_nak(const BlockedPacket& blocked, Nanos wait, const StreamPosition& position);
+  void on_rewind(const Rewind& rewind, const StreamPosition& position);
+  void on_resends(std::uint32_t count, bool original_missing, const StreamPosition& position);
   /// `position` is from before the response. `through` is what it acknowledges.
   [[gnu::noinline]] void on_acknowledgement(Sequence through, bool solicited,
-                                            const Position& position);
-  void on_read_response(Sequence sequence, const Position& position);
-  void on_late_original(Sequence sequence, const Position& position);
+                                            const StreamPosition& position);
+  void on_read_response(Sequence sequence, Moment now);
+  void on_late_original(Sequence sequence, const StreamPosition& position);
   /// A packet that was never sent before.
   void on_new_request(Moment now);
-  void note_path_change(std::string change);
+  void on_path_change(std::optional<PathChange> change);
 
-  /// `answered` says that the last retry is known to have got through.
-  Trouble close(const Position& position, bool answered);
+  /// Tells what the open episode comes to if no packet follows, and leaves it open. `answered` says
+  /// that the last retry is known to have got through.
+  void describe_open(const StreamPosition& position, bool answered) const;
+  /// The same, but ends it.
+  void close(const StreamPosition& position, bool answered);
+  void check_invariants() const;
 
  private:
   struct Episode {
-    Stuck stuck;
-    Position start;
-    std::uint64_t link_packets_before = 0;
+    BlockedPacket blocked;
     Span span;
+    /// Data packets sent up to its start and up to its latest resend.
+    PacketRange stream_packets;
+    PacketRange host_packets;
+    std::optional<LossCause> cause;
+    std::optional<PathChange> path_change;
+
     Moment first_nak;
     Moment last_nak;
-    Moment last_rewind;
-    std::optional<LossCause> cause;
+    bool nak_pending = false;
+    bool rnr_pending = false;
+    bool awaits_read_response = false;
+    bool recovered = false;
     Sightings rnr_naks;
     Nanos rnr_wait = 0;
+
+    Moment last_rewind;
+    std::uint64_t rewinds = 0;
+    std::uint64_t resent = 0;
+    /// The stream's next PSN at the latest rewind.
+    Sequence replay_end = 0;
+    std::uint64_t new_since_rewind = 0;
+    Moment last_new;
+
     /// Rewinds that no NAK prompted and a silence preceded.
     Sightings timeouts;
     Nanos shortest_wait = latest_time;
     Nanos longest_wait = 0;
     Nanos time_in_timeouts = 0;
-    std::uint64_t rewinds = 0;
-    std::uint64_t resent = 0;
-    std::uint64_t data_packets_after = 0;
-    std::uint64_t link_packets_after = 0;
-    /// `next` at the latest rewind.
-    Sequence replay_end = 0;
-    std::uint64_t new_since_rewind = 0;
-    Moment last_new;
-    Moment recovered_at;
-    std::string path_change;
-    bool nak_pending = false;
-    bool rnr_pending = false;
-    bool awaits_read_response = false;
     bool peer_silent = true;
-    bool recovered = false;
-    /// Evidence on what a timeout was about.
+    // These are the evidence on what a timeout was about.
     bool acknowledged_before_resend = false;
     bool original_missing = false;
     bool first_ack_covered_all = false;
     bool first_ack_was_partial = false;
     std::uint32_t acks_since_rewind = 0;
     std::uint32_t duplicate_acks = 0;
+
+    void recover(Moment now) {
+      recovered = true;
+      span.include(now);
+    }
+    Nanos last_sign() const { return std::max(last_rewind.time, last_nak.time); }
   };
 
-  Episode& episode_for(const Stuck& stuck, const Position& position);
+  Episode& episode_for(const BlockedPacket& blocked, const StreamPosition& position);
   bool follows_disorder(Sequence sequence) const {
     return sequence >= disorder_begin_ && sequence < disorder_end_;
   }
-  void recover(Moment now);
-  void conclude();
-  std::optional<LossCause> timeout_cause() const;
-  void tally(LossCause setback, const Sightings& events, std::uint64_t resent, Nanos time_lost);
-  void record_stall();
-  void record_replays();
+  void conclude(const StreamPosition& position);
+  void end_episode();
+  // These are in loss_verdict.cpp.
+  LossEpisode verdict_on(const Episode& episode, const StreamPosition& position) const;
+  static std::optional<LossCause> timeout_cause(const Episode& episode, const Direction& direction);
+  static Stall stall_of(const Episode& episode, const StreamPosition& position);
 
-  TransportBooks& books_;
-  HostLink& link_;
-  Stream& stream_;
-  std::optional<Episode> episode_;
-  Trouble trouble_;
-  BurstFinder bursts_;
-  /// Time lost is never counted twice.
+  std::unique_ptr<Episode> episode_;
+  bool has_begun_ = false;
+  /// Time lost up to here has been counted, and must not be again.
   Nanos counted_until_ = 0;
   /// The receiver discarded what overtook a late original, so NAKs in this range are its doing.
   Sequence disorder_begin_ = 0;

@@ -2,79 +2,88 @@
 
 #include <algorithm>
 
-#include "wire/infiniband/crc.h"
+#include "track/rc/loose_responses.h"
 #include "wire/infiniband/mad.h"
 #include "wire/infiniband/syndrome.h"
 
 namespace rdmascope {
+namespace {
 
-void TransportTracker::on_packet(const Packet& packet, Observation& seen) {
+/// Whether a packet with a bad CRC still has a PSN that can be believed.
+bool has_plausible_psn(const Flow& flow, const Packet& packet, const OpcodeInfo& info) {
+  constexpr int reach = 64;
+  const RcStream* stream = info.role == Role::request ? flow.requests : flow.answers;
+  if (info.role == Role::acknowledge || stream == nullptr) return false;
+  if (info.role == Role::read_response) return fit_of(*stream, packet, info) == Fit::exact;
+  const int ahead = packet.psn - stream->requests().next_psn();
+  return ahead <= reach && (ahead >= -reach || stream->recovery().active());
+}
+
+/// Whether the responder had no reason to send this ACK or NAK twice.
+bool is_sent_once(const Flow& responder, const Packet& packet) {
+  const Syndrome syndrome{packet.syndrome};
+  const RcStream* stream = responder.answers;
+  if (stream == nullptr) return !syndrome.is_ack() && !syndrome.is_rnr();
+  const Sequence sequence = stream->requests().sequence_of(packet.psn);
+  if (!syndrome.is_ack()) return stream->recovery().wanted() == sequence;
+  return !stream->recovery().active() &&
+         (sequence + 1 >= stream->requests().next() || responder.direction->reverse->copies != 0);
+}
+
+[[gnu::noinline]] void count_copy(Direction& direction, const Packet& packet) {
+  ++direction.copies;
+  direction.note_anomaly().copies.add(packet.moment());
+  direction.copy_filter.expect_copies();
+  direction.reverse->copy_filter.expect_copies();
+}
+
+}  // namespace
+
+Flow* TransportTracker::on_packet(const Packet& packet, Observation& seen) {
   const OpcodeInfo& info = opcode_info(packet.opcode);
   const bool datagram = info.transport == Transport::ud;
-  if (datagram && is_management_qp(packet.dest_qp)) return on_management(packet, seen);
+  if (datagram && is_management_qp(packet.dest_qp)) [[unlikely]] {
+    on_management(packet, seen);
+    return nullptr;
+  }
   const FlowKey key = FlowKey::of(packet, datagram);
   Flow* flow = table_.find(key);
-  if (flow == nullptr) flow = open_flow(packet, info, key);
-  if (flow == nullptr) return count_nak(packet);
+  if (flow == nullptr) [[unlikely]] {
+    flow = open_flow(packet, info, key);
+    if (flow == nullptr) return nullptr;
+  }
+  table_.touch(*flow);
+  if (!flow->ids_vary) flow->ids_vary = packet.ip_id != flow->first_ip_id;
+  if (!flow->had_good_crc && packet.icrc == CrcStatus::good && !packet.damaged()) [[unlikely]]
+    flow->had_good_crc = flow->direction->had_good_crc = true;
 
-  // A packet that its receiver will discard for its CRC may have any PSN, and acknowledges nothing.
-  const bool garbled = packet.damaged() && flow->had_good_crc;
-  note_sender(*flow, packet, packet.icrc == CrcStatus::good && !packet.damaged());
   if (info.role == Role::unknown || info.role == Role::cnp || datagram ||
-      info.transport == Transport::rd || packet.payload_at == Packet::absent) {
+      info.transport == Transport::rd || packet.payload_at == Packet::absent) [[unlikely]] {
     on_unsequenced(*flow, packet, info, seen);
-  } else if (garbled && !is_plausible(*flow, packet, info)) {
+  } else if (packet.damaged() && flow->had_good_crc && !has_plausible_psn(*flow, packet, info))
+      [[unlikely]] {
+    // Its receiver will discard it, so it may have any PSN and acknowledges nothing.
     is_copy(*flow, packet, seen, [] { return true; });
   } else {
-    flow = on_sequenced(*flow, packet, info, seen);
+    if (!info.last) flow->mtu = packet.payload_length;
+    if (info.role == Role::request) {
+      flow = on_request(flow, packet, info, seen);
+    } else {
+      on_response(*flow, packet, info, seen);
+    }
   }
-  if (flow->peer != nullptr) seen.peer_flow = flow->peer->id;
-  count_packet(*flow, packet, seen);
-}
-
-void TransportTracker::on_ordinary(Flow& flow, const Packet& packet, Observation& seen) {
-  note_sender(flow, packet, packet.icrc == CrcStatus::good);
-  count_packet(*on_sequenced(flow, packet, opcode_info(packet.opcode), seen), packet, seen);
-}
-
-void TransportTracker::note_sender(Flow& flow, const Packet& packet, bool good_crc) {
-  if (!flow.ids_vary) flow.ids_vary = packet.ip_id != flow.first_ip_id;
-  if (good_crc > flow.had_good_crc) flow.had_good_crc = true;
-}
-
-/// Returns the flow that took the packet, which is a new one if its QP number has been reused.
-Flow* TransportTracker::on_sequenced(Flow& flow, const Packet& packet, const OpcodeInfo& info,
-                                     Observation& seen) {
-  if (!info.last) flow.mtu = packet.payload_length;
-  if (info.role == Role::request) return on_request(&flow, packet, info, seen);
-  on_response(flow, packet, info, seen);
-  return &flow;
-}
-
-void TransportTracker::count_packet(const Flow& flow, const Packet& packet, Observation& seen) {
-  seen.flow = flow.id;
   if (seen.has(mark::duplicate)) [[unlikely]] {
-    flow.link->troubled().facts.copies.add(packet.moment());
+    count_copy(*flow->direction, packet);
   } else {
-    ++flow.link->rdma_packets;
+    ++flow->direction->rdma_packets;
   }
-}
-
-bool TransportTracker::is_plausible(const Flow& flow, const Packet& packet,
-                                    const OpcodeInfo& info) {
-  constexpr int reach = 64;
-  if (info.role == Role::acknowledge) return false;
-  const Flow* requester = info.role == Role::request ? &flow : flow.peer;
-  if (requester == nullptr || !requester->requests) return false;
-  const StreamTracker& tracker = *requester->requests;
-  if (info.role == Role::read_response) return tracker.fit(packet, info) == Fit::exact;
-  const int ahead = packet.psn - tracker.next_psn();
-  return ahead <= reach && (ahead >= -reach || tracker.recovering());
+  return flow;
 }
 
 Flow* TransportTracker::on_request(Flow* flow, const Packet& packet, const OpcodeInfo& info,
                                    Observation& seen) {
-  if (!flow->requests || !flow->requests->expects(packet.psn) || flow->held()) [[unlikely]] {
+  if (flow->requests == nullptr || packet.psn != flow->requests->requests().next_psn() ||
+      flow->held()) [[unlikely]] {
     Flow* taker = flow;
     if (!on_unexpected_request(taker, packet, info, seen)) return taker;
     flow = taker;
@@ -87,39 +96,32 @@ Flow* TransportTracker::on_request(Flow* flow, const Packet& packet, const Opcod
 
 void TransportTracker::on_response(Flow& flow, const Packet& packet, const OpcodeInfo& info,
                                    Observation& seen) {
-  StreamTracker* tracker = flow.answers;
+  RcStream* stream = flow.answers;
   if (info.role == Role::acknowledge) {
-    const bool is_ack = Syndrome{packet.syndrome}.is_ack();
-    const auto unrepeatable = [&] {
-      if (tracker == nullptr) return !is_ack && !Syndrome{packet.syndrome}.is_rnr();
-      if (!is_ack) return tracker->repeats_nak(packet.psn);
-      return tracker->acks_once(packet.psn) ||
-             (!tracker->recovering() && flow.link->reverse->has_copies());
-    };
-    if (is_copy(flow, packet, seen, unrepeatable)) {
-      if (tracker != nullptr) seen.stream = tracker->id();
+    if (is_copy(flow, packet, seen, [&] { return is_sent_once(flow, packet); })) {
+      if (stream != nullptr) seen.stream = stream->id();
       return;
     }
-    if (!is_ack) count_nak(packet);
+    if (!Syndrome{packet.syndrome}.is_ack()) count_nak(packet);
   }
-  if (tracker == nullptr || flows_in_doubt_ != 0 || !tracker->is_near(packet.psn)) [[unlikely]] {
-    tracker = find_requests(flow, packet, info);
-  }
-  if (tracker != nullptr) {
-    tracker->on_response(packet, info, seen);
+  if (stream == nullptr || flows_in_doubt_ != 0 || !is_within_reach(*stream, packet.psn))
+      [[unlikely]]
+    stream = find_requests(flow, packet, info);
+  if (stream != nullptr) {
+    stream->on_response(packet, info, seen);
   } else {
-    pairer_.keep_loose(flow, packet, info, seen);
+    keep_loose(shard_, flow, packet, info, seen);
   }
-  flow.link->last_response = packet.moment();
+  flow.direction->last_response = packet.moment();
 }
 
-StreamTracker* TransportTracker::find_requests(Flow& responder, const Packet& response,
-                                               const OpcodeInfo& info) {
+RcStream* TransportTracker::find_requests(Flow& responder, const Packet& response,
+                                          const OpcodeInfo& info) {
   resolve_doubts(responder, response, info);
-  const Flow* peer = responder.peer;
-  if (peer != nullptr && peer->requests && !peer->requests->is_near(response.psn)) {
-    // The QP number has been reused, or the pairing was wrong.
-    pairer_.separate(responder);
+  // The QP number has been reused, or the pairing was wrong.
+  if (responder.answers != nullptr && !is_within_reach(*responder.answers, response.psn)) {
+    report(*responder.peer);
+    Pairer::separate(responder);
   }
   if (responder.peer == nullptr) pairer_.try_to_pair(responder, response, info);
   return responder.answers;
@@ -127,7 +129,7 @@ StreamTracker* TransportTracker::find_requests(Flow& responder, const Packet& re
 
 void TransportTracker::count_nak(const Packet& packet) {
   const Syndrome syndrome{packet.syndrome};
-  Totals& totals = books_.ledger.totals;
+  Totals& totals = shard_.output.totals;
   totals.sequence_naks += syndrome.is_sequence_nak() ? 1 : 0;
   totals.rnr_naks += syndrome.is_rnr() ? 1 : 0;
   totals.fatal_naks += syndrome.is_fatal() ? 1 : 0;
@@ -135,104 +137,70 @@ void TransportTracker::count_nak(const Packet& packet) {
 
 void TransportTracker::mark_copy(const Packet& packet, FrameNumber original, Observation& seen) {
   seen.marks |= mark::duplicate;
-  if (FrameLog* log = books_.ledger.log)
+  if (FrameLog* log = shard_.output.notes)
     log->set(packet.frame, &FrameNote::original_or_in_flight, original);
 }
 
 void TransportTracker::on_unsequenced(Flow& flow, const Packet& packet, const OpcodeInfo& info,
                                       Observation& seen) {
-  Ledger& ledger = books_.ledger;
+  TrackerOutput& output = shard_.output;
   const bool datagram = info.transport == Transport::ud;
-  if (info.role == Role::cnp) {
-    const Flow* slowed = flow.peer != nullptr && flow.peer->requests ? flow.peer : &flow;
-    if (slowed->requests && flow.peer != nullptr) seen.stream = slowed->requests->id();
+  if (info.role == Role::cnp && flow.peer != nullptr) {
+    if (const RcStream* slowed = flow.answers != nullptr ? flow.answers : flow.requests)
+      seen.stream = slowed->id();
   }
-  // Datagrams need no tracker.
-  StreamId& datagram_stream = books_.facts.flows[flow.id].requests;
-  if (datagram) seen.stream = datagram_stream;
+  if (flow.datagrams) seen.stream = flow.datagrams->id();
   if (is_copy(flow, packet, seen, [&] { return datagram; })) return;
-  if (info.role == Role::unknown) ++ledger.totals.unknown_opcodes;
-  if (info.transport == Transport::rd) ++ledger.totals.rd_or_dc_packets;
+  if (info.role == Role::unknown) ++output.totals.unknown_opcodes;
+  if (info.transport == Transport::rd) ++output.totals.rd_or_dc_packets;
   if (!datagram) return;
-
-  if (datagram_stream == no_stream) {
-    Stream* added = ledger.add_stream(packet, Transport::ud);
-    if (added == nullptr) return;
-    if (!packet.headers_cut) {
-      added->src_qp = packet.src_qp();
-      added->pairing = Pairing::inferred;
-    }
-    seen.stream = datagram_stream = added->id;
-  }
-  Stream& stream = ledger.streams[datagram_stream];
-  const Nanos pause = packet.time - stream.span.last.time;
-  add_time(pause > millisecond ? stream.time_spent.idle : stream.time_spent.sending, pause);
-  stream.span.include(packet.moment());
-  ++stream.packets;
-  ++stream.messages;
-  ++stream.messages_by_verb[static_cast<int>(Verb::send)];
-  stream.payload_bytes += packet.payload_length;
-  stream.largest_message = std::max(stream.largest_message, packet.payload_length);
+  if (!flow.datagrams) flow.datagrams = std::make_unique<DatagramStream>(output, packet);
+  seen.stream = flow.datagrams->id();
+  flow.datagrams->add(packet);
 }
 
 void TransportTracker::on_management(const Packet& packet, Observation& seen) {
+  Direction* direction = table_.direction(packet.src, packet.dst, packet.moment());
+  if (direction == nullptr) return;
   const Bytes datagram = mad::in(packet);
   // A subnet manager's PSNs may all be 0, so the datagram's own header must tell it from others.
   std::uint64_t scope = FlowKey::of(packet, true).hash();
-  for (std::size_t at = 0; at + 8 <= std::min<std::size_t>(datagram.size(), 32); at += 8) {
+  for (std::size_t at = 0; at + 8 <= std::min<std::size_t>(datagram.size(), 32); at += 8)
     scope = mix(scope, load_le<std::uint64_t>(&datagram[at]));
-  }
-  const FrameNumber original = copies_.original_of(packet, scope, [&] {
-    return CopyFilter::Grounds{packet.ip_id > 1, true, mostly_doubled(books_.ledger.totals)};
-  });
-  if (original != 0) mark_copy(packet, original, seen);
-  const bool is_cm =
-      !datagram.empty() && read<mad::management_class>(datagram.data()) == mad::connection_manager;
-  HostLink* link =
-      is_cm || original != 0 ? table_.link(packet.src, packet.dst, packet.moment()) : nullptr;
-  if (link == nullptr) return;
+  const FrameNumber original =
+      direction->copy_filter.original_of(packet, CopyFilter::signature_of(packet, scope), [&] {
+        return CopyFilter::Grounds{packet.ip_id > 1, true, direction->mostly_doubled()};
+      });
   if (original != 0) {
-    link->troubled().facts.copies.add(packet.moment());
+    mark_copy(packet, original, seen);
+    return count_copy(*direction, packet);
+  }
+  if (datagram.empty() || read<mad::management_class>(datagram.data()) != mad::connection_manager) {
+    ++direction->management_packets;
     return;
   }
-  ++link->rdma_packets;
-  link->had_good_crc |= !packet.damaged();
-  if (const auto event = connections_.on_datagram(packet, datagram)) on_handshake(packet, *event);
+  ++direction->rdma_packets;
+  direction->had_good_crc |= !packet.damaged();
+  if (const auto change = connections_.on_datagram(packet, datagram)) on_handshake(packet, *change);
 }
 
-TransportFacts TransportTracker::finish() {
-  for (FlowId id = 0; id < table_.size() && flows_in_doubt_ != 0; ++id) {
-    Flow& flow = table_[id];
-    if (flow.held()) release_held(flow, held_lies_outside(flow));
-  }
-  pairer_.finish();
-  TransportFacts& facts = books_.facts;
-  for (FlowId id = 0; id < table_.size(); ++id) {
-    Flow& flow = table_[id];
-    facts.flows[flow.id].mtu = flow.mtu;
-    flow.link->had_good_crc |= flow.had_good_crc;
-    end_stream(flow);
-  }
-  table_.forget_flows();
-  for (HostLink& link : table_.links()) {
-    HostPairFacts& pair = facts.host_pairs[facts.directions.emplace_back(link.src, link.dst)];
-    if (const auto troubles = std::move(link.troubles)) {
-      pair = std::move(troubles->facts);
-      pair.worst_burst = troubles->bursts.worst();
-    }
-    pair.src = link.src;
-    pair.dst = link.dst;
-    pair.rdma_packets = link.rdma_packets;
-    pair.largest_answered = link.largest_answered;
-    pair.last_answer = link.last_answer();
-    pair.had_good_crc = link.had_good_crc;
-  }
-  std::stable_sort(facts.troubles.begin(), facts.troubles.end(),
-                   [](const Trouble& a, const Trouble& b) { return a.stream < b.stream; });
-  std::stable_sort(facts.stalls.begin(), facts.stalls.end(), [](const Stall& a, const Stall& b) {
-    return a.span.first.frame < b.span.first.frame;
+void TransportTracker::describe_hosts(std::map<HostPair, HostPairFacts>& facts) const {
+  const auto has_facts = [](const Direction& each) {
+    return each.rdma_packets != 0 || each.anomalies;
+  };
+  table_.for_each_direction([&](const Direction& direction) {
+    if (!has_facts(direction) && !has_facts(*direction.reverse)) return;
+    HostPairFacts& hosts = facts[{direction.src, direction.dst}];
+    if (direction.anomalies) hosts = *direction.anomalies;
+    hosts.src = direction.src;
+    hosts.dst = direction.dst;
+    hosts.rdma_packets = direction.rdma_packets - direction.packets_before_window;
+    hosts.largest_answered = direction.largest_answered;
+    hosts.last_answer = direction.last_answer();
+    hosts.had_good_crc = direction.had_good_crc;
+    hosts.pkeys = direction.pkeys;
+    std::sort(hosts.pkeys.begin(), hosts.pkeys.end());
   });
-  return std::move(facts);
 }
 
 }  // namespace rdmascope

@@ -1,16 +1,16 @@
 #pragma once
 
 #include "model/subnet/subnet_model.h"
-#include "track/ledger.h"
+#include "track/tracker_output.h"
 
 namespace rdmascope {
 
 /// Whether one of the model's lists may grow. Reaching the limit is reported.
 template <typename List>
-bool has_room(const List& list, Ledger& ledger, Moment moment,
+bool has_room(const List& list, TrackerOutput& output, Moment moment,
               const Limit& limit = subnet_event_limit) {
   if (list.size() < limit.value) return true;
-  ledger.reached(limit, moment);
+  output.reached(limit, moment);
   return false;
 }
 

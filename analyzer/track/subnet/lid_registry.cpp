@@ -41,10 +41,10 @@ bool LidRegistry::record(PortRef ref, LidRange lids, LidSource source, Moment mo
   model_.topology.nodes[ref.node].ports[ref.number].lids_in_doubt = false;
   if (changed) {
     if (is_unicast(lids.base))
-      has_room(model_.topology.holders_of(lids.base), ledger_, moment, lid_holder_limit);
+      has_room(model_.topology.holders_of(lids.base), output_, moment, lid_holder_limit);
     correct(ref, lids);
     if (before.base != 0 && before.base != lids.base &&
-        has_room(model_.lid_changes, ledger_, moment)) {
+        has_room(model_.lid_changes, output_, moment)) {
       model_.lid_changes.push_back({moment, ref, before.base, lids.base, source == LidSource::set});
     }
     update_validity(ref, moment);
@@ -72,7 +72,7 @@ void LidRegistry::open_conflicts(PortRef ref, LidSource source, Moment moment) {
         return conflict.ended.frame == 0 &&
                (conflict.holder == holder || conflict.newcomer == holder);
       });
-      if (known || !has_room(model_.lid_conflicts, ledger_, moment)) continue;
+      if (known || !has_room(model_.lid_conflicts, output_, moment)) continue;
       open_conflicts_.emplace(ref, model_.lid_conflicts.size());
       open_conflicts_.emplace(holder, model_.lid_conflicts.size());
       model_.lid_conflicts.push_back({.lid = static_cast<Lid>(lid),
@@ -137,7 +137,7 @@ void LidRegistry::update_validity(PortRef ref, Moment moment) {
   // Having no LID is normal until the port is Active.
   const bool in_use = model_.topology.port(ref).state == PortState::active;
   const bool valid = lids.base == 0 ? !in_use : is_unicast(lids.base) && lids.is_aligned();
-  if (valid || !has_room(model_.bad_lids, ledger_, moment)) return;
+  if (valid || !has_room(model_.bad_lids, output_, moment)) return;
   open_bad_lids_[ref] = model_.bad_lids.size();
   model_.bad_lids.push_back({.port = ref, .lids = lids, .found = moment});
 }

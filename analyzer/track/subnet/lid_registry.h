@@ -14,7 +14,7 @@ enum class LidSource : std::uint8_t { get, set, uncaptured_request };
 /// Keeps who holds which LID, and notices LIDs that are shared or that no port may have.
 class LidRegistry {
  public:
-  LidRegistry(SubnetModel& model, Ledger& ledger) : model_{model}, ledger_{ledger} {}
+  LidRegistry(SubnetModel& model, TrackerOutput& output) : model_{model}, output_{output} {}
 
   /// The port has shown that it holds `lids`.
   /// Returns whether they are new.
@@ -30,7 +30,7 @@ class LidRegistry {
   void update_validity(PortRef ref, Moment moment);
 
   SubnetModel& model_;
-  Ledger& ledger_;
+  TrackerOutput& output_;
   std::map<PortRef, Moment> last_report_;
   /// Indexes into the model's lists, of what has not ended.
   std::multimap<PortRef, std::size_t> open_conflicts_;

@@ -16,7 +16,7 @@ void LinkWatch::on_trap(Lid switch_lid, Moment moment) {
     if (since < (trap.ports_read == 0 ? trap_memory : 10 * millisecond))
       return trap.traps.add(moment);
   }
-  if (!has_room(model_.link_traps, ledger_, moment)) return;
+  if (!has_room(model_.link_traps, output_, moment)) return;
   latest_trap_[switch_lid] = model_.link_traps.size();
   model_.link_traps.push_back({.lid = switch_lid});
   model_.link_traps.back().traps.add(moment);
@@ -54,7 +54,7 @@ void LinkWatch::set_down_since(PortRef ref, FrameNumber frame) {
 void LinkWatch::add_outage(LinkOutage outage) {
   outage.peer = model_.topology.peer_of(outage.port);
   outage.trap = explain_traps(outage.port, outage.down);
-  if (!has_room(model_.link_outages, ledger_, outage.down)) return;
+  if (!has_room(model_.link_outages, output_, outage.down)) return;
   if (!outage.bounced) open_outages_[outage.port] = model_.link_outages.size();
   model_.link_outages.push_back(outage);
 }

@@ -10,7 +10,7 @@ namespace rdmascope {
 /// Follows links down and up, and ties each change to the trap that announced it.
 class LinkWatch {
  public:
-  LinkWatch(SubnetModel& model, Ledger& ledger) : model_{model}, ledger_{ledger} {}
+  LinkWatch(SubnetModel& model, TrackerOutput& output) : model_{model}, output_{output} {}
 
   void on_trap(Lid switch_lid, Moment moment);
   /// `asked` is the state in the Set that this answers, if it answers one. Both of these return
@@ -27,7 +27,7 @@ class LinkWatch {
   void add_outage(LinkOutage outage);
 
   SubnetModel& model_;
-  Ledger& ledger_;
+  TrackerOutput& output_;
   /// Indexes into the model's lists.
   std::map<Lid, std::size_t> latest_trap_;
   std::map<PortRef, std::size_t> open_outages_;

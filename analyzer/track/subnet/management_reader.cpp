@@ -181,7 +181,7 @@ void ManagementReader::on_trap(const Datagram& datagram) {
         key.number == notice::switch_bad_pkey ? read<notice::pkey>(data) : read<notice::key>(data);
   }
   auto& traps = model_->other_traps;
-  if (traps.contains(key) || has_room(traps, ledger_, moment)) traps[key].add(moment);
+  if (traps.contains(key) || has_room(traps, output_, moment)) traps[key].add(moment);
 }
 
 NodeId ManagementReader::on_smp_response(const Datagram& datagram,
@@ -315,7 +315,7 @@ void ManagementReader::on_administration(const Datagram& datagram,
     if (header == nullptr) return;
     const bool empty = !datagram.failed() && read<sa::path_record::dlid>(header + sa::data_at) == 0;
     if ((empty || read<sa::status>(header) == sa::no_records) &&
-        has_room(model_->missing_paths, ledger_, moment)) {
+        has_room(model_->missing_paths, output_, moment)) {
       model_->missing_paths.push_back(
           {moment, datagram.dlid(), request ? request->path_dlid : Lid{0}});
     }
@@ -338,7 +338,7 @@ void ManagementReader::on_port_counters(const Datagram& datagram) {
   if (data == nullptr || datagram.attribute() != perf::id::port_counters) return;
   const std::pair key{datagram.slid(), read<perf::counters::port>(data)};
   if (!model_->port_errors.contains(key) &&
-      !has_room(model_->port_errors, ledger_, datagram.moment(), counted_port_limit))
+      !has_room(model_->port_errors, output_, datagram.moment(), counted_port_limit))
     return;
   PortErrors& errors = model_->port_errors[key];
   for (std::size_t i = 0; i < perf::error_counter_count; ++i) {

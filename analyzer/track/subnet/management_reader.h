@@ -16,7 +16,7 @@ namespace rdmascope {
 /// response changes the picture of the fabric.
 class ManagementReader {
  public:
-  explicit ManagementReader(Ledger& ledger) : ledger_{ledger} {}
+  explicit ManagementReader(TrackerOutput& output) : output_{output} {}
 
   struct Reading {
     /// Of a response.
@@ -42,15 +42,15 @@ class ManagementReader {
   void record_lids(PortRef ref, LidRange lids, LidSource source, Moment moment);
   void adopt_local_lid(Moment moment);
 
-  Ledger& ledger_;
+  TrackerOutput& output_;
   std::shared_ptr<SubnetModel> model_ = std::make_shared<SubnetModel>();
   Topology& topology_ = model_->topology;
-  Transactions transactions_{*model_, ledger_};
-  LidRegistry lids_{*model_, ledger_};
-  NodeFinder finder_{*model_, lids_, ledger_};
-  LinkWatch links_{*model_, ledger_};
-  TableWatch tables_{*model_, lids_, ledger_};
-  ManagerWatch managers_{*model_, ledger_};
+  Transactions transactions_{*model_, output_};
+  LidRegistry lids_{*model_, output_};
+  NodeFinder finder_{*model_, lids_, output_};
+  LinkWatch links_{*model_, output_};
+  TableWatch tables_{*model_, lids_, output_};
+  ManagerWatch managers_{*model_, output_};
   /// The master's LID in PortInfo Sets from the local node, until that node takes it as its own.
   Lid claimed_lid_ = 0;
 };

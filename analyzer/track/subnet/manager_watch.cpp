@@ -39,7 +39,7 @@ void ManagerWatch::close_round() {
   const Round round = std::exchange(round_, {});
   const Span& span = round.sweep.span;
   const bool full = round.discovers && round.polls_switches;
-  if (full && has_room(model_.sweeps, ledger_, span.first)) model_.sweeps.push_back(round.sweep);
+  if (full && has_room(model_.sweeps, output_, span.first)) model_.sweeps.push_back(round.sweep);
   // A discovery that sets nothing is a tool's, or a standby's.
   if (!round.polls_switches || (full && round.sweep.sets == 0)) return;
 
@@ -167,7 +167,7 @@ std::optional<ManagerId> ManagerWatch::find_or_add(const Manager& known, Moment 
       found = managers.begin() + *model_.master;
   }
   if (found == managers.end()) {
-    if (!has_room(managers, ledger_, moment, manager_limit)) return std::nullopt;
+    if (!has_room(managers, output_, moment, manager_limit)) return std::nullopt;
     found = managers.insert(found, known);
   }
   if (known.guid != 0) found->guid = known.guid;
@@ -178,7 +178,7 @@ std::optional<ManagerId> ManagerWatch::find_or_add(const Manager& known, Moment 
 
 void ManagerWatch::set_state(ManagerId id, ManagerState state, Moment moment) {
   if (std::exchange(model_.managers[id].state, state) == state) return;
-  if (has_room(model_.manager_changes, ledger_, moment))
+  if (has_room(model_.manager_changes, output_, moment))
     model_.manager_changes.push_back({moment, id, state});
 }
 
@@ -196,7 +196,7 @@ void ManagerWatch::crown(ManagerId id, Moment moment) {
                             offered_.frame != 0 || unanswered_;
     if (!unanswered_ && stray_polls_.count >= fewest_unanswered) unanswered_ = stray_polls_;
     const bool lost = offered_.frame == 0 && end_silence(moment, id);
-    if (existed && told_apart && has_room(model_.handovers, ledger_, moment)) {
+    if (existed && told_apart && has_room(model_.handovers, output_, moment)) {
       model_.handovers.push_back({old_id, id, offered_, moment, lost});
     }
     if (old.state == ManagerState::master &&
@@ -241,7 +241,7 @@ bool ManagerWatch::end_silence(Moment moment, std::optional<ManagerId> successor
   const bool stopped = sweeping_ && capture_ran &&
                        static_cast<double>(moment.time - last_sign_.time) >
                            missed_sweeps * static_cast<double>(model_.sweep_period);
-  if ((!ignored && !stopped) || !has_room(model_.manager_losses, ledger_, moment)) return false;
+  if ((!ignored && !stopped) || !has_room(model_.manager_losses, output_, moment)) return false;
   const std::optional<ManagerId> id =
       model_.master ? model_.master : find_or_add({.lid = asked_lid_}, moment);
   if (!id) return false;

@@ -11,7 +11,7 @@ namespace rdmascope {
 /// follows it.
 class ManagerWatch {
  public:
-  ManagerWatch(SubnetModel& model, Ledger& ledger) : model_{model}, ledger_{ledger} {}
+  ManagerWatch(SubnetModel& model, TrackerOutput& output) : model_{model}, output_{output} {}
 
   /// An SMP request that is not SMInfo, and that started on this side of the tap.
   void on_sweep_request(const Datagram& request);
@@ -46,7 +46,7 @@ class ManagerWatch {
   bool end_silence(Moment moment, std::optional<ManagerId> successor);
 
   SubnetModel& model_;
-  Ledger& ledger_;
+  TrackerOutput& output_;
   Round round_;
   Moment last_round_;
   Nanos last_interval_ = 0;

@@ -42,7 +42,7 @@ std::optional<NodeFinder::Way> NodeFinder::way_of(const Datagram& datagram, bool
 }
 
 NodeId NodeFinder::add_node(Moment moment) {
-  if (!has_room(topology_.nodes, ledger_, moment, node_limit)) return no_node;
+  if (!has_room(topology_.nodes, output_, moment, node_limit)) return no_node;
   topology_.nodes.emplace_back();
   return topology_.nodes.size() - 1;
 }

@@ -13,8 +13,8 @@ namespace rdmascope {
 /// them to be the same. That is how a capture can start in the middle of a sweep.
 class NodeFinder {
  public:
-  NodeFinder(SubnetModel& model, LidRegistry& lids, Ledger& ledger)
-      : topology_{model.topology}, lids_{lids}, ledger_{ledger} {}
+  NodeFinder(SubnetModel& model, LidRegistry& lids, TrackerOutput& output)
+      : topology_{model.topology}, lids_{lids}, output_{output} {}
 
   struct Arrival {
     NodeId node = no_node;
@@ -50,7 +50,7 @@ class NodeFinder {
 
   Topology& topology_;
   LidRegistry& lids_;
-  Ledger& ledger_;
+  TrackerOutput& output_;
 };
 
 }  // namespace rdmascope

@@ -4,7 +4,7 @@
 
 namespace rdmascope {
 
-SubnetTracker::SubnetTracker(Ledger& ledger) : ledger_{ledger} {}
+SubnetTracker::SubnetTracker(TrackerOutput& output) : output_{output} {}
 SubnetTracker::~SubnetTracker() = default;
 
 void SubnetTracker::on_odd_lids(const Packet& packet) {
@@ -30,9 +30,9 @@ void SubnetTracker::on_management(const Packet& packet) {
   if (bytes.empty() || packet.damaged()) return;
   const Datagram datagram{packet, bytes};
   if (datagram.management_class() == mad::connection_manager) return;
-  if (!reader_) reader_ = std::make_unique<ManagementReader>(ledger_);
+  if (!reader_) reader_ = std::make_unique<ManagementReader>(output_);
   const ManagementReader::Reading reading = reader_->on_datagram(datagram);
-  if (ledger_.log == nullptr || !reading.request) return;
+  if (output_.notes == nullptr || !reading.request) return;
   const Moment asked = reading.request->moment;
   notes_[asked.frame] = {packet.frame, 0, reading.responder};
   notes_[packet.frame] = {asked.frame, packet.time - asked.time, reading.responder};
@@ -48,11 +48,14 @@ std::string SubnetTracker::responder_of(const MadNote& note) const {
                                    : reader_->model()->topology.node(note.responder).description;
 }
 
-SubnetFacts SubnetTracker::finish(Moment end) {
+void SubnetTracker::finish(Moment end) {
+  if (reader_) reader_->finish(end);
+}
+
+SubnetFacts SubnetTracker::describe() const {
   SubnetFacts facts = facts_;
   facts.lanes = lanes_;
   if (!reader_) return facts;
-  reader_->finish(end);
   facts.model = reader_->model();
   const Topology& topology = facts.model->topology;
   for (const auto& [lid, holders] : topology.by_lid) {

@@ -7,7 +7,7 @@
 
 #include "model/subnet/mad_note.h"
 #include "model/subnet/subnet_facts.h"
-#include "track/ledger.h"
+#include "track/tracker_output.h"
 #include "wire/infiniband/bth.h"
 #include "wire/management/lid.h"
 
@@ -17,11 +17,11 @@ class ManagementReader;
 
 class SubnetTracker {
  public:
-  explicit SubnetTracker(Ledger& ledger);
+  explicit SubnetTracker(TrackerOutput& output);
   ~SubnetTracker();
 
   /// Any native InfiniBand packet that is not a copy.
-  void on_packet(const Packet& packet, const Observation& /*seen*/) {
+  void on_packet(const Packet& packet) {
     if (packet.kind != PacketKind::rdma) return;
     if (!is_unicast(packet.src.lid()) || !is_unicast(packet.dst.lid())) on_odd_lids(packet);
     if (is_management_qp(packet.dest_qp)) return on_management(packet);
@@ -31,7 +31,10 @@ class SubnetTracker {
     if (use.packets++ == 0) use.first = packet.moment();
     use.bytes += packet.payload_length;
   }
-  SubnetFacts finish(Moment end);
+  /// Judges what was left waiting for further packets.
+  void finish(Moment end);
+  /// The facts share the model, so they last only until the next packet unless it has finished.
+  SubnetFacts describe() const;
 
   /// Null unless notes are kept and the frame has one.
   const MadNote* note_on(FrameNumber frame) const;
@@ -42,7 +45,7 @@ class SubnetTracker {
   void on_odd_lids(const Packet& packet);
   void on_management(const Packet& packet);
 
-  Ledger& ledger_;
+  TrackerOutput& output_;
   /// Both are made when first needed.
   std::unique_ptr<ManagementReader> reader_;
   std::shared_ptr<LaneUses> lanes_;

@@ -51,7 +51,7 @@ void TableWatch::on_trap(Moment moment) {
 TableUpdate* TableWatch::update_at(Moment moment) {
   std::vector<TableUpdate>& updates = model_.table_updates;
   if (!update_is_open_ || moment.time - updates.back().span.last.time >= sweep_pause) {
-    update_is_open_ = has_room(updates, ledger_, moment);
+    update_is_open_ = has_room(updates, output_, moment);
     if (!update_is_open_) return nullptr;
     const FrameNumber previous = updates.empty() ? 0 : updates.back().span.last.frame;
     updates.push_back({.trap = moment.time - trap_.time <= longest_reaction ? trap_ : Moment{},
@@ -93,7 +93,7 @@ void TableWatch::on_block(NodeId node, const Datagram& response, bool written) {
 
   const std::size_t place = table.place_of(number);
   if (!table.has(number, place)) {
-    if (blocks_ >= block_limit.value) return ledger_.reached(block_limit, moment);
+    if (blocks_ >= block_limit.value) return output_.reached(block_limit, moment);
     ++blocks_;
     table.blocks.insert(table.blocks.begin() + static_cast<std::ptrdiff_t>(place), block);
     return;
@@ -102,7 +102,7 @@ void TableWatch::on_block(NodeId node, const Datagram& response, bool written) {
   TableUpdate* update = before.ports == block.ports ? nullptr : update_at(moment);
   for (std::size_t i = number == 0 ? 1 : 0; update != nullptr && i < block.ports.size(); ++i) {
     if (before.ports[i] == block.ports[i]) continue;
-    if (!has_room(model_.table_changes, ledger_, moment, table_change_limit)) break;
+    if (!has_room(model_.table_changes, output_, moment, table_change_limit)) break;
     model_.table_changes.push_back({node, moment.frame, static_cast<Lid>(block.first_lid() + i),
                                     before.ports[i], block.ports[i]});
     ++update->change_count;
@@ -157,7 +157,7 @@ void TableWatch::judge(Moment moment, bool settled) {
       still_open.insert(open_faults_.extract(open));
     } else if (!settled && fault.kind != RouteEnd::cut_off) {
       model_.unsettled_faults.push_back(std::move(fault));
-    } else if (has_room(model_.route_faults, ledger_, moment)) {
+    } else if (has_room(model_.route_faults, output_, moment)) {
       still_open[key] = model_.route_faults.size();
       model_.route_faults.push_back(std::move(fault));
     }

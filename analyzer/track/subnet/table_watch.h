@@ -13,8 +13,8 @@ namespace rdmascope {
 /// the manager has finished with them.
 class TableWatch {
  public:
-  TableWatch(SubnetModel& model, LidRegistry& lids, Ledger& ledger)
-      : model_{model}, lids_{lids}, ledger_{ledger} {}
+  TableWatch(SubnetModel& model, LidRegistry& lids, TrackerOutput& output)
+      : model_{model}, lids_{lids}, output_{output} {}
 
   /// Before each datagram is applied, so that a finished sweep is judged as it was left.
   void advance(Moment moment);
@@ -38,7 +38,7 @@ class TableWatch {
 
   SubnetModel& model_;
   LidRegistry& lids_;
-  Ledger& ledger_;
+  TrackerOutput& output_;
   Moment trap_;
   Moment last_request_;
   Moment last_work_;

@@ -8,9 +8,10 @@ namespace {
 constexpr std::size_t most_pending = 32'768;
 
 template <typename Map>
-MadCounts* counts_in(Map& map, const typename Map::key_type& key, Ledger& ledger, Moment moment) {
+MadCounts* counts_in(Map& map, const typename Map::key_type& key, TrackerOutput& output,
+                     Moment moment) {
   if (const auto found = map.find(key); found != map.end()) return &found->second;
-  return has_room(map, ledger, moment) ? &map[key] : nullptr;
+  return has_room(map, output, moment) ? &map[key] : nullptr;
 }
 
 }  // namespace
@@ -30,7 +31,7 @@ Transactions::Key Transactions::key_of(const Datagram& datagram) {
 template <typename Count>
 void Transactions::count(const Datagram& datagram, Count add) {
   const MadTopic topic = datagram.topic();
-  if (MadCounts* counts = counts_in(model_.traffic, topic, ledger_, datagram.moment())) {
+  if (MadCounts* counts = counts_in(model_.traffic, topic, output_, datagram.moment())) {
     ++counts->packets;
     add(*counts);
   }
@@ -39,7 +40,7 @@ void Transactions::count(const Datagram& datagram, Count add) {
   if (datagram.is_response()) std::swap(ends.first, ends.second);
   const MadTopic family{topic.management_class, 0, topic.oui};
   if (MadCounts* counts =
-          counts_in(model_.queries, {ends.first, ends.second, family}, ledger_, datagram.moment()))
+          counts_in(model_.queries, {ends.first, ends.second, family}, output_, datagram.moment()))
     add(*counts);
 }
 

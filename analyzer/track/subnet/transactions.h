@@ -25,7 +25,7 @@ struct MadRequest {
 /// Matches responses to requests, and counts both.
 class Transactions {
  public:
-  Transactions(SubnetModel& model, Ledger& ledger) : model_{model}, ledger_{ledger} {}
+  Transactions(SubnetModel& model, TrackerOutput& output) : model_{model}, output_{output} {}
 
   /// Returns whether it repeats a request that is still unanswered.
   bool on_request(const Datagram& datagram, const MadRequest& request);
@@ -42,7 +42,7 @@ class Transactions {
   void count(const Datagram& datagram, Count add);
 
   SubnetModel& model_;
-  Ledger& ledger_;
+  TrackerOutput& output_;
   /// When `recent_` fills it replaces `older_`, whose requests are long past their timeouts.
   absl::flat_hash_map<Key, MadRequest> recent_;
   absl::flat_hash_map<Key, MadRequest> older_;

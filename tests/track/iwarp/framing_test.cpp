@@ -159,7 +159,7 @@ TEST_CASE("boundaries are found from any byte of a stream with no handshake") {
     // Without a CRC, a lone Write proves nothing; and a marker may hide the first header.
     RC_ASSERT(found.size() + (crc ? 2 : 6) >= sent.size());
     RC_ASSERT(facts.totals.mpa_crc_bad == 0U);
-    RC_ASSERT(facts.streams.at(0).pairing == Pairing::inferred);
+    RC_ASSERT(facts.streams[0].pairing == Pairing::inferred);
     RC_ASSERT(facts.iwarp.connections.at(0).sides[0].violations.empty());
   }));
 }
@@ -203,7 +203,7 @@ TEST_CASE("a start-up frame may come a few bytes at a time") {
   for (const std::uint8_t byte : mpa_request(mpa_flag::crc, letters(5))) talk.send_bytes(0, {byte});
   talk.send_bytes(1, mpa_reply(0) + talk.writers[1].frame(ddp_send(1)));
   const Facts facts = facts_of(talk.trace);
-  CHECK(facts.streams.at(0).pairing == Pairing::cm);
+  CHECK(facts.streams[0].pairing == Pairing::cm);
   CHECK(facts.iwarp.connections.at(0).sides[1].good_crcs == 1);
 }
 
@@ -252,7 +252,7 @@ TEST_CASE("a snap length leaves CRCs unverified, not bad") {
     for (Record& record : talk.trace) record.cut_to(96);
     const CaptureReport report = analyze(talk.trace);
     CHECK(report.totals.iwarp_fpdus == 10);
-    CHECK(report.streams.at(0).payload_bytes == 10'000);
+    CHECK(report.streams[0].payload_bytes == 10'000);
     CHECK(report.findings.empty());
     CHECK(is_inconclusive(report, "bad-crc"));
   }

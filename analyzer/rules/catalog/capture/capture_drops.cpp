@@ -26,12 +26,12 @@ void check_capture_drops(const Facts& facts, const Policy&, Verdicts& out) {
   std::uint64_t undetermined = 0;
   std::uint64_t seen = 0;
   Finding finding;
-  for (const Trouble& trouble : facts.transport.troubles) {
-    if (!trouble.capture_missed && !trouble.undetermined) continue;
-    if (trouble.capture_missed) finding.streams.push_back(trouble.stream);
-    missed.add(trouble.capture_missed);
-    undetermined += trouble.undetermined.count;
-    seen += facts.streams[trouble.stream].packets;
+  for (const StreamLosses& lossy : facts.transport.losses) {
+    if (!lossy.capture_missed && !lossy.undetermined) continue;
+    if (lossy.capture_missed) finding.streams.push_back(lossy.stream);
+    missed.add(lossy.capture_missed);
+    undetermined += lossy.undetermined.count;
+    seen += facts.streams[lossy.stream].packets;
   }
   std::uint64_t admitted = 0;
   for (const CaptureInterface& interface : facts.capture.interfaces)

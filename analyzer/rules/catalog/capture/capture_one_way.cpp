@@ -23,7 +23,7 @@ void judge_iwarp_one_way(const Facts& facts, Verdicts& out) {
 
 void check_one_way(const Facts& facts, const Policy&, Verdicts& out) {
   judge_iwarp_one_way(facts, out);
-  std::vector<bool> stuck(facts.streams.size());
+  absl::flat_hash_map<StreamId, bool> stuck;
   for (const Stall& stall : facts.transport.stalls)
     stuck[stall.stream] = !stall.recovered && !stall.answered_before;
 
@@ -31,7 +31,8 @@ void check_one_way(const Facts& facts, const Policy&, Verdicts& out) {
   std::map<HostPair, bool> directions;
   for (const Stream& stream : facts.streams) {
     const bool reliable = stream.transport == Transport::rc || stream.transport == Transport::xrc;
-    if (!reliable || stream.response_packets != 0 || stuck[stream.id] ||
+    if (!reliable || stream.response_packets != 0 ||
+        (stuck.contains(stream.id) && stuck[stream.id]) ||
         facts.transport.sees(stream.dst, stream.src))
       continue;
     directions[{stream.src, stream.dst}] = true;

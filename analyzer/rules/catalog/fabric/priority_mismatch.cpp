@@ -201,7 +201,7 @@ void report_remarking(const Remarking& remarking, const ClassTraffic& from, cons
 }
 
 void check_priorities(const Facts& facts, const Policy& policy, Verdicts& out) {
-  const std::vector<ClassTraffic>& all = facts.fabric.lanes;
+  const std::vector<ClassTraffic>& all = facts.fabric.classes;
   std::set<const ClassTraffic*> remarked;
   for (const Remarking& one : facts.fabric.remarkings)
     remarked.insert({&all[one.from], &all[one.to]});

@@ -52,7 +52,7 @@ Rivalry rivalry_in(const Queue& queue, const Facts& facts) {
     Span window;
     for (const ClassTraffic* traffic : queue.roce) {
       if (overlap(traffic->span, burst->span) < 0 ||
-          runs_against(*traffic, facts.fabric.lanes[burst->lane]))
+          runs_against(*traffic, facts.fabric.classes[burst->traffic]))
         continue;
       window.include(traffic->span);
       met.insert(traffic);
@@ -102,7 +102,7 @@ Harm harm_during(const Rivalry& rivalry, const Facts& facts) {
 
 void report_rivalry(const Rivalry& rivalry, const Facts& facts, Verdicts& out) {
   const Burst& largest = *rivalry.bursts.front();
-  const ClassTraffic& other = facts.fabric.lanes[largest.lane];
+  const ClassTraffic& other = facts.fabric.classes[largest.traffic];
   const ClassTraffic& roce = *heaviest(rivalry.roce);
   const Harm harm = harm_during(rivalry, facts);
   const char* protocol = other.ip_protocol == IPPROTO_TCP   ? "TCP"
@@ -146,10 +146,10 @@ void report_rivalry(const Rivalry& rivalry, const Facts& facts, Verdicts& out) {
 void check_shared_priority(const Facts& facts, const Policy&, Verdicts& out) {
   std::map<std::pair<std::uint16_t, std::uint8_t>, Queue> queues;
   for (const Burst& burst : facts.fabric.bursts) {
-    const ClassTraffic& traffic = facts.fabric.lanes[burst.lane];
+    const ClassTraffic& traffic = facts.fabric.classes[burst.traffic];
     queues[{traffic.interface, traffic.priority.value}].bursts.push_back(&burst);
   }
-  for (const ClassTraffic& traffic : facts.fabric.lanes) {
+  for (const ClassTraffic& traffic : facts.fabric.classes) {
     const auto queue = queues.find({traffic.interface, traffic.priority.value});
     if (queue != queues.end() && traffic.is_roce_data()) queue->second.roce.push_back(&traffic);
   }

@@ -82,7 +82,7 @@ void report_exposure(const Exposure& exposure, const TrafficList& group, const F
 
 void check_unprotected(const Facts& facts, const Policy& policy, Verdicts& out) {
   unsigned unexplained_pauses = paused_priorities(facts);
-  for (const ClassTraffic& traffic : facts.fabric.lanes)
+  for (const ClassTraffic& traffic : facts.fabric.classes)
     unexplained_pauses &= ~(1U << traffic.priority.value);
   std::map<Exposure, TrafficList> groups;
   for_each_conversation(facts, policy, [&](const Conversation& hosts) {

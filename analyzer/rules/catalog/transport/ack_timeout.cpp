@@ -38,15 +38,14 @@ void report_timeouts(const PairLosses& timeouts, Verdicts& out) {
   std::string verdict = fmt::format("{}", fmt::join(causes, "; "));
   verdict[0] = static_cast<char>(std::toupper(verdict[0]));
   const bool early = timeouts.count(LossCause::timeout_nothing_lost) == total.events.count;
-  finding.summary =
-      fmt::format("The sender resent {} {}, after {}{} of silence{}. {}.",
-                  total.events.count == 1 ? "once" : grouped(total.events.count) + " times",
-                  out.when(total.events.span), total.events.count == 1 ? "" : "up to ",
-                  human_duration(total.longest_wait),
-                  early ? ""
-                        : fmt::format(", which suggests timeout exponent {} ({})", exponent,
-                                      human_duration(timeout_of_exponent(std::min(exponent, 31)))),
-                  verdict);
+  finding.summary = fmt::format(
+      "The sender resent {} {}, after {}{} of silence{}. {}.",
+      total.events.count == 1 ? "once" : grouped(total.events.count) + " times", out.when(finding),
+      total.events.count == 1 ? "" : "up to ", human_duration(total.longest_wait),
+      early ? ""
+            : fmt::format(", which suggests timeout exponent {} ({})", exponent,
+                          human_duration(timeout_of_exponent(std::min(exponent, 31)))),
+      verdict);
   if (early) {
     finding.advice =
         "The network is not at fault. Raise the QP's timeout (NCCL_IB_TIMEOUT, perftest -u), or "

@@ -44,15 +44,14 @@ void report_differing_ends(const Facts& facts, Verdicts& out) {
     std::uint32_t accepted = 0;
   };
   std::map<HostPair, Ends> mismatches;
-  const std::vector<FlowFacts>& flows = facts.transport.flows;
-  for (const FlowFacts& flow : flows) {
-    if (flow.peer == no_flow || !is_mtu(flow.mtu) || !is_mtu(flows[flow.peer].mtu) ||
-        flow.mtu <= flows[flow.peer].mtu)
+  for (const Stream& stream : facts.streams) {
+    if (!is_mtu(stream.sent_mtu) || !is_mtu(stream.peer_mtu) || stream.sent_mtu == stream.peer_mtu)
       continue;
-    Ends& ends = mismatches[facts.transport.directions[flow.direction]];
-    ends.streams.insert(ends.streams.end(), {flow.requests, flow.answers});
-    ends.own = flow.mtu;
-    ends.peers = flows[flow.peer].mtu;
+    Ends& ends = mismatches[stream.sent_mtu > stream.peer_mtu ? HostPair{stream.src, stream.dst}
+                                                              : HostPair{stream.dst, stream.src}];
+    ends.streams.push_back(stream.id);
+    ends.own = std::max(stream.sent_mtu, stream.peer_mtu);
+    ends.peers = std::min(stream.sent_mtu, stream.peer_mtu);
   }
   for (const FatalNak& nak : facts.transport.fatal_naks) {
     // An overlong SEND draws the same NAK, so only a WRITE points to the MTU.

@@ -239,7 +239,9 @@ extern const Rule no_response{
     .reads = topic::streams | topic::stalls | topic::handshakes,
     .checklist = {{CheckLine::port_open, 0, CheckRole::fails_as_note}},
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
-      for (const StallGroup& group : stall_groups(facts, false))
+      const bool one_retry_counts = out.threshold("min_retries") <= 1;
+      for (const StallGroup& group :
+           one_retry_counts ? stall_groups(facts, false, 1) : stall_groups(facts, false))
         report_silent_peer(facts, group, out);
       report_unanswered_handshakes(facts, out);
     }};

@@ -66,9 +66,13 @@ void report_outage(const Facts& facts, const StallGroup& group, Verdicts& out) {
       human_duration(worst.interval));
   finding.evidence["duration_s"] = to_seconds(group.span.duration());
   for (const Stall* stall : group.stalls) {
-    if (stall->path_change.empty()) continue;
-    finding.summary += fmt::format(" Meanwhile {}, a sign of a new path.", stall->path_change);
-    finding.evidence["path_change"] = stall->path_change;
+    if (!stall->path_change) continue;
+    const auto [field, before, after] = *stall->path_change;
+    const std::string change =
+        fmt::format("the {} went from {} to {}",
+                    field == PathChange::Field::ttl ? "TTL" : "UDP source port", before, after);
+    finding.summary += fmt::format(" Meanwhile {}, a sign of a new path.", change);
+    finding.evidence["path_change"] = change;
     break;
   }
   finding.counters = {{"local_ack_timeout_err", out.host(group.src)},
@@ -101,7 +105,9 @@ extern const Rule outage{
     .explains = {"ack-timeout", "packet-loss"},
     .reads = topic::streams | topic::stalls,
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
-      for (const StallGroup& group : stall_groups(facts, true)) {
+      const double least_streams =
+          out.threshold("min_retries") <= 1 ? 1 : out.threshold("min_streams");
+      for (const StallGroup& group : stall_groups(facts, true, least_streams)) {
         if (is_outage(group, out)) report_outage(facts, group, out);
       }
     }};

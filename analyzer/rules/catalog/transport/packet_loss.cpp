@@ -38,7 +38,7 @@ void report_repaired_loss(const PairLosses& loss, Verdicts& out) {
   }
   finding.summary = fmt::format(
       "Packets were lost {} {}{} {}.", events == 1 ? "once" : grouped(events) + " times",
-      out.when(finding.span), places.size() > 1 ? ":" : ",", listed(places, places.size()));
+      out.when(finding), places.size() > 1 ? ":" : ",", listed(places, places.size()));
   if (loss.total.resent_packets != 0) {
     finding.summary += fmt::format(
         " {} sent again.", counted(loss.total.resent_packets, "packet was", "packets were"));
@@ -123,8 +123,7 @@ void check_packet_loss(const Facts& facts, const Policy&, Verdicts& out) {
     report_unreliable_gaps(facts, gaps, out);
   }
   std::uint64_t undetermined = 0;
-  for (const Trouble& trouble : facts.transport.troubles)
-    undetermined += trouble.undetermined.count;
+  for (const StreamLosses& lossy : facts.transport.losses) undetermined += lossy.undetermined.count;
   if (undetermined != 0) {
     out.inconclusive(
         fmt::format("{} missing, with no ACK, NAK or resend to say whether the network or the "

@@ -1,5 +1,3 @@
-#include <set>
-
 #include "model/subnet/subnet_model.h"
 #include "rules/rule.h"
 #include "rules/subnet_names.h"
@@ -41,39 +39,31 @@ void judge_pkey_traps(const Facts& facts, Verdicts& out) {
 }
 
 void check_pkeys(const Facts& facts, const Policy&, Verdicts& out) {
-  const std::vector<HostPair>& directions = facts.transport.directions;
-  absl::flat_hash_map<HostPair, std::set<std::uint16_t>> keys_sent;
-  for (const FlowFacts& flow : facts.transport.flows)
-    keys_sent[directions[flow.direction]].insert(flow.pkey);
-
   struct Mismatch {
     std::vector<StreamId> streams;
     std::uint16_t own;
     std::uint16_t peers;
   };
   std::map<HostPair, Mismatch> mismatches;
-  for (const FlowFacts& flow : facts.transport.flows) {
-    if (flow.requests == no_stream) continue;
-    const auto& [src, dst] = directions[flow.direction];
-    const auto returned = keys_sent.find({dst, src});
-    if (returned == keys_sent.end()) continue;
-    const std::set<std::uint16_t>& peers = returned->second;
-    const Stream& stream = facts.streams[flow.requests];
+  for (const Stream& stream : facts.streams) {
+    const auto returned = facts.transport.host_pairs.find({stream.dst, stream.src});
+    if (stream.transport == Transport::iwarp || returned == facts.transport.host_pairs.end())
+      continue;
+    const auto& peers = returned->second.pkeys;
+    if (peers.empty()) continue;
+    const auto matches = [&](std::uint16_t key) { return keys_match(stream.pkey, key); };
     // Two hosts may share several partitions, so another QP's key proves nothing while this one is
     // answered.
-    const bool refused = flow.peer != no_flow
-                             ? !keys_match(flow.pkey, facts.transport.flows[flow.peer].pkey)
+    const bool refused = stream.peer_pkey
+                             ? !matches(*stream.peer_pkey)
                              : stream.retransmitted_packets != 0 && !stream.ambiguous &&
-                                   std::none_of(peers.begin(), peers.end(), [&](auto key) {
-                                     return keys_match(flow.pkey, key);
-                                   });
-    const std::uint16_t other =
-        flow.peer != no_flow ? facts.transport.flows[flow.peer].pkey : *peers.begin();
+                                   std::none_of(peers.begin(), peers.end(), matches);
+    const std::uint16_t other = stream.peer_pkey.value_or(peers.front());
     // Some RoCE stacks leave the key 0 and ignore it.
-    const bool ignored = flow.pkey == other && stream.response_packets != 0;
-    if (!refused || ignored || mismatches.contains({dst, src})) continue;
-    mismatches.try_emplace({src, dst}, Mismatch{{}, flow.pkey, other})
-        .first->second.streams.push_back(flow.requests);
+    const bool ignored = stream.pkey == other && stream.response_packets != 0;
+    if (!refused || ignored || mismatches.contains({stream.dst, stream.src})) continue;
+    mismatches.try_emplace({stream.src, stream.dst}, Mismatch{{}, stream.pkey, other})
+        .first->second.streams.push_back(stream.id);
   }
   for (const auto& [hosts, mismatch] : mismatches) {
     Finding finding = out.about(hosts.first, hosts.second, mismatch.streams);

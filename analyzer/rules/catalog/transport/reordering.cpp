@@ -44,10 +44,10 @@ void check_reordering(const Facts& facts, const Policy&, Verdicts& out) {
   judge_iwarp_reordering(facts, out);
   auto groups = losses_by_hosts(facts, {LossCause::reordered});
   std::map<HostPair, Sightings> late;
-  for (const Trouble& trouble : facts.transport.troubles) {
-    if (!trouble.late_originals) continue;
-    const Stream& stream = facts.streams[trouble.stream];
-    late[{stream.src, stream.dst}].add(trouble.late_originals);
+  for (const StreamLosses& lossy : facts.transport.losses) {
+    if (!lossy.late_originals) continue;
+    const Stream& stream = facts.streams[lossy.stream];
+    late[{stream.src, stream.dst}].add(lossy.late_originals);
     PairLosses& group = groups[{stream.src, stream.dst}];
     group.src = stream.src;
     group.dst = stream.dst;
@@ -58,6 +58,7 @@ void check_reordering(const Facts& facts, const Policy&, Verdicts& out) {
     const LossTally& naks = group.total;
     Finding finding = finding_about(group, out);
     finding.cite(originals);
+    finding.episodes.add(originals.span);
     finding.summary =
         fmt::format("{} overtaken by later ones {}.",
                     counted(originals.count, "packet was", "packets were"), out.when(finding.span));

@@ -25,14 +25,13 @@ struct Storm {
 
 std::map<HostPair, Storm> find_storms(const Facts& facts, const Verdicts& out) {
   std::map<HostPair, Storm> storms;
-  for (const Trouble& trouble : facts.transport.troubles) {
-    const Stream& stream = facts.streams[trouble.stream];
+  for (const StreamLosses& lossy : facts.transport.losses) {
+    const Stream& stream = facts.streams[lossy.stream];
     const HostPair hosts{stream.src, stream.dst};
     const ReplayBurst& together = facts.transport.host_pairs.at(hosts).worst_burst;
-    const ReplayBurst& own =
-        is_storm(trouble.worst_burst, out) ? trouble.worst_burst : trouble.replays;
-    const Span& span = trouble.replays.span;
-    const bool takes_part = is_storm(together, out) && trouble.replays.rewinds != 0 &&
+    const ReplayBurst& own = is_storm(lossy.worst_burst, out) ? lossy.worst_burst : lossy.replays;
+    const Span& span = lossy.replays.span;
+    const bool takes_part = is_storm(together, out) && lossy.replays.rewinds != 0 &&
                             span.first.frame <= together.span.last.frame &&
                             span.last.frame >= together.span.first.frame;
     if (!takes_part && !is_storm(own, out)) continue;
@@ -46,7 +45,7 @@ std::map<HostPair, Storm> find_storms(const Facts& facts, const Verdicts& out) {
       storm.burst.resent_packets += own.resent_packets;
       storm.burst.packets += own.packets;
     }
-    if (storm.streams.size() <= Sightings::most_frames) storm.rewinds.add(trouble.rewinds);
+    if (storm.streams.size() <= Sightings::most_frames) storm.rewinds.add(lossy.rewinds);
   }
   return storms;
 }
@@ -101,6 +100,11 @@ extern const Rule retransmission_storm{
                    {"min_percent", 10, "Their share of the stretch's data packets."}},
     .reads = topic::streams,
     .grows_with = {{"resent packets", &Totals::retransmitted_packets}},
+    .prepare =
+        [](const Rule& rule, const Policy& policy, FactsOptions& options) {
+          options.replay_share = threshold_under(policy, rule, "min_percent") / 100;
+          options.enough_rewinds = threshold_under(policy, rule, "min_rewinds");
+        },
     .check = check_storms};
 
 }  // namespace rdmascope::rules

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <variant>
+#include <vector>
+
+#include "facts/stream_fold.h"
+
+namespace rdmascope {
+
+/// Folds the events of one window of time into Facts. It can be copied, to finish the copy and go
+/// on.
+class FactsBuilder final : public EventSink {
+ public:
+  explicit FactsBuilder(const FactsOptions& options) : options_{options}, streams_{options} {}
+
+  void on_event(const Event& event) override {
+    std::visit([this](const auto& each) { add(each); }, event);
+  }
+  /// Completes `facts`, which holds the trackers' running sums.
+  Facts finish(Facts facts) &&;
+
+ private:
+  struct HostLosses {
+    BurstFinder bursts;
+    /// Long ones and brief ones.
+    std::uint32_t stalls[2] = {};
+  };
+
+  void add(const StreamOpened& opened) { streams_.add(opened); }
+  void add(const StreamProgress& progress) { streams_.add(progress); }
+  void add(const StreamClosed& closed) { streams_.add(closed, limits_); }
+  void add(const ClassUsed& use) { streams_.add(use); }
+  void add(const GapsResolved& gaps);
+  void add(const LossEpisode& episode);
+  void add(const FatalNak& nak);
+  void add(const Connection& connection);
+  void add(const CongestedFlow& flow);
+  /// Each StreamProgress repeats the pairing.
+  void add(const StreamPaired&) {}
+  /// How long pauses last is settled with the link's speed, from the running sums.
+  void add(const PauseEpisode&) {}
+
+  void finish_transport(Facts& facts);
+
+  FactsOptions options_;
+  StreamFold streams_;
+  TransportFacts transport_;
+  absl::flat_hash_map<HostPair, HostLosses> hosts_;
+  std::vector<CongestedFlow> congested_flows_;
+  std::uint64_t failed_connections_ = 0;
+  std::uint64_t late_originals_ = 0;
+  std::uint64_t capture_missed_ = 0;
+  std::vector<LimitReached> limits_;
+};
+
+}  // namespace rdmascope

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/inlined_vector.h>
+
+#include <array>
+#include <deque>
+#include <optional>
+#include <vector>
+
+#include "facts/burst_finder.h"
+#include "model/events.h"
+#include "model/facts.h"
+
+namespace rdmascope {
+
+/// Folds the events of streams into a row for each, and bounds the rows of those that have ended.
+class StreamFold {
+ public:
+  explicit StreamFold(const FactsOptions& options) : options_{options} {}
+
+  void add(const StreamOpened& opened) { place_of(opened.stream.id); }
+  void add(const StreamProgress& progress);
+  void add(const LossEpisode& episode);
+  void add(const GapsResolved& gaps) { losses_of(gaps.stream).facts.add(gaps.fates); }
+  void add(const ClassUsed& use);
+  void add(const StreamClosed& closed, std::vector<LimitReached>& limits);
+  /// Other facts name this stream as a victim.
+  void mark_faulty(StreamId id) { sides_[place_of(id)].faulty = true; }
+  bool lists(StreamId id) const { return places_.contains(id); }
+
+  /// Gives `facts` its streams and their losses, and each class its streams.
+  void finish(Facts& facts) &&;
+
+ private:
+  /// Rows that have ended are kept up to a number for each of these.
+  enum Rank : std::uint8_t { quiet, busy, faulty, rank_count };
+  /// What lies beside a row until the end.
+  struct Side {
+    absl::InlinedVector<ClassId, 4> classes;
+    Durations completions;
+    bool faulty = false;
+    bool kept = false;
+  };
+  struct Losses {
+    StreamLosses facts;
+    BurstFinder bursts;
+  };
+
+  std::uint32_t place_of(StreamId id);
+  Losses& losses_of(StreamId id);
+  Rank rank_of(std::uint32_t place) const;
+
+  FactsOptions options_;
+  /// A row whose id is no_stream is vacant.
+  std::deque<Stream> rows_;
+  std::deque<Side> sides_;
+  absl::flat_hash_map<StreamId, std::uint32_t> places_;
+  std::vector<std::uint32_t> vacant_;
+  /// Only of streams that may still add to theirs.
+  absl::flat_hash_map<StreamId, LatencyHistogram> latencies_;
+  std::map<StreamId, Losses> losses_;
+  std::array<std::uint64_t, rank_count> kept_{};
+  std::uint64_t dropped_ = 0;
+};
+
+}  // namespace rdmascope

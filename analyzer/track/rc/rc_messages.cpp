@@ -1,0 +1,76 @@
+// RcStream: its messages, from their first packet until they leave as events.
+#include "track/rc/rc_stream.h"
+#include "wire/infiniband/bth.h"
+
+namespace rdmascope {
+
+void RcStream::follow_audience() {
+  messages_.keep_details(audience_ ? std::optional{audience_.leading_bytes} : std::nullopt);
+}
+
+void RcStream::assemble(Sequence sequence, const Packet& packet, const OpcodeInfo& info) {
+  counts_.payload_bytes += packet.payload_length;
+  if (info.last) counts_.count_message(info.verb);
+  if (!messages_.has_room(answered_ || messages_.size() < blind_history)) [[unlikely]]
+    release_oldest_message();
+  const PendingMessage* message = messages_.add(sequence, span_of(packet, info), packet, info);
+  if (message != nullptr && message->whole() && !message->has_gap)
+    counts_.largest_message = std::max(counts_.largest_message, message->length);
+  has_reads_ |= info.verb == Verb::read;
+}
+
+void RcStream::release_oldest_message(Moment completed) {
+  const PendingMessage message = messages_.take_oldest();
+  // Pieces on either side of a gap may be two messages, so their sum proves no size.
+  if (message.has_last && (message.length_declared || !message.has_gap))
+    counts_.largest_message = std::max(counts_.largest_message, message.length);
+  if (completed.frame != 0 && message.has_first) {
+    largest_answered_ = std::max(largest_answered_, std::min(message.length, mtu_));
+    const Nanos latency = completed.time - message.start.time;
+    if (message.has_last && latency >= 0) {
+      completions_.add(latency);
+      if (notes() != nullptr) note_completion(message, latency);
+    }
+  }
+  if (audience_) deliver(message, completed);
+}
+
+void RcStream::note_completion(const PendingMessage& message, Nanos latency) {
+  if (message.verb == Verb::read) return notes()->set_latency(message.start.frame, latency);
+  const SentPacket* last = requests_.find(message.end() - 1);
+  if (last == nullptr) return;
+  const FrameNumber frame = requests_.moment_of(*last).frame;
+  notes()->set_latency(frame, latency);
+  if (!recovery_.has_begun() || message.has_gap) return;
+  // When its last packet came, others may have been missing still.
+  notes()->edit(frame, [&](FrameNote& note) { note.end_message(message.verb, message.length); });
+}
+
+void RcStream::deliver(const PendingMessage& message, Moment completed) {
+  MessageEvent event{.stream = identity_,
+                     .src_qp = status_.src_qp,
+                     .verb = message.verb,
+                     .length = message.length,
+                     .rkey = message.rkey,
+                     .virtual_address = message.virtual_address,
+                     .first = message.start,
+                     .last = message.start,
+                     .completed = completed,
+                     .has_gap = message.has_gap || !message.whole(),
+                     .follows_gap = message.follows_gap};
+  if (const PendingMessage::Details* details = message.details.get()) {
+    event.immediate = details->immediate;
+    event.invalidated_key = details->invalidated_key;
+    event.last = details->last;
+    event.leading_bytes = details->leading_bytes;
+    event.cut = details->cut;
+  }
+  if (message.verb == Verb::read) {
+    event.has_gap = !reads_ || reads_->is_new(message.end() - 1) ||
+                    reads_->responses().has_gap_in(message.first, message.end());
+  }
+  shard_.output.messages.deliver(event, audience_);
+  follow_audience();
+}
+
+}  // namespace rdmascope

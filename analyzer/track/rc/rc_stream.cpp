@@ -1,0 +1,154 @@
+// RcStream: its start, its pairing, and what it reports.
+#include "track/rc/rc_stream.h"
+
+#include "base/invariant.h"
+#include "wire/infiniband/bth.h"
+
+namespace rdmascope {
+
+RcStream::RcStream(ShardState& shard, Direction& direction, const Packet& opener, Psn first,
+                   std::uint32_t mtu)
+    : requests_{shard.history, first},
+      messages_{shard.history},
+      shard_{shard},
+      direction_{direction},
+      route_{opener.src_port, opener.ttl},
+      last_request_time_{opener.time},
+      mtu_{mtu},
+      identity_{shard.output.open_stream(
+          StreamIdentity::of(opener, opcode_info(opener.opcode).transport), opener.moment())},
+      counts_{.span = {opener.moment(), opener.moment()}} {
+  ++direction.streams_opened;
+  audience_ = shard.output.messages.audience_of(identity_);
+  follow_audience();
+}
+
+StreamPosition RcStream::position(EventSink& events) const {
+  return {id(),
+          direction_,
+          events,
+          counts_.span.last,
+          requests_.acked(),
+          requests_.next(),
+          data_packets_reported_ + counts_.data_packets};
+}
+
+ReadTracker& RcStream::reads() {
+  if (!reads_) reads_ = std::make_unique<ReadTracker>(shard_.history);
+  return *reads_;
+}
+
+void RcStream::count_data_packet(const Packet& packet) {
+  counts_.span.last = packet.moment();
+  ++counts_.data_packets;
+  ++direction_.data_packets;
+}
+
+void RcStream::count_old(const Packet& packet, const OldPacket& old, Observation& seen) {
+  seen.marks |= old.marks();
+  counts_.retransmitted_packets += old.resends();
+  shard_.output.totals.retransmitted_packets += old.resends();
+  if (notes() == nullptr) return;
+  if (!old.first_sighting && old.kind != OldPacket::late)
+    notes()->set(packet.frame, &FrameNote::original_or_in_flight, old.before.frame);
+  if (old.earlier_was_late) {
+    notes()->edit(old.before.frame, [](FrameNote& earlier) {
+      earlier.marks = (earlier.marks & ~mark::retransmission) | mark::out_of_order;
+    });
+  }
+}
+
+void RcStream::set_paired(Pairing how, std::uint32_t src_qp,
+                          std::optional<std::uint16_t> peer_pkey) {
+  status_.peer_pkey = peer_pkey;
+  if (status_.pairing != Pairing::unpaired) return;
+  status_.pairing = how;
+  status_.src_qp = src_qp;
+  status_.ambiguous = false;
+  shard_.output.on_event(StreamPaired{id(), how, src_qp, counts_.span.last});
+}
+
+bool RcStream::disowns_responses(const Packet& request, const OpcodeInfo& info) {
+  // A capture may store this many responses ahead of their request.
+  constexpr Sequence most_skew = 64;
+  const Sequence sequence = requests_.sequence_of(request.psn);
+  const Sequence requested = requests_.requested();
+  if (!reads_ || !reads_->has_responses() || sequence < requested || sequence >= requests_.next() ||
+      recovery_.active()) {
+    return false;
+  }
+  // Such a response leaves a gap for its request.
+  const bool has_place =
+      requests_.gap_at(sequence) != nullptr || requests_.find(sequence) != nullptr;
+  const bool too_far_ahead =
+      sequence == requested && requests_.next() - sequence > span_of(request, info) + most_skew;
+  if (has_place && !too_far_ahead) return false;
+  requests_.retreat_to_requested();
+  recovery_.replay.cursor = requested;
+  reads_.reset();
+  status_.pairing = Pairing::unpaired;
+  status_.src_qp.reset();
+  return true;
+}
+
+void RcStream::set_ambiguous(Psn psn, bool all_answered) {
+  requests_.acknowledge(std::min(requests_.sequence_of(psn) + 1, requests_.next()));
+  status_.ambiguous = true;
+  all_answered_ = all_answered;
+}
+
+void RcStream::report(std::uint16_t sent_mtu, std::uint16_t peer_mtu) {
+  status_.path_mtu = mtu_ <= largest_mtu ? mtu_ : 0;
+  status_.src_port_varies = route_.src_port_varies;
+  status_.sent_mtu = sent_mtu;
+  if (peer_mtu != 0) status_.peer_mtu = peer_mtu;
+  data_packets_reported_ += counts_.data_packets;
+  shard_.output.on_event(StreamProgress{identity_, status_, counts_.take(),
+                                        round_trip_.take_samples(),
+                                        std::exchange(completions_, {})});
+  GapFates fates = requests_.take_settled();
+  if (reads_) fates.add(reads_->responses().take_settled());
+  if (fates) shard_.output.on_event(GapsResolved{id(), std::move(fates)});
+}
+
+void RcStream::describe_open(EventSink& sink) const {
+  recovery_.describe_open(position(sink), all_answered_);
+  GapFates fates = requests_.unsettled();
+  if (reads_) fates.add(reads_->responses().unsettled());
+  if (!reliable() && fates.undetermined) {
+    // Nothing on UC would ever repair or acknowledge a gap.
+    LossTally gaps{std::exchange(fates.undetermined, {})};
+    sink.on_event(LossEpisode{id(),
+                              {identity_.src, identity_.dst},
+                              gaps.events.span,
+                              {{LossCause::unreliable_gap, gaps}}});
+  }
+  if (fates) sink.on_event(GapsResolved{id(), std::move(fates)});
+}
+
+void RcStream::wind_up() {
+  if (requests_.acked() > requests_.next() && !messages_.span_guessed())
+    requests_.miss_up_to(requests_.acked(), counts_.span.last);
+  recovery_.close(position(), all_answered_);
+  describe_open(shard_.output);
+  while (!messages_.empty()) release_oldest_message();
+  recovery_.replay = {requests_.next()};
+  requests_.forget();
+  messages_.forget();
+  reads_.reset();
+}
+
+void RcStream::check_invariants() const {
+  requests_.check_invariants();
+  messages_.check_invariants();
+  recovery_.check_invariants();
+  round_trip_.check_invariants();
+  if (reads_) reads_->check_invariants();
+  invariant(messages_.empty() || messages_[messages_.size() - 1].end() <= requests_.next(),
+            "every message lies within the window");
+  invariant(counts_.response_packets <= counts_.packets, "responses count as packets");
+  invariant(status_.src_qp.has_value() == (status_.pairing != Pairing::unpaired),
+            "a stream has a source QP just when it is paired");
+}
+
+}  // namespace rdmascope

@@ -1,0 +1,165 @@
+// One connected stream, RC, XRC or UC: its requests, and the responses paired with them. It routes
+// each packet among the parts that hold the state; docs/architecture.md has the state machine.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "base/prefetch.h"
+#include "track/rc/host_pair.h"
+#include "track/rc/message_assembler.h"
+#include "track/rc/read_tracker.h"
+#include "track/rc/recovery.h"
+#include "track/rc/request_window.h"
+#include "track/rc/round_trip.h"
+#include "track/rc/route.h"
+
+namespace rdmascope {
+
+class RcStream {
+ public:
+  /// `opener` is its first request in the capture, and `first` the PSN that it starts from.
+  RcStream(ShardState& shard, Direction& direction, const Packet& opener, Psn first,
+           std::uint32_t mtu);
+
+  StreamId id() const { return identity_.id; }
+  const StreamIdentity& identity() const { return identity_; }
+  bool reliable() const { return identity_.transport != Transport::uc; }
+  const RequestWindow& requests() const { return requests_; }
+  const MessageAssembler& messages() const { return messages_; }
+  const Recovery& recovery() const { return recovery_; }
+  const Route& route() const { return route_; }
+  /// Whether any response to it has been seen.
+  bool answered() const { return answered_; }
+  bool has_reads() const { return has_reads_ || reads_; }
+  /// By a fatal NAK or a disconnection.
+  bool ended() const { return refused_ || disconnected_; }
+  /// Nothing is outstanding, so only a new request can follow.
+  bool at_rest() const {
+    return !reliable() || (!requests_.has_outstanding() && !recovery_.blocked_at());
+  }
+  Moment last() const { return counts_.span.last; }
+  Nanos last_time() const { return last().time; }
+  /// Of the latest response.
+  std::uint32_t msn() const { return msn_; }
+
+  void on_request(const Packet& packet, const OpcodeInfo& info, Observation& seen);
+  void on_response(const Packet& packet, const OpcodeInfo& info, Observation& seen);
+
+  // Pairing tells it these.
+  void set_paired(Pairing how, std::uint32_t src_qp, std::optional<std::uint16_t> peer_pkey);
+  void set_disconnected() { disconnected_ = true; }
+  /// Counts responses that came before pairing.
+  void adopt(const StreamCounts& responses) { counts_.add(responses); }
+  /// Acts on the latest of those.
+  void catch_up(const Packet& response);
+  /// If a request takes a PSN that the paired responses had used, they are another stream's:
+  /// forgets them, and returns true.
+  bool disowns_responses(const Packet& request, const OpcodeInfo& info);
+  /// Its responses cannot be told from those of other streams, but they got as far as `psn`.
+  void set_ambiguous(Psn psn, bool all_answered);
+
+  /// Emits what has happened since the last report. The MTUs are those of StreamStatus.
+  void report(std::uint16_t sent_mtu, std::uint16_t peer_mtu);
+  /// Tells `sink` what its open gaps and its open episode come to if no packet follows.
+  void describe_open(EventSink& sink) const;
+  /// Ends whatever is open, and frees all but a summary. It can still take more packets.
+  void wind_up();
+
+  /// Fetches what such a packet will touch outside this object.
+  void prefetch_history(Psn psn, const OpcodeInfo& info) const;
+  void check_invariants() const;
+
+ private:
+  /// Streams whose ACKs are not in sight remember no more packets or messages than this.
+  static constexpr Sequence blind_history = 256;
+
+  FrameLog* notes() const { return shard_.output.notes; }
+  StreamPosition position(EventSink& events) const;
+  StreamPosition position() const { return position(shard_.output); }
+  ReadTracker& reads();
+  void count_data_packet(const Packet& packet);
+  void count_old(const Packet& packet, const OldPacket& old, Observation& seen);
+
+  // These are in rc_requests.cpp.
+  void on_new_request(const Packet& packet, const OpcodeInfo& info, Observation& seen);
+  [[gnu::noinline]] void on_forward_jump(Sequence sequence, const Packet& packet,
+                                         Observation& seen);
+  [[gnu::noinline]] void on_request_while_recovering(const Packet& packet, const OpcodeInfo& info,
+                                                     Observation& seen);
+  [[gnu::noinline]] void on_old_request(Sequence sequence, const Packet& packet,
+                                        const OpcodeInfo& info, Observation& seen);
+  void on_missing_request(Sequence sequence, const Packet& packet, const OpcodeInfo& info);
+  void on_resent_request(Sequence sequence, const Packet& packet, const OpcodeInfo& info,
+                         const OldPacket& old, Rewind rewind, Observation& seen);
+  BlockedPacket blocked_on(Sequence sequence) const;
+  Rewind rewind_to(Sequence sequence, const Packet& packet, const OpcodeInfo& info);
+
+  // These are in rc_responses.cpp.
+  void on_ack(Sequence sequence, const Packet& packet, Observation& seen);
+  [[gnu::noinline]] void on_nak(Sequence sequence, const Packet& packet, Observation& seen);
+  void on_fatal_nak(Sequence sequence, const Packet& packet);
+  [[gnu::noinline]] void on_read_response(Sequence sequence, const Packet& packet,
+                                          const OpcodeInfo& info, Observation& seen);
+  void on_old_read_response(Sequence sequence, const Packet& packet, Observation& seen);
+  void fit_read(Sequence sequence, const Packet& packet, const OpcodeInfo& info);
+  void acknowledge(Sequence end, const Packet& packet, Observation& seen);
+  void time_ack(const SentPacket& request, const Packet& packet, Observation& seen);
+  [[gnu::noinline]] void link_acknowledged(Sequence end, FrameNumber frame);
+
+  // These are in rc_messages.cpp.
+  std::uint32_t span_of(const Packet& request, const OpcodeInfo& info) const {
+    return info.verb == Verb::read ? read_span(request.dma_length, mtu_) : 1;
+  }
+  void assemble(Sequence sequence, const Packet& packet, const OpcodeInfo& info);
+  /// `completed` is the response that completed it, if one did.
+  void release_oldest_message(Moment completed = {});
+  [[gnu::noinline]] void note_completion(const PendingMessage& message, Nanos latency);
+  [[gnu::noinline]] void deliver(const PendingMessage& message, Moment completed);
+  void follow_audience();
+
+  RequestWindow requests_;
+  MessageAssembler messages_;
+  Recovery recovery_;
+  /// Null until a READ is answered or repeated.
+  std::unique_ptr<ReadTracker> reads_;
+  RoundTrip round_trip_;
+
+  ShardState& shard_;
+  Direction& direction_;
+  Route route_;
+  MessageAudience audience_;
+  Nanos last_request_time_;
+  Nanos last_progress_time_ = 0;
+  std::uint32_t mtu_;
+  std::uint32_t msn_ = 0;
+  std::uint32_t largest_answered_ = 0;
+  /// Requests with a bad CRC that have been neither resent nor acknowledged, and the last of them.
+  std::uint32_t damaged_waiting_ = 0;
+  Sequence last_damaged_ = 0;
+  std::uint8_t last_syndrome_ = 0;
+  /// Some senders go back on a repeated ACK as they would on a NAK.
+  bool ack_repeated_ = false;
+  bool answered_ = false;
+  bool has_reads_ = false;
+  bool refused_ = false;
+  bool disconnected_ = false;
+  /// See set_ambiguous().
+  bool all_answered_ = false;
+
+  // The next StreamProgress is made of these.
+  StreamIdentity identity_;
+  StreamCounts counts_;
+  Durations completions_;
+  StreamStatus status_;
+  std::uint64_t data_packets_reported_ = 0;
+};
+
+inline void RcStream::prefetch_history(Psn psn, const OpcodeInfo& info) const {
+  prefetch_object(requests_.address_of(requests_.sequence_of(psn)));
+  const bool is_request = info.role == Role::request;
+  prefetch_object(messages_.address_of(is_request ? messages_.size() - (info.first ? 0 : 1) : 0));
+  if (recovery_.active()) recovery_.prefetch_episode();
+}
+
+}  // namespace rdmascope
