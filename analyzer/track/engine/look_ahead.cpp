@@ -51,7 +51,7 @@ void fetch_history(const Packet& packet, const Flow& flow) {
   const bool is_ack = info.role == Role::acknowledge;
   prefetch<2 * cache_line>((is_ack ? flow.traffic.acks : flow.traffic.data).traffic);
   if (is_ack)
-    prefetch(flow.direction->copy_filter.place_of(CopyFilter::signature_of(packet, flow.number)));
+    flow.direction->copy_filter.prefetch_bucket(CopyFilter::signature_of(packet, flow.number));
 }
 
 }  // namespace

@@ -6,12 +6,14 @@ namespace rdmascope {
 
 void CopyFilter::grow() {
   const std::uint32_t count = buckets_.capacity();
-  buckets_.grow_to(std::max(4 * count, 4U), [&](std::span<Bucket> larger) {
+  buckets_.grow_to(std::max(2 * count, 1U), [&](std::span<Bucket> larger) {
     for (std::uint32_t index = 0; index < count; ++index) {
-      for (const Entry& entry : {buckets_[index].older, buckets_[index].newer}) {
-        if (entry.frame == 0) continue;
-        Bucket& bucket = larger[entry.signature & (larger.size() - 1)];
-        bucket = {entry, bucket.newer};
+      const Bucket& bucket = buckets_[index];
+      for (std::size_t age = 0; age < Bucket::width; ++age) {
+        const std::size_t place = (bucket.oldest + age) % Bucket::width;
+        const std::uint32_t signature = bucket.signatures[place];
+        if (bucket.sightings[place].frame != 0)
+          larger[signature & (larger.size() - 1)].add(signature, bucket.sightings[place]);
       }
     }
   });

@@ -1,6 +1,8 @@
 // Finds copies of packets that have no place in a PSN window: ACKs, CNPs, datagrams.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <cstdlib>
 
@@ -43,31 +45,33 @@ class CopyFilter {
         packet.psn.value() | std::uint64_t{packet.opcode} << 24 |
             std::uint64_t{packet.ip_id} << 32 | std::uint64_t{packet.payload_length} << 48);
   }
-  const void* place_of(std::uint32_t signature) const { return buckets_.address_of(signature); }
+  void prefetch_bucket(std::uint32_t signature) const {
+    prefetch<sizeof(Bucket)>(buckets_.address_of(signature));
+  }
 
   /// The original's frame if `packet` is a copy; else 0. `grounds_of()` gives the Grounds, and is
   /// asked only if a packet with that signature has been seen.
   template <typename GroundsOf>
   FrameNumber original_of(const Packet& packet, std::uint32_t signature, GroundsOf grounds_of) {
-    if (buckets_.capacity() == 0 || would_forget_early(buckets_[signature].older, packet.time))
+    if (buckets_.capacity() == 0 || would_forget_early(buckets_[signature], packet.time))
         [[unlikely]]
       grow();
-    auto& [newer, older] = buckets_[signature];
-    if (newer.signature == signature || older.signature == signature) [[unlikely]] {
-      Entry& entry = older.signature == signature ? older : newer;
-      const Grounds grounds = grounds_of();
-      const bool sure = grounds.ids_vary || (grounds.doubled && !entry.copied);
-      const Nanos lag = std::abs(packet.time - entry.time);
-      if (entry.frame != 0 &&
-          (sure ? lag <= sure_copy_window : grounds.unrepeatable && lag <= likely_copy_window)) {
-        entry.copied = expects_copies_ = true;
-        return entry.frame;
-      }
-      // Replace the entry that has the same signature.
-      if (&entry == &newer) newer = older;
+    Bucket& bucket = buckets_[signature];
+    const auto alike = std::find(bucket.signatures.begin(), bucket.signatures.end(), signature);
+    if (alike == bucket.signatures.end()) [[likely]] {
+      bucket.add(signature, {packet.time, packet.frame});
+      return 0;
     }
-    older = newer;
-    newer = {packet.time, packet.frame, signature, false};
+    Sighting& earlier = bucket.sightings[alike - bucket.signatures.begin()];
+    const Grounds grounds = grounds_of();
+    const bool sure = grounds.ids_vary || (grounds.doubled && !earlier.copied);
+    const Nanos lag = std::abs(packet.time - earlier.time);
+    if (earlier.frame != 0 &&
+        (sure ? lag <= sure_copy_window : grounds.unrepeatable && lag <= likely_copy_window)) {
+      earlier.copied = expects_copies_ = true;
+      return earlier.frame;
+    }
+    earlier = {packet.time, packet.frame};
     return 0;
   }
 
@@ -75,22 +79,33 @@ class CopyFilter {
   void expect_copies() { expects_copies_ = true; }
 
  private:
-  struct Entry {
-    Nanos time;
-    FrameNumber frame;
-    std::uint32_t signature;
-    bool copied;
+  struct Sighting {
+    Nanos time = 0;
+    FrameNumber frame : 63 = 0;
+    bool copied : 1 = false;
   };
-  struct Bucket {
-    Entry newer;
-    Entry older;
+  /// It is wide, so that chance seldom fills one while others are empty.
+  struct alignas(cache_line) Bucket {
+    static constexpr std::size_t width = 8;
+
+    std::array<std::uint32_t, width> signatures{};
+    std::size_t oldest = 0;
+    std::array<Sighting, width> sightings;
+
+    void add(std::uint32_t signature, const Sighting& sighting) {
+      signatures[oldest] = signature;
+      sightings[oldest] = sighting;
+      oldest = (oldest + 1) % width;
+    }
   };
 
-  /// Until these hosts have had a copy, their filter stays small enough for the cache.
-  bool would_forget_early(const Entry& oldest, Nanos now) const {
-    return buckets_.capacity() < (expects_copies_ ? 4'096 : 64) && oldest.frame != 0 &&
-           !oldest.copied &&
-           now - oldest.time < (expects_copies_ ? sure_copy_window : likely_copy_window);
+  /// Until these hosts have had a copy, only the shorter window counts. That keeps their filter
+  /// small.
+  bool would_forget_early(const Bucket& bucket, Nanos now) const {
+    constexpr std::uint32_t most_buckets = 1'024;
+    const Sighting& oldest = bucket.sightings[bucket.oldest];
+    return now - oldest.time < (expects_copies_ ? sure_copy_window : likely_copy_window) &&
+           oldest.frame != 0 && !oldest.copied && buckets_.capacity() < most_buckets;
   }
   [[gnu::noinline]] void grow();
 
