@@ -185,8 +185,9 @@ BoundarySearch::Outcome BoundarySearch::run_trial(const SearchTerms& terms) {
     Piece piece = piece_at(trial.at);
     const std::size_t captured = piece.bytes.size();
     const bool had_header = trial.reader.has_header();
-    const FpduReader::Step step =
-        trial.reader.read(piece, {.check_crc = terms.uses_crc.value_or(true), .strict = true});
+    const FpduReader::Step step = trial.reader.read(
+        piece,
+        {.check_crc = terms.uses_crc.value_or(true), .strict = true, .wanted = terms.wanted});
     effort_ -= static_cast<std::int64_t>(captured - piece.bytes.size()) + effort_per_piece;
     trial.at = {trial.at.kept + (piece.length == 0 ? 1 : 0), piece.offset};
     if (step == FpduReader::Step::bad_header) return Outcome::refuted;
@@ -214,9 +215,9 @@ BoundarySearch::Outcome BoundarySearch::out_of_sight(const SearchTerms& terms) c
   return likely || !first.header().tagged() ? Outcome::proven : Outcome::refuted;
 }
 
-bool BoundarySearch::weigh(const Fpdu& fpdu, const SearchTerms& terms) {
+bool BoundarySearch::weigh(const FramedFpdu& fpdu, const SearchTerms& terms) {
   Trial& trial = *trial_;  // NOLINT(bugprone-unchecked-optional-access): next() has started one
-  std::vector<Fpdu>& chain = found_.fpdus;
+  std::vector<FramedFpdu>& chain = found_.fpdus;
   if (!is_typical(fpdu) || chain.size() == longest_trial) return false;
   const bool mere_guess = chain.empty() && candidate_.offset != boundary_ &&
                           !(fpdu.starts_segment && fpdu.ends_segment);

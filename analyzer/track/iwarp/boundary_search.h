@@ -18,6 +18,7 @@ struct SearchTerms {
   MarkerPhase phase;
   /// No more pieces will come.
   bool ending = false;
+  WantedBytes wanted;
 };
 
 /// Finds FPDUs in a stream whose boundaries are unknown. It keeps the bytes from the first place
@@ -26,7 +27,7 @@ class BoundarySearch {
  public:
   struct Found {
     /// One after the other in the stream.
-    std::vector<Fpdu> fpdus;
+    std::vector<FramedFpdu> fpdus;
     MarkerPhase phase;
     std::uint64_t begin = 0;
     std::uint64_t end = 0;
@@ -80,7 +81,7 @@ class BoundarySearch {
   bool try_other_markers();
   Outcome run_trial(const SearchTerms& terms);
   Outcome out_of_sight(const SearchTerms& terms) const;
-  bool weigh(const Fpdu& fpdu, const SearchTerms& terms);
+  bool weigh(const FramedFpdu& fpdu, const SearchTerms& terms);
   void drop_passed();
 
   std::vector<std::uint8_t> bytes_;

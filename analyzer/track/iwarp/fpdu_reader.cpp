@@ -1,5 +1,6 @@
 #include "track/iwarp/fpdu_reader.h"
 
+#include <algorithm>
 #include <cstring>
 
 namespace rdmascope {
@@ -15,6 +16,7 @@ FpduReader::Step FpduReader::read(Piece& piece, Options options) {
     }
   }
   fpdu_.span.include(piece.moment);
+  wanted_ = options.wanted;
 
   while (piece.length != 0) {
     std::uint64_t run = piece.length;
@@ -109,10 +111,30 @@ void FpduReader::take_covered(Piece& piece, std::uint32_t count) {
     std::memcpy(&fpdu_.head[taken_], captured.data(), kept);
     fpdu_.head_size += kept;
   }
-  if (captured.size() < count) checking_crc_ = false;
+  if ((wanted_.of_requests | wanted_.of_responses) != 0) keep_payload(captured);
+  if (captured.size() < count) {
+    checking_crc_ = false;
+    if (taken_ + captured.size() < mpa::length_size + fpdu_.ulpdu_length())
+      (piece.moment.frame == 0 ? fpdu_.has_hole : fpdu_.cut) = true;
+  }
   if (checking_crc_) crc_.add(captured);
   taken_ += count;
   piece.advance(count);
+}
+
+/// `captured` lies `taken_` bytes into the FPDU.
+void FpduReader::keep_payload(Bytes captured) {
+  const ddp::Header header = fpdu_.header();
+  if (size_ == 0 || fpdu_.head_size < Fpdu::shortest_head || !header.row().has_payload) return;
+  const std::size_t wanted = header.row().answers ? wanted_.of_responses : wanted_.of_requests;
+  const std::size_t payload_at = mpa::length_size + header.size();
+  std::vector<std::uint8_t>& kept = fpdu_.leading_bytes;
+  const std::size_t from = payload_at + kept.size();
+  const std::size_t to = std::min(payload_at + std::min<std::size_t>(wanted, fpdu_.body_length()),
+                                  taken_ + captured.size());
+  if (from < taken_ || from >= to) return;
+  const Bytes more = captured.subspan(from - taken_, to - from);
+  kept.insert(kept.end(), more.begin(), more.end());
 }
 
 void FpduReader::take_crc(Piece& piece, std::uint32_t count) {

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <optional>
 
+#include "track/iwarp/framed_fpdu.h"
 #include "track/iwarp/piece.h"
-#include "wire/iwarp/fpdu.h"
 
 namespace rdmascope {
 
@@ -13,7 +13,8 @@ namespace rdmascope {
 /// markers.
 using MarkerPhase = std::optional<std::uint32_t>;
 
-/// Reads FPDUs from a known boundary on, wherever segments cut them. It copies only their headers.
+/// Reads FPDUs from a known boundary on, wherever segments cut them. It copies only their headers
+/// and the payload that is wanted.
 class FpduReader {
  public:
   enum class Step : std::uint8_t {
@@ -29,6 +30,7 @@ class FpduReader {
     bool check_crc = true;
     /// Takes only headers that keep every rule.
     bool strict = false;
+    WantedBytes wanted;
   };
 
   explicit FpduReader(MarkerPhase phase = {}) : phase_{phase} {}
@@ -36,7 +38,7 @@ class FpduReader {
   /// Takes from `piece` up to the end of one FPDU. After a failure the reader is of no more use.
   Step read(Piece& piece, Options options);
   /// After Step::done. Its CRC is bad if it does not match, whether or not CRCs are in use.
-  const Fpdu& fpdu() const { return fpdu_; }
+  const FramedFpdu& fpdu() const { return fpdu_; }
 
   MarkerPhase phase() const { return phase_; }
   bool in_fpdu() const { return in_fpdu_; }
@@ -50,10 +52,12 @@ class FpduReader {
   bool accept_header(const std::uint8_t* head, const Piece& piece, Options options);
   void take_marker(Piece& piece, std::uint32_t into_marker);
   void take_covered(Piece& piece, std::uint32_t count);
+  void keep_payload(Bytes captured);
   void take_crc(Piece& piece, std::uint32_t count);
   Step end(const Piece& piece);
 
-  Fpdu fpdu_;
+  FramedFpdu fpdu_;
+  WantedBytes wanted_;
   MarkerPhase phase_;
   std::uint64_t start_ = 0;
   /// The offset of the length field, which follows any leading marker.

@@ -156,6 +156,7 @@ void IwarpConnection::on_piece(int from, Piece piece) {
                         wish ? std::optional<bool>{wish->wants_markers} : std::nullopt);
     way.stage = Stage::fpdus;
   }
+  way.framer.keep(session_.wanted_bytes(from));
   way.framer.feed(piece, context_, books_.framed);
   pass_fpdus(from);
 }
@@ -176,7 +177,7 @@ void IwarpConnection::read_startup(int from, Piece& piece) {
 }
 
 void IwarpConnection::pass_fpdus(int from) {
-  for (const Fpdu& fpdu : books_.framed) session_.on_fpdu(from, fpdu);
+  for (const FramedFpdu& fpdu : books_.framed) session_.on_fpdu(from, fpdu);
   const bool completed = !books_.framed.empty();
   books_.framed.clear();
   const Fpdu* unfinished = ways_[from].framer.unfinished();

@@ -57,6 +57,9 @@ Stream* IwarpSession::open_stream(int owner, Moment moment) {
   end.row.span.include(moment);
   end.row.src_qp = side.port;
   end.row.pairing = side.startup || peer.startup ? Pairing::cm : Pairing::inferred;
+  const MessageRouter& router = books_.output.messages;
+  if (const MessageAudience audience = router.audience_of(end.row))
+    end.messages = std::make_unique<IwarpMessages>(router, end.row, audience);
   return end.own;
 }
 
@@ -101,12 +104,13 @@ void IwarpSession::lose_track(int from) {
   End& end = ends_[from];
   End& peer = ends_[1 - from];
   end.order.forget();
+  if (end.messages) end.messages->on_break();
   end.message_bytes = {};
   end.unbroken = peer.unbroken = false;
   peer.in_response = false;
 }
 
-void IwarpSession::on_fpdu(int from, const Fpdu& fpdu) {
+void IwarpSession::on_fpdu(int from, const FramedFpdu& fpdu) {
   IwarpSide& side = facts_.sides[from];
   const IwarpSide& peer = facts_.sides[1 - from];
   End& end = ends_[from];
@@ -117,8 +121,8 @@ void IwarpSession::on_fpdu(int from, const Fpdu& fpdu) {
   ++side.fpdus_by_opcode[header.opcode()];
   side.good_crcs += fpdu.crc_status == CrcStatus::good ? 1 : 0;
   side.has_markers = side.has_markers || fpdu.markers != 0;
-  if (fpdu.follows_break) lose_track(from);
   on_header(from, fpdu);
+  if (fpdu.follows_break) lose_track(from);
   Stream* stream = end.current;
   if (stream != nullptr) stream->span.include(fpdu.span);
   Sent sent{.moment = moment};
@@ -146,6 +150,7 @@ void IwarpSession::on_fpdu(int from, const Fpdu& fpdu) {
                     "a marker is out of place, or does not point to the start of its FPDU");
     }
     end.order.check(fpdu, side);
+    pass_to_messages(from, fpdu);
     related = header.opcode() == rdmap::terminate ? on_terminate(from, fpdu)
                                                   : follow_message(from, fpdu, stream);
   }
@@ -159,6 +164,18 @@ void IwarpSession::on_fpdu(int from, const Fpdu& fpdu) {
       if (first.stream == no_stream) first.stream = stream->id;
     });
   }
+}
+
+void IwarpSession::pass_to_messages(int from, const FramedFpdu& fpdu) {
+  const bool answers = fpdu.header().row().answers;
+  std::unique_ptr<IwarpMessages>& messages = ends_[answers ? 1 - from : from].messages;
+  if (!messages || fpdu.header().opcode() == rdmap::terminate) return;
+  if (answers) {
+    messages->on_response(fpdu);
+  } else {
+    messages->on_request(fpdu);
+  }
+  if (!messages->audience()) messages.reset();
 }
 
 /// Returns the frame of the request that `fpdu` answers, if any.
@@ -268,6 +285,7 @@ FrameNumber IwarpSession::on_terminate(int from, const Fpdu& fpdu) {
 void IwarpSession::finish() {
   for (int index = 0; index < 2; ++index) {
     const End& end = ends_[index];
+    if (end.messages) end.messages->finish();
     IwarpSide& side = facts_.sides[index];
     side.read_latency = end.latency.summary();
     side.makes_requests = end.own != nullptr;

@@ -2,11 +2,13 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <vector>
 
 #include "model/iwarp_facts.h"
 #include "model/iwarp_log.h"
+#include "track/iwarp/iwarp_messages.h"
 #include "track/iwarp/protocol_checks.h"
 #include "track/iwarp/recent.h"
 #include "track/tracker_output.h"
@@ -20,7 +22,7 @@ struct IwarpBooks {
   /// The frame being fed.
   FrameNumber frame = 0;
   /// Shared, so that framing allocates nothing.
-  std::vector<Fpdu> framed;
+  std::vector<FramedFpdu> framed;
 };
 
 /// The RDMA side of a connection: turns start-up frames and FPDUs into streams and messages.
@@ -33,7 +35,7 @@ class IwarpSession {
   /// Notes how a side marks its packets, for when it gets a stream.
   void on_first_segment(int from, const Packet& packet);
   void on_startup(int from, StartupNote frame, Moment moment);
-  void on_fpdu(int from, const Fpdu& fpdu);
+  void on_fpdu(int from, const FramedFpdu& fpdu);
   /// The FPDU that a side is in the middle of sending.
   void on_header(int from, const Fpdu& fpdu);
   void finish();
@@ -46,6 +48,9 @@ class IwarpSession {
     return end.own != nullptr ? end.own : ends_[1 - from].own;
   }
   Stream* own_stream(int from) const { return ends_[from].own; }
+  WantedBytes wanted_bytes(int from) const {
+    return {ends_[from].wanted_bytes(), ends_[1 - from].wanted_bytes()};
+  }
 
  private:
   struct Request {
@@ -84,10 +89,19 @@ class IwarpSession {
     Marking marking;
     Nanos total_latency = 0;
     LatencyHistogram latency;
+    /// Null unless a sink wants the messages of its stream.
+    std::unique_ptr<IwarpMessages> messages;
+
+    std::uint16_t wanted_bytes() const {
+      // The sinks are asked only once an FPDU has opened the stream.
+      if (own == nullptr) return UINT16_MAX;
+      return messages ? messages->audience().leading_bytes : 0;
+    }
   };
 
   Stream* open_stream(int owner, Moment moment);
   void lose_track(int from);
+  void pass_to_messages(int from, const FramedFpdu& fpdu);
   FrameNumber follow_message(int from, const Fpdu& fpdu, Stream* stream);
   void add_request(End& requester, const Fpdu& fpdu);
   Moment take_request(End& requester, const Fpdu& response);

@@ -23,7 +23,7 @@ void MpaFramer::start_at(std::uint64_t offset, std::optional<bool> markers) {
   if (!in_step_) searcher().expect_boundary(offset);
 }
 
-void MpaFramer::feed(Piece piece, MpaContext& context, std::vector<Fpdu>& out) {
+void MpaFramer::feed(Piece piece, MpaContext& context, std::vector<FramedFpdu>& out) {
   if (end_ == 0) decoded_to_ = piece.offset;
   end_ = piece.end();
   if (in_step_ && reader_.has_header() && overruns(piece, context)) {
@@ -36,18 +36,19 @@ void MpaFramer::feed(Piece piece, MpaContext& context, std::vector<Fpdu>& out) {
   search(context, false, out);
 }
 
-void MpaFramer::flush(MpaContext& context, std::vector<Fpdu>& out) {
+void MpaFramer::flush(MpaContext& context, std::vector<FramedFpdu>& out) {
   if (!search_) return;
   if (!in_step_) search(context, true, out);
   search_->clear();
 }
 
 /// Leaves in `piece` what follows the place where it fell out of step.
-void MpaFramer::read_in_step(Piece& piece, MpaContext& context, std::vector<Fpdu>& out) {
+void MpaFramer::read_in_step(Piece& piece, MpaContext& context, std::vector<FramedFpdu>& out) {
   while (in_step_ && piece.length != 0) {
     const FpduReader::Step step =
         reader_.read(piece, {.check_crc = context.check_crcs && context.uses_crc.value_or(true),
-                             .strict = after_bad_crc_ || run_ < trusted_run});
+                             .strict = after_bad_crc_ || run_ < trusted_run,
+                             .wanted = wanted_});
     if (step == FpduReader::Step::more) return;
     if (step != FpduReader::Step::done) {
       if (step == FpduReader::Step::bad_header && run_ >= trusted_run && !after_bad_crc_) {
@@ -56,7 +57,7 @@ void MpaFramer::read_in_step(Piece& piece, MpaContext& context, std::vector<Fpdu
       in_step_ = false;
       return;
     }
-    const Fpdu& fpdu = reader_.fpdu();
+    const FramedFpdu& fpdu = reader_.fpdu();
     emit(fpdu, context, out);
     decoded_to_ = piece.offset;
     if ((fpdu.wrong_marker || fpdu.swapped_marker) && !after_bad_crc_) {
@@ -83,16 +84,16 @@ bool MpaFramer::overruns(const Piece& piece, const MpaContext& context) const {
   return crc.wire_value() == trailer;
 }
 
-void MpaFramer::search(MpaContext& context, bool ending, std::vector<Fpdu>& out) {
-  while (const BoundarySearch::Found* found =
-             search_->next({context.is_iwarp, context.uses_crc, markers_known_, phase_, ending})) {
+void MpaFramer::search(MpaContext& context, bool ending, std::vector<FramedFpdu>& out) {
+  while (const BoundarySearch::Found* found = search_->next(
+             {context.is_iwarp, context.uses_crc, markers_known_, phase_, ending, wanted_})) {
     context.is_iwarp = true;
     if (found->begin != decoded_to_) {
       undecoded_ += found->begin - decoded_to_;
       broken_ = true;
       unmarked_bytes_ = run_ = 0;
     }
-    for (const Fpdu& fpdu : found->fpdus) emit(fpdu, context, out);
+    for (const FramedFpdu& fpdu : found->fpdus) emit(fpdu, context, out);
     decoded_to_ = found->end;
     if (!markers_known_) learn_markers(*found);
     if (!markers_known_) continue;
@@ -125,7 +126,7 @@ void MpaFramer::learn_markers(const BoundarySearch::Found& found) {
   }
 }
 
-void MpaFramer::emit(const Fpdu& fpdu, MpaContext& context, std::vector<Fpdu>& out) {
+void MpaFramer::emit(const FramedFpdu& fpdu, MpaContext& context, std::vector<FramedFpdu>& out) {
   Fpdu& emitted = out.emplace_back(fpdu);
   if (!context.uses_crc) {
     if (fpdu.crc_status == CrcStatus::good) context.uses_crc = true;

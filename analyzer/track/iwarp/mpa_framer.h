@@ -23,10 +23,11 @@ class MpaFramer {
  public:
   /// The first FPDU starts at `offset`. `markers` is absent if the peer's wish was not seen.
   void start_at(std::uint64_t offset, std::optional<bool> markers);
+  void keep(WantedBytes wanted) { wanted_ = wanted; }
   /// Appends the FPDUs that `piece` completes.
-  void feed(Piece piece, MpaContext& context, std::vector<Fpdu>& out);
+  void feed(Piece piece, MpaContext& context, std::vector<FramedFpdu>& out);
   /// Settles a search with the bytes that it has, and frees them.
-  void flush(MpaContext& context, std::vector<Fpdu>& out);
+  void flush(MpaContext& context, std::vector<FramedFpdu>& out);
 
   /// The header of the FPDU that is half read, or null.
   const Fpdu* unfinished() const {
@@ -39,14 +40,15 @@ class MpaFramer {
   const Sightings& derailments() const { return derailments_; }
 
  private:
-  void read_in_step(Piece& piece, MpaContext& context, std::vector<Fpdu>& out);
+  void read_in_step(Piece& piece, MpaContext& context, std::vector<FramedFpdu>& out);
   bool overruns(const Piece& piece, const MpaContext& context) const;
-  void search(MpaContext& context, bool ending, std::vector<Fpdu>& out);
+  void search(MpaContext& context, bool ending, std::vector<FramedFpdu>& out);
   void learn_markers(const BoundarySearch::Found& found);
-  void emit(const Fpdu& fpdu, MpaContext& context, std::vector<Fpdu>& out);
+  void emit(const FramedFpdu& fpdu, MpaContext& context, std::vector<FramedFpdu>& out);
   BoundarySearch& searcher();
 
   FpduReader reader_;
+  WantedBytes wanted_;
   bool in_step_ = false;
   bool broken_ = true;
   bool after_bad_crc_ = false;
