@@ -103,6 +103,7 @@ Facts FactsBuilder::finish(Facts facts) && {
   facts.transport = std::move(transport_);
   std::move(streams_).finish(facts);
   finish_transport(facts);
+  facts.iwarp = std::move(iwarp_).finish(facts.streams);
   facts.fabric.congested_flows = std::move(congested_flows_);
   finish_fabric(facts.fabric, facts.streams);
   facts.totals.reordered_packets += late_originals_;

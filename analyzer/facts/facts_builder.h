@@ -5,6 +5,7 @@
 #include <variant>
 #include <vector>
 
+#include "facts/iwarp_fold.h"
 #include "facts/stream_fold.h"
 
 namespace rdmascope {
@@ -37,6 +38,7 @@ class FactsBuilder final : public EventSink {
   void add(const FatalNak& nak);
   void add(const Connection& connection);
   void add(const CongestedFlow& flow);
+  void add(const IwarpSummary& summary) { iwarp_.add(summary, streams_, limits_); }
   /// Each StreamProgress repeats the pairing.
   void add(const StreamPaired&) {}
   /// How long pauses last is settled with the link's speed, from the running sums.
@@ -46,6 +48,7 @@ class FactsBuilder final : public EventSink {
 
   FactsOptions options_;
   StreamFold streams_;
+  IwarpFold iwarp_;
   TransportFacts transport_;
   absl::flat_hash_map<HostPair, HostLosses> hosts_;
   std::vector<CongestedFlow> congested_flows_;

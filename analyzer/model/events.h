@@ -5,11 +5,13 @@
 #include <absl/container/inlined_vector.h>
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <variant>
 
 #include "model/fabric/congestion_facts.h"
 #include "model/fabric/pause_facts.h"
+#include "model/iwarp_facts.h"
 #include "model/stream.h"
 #include "model/transport_facts.h"
 
@@ -100,10 +102,19 @@ struct PauseEpisode {
   LinkSpeed speed;
 };
 
+/// What an iWARP connection did in the present window. It is told when the connection ends, before
+/// its streams close.
+struct IwarpSummary {
+  /// Behind a pointer, so that other events stay small.
+  std::shared_ptr<const IwarpConnectionFacts> facts;
+  /// The input or the window ended first.
+  bool still_open = false;
+};
+
 /// A Connection and a CongestedFlow are told whole, when they end.
-using Event =
-    std::variant<StreamOpened, StreamPaired, StreamProgress, StreamClosed, LossEpisode,
-                 GapsResolved, FatalNak, Connection, ClassUsed, CongestedFlow, PauseEpisode>;
+using Event = std::variant<StreamOpened, StreamPaired, StreamProgress, StreamClosed, LossEpisode,
+                           GapsResolved, FatalNak, Connection, ClassUsed, CongestedFlow,
+                           PauseEpisode, IwarpSummary>;
 
 class EventSink {
  public:

@@ -60,10 +60,19 @@ enum class Violation : std::uint8_t {
   misplaced_marker,
 };
 
+/// What shows a violation in the data. One in the negotiation shows in the start-up frames.
+struct ViolationExample {
+  Fpdu fpdu;
+  /// The MSN or offset that it should have had, and for a tagged FPDU the STag.
+  std::uint64_t due = 0;
+  std::uint32_t due_stag = 0;
+  /// Of a wrong first message: it could have been a ready-to-receive message of another kind.
+  bool is_empty = false;
+};
+
 struct Violations {
   Sightings events;
-  /// The first one, as a clause: "a Send has MSN 5 where 4 was due".
-  std::string example;
+  ViolationExample first;
 };
 
 struct Termination {
@@ -109,11 +118,15 @@ struct IwarpConnectionFacts {
   std::array<IwarpSide, 2> sides;
   /// From the start-up frames, or else from the FPDUs. Absent where neither tells.
   std::optional<bool> uses_crc;
+  /// Its latest segment.
+  Moment last;
 };
 
 struct IwarpFacts {
   /// In the order of their streams.
   std::deque<IwarpConnectionFacts> connections;
+  /// Sound ones that ended after the list was full.
+  std::uint64_t connections_not_listed = 0;
 };
 
 }  // namespace rdmascope

@@ -88,7 +88,7 @@ inline constexpr Limit open_connection_limit{
 
 inline constexpr Limit faulty_stream_limit{262'144, "ended streams with a fault",
                                            "The faults of further ones count only in the totals.",
-                                           topic::transport};
+                                           topic::transport | topic::iwarp};
 inline constexpr Limit failed_connection_limit{131'072, "failed connection manager exchanges",
                                                "Further failures go unreported.",
                                                topic::handshakes};
@@ -125,8 +125,12 @@ inline constexpr Limit speaker_limit{1'024, "devices that send LLDP",
                                      "The DCBX settings of further ones are not judged.",
                                      topic::dcbx};
 
-inline constexpr Limit iwarp_connection_limit{
-    50'000, "iWARP connections", "Further connections are taken for ordinary TCP.", topic::iwarp};
+inline constexpr Limit iwarp_connection_limit{50'000, "busy iWARP connections",
+                                              "Further connections are taken for ordinary TCP.",
+                                              topic::iwarp};
+inline constexpr Limit faulty_iwarp_limit{50'000, "ended iWARP connections with a fault",
+                                          "The faults of further ones go unreported.",
+                                          topic::iwarp};
 inline constexpr Limit reassembly_limit{
     8 << 20, "bytes waiting behind a hole in one iWARP connection",
     "The missing TCP segment was given up, and the FPDUs that it held are not counted.",

@@ -10,8 +10,8 @@
 namespace rdmascope {
 
 /// One message, however often it was resent. A stream's messages come in the order in which they
-/// were posted, each once it is complete or given up. Those of different streams may come in
-/// another order than their times.
+/// were posted, each once it is complete or given up. On iWARP a SEND or WRITE does not wait for
+/// an earlier READ. Those of different streams may come in another order than their times.
 struct MessageEvent {
   const StreamIdentity& stream;
   /// Absent while the stream is unpaired.

@@ -51,8 +51,8 @@ def pfc(host):
                     + bytes(26))
 
 
-def tcp(host, sequence, payload):
-    header = struct.pack(">HHIIBBHI", 40000, 5000, sequence, 1, 0x50, 0x18, 0xffff, 0)
+def tcp(host, sequence, payload, flags=0x18):
+    header = struct.pack(">HHIIBBHI", 40000, 5000, sequence, 1, 0x50, flags, 0xffff, 0)
     return record(ipv4(host, 0xffffff, 6, header + payload))
 
 
@@ -119,6 +119,14 @@ def speaker_limit(cap):
 @case(50_000, RAW_IP)
 def iwarp_connection_limit(cap):
     return (mpa_request(host) for host in range(1, cap + 2))
+
+
+@case(50_000, RAW_IP)
+def faulty_iwarp_limit(cap):
+    """Each is seen in one direction only, and then reset."""
+    for host in range(1, cap + 2):
+        yield mpa_request(host)
+        yield tcp(host, 20, b"", flags=0x14)
 
 
 @case(8 << 20, RAW_IP)

@@ -17,6 +17,10 @@ std::pair<const IwarpSide&, const IwarpSide&> ends_of(const IwarpConnectionFacts
   return {first_replied ? other : first, first_replied ? first : other};
 }
 
+std::uint64_t connection_count(const IwarpFacts& iwarp) {
+  return iwarp.connections.size() + iwarp.connections_not_listed;
+}
+
 std::uint64_t fpdus_of(const IwarpConnectionFacts& connection) {
   return connection.sides[0].fpdus + connection.sides[1].fpdus;
 }
@@ -105,7 +109,10 @@ void add_iwarp_overview(const Facts& facts, CaptureReport& report) {
     undecoded += first.undecoded_bytes + other.undecoded_bytes;
     midstream += first.startup || other.startup ? 0 : 1;
   }
-  std::string line = counted(facts.iwarp.connections.size(), "iWARP connection");
+  std::string line = counted(connection_count(facts.iwarp), "iWARP connection");
+  if (const std::uint64_t unlisted = facts.iwarp.connections_not_listed)
+    line +=
+        fmt::format(", of which {} are listed", grouped(connection_count(facts.iwarp) - unlisted));
   if (midstream != 0) line += fmt::format(" ({} found without a handshake)", grouped(midstream));
   if (good != 0) line += ", with " + counted(good, "good MPA CRC");
   if (undecoded != 0) line += fmt::format("; {} could not be decoded", human_bytes(undecoded));
@@ -115,7 +122,7 @@ void add_iwarp_overview(const Facts& facts, CaptureReport& report) {
 }  // namespace
 
 void add_iwarp_section(const Facts& facts, CaptureReport& report) {
-  if (facts.iwarp.connections.empty()) return;
+  if (connection_count(facts.iwarp) == 0) return;
   add_iwarp_overview(facts, report);
 
   std::vector<const IwarpConnectionFacts*> busiest;
@@ -136,7 +143,7 @@ void add_iwarp_section(const Facts& facts, CaptureReport& report) {
          {"ends", Json::array({iwarp_side_json(initiator), iwarp_side_json(responder)})}});
   }
   report.tables.push_back(std::move(table));
-  report.details["iwarp"] = {{"connection_count", facts.iwarp.connections.size()},
+  report.details["iwarp"] = {{"connection_count", connection_count(facts.iwarp)},
                              {"connections", std::move(connections)}};
 }
 

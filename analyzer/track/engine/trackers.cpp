@@ -61,14 +61,17 @@ void Trackers::advance_to(Nanos now) {
   if (!clock_.advance_to(now)) return;
   link_.pauses.advance_to(now);
   for (const auto& shard : shards_) shard->advance(before, clock_.tick());
+  iwarp_.advance_to(clock_.tick());
 }
 
 void Trackers::report_progress() {
   for (const auto& shard : shards_) shard->report_progress();
+  iwarp_.report_progress();
 }
 
 void Trackers::describe_open(EventSink& sink) {
   for (const auto& shard : shards_) shard->describe_open(sink);
+  iwarp_.describe_open(sink);
 }
 
 Facts Trackers::describe() {
@@ -81,13 +84,13 @@ Facts Trackers::describe() {
     traffic.priority = link_.priorities.priority_of(traffic.marking);
   fabric.pauses = link_.pauses.describe(fabric.classes, facts.census.span);
   fabric.speakers = link_.lldp.describe();
-  facts.iwarp = iwarp_.describe();
   facts.subnet = subnet_.describe();
   return facts;
 }
 
 void Trackers::start_window() {
   for (const auto& shard : shards_) shard->start_window();
+  iwarp_.start_window();
   census_.start_window();
   link_.pauses.start_window();
   output_.totals = {};

@@ -15,7 +15,7 @@ namespace rdmascope {
 /// framing to the session.
 class IwarpConnection {
  public:
-  IwarpConnection(IwarpBooks& books, const Packet& first, bool check_crcs);
+  IwarpConnection(IwarpShared& shared, const Packet& first, bool check_crcs);
   IwarpConnection(const IwarpConnection&) = delete;
   IwarpConnection& operator=(const IwarpConnection&) = delete;
 
@@ -24,23 +24,30 @@ class IwarpConnection {
   bool is_replaced_by(const Packet& packet) const;
   /// Stops waiting for missing bytes, and frees those that it holds.
   void flush();
+  /// Emits the counts of its streams since the last report, if a segment has come since.
+  void report_progress();
+  /// After a report, tells `sink` what is known only of the window as a whole: its facts, and where
+  /// its streams' time went.
+  void summarize(EventSink& sink, bool still_open) const;
+  void start_window();
+  /// Closes its streams as idle, and frees what only a busy connection needs.
+  void fall_asleep();
   /// No segment may follow.
-  IwarpConnectionFacts finish();
+  void finish(StreamClosed::Why why);
 
   bool is_iwarp() const { return context_.is_iwarp; }
   /// Whether more segments could yet prove it to be iWARP.
   bool has_lead() const;
-  bool is_closed() const { return was_reset_ || (ways_[0].sent_fin && ways_[1].sent_fin); }
-  FrameNumber last_frame() const { return last_.frame; }
+  bool is_closed() const { return was_reset_ || (halves_[0].sent_fin && halves_[1].sent_fin); }
   /// Bytes held for reassembly and for finding boundaries.
-  std::size_t memory() const { return ways_[0].memory() + ways_[1].memory(); }
+  std::size_t memory() const { return halves_[0].memory() + halves_[1].memory(); }
 
  private:
   enum class Stage : std::uint8_t { startup, before_fpdus, fpdus };
 
   /// One direction.
-  struct Way {
-    explicit Way(TcpTrouble& trouble) : health{trouble} {}
+  struct HalfConnection {
+    explicit HalfConnection(TcpTrouble& trouble) : health{trouble} {}
     std::size_t memory() const { return reassembly.memory() + framer.memory(); }
 
     Stage stage = Stage::startup;
@@ -66,14 +73,18 @@ class IwarpConnection {
   void read_startup(int from, Piece& piece);
   void pass_fpdus(int from);
   void count_segment(int from, Stream* stream, std::uint16_t marks);
-  void account_time(int from);
+  TimeSpent time_spent(int owner, const IwarpConnectionFacts& facts) const;
+  void close_streams(StreamClosed::Why why);
 
-  IwarpBooks& books_;
+  IwarpShared& shared_;
   MpaContext context_;
   bool was_reset_ = false;
+  bool moved_since_report_ = false;
+  bool moved_in_window_ = false;
   Moment last_;
   IwarpConnectionFacts facts_;
-  std::array<Way, 2> ways_{Way{facts_.sides[0].tcp}, Way{facts_.sides[1].tcp}};
+  std::array<HalfConnection, 2> halves_{HalfConnection{facts_.sides[0].tcp},
+                                        HalfConnection{facts_.sides[1].tcp}};
   IwarpSession session_;
 };
 

@@ -1,7 +1,5 @@
 #include "track/iwarp/iwarp_session.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cstring>
 #include <limits>
@@ -23,8 +21,8 @@ std::uint32_t saturated(std::uint64_t value) {
 
 }  // namespace
 
-IwarpSession::IwarpSession(IwarpBooks& books, IwarpConnectionFacts& facts, const Packet& first)
-    : books_{books}, facts_{facts}, vni_{first.vni} {
+IwarpSession::IwarpSession(IwarpShared& shared, IwarpConnectionFacts& facts, const Packet& first)
+    : shared_{shared}, facts_{facts}, vni_{first.vni} {
   facts.sides[0].host = first.src;
   facts.sides[0].port = first.src_port;
   facts.sides[1].host = first.dst;
@@ -43,21 +41,21 @@ Stream* IwarpSession::open_stream(int owner, Moment moment) {
   const IwarpSide& peer = facts_.sides[1 - owner];
   end.own = &end.row;
   static_cast<StreamIdentity&>(end.row) =
-      books_.output.open_stream({.dst_qp = peer.port,
-                                 .src = side.host,
-                                 .dst = peer.host,
-                                 .vni = vni_,
-                                 .interface = end.marking.interface,
-                                 .vlan = end.marking.vlan,
-                                 .src_port = side.port,
-                                 .transport = Transport::iwarp,
-                                 .traffic_class = end.marking.traffic_class,
-                                 .ttl = end.marking.ttl},
-                                moment);
+      shared_.output.open_stream({.dst_qp = peer.port,
+                                  .src = side.host,
+                                  .dst = peer.host,
+                                  .vni = vni_,
+                                  .interface = end.marking.interface,
+                                  .vlan = end.marking.vlan,
+                                  .src_port = side.port,
+                                  .transport = Transport::iwarp,
+                                  .traffic_class = end.marking.traffic_class,
+                                  .ttl = end.marking.ttl},
+                                 moment);
   end.row.span.include(moment);
   end.row.src_qp = side.port;
   end.row.pairing = side.startup || peer.startup ? Pairing::cm : Pairing::inferred;
-  const MessageRouter& router = books_.output.messages;
+  const MessageRouter& router = shared_.output.messages;
   if (const MessageAudience audience = router.audience_of(end.row))
     end.messages = std::make_unique<IwarpMessages>(router, end.row, audience);
   return end.own;
@@ -74,10 +72,7 @@ void IwarpSession::on_startup(int from, StartupNote frame, Moment moment) {
   end.current = open_stream(startup.reply ? 1 - from : from, moment);
 
   if (startup.private_length > mpa::most_private_data) {
-    add_violation(side, Violation::bad_startup, moment,
-                  fmt::format("its start-up frame claims {} bytes of private data, and {} is the "
-                              "limit",
-                              startup.private_length, mpa::most_private_data));
+    add_violation(side, Violation::bad_startup, moment);
   }
   if (startup.rejected) {
     const std::size_t skipped = startup.negotiation ? mpa::negotiation_layout.size : 0;
@@ -87,8 +82,8 @@ void IwarpSession::on_startup(int from, StartupNote frame, Moment moment) {
     check_negotiation(startup.reply ? *other : startup, startup.reply ? startup : *other,
                       facts_.sides[startup.reply ? from : 1 - from]);
   }
-  frame.late = moment.frame != books_.frame;
-  if (books_.output.notes != nullptr) books_.log.add(moment.frame, std::move(frame));
+  frame.late = moment.frame != shared_.frame;
+  if (shared_.output.notes != nullptr) shared_.log.add(moment.frame, std::move(frame));
 }
 
 void IwarpSession::on_header(int from, const Fpdu& fpdu) {
@@ -116,8 +111,9 @@ void IwarpSession::on_fpdu(int from, const FramedFpdu& fpdu) {
   End& end = ends_[from];
   const ddp::Header header = fpdu.header();
   const Moment moment = fpdu.span.last;
-  ++books_.output.totals.iwarp_fpdus;
+  ++shared_.output.totals.iwarp_fpdus;
   ++side.fpdus;
+  const bool is_first = !std::exchange(end.has_sent_fpdu, true);
   ++side.fpdus_by_opcode[header.opcode()];
   side.good_crcs += fpdu.crc_status == CrcStatus::good ? 1 : 0;
   side.has_markers = side.has_markers || fpdu.markers != 0;
@@ -131,23 +127,18 @@ void IwarpSession::on_fpdu(int from, const FramedFpdu& fpdu) {
 
   FrameNumber related = 0;
   if (fpdu.crc_status == CrcStatus::bad) {
-    ++books_.output.totals.mpa_crc_bad;
+    ++shared_.output.totals.mpa_crc_bad;
     side.bad_crcs.add(moment);
     lose_track(from);
   } else if (!header.has_known_control() || !header.suits_opcode(fpdu.ulpdu_length())) {
-    add_violation(
-        side, Violation::invalid_header, moment,
-        fmt::format("a {} has control bytes {:#06x} and a ULPDU of {} bytes", ddp::describe(header),
-                    load_be16(header.data()), fpdu.ulpdu_length()));
+    add_violation(side, Violation::invalid_header, moment, {fpdu});
     lose_track(from);
   } else {
-    if (side.fpdus == 1 && !fpdu.follows_break && side.startup && peer.startup &&
-        peer.startup->reply) {
+    if (is_first && !fpdu.follows_break && side.startup && peer.startup && peer.startup->reply) {
       check_first_message(fpdu, *peer.startup, side);
     }
     if (fpdu.wrong_marker || fpdu.swapped_marker) {
-      add_violation(side, Violation::misplaced_marker, moment,
-                    "a marker is out of place, or does not point to the start of its FPDU");
+      add_violation(side, Violation::misplaced_marker, moment);
     }
     end.order.check(fpdu, side);
     pass_to_messages(from, fpdu);
@@ -155,8 +146,8 @@ void IwarpSession::on_fpdu(int from, const FramedFpdu& fpdu) {
                                                   : follow_message(from, fpdu, stream);
   }
 
-  if (FrameLog* notes = books_.output.notes) {
-    books_.log.add({fpdu, books_.frame, related});
+  if (FrameLog* notes = shared_.output.notes) {
+    shared_.log.add({fpdu, shared_.frame, related});
     if (stream == nullptr) return;
     // Frames that waited for a hole or for proof get their stream only now.
     notes->set(moment.frame, &FrameNote::stream, stream->id);
@@ -203,7 +194,7 @@ FrameNumber IwarpSession::follow_message(int from, const Fpdu& fpdu, Stream* str
     if (request.frame != 0 && fpdu.span.last.time >= request.time) {
       latency = fpdu.span.last.time - request.time;
       peer.latency.add(latency);
-      add_time(peer.total_latency, latency);
+      peer.completions.add(latency);
     }
   } else if (awaits_answer) {
     add_request(end, fpdu);
@@ -213,8 +204,8 @@ FrameNumber IwarpSession::follow_message(int from, const Fpdu& fpdu, Stream* str
     stream->messages += row.answers ? 0 : 1;
     stream->messages_by_verb[static_cast<int>(row.verb)] += row.answers ? 0 : 1;
   }
-  if (books_.output.notes != nullptr && !awaits_answer) {
-    books_.output.notes->edit(fpdu.span.last.frame, [&](FrameNote& note) {
+  if (shared_.output.notes != nullptr && !awaits_answer) {
+    shared_.output.notes->edit(fpdu.span.last.frame, [&](FrameNote& note) {
       note.end_message(row.verb, size);
       note.latency = latency;
     });
@@ -282,11 +273,16 @@ FrameNumber IwarpSession::on_terminate(int from, const Fpdu& fpdu) {
   return offender.frame;
 }
 
-void IwarpSession::finish() {
+void IwarpSession::finish_messages() {
+  for (End& end : ends_) {
+    if (end.messages) end.messages->finish();
+  }
+}
+
+void IwarpSession::describe(IwarpConnectionFacts& facts) const {
   for (int index = 0; index < 2; ++index) {
     const End& end = ends_[index];
-    if (end.messages) end.messages->finish();
-    IwarpSide& side = facts_.sides[index];
+    IwarpSide& side = facts.sides[index];
     side.read_latency = end.latency.summary();
     side.makes_requests = end.own != nullptr;
     const Stream* stream = side.makes_requests ? end.own : ends_[1 - index].own;
@@ -294,17 +290,22 @@ void IwarpSession::finish() {
   }
 }
 
-void IwarpSession::close_stream(int owner, const LatencyHistogram& ack_latency) {
-  const End& end = ends_[owner];
-  const LatencySummary reads = end.latency.summary();
-  books_.output.on_event(
-      StreamProgress{end.row,
-                     end.row,
-                     end.row,
-                     ack_latency,
-                     {reads.samples, end.total_latency, reads.least, reads.most}});
-  books_.output.on_event(
-      StreamClosed{end.row.id, StreamClosed::Why::end_of_input, end.row.span.last});
+void IwarpSession::report_progress(int owner, const LatencyHistogram& ack_latency) {
+  End& end = ends_[owner];
+  end.reported.include(end.row.span);
+  shared_.output.on_event(StreamProgress{end.row, end.row, end.row.take(), ack_latency,
+                                         std::exchange(end.completions, {})});
+}
+
+void IwarpSession::start_window() {
+  for (End& end : ends_) {
+    end.reported = {};
+    end.latency = {};
+  }
+}
+
+void IwarpSession::shrink() {
+  for (End& end : ends_) end.sent = {};
 }
 
 }  // namespace rdmascope

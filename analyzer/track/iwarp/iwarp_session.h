@@ -15,8 +15,8 @@
 
 namespace rdmascope {
 
-/// What all connections write to.
-struct IwarpBooks {
+/// What all connections share. None reads what another has left here.
+struct IwarpShared {
   TrackerOutput& output;
   IwarpLog log;
   /// The frame being fed.
@@ -30,7 +30,7 @@ struct IwarpBooks {
 class IwarpSession {
  public:
   /// `first` is a segment from side 0.
-  IwarpSession(IwarpBooks& books, IwarpConnectionFacts& facts, const Packet& first);
+  IwarpSession(IwarpShared& shared, IwarpConnectionFacts& facts, const Packet& first);
 
   /// Notes how a side marks its packets, for when it gets a stream.
   void on_first_segment(int from, const Packet& packet);
@@ -38,8 +38,17 @@ class IwarpSession {
   void on_fpdu(int from, const FramedFpdu& fpdu);
   /// The FPDU that a side is in the middle of sending.
   void on_header(int from, const Fpdu& fpdu);
-  void finish();
-  void close_stream(int owner, const LatencyHistogram& ack_latency);
+  /// Delivers the messages that will now never be complete.
+  void finish_messages();
+  /// Adds each side's stream and READ latency.
+  void describe(IwarpConnectionFacts& facts) const;
+  /// Emits the counts of a side's own stream, and starts them again.
+  void report_progress(int owner, const LatencyHistogram& ack_latency);
+  /// What those reports have covered in this window.
+  Span reported_span(int owner) const { return ends_[owner].reported; }
+  void start_window();
+  /// Forgets the FPDUs that a Terminate might have quoted.
+  void shrink();
 
   /// The stream of what a side sent last, or failing that any of the connection's. May be null.
   Stream* current_stream(int from) const {
@@ -85,9 +94,13 @@ class IwarpSession {
     bool in_response = false;
     /// Every request and response since the start-up was seen, so they pair by order alone.
     bool unbroken = false;
+    bool has_sent_fpdu = false;
+    /// Its counts, like `completions`, are those since the last report.
     Stream row;
+    Span reported;
     Marking marking;
-    Nanos total_latency = 0;
+    Durations completions;
+    /// Of its READs and atomics in this window.
     LatencyHistogram latency;
     /// Null unless a sink wants the messages of its stream.
     std::unique_ptr<IwarpMessages> messages;
@@ -107,7 +120,7 @@ class IwarpSession {
   Moment take_request(End& requester, const Fpdu& response);
   FrameNumber on_terminate(int from, const Fpdu& fpdu);
 
-  IwarpBooks& books_;
+  IwarpShared& shared_;
   IwarpConnectionFacts& facts_;
   std::uint32_t vni_;
   std::array<End, 2> ends_;

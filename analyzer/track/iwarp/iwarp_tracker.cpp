@@ -3,6 +3,8 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <algorithm>
+#include <array>
+#include <list>
 #include <vector>
 
 #include "track/iwarp/iwarp_connection.h"
@@ -12,9 +14,8 @@ namespace {
 
 /// A connection that has shown no FPDU within this is dropped. It may be picked up again.
 constexpr std::uint64_t longest_probation = 512 << 10;
-constexpr std::size_t first_sweep = 1024;
-/// A sweep spares connections that were heard this recently.
-constexpr FrameNumber frames_of_grace = 512;
+/// After this much silence a connection leaves its state. It is as long as TCP's TIME-WAIT.
+constexpr Tick iwarp_silence = 60;
 
 /// The same for both directions. The interface and VLAN are left out, since a tap or a bond may
 /// show each direction on another.
@@ -45,107 +46,153 @@ struct TcpKey {
 class IwarpTracker::Table {
  public:
   Table(TrackerOutput& output, bool check_crcs, TcpScreen& screen, PortFilter& followed)
-      : books_{output}, check_crcs_{check_crcs}, screen_{screen}, followed_{followed} {}
+      : shared_{output}, check_crcs_{check_crcs}, screen_{screen}, followed_{followed} {}
 
   Observation look_up(const Packet& packet) {
-    books_.frame = packet.frame;
+    shared_.frame = packet.frame;
     const auto found = entries_.find(TcpKey{packet});
     if (found != entries_.end()) {
-      if (!found->second.connection->is_replaced_by(packet)) return feed(found, packet);
-      retire(found);
+      if (!found->second->connection.is_replaced_by(packet)) return feed(found->second, packet);
+      retire(found->second, Why::ended);
     }
     return screen_.admits(packet) ? open(packet) : Observation{};
   }
 
   Observation open(const Packet& packet) {
-    books_.frame = packet.frame;
-    if (entries_.size() >= first_sweep && packet.frame >= next_sweep_) sweep(packet.frame);
-    if (entries_.size() + facts_.connections.size() >= iwarp_connection_limit.value) {
-      books_.output.reached(iwarp_connection_limit, packet.moment());
+    shared_.frame = packet.frame;
+    if (queues_[busy].size() >= iwarp_connection_limit.value) {
+      shared_.output.reached(iwarp_connection_limit, packet.moment());
       return {};
     }
-    const TcpKey key{packet};
-    followed_.add(key.port_mix());
-    Entry entry{std::make_unique<IwarpConnection>(books_, packet, check_crcs_)};
-    return feed(entries_.emplace(key, std::move(entry)).first, packet);
+    const auto entry =
+        queues_[unproven].emplace(queues_[unproven].end(), shared_, packet, check_crcs_);
+    followed_.add(entry->key.port_mix());
+    entries_.emplace(entry->key, entry);
+    return feed(entry, packet);
+  }
+
+  void advance_to(Tick now) {
+    report_progress();
+    now_ = now;
+    for (const State state : {unproven, busy, closed}) {
+      Queue& queue = queues_[state];
+      while (!queue.empty() && now - queue.front().heard > iwarp_silence) {
+        if (state == busy) {
+          queue.front().connection.fall_asleep();
+          move_to(asleep, queue.begin());
+        } else {
+          retire(queue.begin(), Why::ended);
+        }
+      }
+    }
+    trim(asleep);
+  }
+
+  void report_progress() {
+    for (const State state : {busy, closed}) {
+      Queue& queue = queues_[state];
+      auto entry = queue.end();
+      while (entry != queue.begin() && std::prev(entry)->heard == now_) --entry;
+      for (; entry != queue.end(); ++entry) entry->connection.report_progress();
+    }
+  }
+
+  void describe_open(EventSink& sink) const {
+    for (const State state : {busy, asleep, closed}) {
+      for (const Entry& entry : queues_[state]) entry.connection.summarize(sink, state != closed);
+    }
+  }
+
+  void start_window() {
+    for (Queue& queue : queues_) {
+      for (Entry& entry : queue) entry.connection.start_window();
+    }
   }
 
   void finish() {
-    retire_if([](const IwarpConnection&) { return true; });
-    books_.log.close();
-    const auto first_stream = [](const IwarpConnectionFacts& connection) {
-      return std::min(connection.sides[0].stream, connection.sides[1].stream);
-    };
-    std::sort(facts_.connections.begin(), facts_.connections.end(),
-              [&](const auto& a, const auto& b) { return first_stream(a) < first_stream(b); });
+    // In a fixed order, since a connection may still open a stream as it ends.
+    std::vector<Queue::iterator> all;
+    for (const auto& [key, entry] : entries_) all.push_back(entry);
+    std::sort(all.begin(), all.end(), [](auto a, auto b) { return a->key < b->key; });
+    for (const auto entry : all)
+      retire(entry, entry->state == closed ? Why::ended : Why::end_of_input);
+    shared_.log.close();
   }
 
-  const IwarpFacts& facts() const { return facts_; }
-
-  const IwarpLog& log() const { return books_.log; }
+  const IwarpLog& log() const { return shared_.log; }
 
  private:
+  using Why = StreamClosed::Why;
+  /// Only busy connections count against the cap. A closed one stays for its last segments.
+  enum State : std::uint8_t { unproven, busy, asleep, closed, state_count };
+
   struct Entry {
-    std::unique_ptr<IwarpConnection> connection;
+    Entry(IwarpShared& shared, const Packet& first, bool check_crcs)
+        : key{first}, connection{shared, first, check_crcs} {}
+
+    TcpKey key;
+    State state = unproven;
+    Tick heard = -1;
     std::size_t memory = 0;
     std::uint64_t unproven_bytes = 0;
+    IwarpConnection connection;
   };
-  using Entries = absl::flat_hash_map<TcpKey, Entry>;
+  /// The longest silent first.
+  using Queue = std::list<Entry>;
 
-  Observation feed(Entries::iterator found, const Packet& packet) {
-    Entry& entry = found->second;
-    IwarpConnection& connection = *entry.connection;
+  Observation feed(Queue::iterator entry, const Packet& packet) {
+    IwarpConnection& connection = entry->connection;
     const Observation seen = connection.on_segment(packet);
-    if (memory_ - entry.memory + connection.memory() > total_reassembly_limit.value) {
-      if (connection.is_iwarp()) books_.output.reached(total_reassembly_limit, packet.moment());
+    if (memory_ - entry->memory + connection.memory() > total_reassembly_limit.value) {
+      if (connection.is_iwarp()) shared_.output.reached(total_reassembly_limit, packet.moment());
       connection.flush();
     }
-    memory_ += connection.memory() - entry.memory;
-    entry.memory = connection.memory();
+    memory_ += connection.memory() - entry->memory;
+    entry->memory = connection.memory();
     if (!connection.is_iwarp()) {
       screen_.charge(packet.payload().size());
-      entry.unproven_bytes += packet.payload_length;
-      if (!connection.has_lead() || entry.unproven_bytes > longest_probation) retire(found);
+      entry->unproven_bytes += packet.payload_length;
+      if (!connection.has_lead() || entry->unproven_bytes > longest_probation) {
+        retire(entry, Why::ended);
+        return seen;
+      }
+    }
+    const State state = !connection.is_iwarp() ? unproven : connection.is_closed() ? closed : busy;
+    if (state != entry->state || entry->heard != now_) {
+      entry->heard = now_;
+      move_to(state, entry);
+      if (state != busy) trim(state);
     }
     return seen;
   }
 
-  void retire(Entries::iterator found) {
-    IwarpConnectionFacts facts = found->second.connection->finish();
-    if (facts.sides[0].stream != no_stream) facts_.connections.push_back(std::move(facts));
-    memory_ -= found->second.memory;
-    followed_.remove(found->first.port_mix());
-    entries_.erase(found);
+  void move_to(State state, Queue::iterator entry) {
+    queues_[state].splice(queues_[state].end(), queues_[entry->state], entry);
+    entry->state = state;
   }
 
-  /// In a fixed order, since a connection may still open a stream as it ends.
-  template <typename Test>
-  void retire_if(Test is_over) {
-    std::vector<TcpKey> keys;
-    for (const auto& [key, entry] : entries_) {
-      if (is_over(*entry.connection)) keys.push_back(key);
-    }
-    std::sort(keys.begin(), keys.end());
-    for (const TcpKey& key : keys) retire(entries_.find(key));
+  /// Ends the longest silent of too many. Should one of them speak again, it is picked up as new.
+  void trim(State state) {
+    const std::size_t most = state == asleep ? iwarp_connection_limit.value : 8192;
+    while (queues_[state].size() > most) retire(queues_[state].begin(), Why::ended);
   }
 
-  void sweep(FrameNumber now) {
-    retire_if([&](const IwarpConnection& connection) {
-      return (connection.is_closed() || !connection.is_iwarp()) &&
-             now - connection.last_frame() > frames_of_grace;
-    });
-    // A frame for each entry keeps the cost of sweeping in proportion.
-    next_sweep_ = std::uint64_t{now} + entries_.size();
+  void retire(Queue::iterator entry, Why why) {
+    entry->connection.finish(why);
+    memory_ -= entry->memory;
+    followed_.remove(entry->key.port_mix());
+    entries_.erase(entry->key);
+    queues_[entry->state].erase(entry);
   }
 
-  IwarpBooks books_;
+  IwarpShared shared_;
   bool check_crcs_;
   TcpScreen& screen_;
   PortFilter& followed_;
-  Entries entries_;
+  std::array<Queue, state_count> queues_;
+  absl::flat_hash_map<TcpKey, Queue::iterator> entries_;
   std::size_t memory_ = 0;
-  std::uint64_t next_sweep_ = 0;
-  IwarpFacts facts_;
+  Tick now_ = 0;
 };
 
 IwarpTracker::IwarpTracker(TrackerOutput& output, bool check_crcs)
@@ -156,8 +203,11 @@ Observation IwarpTracker::look_up(const Packet& packet) { return table_->look_up
 
 Observation IwarpTracker::open(const Packet& packet) { return table_->open(packet); }
 
+void IwarpTracker::advance_to(Tick now) { table_->advance_to(now); }
+void IwarpTracker::report_progress() { table_->report_progress(); }
+void IwarpTracker::describe_open(EventSink& sink) const { table_->describe_open(sink); }
+void IwarpTracker::start_window() { table_->start_window(); }
 void IwarpTracker::finish() { table_->finish(); }
-IwarpFacts IwarpTracker::describe() const { return table_->facts(); }
 const IwarpLog& IwarpTracker::log() const { return table_->log(); }
 
 }  // namespace rdmascope

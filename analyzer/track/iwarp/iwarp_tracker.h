@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "model/iwarp_facts.h"
 #include "model/iwarp_log.h"
+#include "track/clock.h"
 #include "track/iwarp/port_filter.h"
 #include "track/iwarp/tcp_screen.h"
 #include "track/tracker_output.h"
@@ -21,8 +21,14 @@ class IwarpTracker {
     if (followed_.may_hold(packet.src_port ^ packet.dst_port)) return look_up(packet);
     return screen_.admits(packet) ? open(packet) : Observation{};
   }
+  /// Emits the progress of the last tick, and runs the timers.
+  void advance_to(Tick now);
+  /// Emits the progress that is not yet due.
+  void report_progress();
+  /// Tells `sink` of the open connections that have moved in this window, and changes none.
+  void describe_open(EventSink& sink) const;
+  void start_window();
   void finish();
-  IwarpFacts describe() const;
   /// Empty unless the output keeps notes.
   const IwarpLog& log() const;
 

@@ -35,7 +35,15 @@ class MpaFramer {
   }
   bool has_lead() const { return search_ && search_->has_lead(); }
   std::size_t memory() const { return search_ ? search_->memory() : 0; }
-  std::uint64_t undecoded_bytes() const { return undecoded_ + (in_step_ ? 0 : end_ - decoded_to_); }
+  /// Starts the undecoded bytes and the derailments again.
+  void start_window() {
+    undecoded_before_ += undecoded_bytes();
+    derailments_ = {};
+  }
+  std::uint64_t undecoded_bytes() const {
+    const std::uint64_t ever = undecoded_ + (in_step_ ? 0 : end_ - decoded_to_);
+    return ever > undecoded_before_ ? ever - undecoded_before_ : 0;
+  }
   /// Places where the bytes were captured, and no FPDU followed the one before.
   const Sightings& derailments() const { return derailments_; }
 
@@ -63,6 +71,7 @@ class MpaFramer {
   std::uint64_t decoded_to_ = 0;
   std::uint64_t end_ = 0;
   std::uint64_t undecoded_ = 0;
+  std::uint64_t undecoded_before_ = 0;
   std::unique_ptr<BoundarySearch> search_;
   Sightings derailments_;
 };

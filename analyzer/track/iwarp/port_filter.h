@@ -25,7 +25,7 @@ class PortFilter {
   static constexpr std::size_t buckets = 1024;
 
   std::array<std::uint64_t, buckets / 64> occupied_{};
-  std::array<std::uint16_t, buckets> counts_{};
+  std::array<std::uint32_t, buckets> counts_{};
 };
 
 }  // namespace rdmascope

@@ -1,19 +1,7 @@
 #include "track/iwarp/protocol_checks.h"
 
-#include <fmt/format.h>
-
-#include <vector>
-
 namespace rdmascope {
 namespace {
-
-std::string ready_signal_names(std::uint8_t signals) {
-  std::vector<std::string_view> names;
-  if ((signals & mpa::by_send) != 0) names.emplace_back("Send");
-  if ((signals & mpa::by_write) != 0) names.emplace_back("Write");
-  if ((signals & mpa::by_read) != 0) names.emplace_back("Read");
-  return names.empty() ? "none" : fmt::format("an empty {}", fmt::join(names, " or "));
-}
 
 /// The ready signal that `fpdu` could be, or 0.
 std::uint8_t ready_signal_in(const Fpdu& fpdu) {
@@ -30,21 +18,17 @@ std::uint8_t ready_signal_in(const Fpdu& fpdu) {
 
 }  // namespace
 
-void add_violation(IwarpSide& side, Violation kind, Moment moment, std::string example) {
+void add_violation(IwarpSide& side, Violation kind, Moment moment,
+                   const ViolationExample& example) {
   Violations& violations = side.violations[kind];
-  if (!violations.events) violations.example = std::move(example);
+  if (!violations.events) violations.first = example;
   violations.events.add(moment);
 }
 
 void check_negotiation(const mpa::Startup& request, const mpa::Startup& reply, IwarpSide& replier) {
-  const auto blame = [&](Violation kind, std::string example) {
-    add_violation(replier, kind, replier.startup_at, std::move(example));
-  };
+  const auto blame = [&](Violation kind) { add_violation(replier, kind, replier.startup_at); };
   if (reply.rejected) return;
-  if (reply.revision > request.revision) {
-    blame(Violation::bad_startup, fmt::format("it answered a revision {} request with revision {}",
-                                              request.revision, reply.revision));
-  }
+  if (reply.revision > request.revision) blame(Violation::bad_startup);
   const auto is_cut = [](const mpa::Startup& frame) {
     return frame.enhanced && !frame.negotiation;
   };
@@ -52,19 +36,11 @@ void check_negotiation(const mpa::Startup& request, const mpa::Startup& reply, I
   const mpa::Negotiation asked = request.negotiation.value_or(mpa::Negotiation{});
   const mpa::Negotiation given = reply.negotiation.value_or(mpa::Negotiation{});
   if (asked.peer_to_peer && !given.peer_to_peer) {
-    blame(Violation::peer_to_peer_dropped,
-          fmt::format("the request asked for peer-to-peer mode, and its revision {} reply "
-                      "accepted the connection without it",
-                      reply.revision));
+    blame(Violation::peer_to_peer_dropped);
   } else if (given.peer_to_peer && !asked.peer_to_peer) {
-    blame(Violation::peer_to_peer_unasked,
-          "its reply set peer-to-peer mode, which the request had not asked for");
+    blame(Violation::peer_to_peer_unasked);
   } else if (given.peer_to_peer && (asked.ready_signals & given.ready_signals) == 0) {
-    blame(Violation::no_common_ready_signal,
-          fmt::format("as the ready-to-receive message the request offered {}, and its reply "
-                      "chose {}",
-                      ready_signal_names(asked.ready_signals),
-                      ready_signal_names(given.ready_signals)));
+    blame(Violation::no_common_ready_signal);
   }
 }
 
@@ -74,11 +50,7 @@ void check_first_message(const Fpdu& fpdu, const mpa::Startup& reply, IwarpSide&
   const std::uint8_t opcode = fpdu.header().opcode();
   if (agreed == 0 || opcode == rdmap::terminate || (ready_signal_in(fpdu) & agreed) != 0) return;
   add_violation(initiator, Violation::wrong_first_message, fpdu.span.last,
-                fmt::format("the agreed ready-to-receive message was {}, and its first message "
-                            "was {} {}",
-                            ready_signal_names(agreed),
-                            ready_signal_in(fpdu) != 0 ? "an empty" : "a non-empty",
-                            name_of(rdmap::opcode_names, opcode)));
+                {.fpdu = fpdu, .is_empty = ready_signal_in(fpdu) != 0});
 }
 
 void MessageOrder::start() {
@@ -98,9 +70,7 @@ void MessageOrder::check_tagged(const Fpdu& fpdu, IwarpSide& sender) {
   const ddp::Header header = fpdu.header();
   std::optional<Placement>& due = placements_[header.row().answers ? 1 : 0];
   if (due && (header.stag() != due->stag || header.offset() != due->offset)) {
-    add_violation(sender, Violation::wrong_offset, fpdu.span.last,
-                  fmt::format("a {} should have gone on at offset {:#x} of STag {:#010x}",
-                              ddp::describe(header), due->offset, due->stag));
+    add_violation(sender, Violation::wrong_offset, fpdu.span.last, {fpdu, due->offset, due->stag});
   }
   due = Placement{header.stag(), header.offset() + fpdu.body_length()};
   if (header.last()) due.reset();
@@ -110,17 +80,13 @@ void MessageOrder::check_untagged(const Fpdu& fpdu, IwarpSide& sender) {
   const ddp::Header header = fpdu.header();
   const std::uint32_t msn = header.msn();
   const std::uint32_t offset = header.message_offset();
-  const std::string_view name = rdmap::opcode_names[header.opcode()].name;
   std::optional<Due>& due = queues_[header.row().queue];
   counts_apart_ = counts_apart_ || msn != shared_msn_.value_or(msn);
   if (due && msn != due->msn) {
     add_violation(sender, counts_apart_ ? Violation::wrong_msn : Violation::shared_msn,
-                  fpdu.span.last,
-                  fmt::format("a {} has MSN {} where {} was due", name, msn, due->msn));
+                  fpdu.span.last, {fpdu, due->msn});
   } else if (due && offset != due->offset) {
-    add_violation(sender, Violation::wrong_offset, fpdu.span.last,
-                  fmt::format("the {} with MSN {} has message offset {} where {} was due", name,
-                              msn, offset, due->offset));
+    add_violation(sender, Violation::wrong_offset, fpdu.span.last, {fpdu, due->offset});
   }
   due = header.last() ? Due{msn + 1, 0} : Due{msn, offset + fpdu.body_length()};
   shared_msn_ = due->msn;

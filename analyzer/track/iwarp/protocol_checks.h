@@ -4,13 +4,13 @@
 #include <array>
 #include <cstdint>
 #include <optional>
-#include <string>
 
 #include "model/iwarp_facts.h"
 
 namespace rdmascope {
 
-void add_violation(IwarpSide& side, Violation kind, Moment moment, std::string example);
+void add_violation(IwarpSide& side, Violation kind, Moment moment,
+                   const ViolationExample& example = {});
 
 /// Compares a reply with its request, and blames the side that replied.
 void check_negotiation(const mpa::Startup& request, const mpa::Startup& reply, IwarpSide& replier);

@@ -125,7 +125,7 @@ bool TcpHealth::is_late_original(const Packet& packet, const TcpReassembly::Held
 
 void TcpHealth::add_resend(const Packet& packet, const Piece& piece, bool original_seen) {
   if (resends_.size() == most_unsettled_resends) {
-    settle(resends_.front());
+    settle(resends_.front(), trouble_);
     resends_.erase(resends_.begin());
   }
   const bool acknowledged = piece.end() <= acknowledged_;
@@ -145,16 +145,16 @@ void TcpHealth::excuse_resend(std::uint64_t begin, std::uint64_t end) {
   if (found != resends_.rend()) found->needless = true;
 }
 
-void TcpHealth::settle(const Resend& resend) {
+void TcpHealth::settle(const Resend& resend, TcpTrouble& trouble) {
   if (resend.needless && !resend.after_timeout) {
-    trouble_.needless_resends.add(resend.moment);
+    trouble.needless_resends.add(resend.moment);
     return;
   }
-  trouble_.resends.add(resend.moment);
-  trouble_.lost_before_tap += resend.original_seen || resend.needless ? 0 : 1;
-  trouble_.already_received += resend.needless ? 1 : 0;
-  trouble_.timeouts += resend.after_timeout ? 1 : 0;
-  add_time(resend.after_timeout ? trouble_.timeout_wait : trouble_.recovery_wait, resend.wait);
+  trouble.resends.add(resend.moment);
+  trouble.lost_before_tap += resend.original_seen || resend.needless ? 0 : 1;
+  trouble.already_received += resend.needless ? 1 : 0;
+  trouble.timeouts += resend.after_timeout ? 1 : 0;
+  add_time(resend.after_timeout ? trouble.timeout_wait : trouble.recovery_wait, resend.wait);
 }
 
 void TcpHealth::on_ack(const Packet& packet, const TcpReassembly& reassembly) {
@@ -204,21 +204,33 @@ void TcpHealth::on_hole(const Piece& hole, Moment next) {
   trouble_.capture_missed_bytes += hole.length;
 }
 
-void TcpHealth::finish(Moment end, const TcpReassembly& reassembly) {
-  for (const Resend& resend : resends_) settle(resend);
-  trouble_.unrecovered = acknowledged_ != 0 && !resends_.empty() && resends_.back().after_timeout &&
-                         resends_.back().end > acknowledged_;
-  resends_.clear();
+void TcpHealth::describe_open(TcpTrouble& trouble, Moment end,
+                              const TcpReassembly& reassembly) const {
+  for (const Resend& resend : resends_) settle(resend, trouble);
+  trouble.unrecovered = acknowledged_ != 0 && !resends_.empty() && resends_.back().after_timeout &&
+                        resends_.back().end > acknowledged_;
   if (window_closed_.frame != 0) {
-    add_time(trouble_.window_wait, end.time - window_closed_.time);
-    trouble_.zero_windows.span.include(end);
-    trouble_.window_stayed_closed = true;
+    add_time(trouble.window_wait, end.time - window_closed_.time);
+    trouble.zero_windows.span.include(end);
+    trouble.window_stayed_closed = true;
   }
   // A FIN takes one sequence number.
   const std::uint64_t next = reassembly.next();
   if (highest_ != 0 && acknowledged_ > next + 1) {
-    on_hole({.length = acknowledged_ - next, .offset = next}, last_ack_);
+    trouble.capture_holes.add(last_ack_);
+    trouble.capture_missed_bytes += acknowledged_ - next;
   }
+}
+
+void TcpHealth::start_window(Moment last) {
+  trouble_ = {};
+  resends_.clear();
+  most_in_flight_ = 0;
+  busy_time_ = 0;
+  busy_since_ = std::max(busy_since_, last.time);
+  if (window_closed_.frame == 0) return;
+  window_closed_ = last;
+  trouble_.zero_windows.add(last);
 }
 
 }  // namespace rdmascope

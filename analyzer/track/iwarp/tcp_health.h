@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "model/iwarp_facts.h"
@@ -28,8 +29,14 @@ class TcpHealth {
   void assume_received(std::uint64_t offset) { acknowledged_ = std::max(acknowledged_, offset); }
   /// Bytes that reassembly has stopped waiting for, just before the segment at `next`.
   void on_hole(const Piece& hole, Moment next);
-  /// `end` is the connection's last segment.
-  void finish(Moment end, const TcpReassembly& reassembly);
+  /// Adds to a copy of the trouble what is still open, as if `end` were the last segment.
+  void describe_open(TcpTrouble& trouble, Moment end, const TcpReassembly& reassembly) const;
+  /// Starts the trouble and the sums again, after the segment at `last`.
+  void start_window(Moment last);
+  /// Forgets the latest segments, unless they may yet be resent.
+  void shrink() {
+    if (acknowledged_ >= highest_) sent_ = {};
+  }
 
   std::uint64_t highest() const { return highest_; }
   /// 0 until the peer has been heard.
@@ -37,7 +44,7 @@ class TcpHealth {
   std::uint64_t most_in_flight() const { return most_in_flight_; }
   /// With bytes unacknowledged.
   Nanos busy_time() const { return busy_time_; }
-  const LatencyHistogram& ack_latency() const { return ack_latency_; }
+  LatencyHistogram take_ack_latency() { return std::exchange(ack_latency_, {}); }
 
  private:
   struct Sent {
@@ -62,7 +69,7 @@ class TcpHealth {
   bool is_late_original(const Packet& packet, const TcpReassembly::Held& overtaker) const;
   void add_resend(const Packet& packet, const Piece& piece, bool original_seen);
   void excuse_resend(std::uint64_t begin, std::uint64_t end);
-  void settle(const Resend& resend);
+  static void settle(const Resend& resend, TcpTrouble& trouble);
   void watch_window(const Packet& packet);
 
   std::uint64_t highest_ = 0;

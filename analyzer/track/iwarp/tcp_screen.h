@@ -13,6 +13,10 @@ namespace rdmascope {
 /// The start of every segment is tested, as senders align FPDUs when they can. Looking further in,
 /// and following up weak leads, is paid from an allowance that grows with the traffic. So a small
 /// capture is searched in full, and a large one by sample.
+///
+/// All hosts share the allowance, since one for each pair would cost every TCP segment a look-up.
+/// Other traffic can therefore delay the discovery of a connection that shows no handshake and no
+/// FPDU that is plainly aligned. It has no effect on a connection that is known to be iWARP.
 class TcpScreen {
  public:
   bool admits(const Packet& packet) {

@@ -42,6 +42,70 @@ constexpr ViolationText violation_texts[] = {
      expect_strict_peers, true},
 };
 
+std::string ready_signal_names(const mpa::Startup& startup) {
+  const std::uint8_t signals = startup.negotiation.value_or(mpa::Negotiation{}).ready_signals;
+  std::vector<std::string_view> names;
+  if ((signals & mpa::by_send) != 0) names.emplace_back("Send");
+  if ((signals & mpa::by_write) != 0) names.emplace_back("Write");
+  if ((signals & mpa::by_read) != 0) names.emplace_back("Read");
+  return names.empty() ? "none" : fmt::format("an empty {}", fmt::join(names, " or "));
+}
+
+/// The sender's first violation of a kind: "a Send has MSN 5 where 4 was due".
+std::string violation_clause(Violation kind, IwarpSender sender) {
+  const ViolationExample& example = sender.side->violations.at(kind).first;
+  const ddp::Header header = example.fpdu.header();
+  const mpa::Startup own = sender.side->startup.value_or(mpa::Startup{});
+  const mpa::Startup peers = sender.peer->startup.value_or(mpa::Startup{});
+  switch (kind) {
+    case Violation::peer_to_peer_dropped:
+      return fmt::format(
+          "the request asked for peer-to-peer mode, and its revision {} reply accepted the "
+          "connection without it",
+          own.revision);
+    case Violation::peer_to_peer_unasked:
+      return "its reply set peer-to-peer mode, which the request had not asked for";
+    case Violation::no_common_ready_signal:
+      return fmt::format(
+          "as the ready-to-receive message the request offered {}, and its reply chose {}",
+          ready_signal_names(peers), ready_signal_names(own));
+    case Violation::wrong_first_message:
+      return fmt::format(
+          "the agreed ready-to-receive message was {}, and its first message was {} {}",
+          ready_signal_names(peers), example.is_empty ? "an empty" : "a non-empty",
+          name_of(rdmap::opcode_names, header.opcode()));
+    case Violation::bad_startup:
+      if (own.private_length > mpa::most_private_data) {
+        return fmt::format(
+            "its start-up frame claims {} bytes of private data, and {} is the limit",
+            own.private_length, mpa::most_private_data);
+      }
+      return fmt::format("it answered a revision {} request with revision {}", peers.revision,
+                         own.revision);
+    case Violation::wrong_msn:
+    case Violation::shared_msn:
+      return fmt::format("a {} has MSN {} where {} was due",
+                         name_of(rdmap::opcode_names, header.opcode()), header.msn(), example.due);
+    case Violation::wrong_offset:
+      if (header.tagged()) {
+        return fmt::format("a {} should have gone on at offset {:#x} of STag {:#010x}",
+                           ddp::describe(header), example.due, example.due_stag);
+      }
+      return fmt::format("the {} with MSN {} has message offset {} where {} was due",
+                         name_of(rdmap::opcode_names, header.opcode()), header.msn(),
+                         header.message_offset(), example.due);
+    case Violation::invalid_header:
+      return fmt::format("a {} has control bytes {:#06x} and a ULPDU of {} bytes",
+                         ddp::describe(header), load_be16(header.data()),
+                         example.fpdu.ulpdu_length());
+    case Violation::lost_framing:
+      return "an FPDU's length does not lead to the header of another";
+    case Violation::misplaced_marker:
+      return "a marker is out of place, or does not point to the start of its FPDU";
+  }
+  return {};
+}
+
 void judge_violation(const ViolationText& text, const IwarpSenders& senders, Verdicts& out) {
   Finding finding = about_senders(out, senders);
   finding.variant = text.name;
@@ -59,7 +123,7 @@ void judge_violation(const ViolationText& text, const IwarpSenders& senders, Ver
   }
   finding.summary = fmt::format("{} {}{} {}: {}.", out.host(first.host), text.charge,
                                 events.count > 1 ? ", " + counted(events.count, "time") : "",
-                                out.when(events.span), first.violations.at(text.kind).example);
+                                out.when(events.span), violation_clause(text.kind, senders[0]));
   if (text.is_habit && !was_refused) finding.severity = Severity::note;
   if (!text.is_habit || !was_refused) finding.advice = text.advice;
   finding.evidence = {{"violation", text.name}, {"count", events.count}};
