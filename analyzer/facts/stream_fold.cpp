@@ -123,7 +123,9 @@ void StreamFold::finish(Facts& facts) && {
   for (std::size_t place = 0; place < rows_.size(); ++place) {
     Stream& row = rows_[place];
     // A window may have heard of a stream and seen none of its packets.
-    if (row.span.empty()) row.id = no_stream;
+    const bool silent = row.packets == 0 && row.transport != Transport::iwarp &&
+                        !sides_[place].faulty && !losses_.contains(row.id);
+    if (row.span.empty() || silent) row.id = no_stream;
     if (row.id == no_stream) continue;
     divide_time(row);
     for (const ClassId id : sides_[place].classes) classes[id].streams.push_back(row.id);

@@ -37,9 +37,16 @@ void Shard::free_flows(std::span<Flow* const> flows, StreamClosed::Why why) {
 }
 
 void Shard::advance(Tick before, Tick now) {
-  transport_.connections().advance_to(now);
-  for (Flow* flow : flows_.take_active(before + 1)) transport_.report(*flow);
+  // Each timer runs in its own tick, as it would if other hosts' packets had filled the silence.
+  for (Tick tick = before; tick < now;) {
+    for (Flow* flow : flows_.take_active(tick + 1)) transport_.report(*flow);
+    tick = std::clamp(flows_.next_expiry(), tick + 1, now);
+    run_timers(tick);
+  }
+}
 
+void Shard::run_timers(Tick now) {
+  transport_.connections().advance_to(now);
   std::vector<Flow*> expired = flows_.expired(now);
   transport_.settle(expired);
   // Settling may have found a flow a peer, which starts its timer again.

@@ -45,6 +45,7 @@ class Shard {
 
  private:
   [[gnu::noinline]] void make_room(Moment now);
+  void run_timers(Tick now);
   void free_flows(std::span<Flow* const> flows, StreamClosed::Why why);
 
   ShardState state_;

@@ -152,6 +152,15 @@ std::vector<Flow*> FlowTable::take_active(Tick since) {
   return flows;
 }
 
+Tick FlowTable::next_expiry() const {
+  Tick first = INT64_MAX;
+  for (std::size_t wait = 0; wait < wait_count; ++wait) {
+    if (!quiet_[wait].empty())
+      first = std::min(first, quiet_[wait].front().quiet_since + longest_quiet[wait]);
+  }
+  return first;
+}
+
 std::vector<Flow*> FlowTable::expired(Tick now) {
   std::vector<std::pair<FrameNumber, Flow*>> flows;
   for (std::size_t wait = 0; wait < wait_count; ++wait) {

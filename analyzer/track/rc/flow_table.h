@@ -46,6 +46,8 @@ class FlowTable {
   /// The flows that were touched since the last call. They are quiet from `since` on.
   std::vector<Flow*> take_active(Tick since);
   std::vector<Flow*> active();
+  /// When the first timer of a quiet flow runs out.
+  Tick next_expiry() const;
   /// The flows whose timers have run out. Each must then be touched, put to sleep or erased.
   std::vector<Flow*> expired(Tick now);
   void put_to_sleep(Flow& flow);

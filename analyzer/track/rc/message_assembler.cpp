@@ -138,7 +138,8 @@ void MessageAssembler::add_details(PendingMessage& message, const Packet& packet
   PendingMessage::Details& details = *message.details;
   details.last = packet.moment();
   const Bytes payload = packet.payload();
-  details.cut |= packet.headers_cut || payload.size() < packet.payload_length;
+  // A packet that was held back has lost bytes too, but not to the snap length.
+  details.cut |= packet.headers_cut || (packet.cut && payload.size() < packet.payload_length);
   if (info.first && info.has_payload) {
     const Bytes leading = payload.first(std::min<std::size_t>(payload.size(), *leading_bytes_));
     details.leading_bytes.assign(leading.begin(), leading.end());
