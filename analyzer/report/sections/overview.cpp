@@ -48,6 +48,10 @@ std::string pairing_line(const Facts& facts) {
     ambiguous += stream.ambiguous ? 1 : 0;
   }
   if (reliable == 0) return {};
+  if (facts.streams_not_listed != 0) {
+    return fmt::format("Responses are paired with {} of {}.", grouped(answered),
+                       counted(reliable, "listed reliable stream"));
+  }
   if (answered == reliable)
     return "Both directions are visible, so loss can be told from capture drops.";
   if (answered + ambiguous == 0)
@@ -103,7 +107,8 @@ std::string untracked_line(const Totals& totals) {
 std::string all_clear(const Facts& facts) {
   const Stream* busiest = nullptr;
   std::uint64_t messages = 0;
-  bool all_answered = true;
+  const bool all_listed = facts.streams_not_listed == 0;
+  bool all_answered = all_listed;
   bool any_unreliable = false;
   for (const Stream& stream : facts.streams) {
     messages += stream.messages;
@@ -118,9 +123,10 @@ std::string all_clear(const Facts& facts) {
           0)
     return {};
 
-  std::string text = fmt::format(
-      "Nothing is wrong on the wire{}: {} passed with no resend and no NAK",
-      all_answered ? "" : " as far as this capture shows", counted(messages, "message"));
+  std::string text =
+      fmt::format("Nothing is wrong on the wire{}: {}{} passed with no resend and no NAK",
+                  all_answered ? "" : " as far as this capture shows",
+                  all_listed ? "" : "at least ", counted(messages, "message"));
   text += totals.icrc_good != 0 && totals.icrc_bad == 0
               ? fmt::format(", and {} right.", counted(totals.icrc_good, "ICRC is", "ICRCs are"))
               : ".";
@@ -129,10 +135,11 @@ std::string all_clear(const Facts& facts) {
   const Nanos duration = busiest->span.duration();
   if (duration == 0 || busiest->ack_latency.samples == 0) return text;
   text += fmt::format(
-      " The busiest stream moved {} at {}, was answered in {} (median), and sat idle {} of its "
+      " The busiest {}stream moved {} at {}, was answered in {} (median), and sat idle {} of its "
       "time.",
-      human_bytes(busiest->payload_bytes), human_rate(busiest->goodput()),
-      human_duration(busiest->ack_latency.median), percent(busiest->time_spent.idle, duration));
+      all_listed ? "" : "listed ", human_bytes(busiest->payload_bytes),
+      human_rate(busiest->goodput()), human_duration(busiest->ack_latency.median),
+      percent(busiest->time_spent.idle, duration));
   if (busiest->time_spent.idle > duration / 2)
     text += " If the job is slow, look at the hosts or the application.";
   if (busiest->carrier == Carrier::infiniband)

@@ -58,7 +58,14 @@ std::optional<double> measure_of(const CaptureReport& capture, std::string_view 
     return quotient(100.0 * static_cast<double>(count),
                     static_cast<double>(totals.rdma_packets - copies));
   };
-  if (name == "streams") return static_cast<double>(capture.streams.size());
+  const auto not_listed = capture.details.value("streams_not_listed", std::uint64_t{0});
+  if (name == "streams") return static_cast<double>(capture.streams.size() + not_listed);
+  // The streams that lost time are listed before any others, until a limit is reached.
+  const bool lacks_streams =
+      not_listed != 0 &&
+      (name == "payload_bytes" || name == "goodput_gbps" || name == "ack_latency_p99_us" ||
+       (name == "time_lost_ms" && capture.capped_check() != nullptr));
+  if (lacks_streams) return std::nullopt;
   if (name == "payload_bytes") return payload_of(capture);
   if (name == "goodput_gbps") return goodput_gbps(capture);
   if (name == "retransmitted_percent") return percent_of_packets(totals.retransmitted_packets);

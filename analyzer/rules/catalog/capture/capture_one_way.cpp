@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "rules/iwarp_senders.h"
 #include "rules/rule.h"
 
@@ -43,6 +45,17 @@ void check_one_way(const Facts& facts, const Policy&, Verdicts& out) {
     if (!pair.orphan_responses || pair.rdma_packets != 0) continue;
     directions[{hosts.second, hosts.first}] = false;
     finding.span.include(pair.orphan_responses.span);
+  }
+  const auto is_unexplained = [&](const auto& entry) {
+    const auto& [src, dst] = entry.first;
+    return entry.second.rdma_packets != 0 && !facts.transport.sees(dst, src) &&
+           !directions.contains(entry.first);
+  };
+  const auto& pairs = facts.transport.host_pairs;
+  if (facts.streams_not_listed != 0 && std::any_of(pairs.begin(), pairs.end(), is_unexplained)) {
+    out.inconclusive(
+        "Some hosts are seen in one direction only, and the streams that are not listed may be "
+        "reliable ones of theirs.");
   }
   if (directions.empty()) return;
   std::vector<std::string> names;

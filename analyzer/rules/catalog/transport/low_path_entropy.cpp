@@ -4,6 +4,11 @@ namespace rdmascope::rules {
 namespace {
 
 void check_path_entropy(const Facts& facts, const Policy&, Verdicts& out) {
+  if (facts.streams_not_listed != 0) {
+    out.inconclusive(
+        fmt::format("The source ports of {} that the report does not list are unknown.",
+                    counted(facts.streams_not_listed, "stream")));
+  }
   const double busy = out.threshold("min_packets");
   struct Direction {
     std::size_t busy_streams = 0;
