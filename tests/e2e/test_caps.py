@@ -16,6 +16,9 @@ ETHERNET, RAW_IP, INFINIBAND = 1, 101, 247
 LIMITS = dict(re.findall(r'constexpr Limit (\w+)\{[^"]*"([^"]*)"',
                          (ROOT / "analyzer" / "model" / "limits.h").read_text()))
 CASES = {}
+# One pair of hosts lies in one shard. Among this many times a cap, some shard gets more than it.
+SHARDS = 16
+MARKED = 0x6b
 
 
 def case(cap, link_type, points=1):
@@ -35,15 +38,39 @@ def ethernet(host, ethertype, body):
     return struct.pack(">HIHIH", 0x0200, 0xffffffff, 0x0200, host, ethertype) + body
 
 
-def ipv4(src, dst, protocol, body, missing=0):
-    return struct.pack(">BBHIBBHII", 0x45, 0x6a, 20 + len(body) + missing, 0x4000, 64, protocol, 0,
+def ipv4(src, dst, protocol, body, missing=0, tos=0x6a):
+    return struct.pack(">BBHIBBHII", 0x45, tos, 20 + len(body) + missing, 0x4000, 64, protocol, 0,
                        0x0a000000 + src, 0x0a000000 + dst) + body
 
 
-def roce(src, dst, qp=9, psn=0, opcode=0x04, missing=68):
+def roce(src, dst, qp=9, psn=0, opcode=0x04, missing=68, rest=b"", tos=0x6a):
     """By default a SEND Only, of which the payload and the ICRC are `missing`."""
-    headers = struct.pack(">HHHHBBHII", 0xc000, 4791, 20 + missing, 0, opcode, 0, 0xffff, qp, psn)
-    return ipv4(src, dst, 17, headers, missing)
+    headers = struct.pack(">HHHHBBHII", 0xc000, 4791, 20 + len(rest) + missing, 0,
+                          opcode, 0, 0xffff, qp, psn)
+    return ipv4(src, dst, 17, headers + rest, missing, tos)
+
+
+def send(src, dst, microseconds=0, **fields):
+    return record(roce(src, dst, **fields), microseconds, missing=68)
+
+
+def cnp(src, dst, **fields):
+    """It has a flow and a traffic class, but opens no stream, which keeps the report short."""
+    return record(roce(src, dst, opcode=0x81, missing=20, **fields), missing=20)
+
+
+def cm(serial, message):
+    """It is cut after the two communication IDs."""
+    rest = struct.pack(">II" "BBBBIQHHI" "II", 0x80010000, 1, 1, 7, 2, 3, 0, serial, message, 0, 0,
+                       serial, serial)
+    return record(roce(1, 2, 1, serial, 0x64, 228, rest), missing=228)
+
+
+def stalls(senders, count):
+    """Each request is sent again after 50 ms of silence."""
+    for step in range(2 * count):
+        for host in senders:
+            yield send(host, 1, 50_000 * step, psn=step // 2)
 
 
 def pfc(host):
@@ -97,12 +124,89 @@ def faulty_sender_limit(cap):
         yield record(roce(2 + host, 1, missing=67), missing=67)
 
 
+@case(262_144, RAW_IP)
+def flow_limit(cap):
+    return (cnp(1, 2, qp=qp) for qp in range(2, cap + 3))
+
+
+@case(8192, RAW_IP)
+def host_pair_limit(cap):
+    return (cnp(host, 1) for host in range(2, SHARDS * cap + 3))
+
+
+@case(131_072, RAW_IP)
+def open_connection_limit(cap):
+    return (cm(serial, 0x10) for serial in range(1, cap + 2))
+
+
+@case(131_072, RAW_IP)
+def failed_connection_limit(cap):
+    return (cm(serial, 0x12) for serial in range(1, cap + 2))
+
+
+@case(262_144, RAW_IP)
+def faulty_stream_limit(cap):
+    # Each has a gap on UC, and has long been silent when the last packet comes.
+    for qp in range(2, cap + 3):
+        for psn in (0, 2):
+            yield send(2 + qp % 2, 1, qp=qp, psn=psn, opcode=0x24)
+    yield send(4, 1, 100 * 10**6)
+
+
+@case(16_384, RAW_IP)
+def pair_stall_limit(cap):
+    return stalls([2], cap + 2)
+
+
+@case(131_072, RAW_IP)
+def stall_limit(cap):
+    return stalls(range(2, 18), cap // 16 + 2)
+
+
+@case(131_072, RAW_IP)
+def fatal_nak_limit(cap):
+    access_error = struct.pack(">I", 0x62 << 24)
+    for qp in range(2, cap + 3):
+        yield record(roce(1, 2, qp, opcode=0x11, missing=4, rest=access_error), missing=4)
+
+
+@case(32_768, RAW_IP)
+def class_limit(cap):
+    for serial in range(SHARDS * cap + 1):
+        host, dscp = divmod(serial, 64)
+        yield cnp(2 + host, 1, tos=dscp << 2)
+
+
+@case(512, ETHERNET)
+def marking_limit(cap):
+    for serial in range(cap + 1):
+        pcp, dscp, capable = serial // 128, serial // 2 % 64, serial % 2
+        packet = roce(1, 2, psn=serial, tos=dscp << 2 | capable)
+        yield record(ethernet(1, 0x8100, struct.pack(">HH", pcp << 13 | 7, 0x0800) + packet),
+                     missing=68)
+
+
+@case(16_384, RAW_IP)
+def congested_flow_limit(cap):
+    return (send(1, 2, qp=qp, tos=MARKED) for qp in range(2, cap + 3))
+
+
+@case(65_536, RAW_IP)
+def judged_flow_limit(cap):
+    return (send(2 + qp % 256, 1, qp=qp, tos=MARKED) for qp in range(2, cap + 3))
+
+
+@case(8192, RAW_IP)
+def congested_pair_limit(cap):
+    return host_pair_limit(cap)
+
+
 @case(1024, ETHERNET)
 def pauser_limit(cap):
     return (record(pfc(host)) for host in range(1, cap + 2))
 
 
-@case(16_384, ETHERNET)
+@case(65_536, ETHERNET)
 def late_sender_limit(cap):
     yield record(pfc(1))
     for host in range(2, cap + 3):
@@ -236,15 +340,8 @@ def test_every_limit_was_found_in_the_header():
     assert set(CASES) <= set(LIMITS)
 
 
-WITHOUT_A_CASE = {"stream_limit", "flow_limit", "host_pair_limit", "connection_limit",
-                  "stall_limit", "fatal_nak_limit", "class_limit", "marking_limit",
-                  "congested_flow_limit", "congested_pair_limit"}
-
-
 @pytest.mark.parametrize("name", LIMITS)
 def test_the_cap_is_reached_and_reported(name, tmp_path):
-    if name in WITHOUT_A_CASE - set(CASES):
-        pytest.xfail("it has no case yet")
     assert name in CASES, f"{name} needs a case"
     reported = {finding["evidence"].get("of"): finding["evidence"].get("limit")
                 for finding in findings_past(name, tmp_path)}
