@@ -60,16 +60,19 @@ struct Packet {
   std::uint32_t wire_length = 0;
   /// RDMA or TCP payload on the wire, without padding.
   std::uint32_t payload_length = 0;
-  std::uint32_t vni = 0;
+  std::uint32_t vni : 24 = 0;
+  std::uint8_t ip_protocol = 0;
 
-  std::uint32_t dest_qp = 0;
+  std::uint32_t dest_qp : 24 = 0;
+  std::uint8_t opcode = 0;
   Psn psn;
-  /// RETH and AtomicETH
-  std::uint32_t rkey = 0;
+  /// These three are from a RETH or an AtomicETH.
   std::uint64_t virtual_address = 0;
+  std::uint32_t rkey = 0;
   std::uint32_t dma_length = 0;
   /// AETH's MSN, or DETH's source QP: no packet has both.
-  std::uint32_t msn_or_src_qp = 0;
+  std::uint32_t msn_or_src_qp : 24 = 0;
+  std::uint8_t syndrome = 0;
 
   std::uint16_t interface = 0;
   /// The innermost tag's id.
@@ -90,13 +93,9 @@ struct Packet {
 
   PacketKind kind = PacketKind::other;
   Carrier carrier = Carrier::none;
-  std::uint8_t ip_protocol = 0;
   /// DSCP and ECN, from IP or the GRH.
   std::uint8_t traffic_class = 0;
   std::uint8_t ttl = 0;
-  std::uint8_t opcode = 0;
-  std::uint8_t syndrome = 0;
-  Defect defect = Defect::none;
   /// The outermost priority tag's PCP, or the LRH's service level.
   std::uint8_t pcp_or_sl = 0;
   CrcStatus icrc : 2 = CrcStatus::unverified;
@@ -118,8 +117,7 @@ struct Packet {
   bool recognised_by_content : 1 = false;
   /// Tunnels nest deeper than we follow.
   bool too_deep : 1 = false;
-  /// With every bit named, a decoder can store the flags without reading the old ones.
-  std::uint8_t unused_flags : 6 = 0;
+  Defect defect : 6 = Defect::none;
 
   friend bool operator==(const Packet&, const Packet&) = default;
 
@@ -145,5 +143,7 @@ struct Packet {
     return rest.first(std::min<std::size_t>(rest.size(), payload_length));
   }
 };
+// One thread writes packets and another reads them, so each further cache line is a miss.
+static_assert(sizeof(Packet) == 128);
 
 }  // namespace rdmascope

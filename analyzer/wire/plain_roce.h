@@ -99,7 +99,6 @@ inline bool decode_plain_roce(const Frame& frame, bool check_crcs, Packet& packe
   packet.cut = end > captured;
   packet.headers_cut = packet.mirrored = packet.cooked = packet.recognised_by_content =
       packet.too_deep = false;
-  packet.unused_flags = 0;
   return true;
 }
 
