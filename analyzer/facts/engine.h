@@ -10,6 +10,7 @@
 #include "model/facts_options.h"
 #include "model/frame_log.h"
 #include "model/observation.h"
+#include "track/engine/look_ahead.h"
 #include "wire/packet.h"
 
 namespace rdmascope {
@@ -41,13 +42,13 @@ class Engine {
   void set_interfaces(const std::vector<CaptureInterface>& interfaces);
 
   Observation feed(const Packet& packet);
-  /// The same for each in turn, but faster. `seen` may be null.
-  void feed(std::span<const Packet> packets, Observation* seen = nullptr);
+  /// The same for each in turn, but faster. `hints` are from make_hints(); `seen` may be null.
+  void feed(std::span<const Packet> packets, const FlowHint* hints, Observation* seen);
   /// Tells the engine that packet time has come to `now`, though no packet shows it.
   void advance_to(Nanos now);
 
-  /// The facts of the present window. What is still open counts as if no packet would follow, but
-  /// stays open. They last until the next packet.
+  /// The facts of the present window. Open gaps and episodes count as if no packet would follow,
+  /// but stay open; doubtful pairings stay undecided. They last until the next packet.
   Facts facts_so_far(CaptureInfo capture = {});
   /// Later facts leave out what has happened so far. Streams carry on, with their pairing.
   void start_window();

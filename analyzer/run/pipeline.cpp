@@ -21,7 +21,7 @@ Facts run_engine(FrameSource& source, Engine& engine, const RunOptions& options,
     const std::vector<Frame>& frames = batch->raw.frames;
     const std::span<const Packet> packets = batch->packets.all();
     if (hooks.packet) seen.resize(packets.size());
-    engine.feed(packets, hooks.packet ? seen.data() : nullptr);
+    engine.feed(packets, batch->packets.hints(), hooks.packet ? seen.data() : nullptr);
     for (std::size_t i = 0; i < seen.size(); ++i) hooks.packet(frames[i], packets[i], seen[i]);
     frames_so_far += frames.size();
     if (hooks.progress) hooks.progress(frames_so_far, batch->progress);

@@ -24,6 +24,7 @@ struct TrackerOutput final : EventSink {
   MessageRouter messages;
   StreamId streams_opened = 0;
   ClassId classes_opened = 0;
+  std::uint64_t flows_freed = 0;
 
   void on_event(const Event& event) override {
     for (EventSink* sink : sinks) sink->on_event(event);

@@ -5,8 +5,8 @@
 
 namespace rdmascope {
 
-void Shard::on_rdma(const Packet& packet, Observation& seen) {
-  Flow* flow = transport_.on_packet(packet, seen);
+void Shard::on_rdma(const Packet& packet, Observation& seen, Flow* likely) {
+  Flow* flow = transport_.on_packet(packet, seen, likely);
   if (!seen.has(mark::duplicate)) traffic_.on_rdma(packet, seen, flow);
   if (checks_invariants && flow != nullptr) flow->check_invariants();
   if (flows_.is_crowded()) [[unlikely]]
@@ -33,7 +33,7 @@ void Shard::free_flows(std::span<Flow* const> flows, StreamClosed::Why why) {
     transport_.connections().forget(*flow);
     flows_.erase(*flow);
   }
-  flows_freed_ += flows.size();
+  state_.output.flows_freed += flows.size();
 }
 
 void Shard::advance(Tick before, Tick now) {

@@ -22,8 +22,8 @@ class Shard {
   Shard(TrackerOutput& output, Arena& arena, LinkTracker& link)
       : state_{output, {arena}}, traffic_{output, link} {}
 
-  /// A packet with a BTH.
-  void on_rdma(const Packet& packet, Observation& seen);
+  /// A packet with a BTH. `likely` is a guess at its flow, or null.
+  void on_rdma(const Packet& packet, Observation& seen, Flow* likely);
   /// Any other traffic between hosts.
   void on_other(const Packet& packet, const Observation& seen) { traffic_.on_other(packet, seen); }
   /// Runs the timers. The packets so far came in tick `before`.
@@ -40,8 +40,6 @@ class Shard {
   void finish();
 
   const FlowIndex& index() const { return flows_.index(); }
-  /// Changes whenever a flow is freed.
-  std::uint64_t flows_freed() const { return flows_freed_; }
 
  private:
   [[gnu::noinline]] void make_room(Moment now);
@@ -52,7 +50,6 @@ class Shard {
   FlowTable flows_{state_};
   TransportTracker transport_{state_, flows_};
   TrafficTracker traffic_;
-  std::uint64_t flows_freed_ = 0;
 };
 
 }  // namespace rdmascope

@@ -8,16 +8,19 @@ Trackers::Trackers(const FabricOptions& fabric, bool check_crcs, FrameLog* notes
   for (auto& shard : shards_) shard = std::make_unique<Shard>(output_, *arena_, link_);
 }
 
-[[gnu::flatten]] Observation Trackers::feed(const Packet& packet) {
-  if (clock_.is_news(packet.time)) [[unlikely]]
+[[gnu::flatten]] Observation Trackers::feed(const Packet& packet, Flow* likely) {
+  if (clock_.is_news(packet.time)) [[unlikely]] {
     advance_to(packet.time);
+    // A timer may have freed it.
+    likely = nullptr;
+  }
   census_.on_frame(packet);
   if (packet.kind != PacketKind::rdma) return on_other(packet);
 
   Observation seen;
   Totals& totals = output_.totals;
   ++totals.rdma_packets;
-  shards_[shard_of(packet.src, packet.dst)]->on_rdma(packet, seen);
+  shards_[shard_of(packet.src, packet.dst)]->on_rdma(packet, seen, likely);
   if (seen.has(mark::duplicate)) [[unlikely]] {
     ++totals.duplicated_packets;
   } else {

@@ -21,7 +21,8 @@ class Trackers {
   /// `notes` may be null.
   Trackers(const FabricOptions& fabric, bool check_crcs, FrameLog* notes);
 
-  Observation feed(const Packet& packet);
+  /// `likely` is a guess at the packet's flow, which saves a search if it is right.
+  Observation feed(const Packet& packet, Flow* likely = nullptr);
   /// Runs the timers that are due. feed() does so too, with its packet's time.
   [[gnu::noinline]] void advance_to(Nanos now);
 
@@ -43,6 +44,8 @@ class Trackers {
   const IwarpTracker& iwarp() const { return iwarp_; }
   const SubnetTracker& subnet() const { return subnet_; }
   Shard& shard(std::size_t index) const { return *shards_[index]; }
+  /// Changes whenever a guess may have become a dangling pointer.
+  std::uint64_t flows_freed() const { return output_.flows_freed; }
 
  private:
   [[gnu::noinline]] Observation on_other(const Packet& packet);
@@ -57,9 +60,5 @@ class Trackers {
   std::optional<Arena> arena_{std::in_place};
   std::array<std::unique_ptr<Shard>, shard_count> shards_;
 };
-
-/// Feeds each packet in turn, and puts what feed() returns in `seen`, unless that is null. It only
-/// fetches state ahead of time, so a plain loop gives the same results.
-void feed_looking_ahead(Trackers& trackers, std::span<const Packet> packets, Observation* seen);
 
 }  // namespace rdmascope

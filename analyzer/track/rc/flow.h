@@ -141,16 +141,17 @@ struct alignas(cache_line) Flow {
   bool by_handshake : 1 = false;
   /// Its responses were paired wrongly once, so only an exact fit will do.
   bool mispaired : 1 = false;
+  /// Direction::unpaired lists it, under `anchor`.
+  bool listed : 1 = false;
+  FlowTraffic traffic;
 
   // Its first packet gives these.
+  FrameNumber first_frame = 0;
   std::uint16_t first_ip_id = 0;
   std::uint16_t pkey = 0;
-  FlowTraffic traffic;
-  FrameNumber first_frame = 0;
+  Psn anchor;
   /// In place of `requests`, on UD.
   std::unique_ptr<DatagramStream> datagrams;
-  /// The PSN under which Direction::unpaired lists it, if it does.
-  std::optional<Psn> anchor;
   /// Its place in one of FlowTable's queues, and the tick from which it has been quiet.
   TimerHook timer;
   Tick quiet_since = 0;
@@ -159,6 +160,15 @@ struct alignas(cache_line) Flow {
   bool has_key(const FlowKey& key) const {
     return qp == key.qp && direction->src == key.src && direction->dst == key.dst;
   }
+  bool takes(const Packet& packet, bool datagram) const {
+    const auto differences = [](const Address& a, const Address& b) {
+      return (a.high() ^ b.high()) | (a.low() ^ b.low());
+    };
+    const QpKey key = QpKey::of(packet, datagram);
+    // One branch serves for all.
+    return ((key.qps ^ qp.qps) | (key.place ^ qp.place) | differences(direction->src, packet.src) |
+            differences(direction->dst, packet.dst) | (retired ? 1 : 0)) == 0;
+  }
   /// Whether its connection has been replaced or disconnected.
   bool is_over() const {
     return retired || disconnected || (peer != nullptr && peer->disconnected);
@@ -166,7 +176,7 @@ struct alignas(cache_line) Flow {
   void check_invariants() const {
     invariant(peer == nullptr || peer->peer == this, "pairing is mutual");
     invariant(answers == (peer != nullptr ? peer->requests : nullptr), "`answers` is up to date");
-    invariant(!anchor || (requests != nullptr && peer == nullptr),
+    invariant(!listed || (requests != nullptr && peer == nullptr),
               "only unpaired requests are listed");
     invariant(held() == nullptr || requests != nullptr, "requests are held only beside a stream");
     if (requests != nullptr) requests->check_invariants();

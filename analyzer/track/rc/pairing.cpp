@@ -37,13 +37,14 @@ bool prefer(std::vector<Item>& items, Test test) {
 }  // namespace
 
 void Pairer::unlist(Flow& flow) {
-  if (flow.anchor) flow.direction->unpaired.erase({flow.anchor->value(), flow.number});
-  flow.anchor.reset();
+  if (flow.listed) flow.direction->unpaired.erase({flow.anchor.value(), flow.number});
+  flow.listed = false;
 }
 
 void Pairer::on_unpaired_request(Flow& flow, const Packet& packet) {
-  if (!flow.anchor || packet.psn - *flow.anchor > anchor_step) {
+  if (!flow.listed || packet.psn - flow.anchor > anchor_step) {
     unlist(flow);
+    flow.listed = true;
     flow.anchor = packet.psn;
     flow.direction->unpaired[{packet.psn.value(), flow.number}] = &flow;
   }

@@ -66,7 +66,12 @@ class RcStream {
   /// Ends whatever is open, and frees all but a summary. It can still take more packets.
   void wind_up();
 
-  /// Fetches what such a packet will touch outside this object.
+  /// Fetches the members that a request touches, which come first. Their order affects only speed.
+  void prefetch_state() const {
+    prefetch<sizeof(RcStream) - sizeof(round_trip_) - sizeof(completions_) - sizeof(status_) -
+             sizeof(TimeSpent)>(this);
+  }
+  /// Once that has arrived, fetches the rest that such a packet will touch.
   void prefetch_history(Psn psn, const OpcodeInfo& info) const;
   void check_invariants() const;
 
@@ -123,7 +128,6 @@ class RcStream {
   Recovery recovery_;
   /// Null until a READ is answered or repeated.
   std::unique_ptr<ReadTracker> reads_;
-  RoundTrip round_trip_;
 
   ShardState& shard_;
   Direction& direction_;
@@ -150,6 +154,7 @@ class RcStream {
   // The next StreamProgress is made of these.
   StreamIdentity identity_;
   StreamCounts counts_;
+  RoundTrip round_trip_;
   Durations completions_;
   StreamStatus status_;
   std::uint64_t data_packets_reported_ = 0;
@@ -157,8 +162,12 @@ class RcStream {
 
 inline void RcStream::prefetch_history(Psn psn, const OpcodeInfo& info) const {
   prefetch_object(requests_.address_of(requests_.sequence_of(psn)));
-  const bool is_request = info.role == Role::request;
-  prefetch_object(messages_.address_of(is_request ? messages_.size() - (info.first ? 0 : 1) : 0));
+  if (info.role == Role::request) {
+    prefetch_object(messages_.address_of(messages_.size() - (info.first ? 0 : 1)));
+  } else {
+    prefetch_object(messages_.address_of(0));
+    prefetch<sizeof(round_trip_) + cache_line>(&round_trip_);
+  }
   if (recovery_.active()) recovery_.prefetch_episode();
 }
 

@@ -39,17 +39,16 @@ bool is_sent_once(const Flow& responder, const Packet& packet) {
 
 }  // namespace
 
-Flow* TransportTracker::on_packet(const Packet& packet, Observation& seen) {
+Flow* TransportTracker::on_packet(const Packet& packet, Observation& seen, Flow* likely) {
   const OpcodeInfo& info = opcode_info(packet.opcode);
   const bool datagram = info.transport == Transport::ud;
   if (datagram && is_management_qp(packet.dest_qp)) [[unlikely]] {
     on_management(packet, seen);
     return nullptr;
   }
-  const FlowKey key = FlowKey::of(packet, datagram);
-  Flow* flow = table_.find(key);
-  if (flow == nullptr) [[unlikely]] {
-    flow = open_flow(packet, info, key);
+  Flow* flow = likely;
+  if (flow == nullptr || !flow->takes(packet, datagram)) [[unlikely]] {
+    flow = find_flow(packet, info);
     if (flow == nullptr) return nullptr;
   }
   table_.touch(*flow);
@@ -78,6 +77,12 @@ Flow* TransportTracker::on_packet(const Packet& packet, Observation& seen) {
     ++flow->direction->rdma_packets;
   }
   return flow;
+}
+
+Flow* TransportTracker::find_flow(const Packet& packet, const OpcodeInfo& info) {
+  const FlowKey key = FlowKey::of(packet, info.transport == Transport::ud);
+  Flow* flow = table_.find(key);
+  return flow != nullptr ? flow : open_flow(packet, info, key);
 }
 
 Flow* TransportTracker::on_request(Flow* flow, const Packet& packet, const OpcodeInfo& info,

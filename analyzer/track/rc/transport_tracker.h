@@ -15,7 +15,7 @@ class TransportTracker {
   TransportTracker(ShardState& shard, FlowTable& table) : shard_{shard}, table_{table} {}
 
   /// Returns the flow that took the packet. Management has none, nor has a packet past a cap.
-  Flow* on_packet(const Packet& packet, Observation& seen);
+  Flow* on_packet(const Packet& packet, Observation& seen, Flow* likely);
 
   // These are in flow_lifetimes.cpp, and so are the private ones from open_flow() on.
   /// Emits the progress of a flow's stream.
@@ -35,6 +35,7 @@ class TransportTracker {
   void describe_hosts(std::map<HostPair, HostPairFacts>& facts) const;
 
  private:
+  [[gnu::noinline]] Flow* find_flow(const Packet& packet, const OpcodeInfo& info);
   Flow* on_request(Flow* flow, const Packet& packet, const OpcodeInfo& info, Observation& seen);
   void on_response(Flow& flow, const Packet& packet, const OpcodeInfo& info, Observation& seen);
   [[gnu::noinline]] RcStream* find_requests(Flow& responder, const Packet& response,

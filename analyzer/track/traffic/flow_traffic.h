@@ -20,12 +20,12 @@ struct ClassSlot {
 /// Measures a flow's data before it meets congestion, so that its rate is known at the first CNP.
 struct RateMeter {
   std::uint64_t packets = 0;
-  std::uint64_t bytes = 0;
   Nanos last_time = 0;
-  Nanos window_start = 0;
   std::uint32_t window_bytes = 0;
   /// Bits a second, in the best of the windows before this one.
   float best_rate = 0;
+  Nanos window_start = 0;
+  std::uint64_t earlier_bytes = 0;
 };
 
 /// What TrafficTracker keeps with each flow.

@@ -113,7 +113,6 @@ void TrafficTracker::show_to_pauses(const Packet& packet, const ClassTraffic* tr
 
 void TrafficTracker::measure(RateMeter& meter, const Packet& packet) {
   meter.last_time = packet.time;
-  meter.bytes += packet.wire_length;
   meter.window_bytes += packet.wire_length;
   if (++meter.packets % 64 <= 1) [[unlikely]]
     close_rate_window(meter);
@@ -134,7 +133,7 @@ void TrafficTracker::close_rate_window(RateMeter& meter) {
     }
   }
   meter.window_start = meter.last_time;
-  meter.window_bytes = 0;
+  meter.earlier_bytes += std::exchange(meter.window_bytes, 0);
 }
 
 void TrafficTracker::on_congested_data(const Packet& packet, StreamId stream, Flow* flow,
@@ -162,7 +161,8 @@ void TrafficTracker::watch(Flow& flow, Moment moment) {
   if (history.rate == 0 && meter.packets >= 4 && window >= 2 * microsecond)
     history.rate = 8.0 * meter.window_bytes / to_seconds(window);
   if (history.rate > 0)
-    history.age = static_cast<Nanos>(std::min(8e9 * meter.bytes / history.rate, 1e18));
+    history.age = static_cast<Nanos>(
+        std::min(8e9 * (meter.earlier_bytes + meter.window_bytes) / history.rate, 1e18));
   flow.traffic.congestion =
       congestion_.watch({flow.direction->src, flow.direction->dst}, history, moment);
 }
