@@ -17,8 +17,8 @@ struct ChartRecording {
     const Packet packet{.time = time,
                         .frame = ++frames,
                         .payload_length = 1000,
-                        .kind = PacketKind::rdma,
-                        .opcode = op::write_only};
+                        .opcode = op::write_only,
+                        .kind = PacketKind::rdma};
     recorder.record(packet, {.stream = stream,
                              .marks = static_cast<std::uint16_t>(marks | mark::sequenced),
                              .sequence = static_cast<std::int64_t>(frames)});

@@ -12,8 +12,8 @@ inline Packet bare_packet(FrameNumber frame, std::uint8_t opcode = op::write_onl
   return {.time = second + static_cast<Nanos>(frame) * microsecond,
           .frame = frame,
           .payload_length = size,
-          .ip_id = static_cast<std::uint16_t>(frame),
-          .opcode = opcode};
+          .opcode = opcode,
+          .ip_id = static_cast<std::uint16_t>(frame)};
 }
 
 }  // namespace rdmascope::test
