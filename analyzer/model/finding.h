@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "model/counters.h"
 #include "model/episodes.h"
 #include "model/host_names.h"
 #include "model/observation.h"
@@ -19,18 +20,18 @@ namespace rdmascope {
 
 using Json = nlohmann::ordered_json;
 
-/// A counter that would confirm a finding, and where to read it.
-struct Counter {
-  std::string name;
-  std::string host;
-};
-
 enum class Confidence : std::uint8_t { high, medium };
 
 /// A measure that broke a bound of the policy: a budget if it is above it, else a requirement.
 struct Breach {
   double value = 0;
   double limit = 0;
+};
+
+/// What tells one finding of a rule from another.
+struct FindingCase {
+  std::vector<Address> hosts;
+  std::string variant;
 };
 
 /// Text in a finding is plain and already printable(); each format escapes it.
@@ -74,6 +75,8 @@ struct Finding {
   std::optional<Breach> breach;
   /// It stands for the many lesser findings of its rule.
   bool folded = false;
+  /// Those findings.
+  std::vector<FindingCase> folded_cases;
 
   /// For an incident that is known by a device or a setting, whichever hosts it affects.
   void identify_by(std::string identity) {

@@ -73,6 +73,12 @@ struct CaptureReport {
   WorstPause worst_pause;
   /// It compares several capture points.
   bool traces_path = false;
+  /// Damage kept part of the file from being read.
+  bool partly_read = false;
+  /// In a report that was read back: the rules of the release that wrote it. Null otherwise.
+  std::shared_ptr<const std::set<std::string, std::less<>>> rules_known;
+  /// Its report is of the first release, whose findings have no variant.
+  bool first_release = false;
   /// Budgets or required events were applied.
   bool expectations_checked = false;
   /// The baseline's capture that this one was compared with.

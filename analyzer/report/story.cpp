@@ -137,7 +137,12 @@ std::string counters_to_read(const Finding& finding) {
   for (const std::string& host : hosts) {
     std::vector<std::string> names;
     for (const Counter& counter : finding.counters) {
-      if (counter.host == host) add_once(names, counter.name);
+      if (counter.host != host) continue;
+      if (counter.alternative && !names.empty()) {
+        names.back() += " (or " + counter.name + ")";
+      } else {
+        add_once(names, counter.name);
+      }
     }
     places.push_back(listed(names, names.size()) + (host.empty() ? "" : " on " + host));
   }

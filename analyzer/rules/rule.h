@@ -135,6 +135,13 @@ class Verdicts {
   /// The policy's value, or else the rule's.
   double threshold(std::string_view name) const;
   std::string host(const Address& address) const { return names_.label(address); }
+  /// A counter on that host. Name only those that the finding's own evidence would raise.
+  Counter counter(CounterId id, const Address& address,
+                  std::optional<std::uint8_t> priority = {}) const {
+    Counter named = Counter::at(id, host(address), priority);
+    named.address = address;
+    return named;
+  }
   /// "between 0.412 s and 0.655 s" or "at 0.412 s", from the capture's start.
   std::string when(const Span& span) const;
   /// The same for a finding, or "in 2 separate episodes (at 0.412 s and at 3600.000 s)".

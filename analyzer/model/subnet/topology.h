@@ -46,6 +46,7 @@ struct Port {
   std::uint8_t width = 0;
   std::uint8_t speed = 0;
   std::uint8_t extended_speed = 0;
+  std::uint8_t extended_speed2 = 0;
   /// The frame in which either end first reported the link down; 0 if it is not known to be.
   FrameNumber down_since = 0;
   /// Out of reach, because of links that went down.

@@ -81,6 +81,19 @@ void write_entry(const CaptureReport& capture, std::ostream& out) {
   for (const auto& [key, write] : capture.streamed_details) write(entry.key(key));
 }
 
+Json counter_json(const Counter& counter) {
+  Json json{{"name", counter.name}, {"host", counter.host}};
+  if (counter.id) json["id"] = kind_of(*counter.id).key;
+  if (counter.address) json["address"] = counter.address->text();
+  if (counter.priority) json["priority"] = *counter.priority;
+  if (counter.alternative) json["alternative"] = true;
+  for (std::size_t driver = 0; driver < counter_drivers.size(); ++driver) {
+    if (std::string name = counter.name_in(driver); !name.empty())
+      json["names"][std::string{counter_drivers[driver]}] = std::move(name);
+  }
+  return json;
+}
+
 Json ranking_json(const Ranking& ranking) {
   Json json{{"causes", Json::array()}, {"hosts", Json::array()}};
   for (const RankedCause& cause : ranking.causes) {
@@ -150,9 +163,7 @@ Json finding_json(const CaptureReport& capture, const Finding& finding) {
             {"time_lost_s", to_seconds(finding.time_lost)},
             {"evidence", finding.evidence},
             {"caused_by", finding.caused_by}};
-  for (const Counter& counter : finding.counters) {
-    json["counters"].push_back({{"name", counter.name}, {"host", counter.host}});
-  }
+  for (const Counter& counter : finding.counters) json["counters"].push_back(counter_json(counter));
   for (const Address& host : finding.hosts) json["hosts"].push_back(host.text());
   if (const Excuse* excuse = capture.excuse(finding)) {
     json["accepted"] = {{"by", excuse->kind == Excuse::Kind::waiver ? "waiver" : "baseline"},

@@ -104,6 +104,16 @@ Span read_span(const JsonPlace& place, const CaptureReport& capture) {
            time_after(start, place["last_time_s"].seconds())}};
 }
 
+Counter read_counter(const JsonPlace& place) {
+  Counter counter{.id = counter_with_key(place["id"].text()),
+                  .name = place["name"].text(),
+                  .host = place["host"].text(),
+                  .alternative = place["alternative"].flag()};
+  if (!place["address"].absent()) counter.address = place["address"].address();
+  if (!place["priority"].absent()) counter.priority = place["priority"].number<std::uint8_t>();
+  return counter;
+}
+
 void read_finding(const JsonPlace& place, std::size_t finding_count, CaptureReport& capture) {
   constexpr std::string_view confidences[] = {"high", "medium"};
   constexpr std::string_view excuses[] = {"waiver", "baseline"};
@@ -121,7 +131,7 @@ void read_finding(const JsonPlace& place, std::size_t finding_count, CaptureRepo
   finding.filter = place["filter"].text();
   const JsonPlace counters = place["counters"];
   for (const JsonPlace& counter : counters.items())
-    finding.counters.push_back({counter["name"].text(), counter["host"].text()});
+    finding.counters.push_back(read_counter(counter));
   const JsonPlace hosts = place["hosts"];
   for (const JsonPlace& host : hosts.items()) finding.hosts.push_back(host.address());
   finding.streams = read_ids(place["streams"], no_stream, "stream");

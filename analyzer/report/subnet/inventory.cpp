@@ -60,8 +60,11 @@ std::string rate_text(const Topology& topology, PortRef a, PortRef b) {
   const Port& port = topology.port(topology.port(a).width != 0 ? a : b);
   const std::string_view width = name_of(smp::port_info::width_names, port.width);
   const std::string_view speed =
-      port.extended_speed != 0 ? name_of(smp::port_info::extended_speed_names, port.extended_speed)
-                               : name_of(smp::port_info::speed_names, port.speed);
+      port.extended_speed2 != 0
+          ? name_of(smp::port_info::extended_speed2_names, port.extended_speed2)
+      : port.extended_speed != 0
+          ? name_of(smp::port_info::extended_speed_names, port.extended_speed)
+          : name_of(smp::port_info::speed_names, port.speed);
   return width.empty() || speed.empty() ? std::string{width} : fmt::format("{} {}", width, speed);
 }
 

@@ -267,6 +267,7 @@ void ManagementReader::on_port_info(const Datagram& datagram, NodeId id,
   port.width = read<field::width_active>(data);
   port.speed = read<field::speed_active>(data);
   port.extended_speed = read<field::extended_speed_active>(data);
+  port.extended_speed2 = read<field::extended_speed2_active>(data);
   const auto state = PortState{read<field::state>(data)};
   if (ref.number != 0 && state != PortState::unknown && state <= PortState::active) {
     const auto asked = assigned ? std::optional{request->state} : std::nullopt;

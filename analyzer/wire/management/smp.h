@@ -160,6 +160,7 @@ inline constexpr ValueName width_names[] = {
 inline constexpr ValueName speed_names[] = {{1, "SDR"}, {2, "DDR"}, {4, "QDR"}};
 inline constexpr ValueName extended_speed_names[] = {
     {1, "FDR"}, {2, "EDR"}, {4, "HDR"}, {8, "NDR"}};
+inline constexpr ValueName extended_speed2_names[] = {{2, "XDR"}};
 inline constexpr ValueName mtu_names[] = {
     {1, "256"}, {2, "512"}, {3, "1024"}, {4, "2048"}, {5, "4096"}};
 inline constexpr ValueName lane_names[] = {
@@ -220,6 +221,11 @@ inline constexpr Field client_reregister{
     "rdma.smp.port_info.client_reregister", "Client reregister", {408, 1}, Display::flag};
 inline constexpr Field subnet_timeout{
     "rdma.smp.port_info.subnet_timeout", "Subnet timeout", {411, 5}};
+inline constexpr Field extended_speed2_active{"rdma.smp.port_info.extended_speed2_active",
+                                              "Extended speed 2",
+                                              {449, 2},
+                                              Display::decimal,
+                                              extended_speed2_names};
 inline constexpr Field capabilities2{
     "rdma.smp.port_info.capabilities2", "Capability mask 2", {480, 16}, Display::hex};
 inline constexpr Field extended_speed_active{"rdma.smp.port_info.extended_speed_active",
@@ -255,6 +261,7 @@ inline constexpr const Field* fields[] = {&mkey,
                                           &qkey_violations,
                                           &client_reregister,
                                           &subnet_timeout,
+                                          &extended_speed2_active,
                                           &capabilities2,
                                           &extended_speed_active};
 inline constexpr Layout layout{heading("rdma.smp.port_info", "PortInfo"), 64, fields};

@@ -40,7 +40,8 @@ Report small_report() {
   capture.streams[0].src_qp = 17;
   capture.streams[0].time_spent.timeout = 67'108'864;
   add_finding(capture, "packet-loss", Severity::warning, 0, 123'456'789).counters = {
-      {"out_of_sequence", "b"}};
+      Counter::at(CounterId::pauses_received, "gpu01", 3),
+      Counter::at(CounterId::adaptive_resends, "gpu01").instead()};
   add_finding(capture, "ack-timeout", Severity::warning).caused_by = {0};
   capture.findings[0].key = "first";
   capture.findings[1].key = "second";

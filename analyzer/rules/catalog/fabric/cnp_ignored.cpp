@@ -65,7 +65,8 @@ Finding ignored_cnps(const std::vector<const CongestedFlow*>& flows, const Verdi
   for (const CongestedFlow* flow : flows) finding.span.include(flow->longest_run.cnps.span);
   finding.filter = "(rdma.cnp || rdma.bth.becn == 1) && " + frames_filter(finding.span);
   if (run.behind_queue) finding.confidence = Confidence::medium;
-  finding.counters = {{"rp_cnp_ignored", sender}, {"rp_cnp_handled", sender}};
+  finding.counters = {out.counter(CounterId::cnps_ignored, finding.hosts.front()),
+                      out.counter(CounterId::cnps_handled, finding.hosts.front()).instead()};
   finding.evidence = {{"cnps", run.cnps.count},
                       {"rate_bps", run.rate_during},
                       {"best_rate_bps", run.best_rate},

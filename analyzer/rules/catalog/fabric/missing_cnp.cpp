@@ -44,7 +44,7 @@ Finding unanswered_marks(const CongestedPair& pair, const Verdicts& out) {
         "subnet manager.";
     return finding;
   }
-  finding.counters = {{"np_ecn_marked_roce_packets", receiver}, {"np_cnp_sent", receiver}};
+  finding.counters = {out.counter(CounterId::ce_received, pair.dst)};
   if (std::has_single_bit(pair.priorities)) {
     finding.advice = fmt::format(
         "On {}, enable ECN notification: `echo 1 > /sys/class/net/DEV/ecn/roce_np/enable/{}`. If "

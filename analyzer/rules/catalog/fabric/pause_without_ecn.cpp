@@ -46,8 +46,6 @@ void check_pauses_without_ecn(const Facts& facts, const Policy& policy, Verdicts
     finding.cite(pauses.requests);
     finding.filter = pause_filter(pauses, finding.span);
     finding.time_lost = pauses.paused;
-    finding.counters = {{"np_ecn_marked_roce_packets", out.host(lead.dst)},
-                        {"np_cnp_sent", out.host(lead.dst)}};
     finding.evidence["pauses"] = pauses.stretches;
     out.add(std::move(finding));
   }

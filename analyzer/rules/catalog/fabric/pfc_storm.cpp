@@ -25,7 +25,7 @@ Finding pause_storm(const Pauses& pauses, const Facts& facts, const Verdicts& ou
         "give up a long pause (`ethtool --set-tunable DEV pfc-prevention-tout 100`), and enable "
         "the switch's PFC watchdog.",
         out.host(*host));
-    finding.counters = {{"tx_pause_storm_error_events", out.host(*host)}};
+    finding.counters = {out.counter(CounterId::pause_time_sent, *host, finding.priority)};
   }
   return finding;
 }

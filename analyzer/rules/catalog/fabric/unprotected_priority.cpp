@@ -74,7 +74,6 @@ void report_exposure(const Exposure& exposure, const TrafficList& group, const F
   if (guessed)
     finding.summary += " The priority is by the usual DSCP map; `dscp_to_priority` gives yours.";
   if (guessed || exposure.basis == "pfc") finding.confidence = Confidence::medium;
-  finding.counters = {{fmt::format("rx_prio{}_pause", exposure.priority), out.host(lead.src)}};
   finding.evidence = {
       {"priority", exposure.priority}, {"basis", exposure.basis}, {"losses", losses}};
   out.add(std::move(finding));

@@ -24,8 +24,7 @@ void judge_tcp_loss(const IwarpSenders& senders, Verdicts& out) {
       tcp.timeouts != 0 ? fmt::format(", {} after a timeout", grouped(tcp.timeouts)) : "",
       human_duration(finding.time_lost), where_segments_were_lost(tcp),
       tcp.unrecovered ? " The last was never acknowledged." : "");
-  finding.counters = {{"TcpRetransSegs (nstat), or the adapter's own TCP counters",
-                       out.host(senders[0].side->host)}};
+  finding.counters = {out.counter(CounterId::tcp_resends, senders[0].side->host)};
   finding.evidence = {{"cause", "retransmission"},
                       {"retransmitted_segments", tcp.resends.count},
                       {"lost_before_tap", tcp.lost_before_tap},

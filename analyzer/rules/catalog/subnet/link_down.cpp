@@ -58,8 +58,7 @@ void report_outages(const Facts& facts, const std::vector<const LinkOutage*>& ou
     finding.summary += last.up.frame == 0 ? " It is still down when the capture ends."
                                           : fmt::format(" It was up again {}.", out.when(last.up));
   }
-  finding.counters = {{"LinkDownedCounter", finding.subject},
-                      {"SymbolErrorCounter", finding.subject}};
+  finding.counters = {{CounterId::port_counter, "LinkDownedCounter", finding.subject}};
   finding.evidence = {{"port", port_json(topology, first.port)},
                       {"peer", port_json(topology, first.peer)},
                       {"times", outages.size()},

@@ -42,7 +42,7 @@ void report_counters(const Topology& topology, Lid lid, std::uint8_t port, const
     // A counter at its limit cannot show a rise.
     physical |= counter.physical && (saturated || to_seconds(errors.readings.span.duration()) <
                                                       out.threshold("steady_s"));
-    finding.counters.push_back({counter.name, finding.subject});
+    finding.counters.push_back({CounterId::port_counter, counter.name, finding.subject});
     finding.evidence[counter.name] = {
         {"first", errors.first[i]}, {"last", errors.last[i]}, {"rise", errors.rise[i]}};
   }

@@ -1,3 +1,4 @@
+#include "rules/loss_counters.h"
 #include "rules/losses.h"
 #include "wire/infiniband/syndrome.h"
 
@@ -52,8 +53,11 @@ void report_timeouts(const PairLosses& timeouts, Verdicts& out) {
         "turn off adaptive retransmission (roce_adp_retrans_en). Soft-RoCE's timer fires early by "
         "itself.";
   }
-  finding.counters = {{"local_ack_timeout_err", out.host(timeouts.src)},
-                      {"duplicate_request", out.host(timeouts.dst)}};
+  finding.counters = timeout_counters(timeouts.src, out);
+  if (timeouts.count(LossCause::timeout_ack_lost) +
+          timeouts.count(LossCause::timeout_nothing_lost) !=
+      0)
+    finding.counters.push_back(out.counter(CounterId::duplicate_requests, timeouts.dst));
   out.add(std::move(finding));
 }
 

@@ -83,8 +83,8 @@ void report_damage(const HostPair& hosts, const BadCrcs& bad, bool every_packet,
         " The rest are right, so this is scattered damage, and the receiver discards each such "
         "packet.";
   }
-  finding.counters = {
-      {hosts.first.is_lid() ? "port_rcv_errors" : "rx_icrc_encapsulated", out.host(hosts.second)}};
+  finding.counters = {out.counter(
+      hosts.first.is_lid() ? CounterId::port_receive_errors : CounterId::bad_icrcs, hosts.second)};
   out.add(std::move(finding));
 }
 

@@ -127,8 +127,9 @@ void check_rejects(const Facts& facts, const Policy&, Verdicts& out) {
           fmt::format(" Its private data begins {:016x}.", first.reject_private_data);
     }
     if (!first.lookup) finding.advice = reject_advice(first.reject_reason);
-    finding.counters = {
-        {"cm_rx_msgs/rej", out.host(first.rejected_by_client ? first.server : first.client)}};
+    finding.counters = {out.counter(
+        first.lookup ? CounterId::cm_lookup_replies_received : CounterId::cm_rejects_received,
+        first.rejected_by_client ? first.server : first.client)};
     out.add(std::move(finding));
   }
   judge_mpa_rejects(facts, out);

@@ -68,10 +68,10 @@ void check_fatal_naks(const Facts& facts, const Policy&, Verdicts& out) {
       finding.summary +=
           fmt::format(" {} ended the same way.", counted(naks.size() - 1, "other connection"));
     finding.advice = fatal_nak_advice(first.code);
-    finding.counters = {{first.code == 2   ? "req_remote_access_errors"
-                         : first.code == 3 ? "req_cqe_error"
-                                           : "req_remote_invalid_request",
-                         out.host(first.requester)}};
+    finding.counters = {out.counter(first.code == 1   ? CounterId::invalid_request_naks
+                                    : first.code == 2 ? CounterId::remote_access_naks
+                                                      : CounterId::failed_requests,
+                                    first.requester)};
     out.add(std::move(finding));
   }
   if (!sees_any_feedback(facts)) out.inconclusive(one_way_reason);

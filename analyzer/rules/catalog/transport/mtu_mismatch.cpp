@@ -1,6 +1,7 @@
 #include <bit>
 
 #include "rules/icmp_wording.h"
+#include "rules/loss_counters.h"
 #include "rules/losses.h"
 #include "wire/infiniband/bth.h"
 
@@ -30,8 +31,7 @@ void report_black_hole(const Facts& facts, const StallGroup& group, Verdicts& ou
                                 grouped(passes));
   finding.evidence["unanswered_size"] = stall.stuck_size;
   finding.evidence["largest_answered_size"] = passes;
-  finding.counters = {{"local_ack_timeout_err", out.host(group.src)},
-                      {"rx_oversize_pkts_phy", "the port with the smaller MTU"}};
+  finding.counters = timeout_counters(group.src, out);
   out.add(std::move(finding));
 }
 
@@ -90,7 +90,7 @@ void report_differing_ends(const Facts& facts, Verdicts& out) {
     finding.advice =
         "Give both QPs the same path_mtu, no larger than the smaller active_mtu that ibv_devinfo "
         "shows on the two hosts.";
-    finding.counters = {{"req_remote_invalid_request", out.host(hosts.first)}};
+    if (ends.signs) finding.counters = {out.counter(CounterId::invalid_request_naks, hosts.first)};
     out.add(std::move(finding));
   }
 }

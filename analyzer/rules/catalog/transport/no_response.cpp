@@ -1,4 +1,5 @@
 #include "rules/icmp_wording.h"
+#include "rules/loss_counters.h"
 #include "rules/losses.h"
 #include "rules/manager_conduct.h"
 #include "wire/decode.h"
@@ -164,7 +165,7 @@ void report_silent_peer(const Facts& facts, const StallGroup& group, Verdicts& o
                                       stall.answered_before, stall.retries.span.first}));
   }
   if (!return_path_seen) finding.confidence = Confidence::medium;
-  finding.counters = {{"local_ack_timeout_err", out.host(group.src)}};
+  finding.counters = timeout_counters(group.src, out);
   out.add(std::move(finding));
 }
 
@@ -214,7 +215,13 @@ void report_unanswered_handshakes(const Facts& facts, Verdicts& out) {
                   likely_reason(facts, {hosts.first, hosts.second, first.carrier, first.ttl,
                                         first.pkey, false, tries.span.first}));
     }
-    finding.counters = {{"cm_tx_retries/req", out.host(first.client)}};
+    if (first.replies.count > 1 && first.requests.count <= 1) {
+      finding.counters = {out.counter(CounterId::cm_reply_retries, first.server)};
+    } else if (first.requests.count > 1) {
+      finding.counters = {
+          out.counter(first.lookup ? CounterId::cm_lookup_retries : CounterId::cm_request_retries,
+                      first.client)};
+    }
     out.add(std::move(finding));
   }
 }

@@ -1,3 +1,4 @@
+#include "rules/loss_counters.h"
 #include "rules/losses.h"
 #include "rules/manager_conduct.h"
 #include "rules/subnet_names.h"
@@ -75,8 +76,7 @@ void report_outage(const Facts& facts, const StallGroup& group, Verdicts& out) {
     finding.evidence["path_change"] = change;
     break;
   }
-  finding.counters = {{"local_ack_timeout_err", out.host(group.src)},
-                      {"link_downed", "each port on the path"}};
+  finding.counters = timeout_counters(group.src, out);
   if (group.src.is_lid()) {
     finding.evidence["packets_lost"] = group.packets_waiting;
     explain_recovery(facts, finding);

@@ -1,3 +1,4 @@
+#include "rules/loss_counters.h"
 #include "rules/losses.h"
 
 namespace rdmascope::rules {
@@ -15,7 +16,7 @@ constexpr NamedCause loss_places[] = {
     {LossCause::lost_somewhere, "side_unknown", "at a place that this tap does not show"},
 };
 
-void report_repaired_loss(const PairLosses& loss, Verdicts& out) {
+void report_repaired_loss(const Facts& facts, const PairLosses& loss, Verdicts& out) {
   Finding finding = finding_about(loss, out);
   const std::uint64_t events = loss.total.events.count;
   const std::uint64_t before =
@@ -53,11 +54,10 @@ void report_repaired_loss(const PairLosses& loss, Verdicts& out) {
                          loss.count(LossCause::response_lost_after_tap) !=
                      0;
   if (reads) {
-    finding.counters = {{"implied_nak_seq_err", out.host(loss.src)},
-                        {"duplicate_request", out.host(loss.dst)}};
+    finding.counters = {out.counter(CounterId::implied_naks, loss.src),
+                        out.counter(CounterId::duplicate_requests, loss.dst)};
   } else {
-    finding.counters = {{"out_of_sequence", out.host(loss.dst)},
-                        {"packet_seq_err", out.host(loss.src)}};
+    finding.counters = loss_counters(facts, finding, out);
   }
   out.add(std::move(finding));
 }
@@ -86,7 +86,6 @@ void report_unreliable_gaps(const Facts& facts, const PairLosses& gaps, Verdicts
       counted(missing, "packet is", "packets are"), out.when(finding.span));
   finding.variant = "uc";
   finding.confidence = Confidence::medium;
-  finding.counters = {{"out_of_sequence", out.host(gaps.dst)}};
   finding.evidence = {{"loss_events", missing},
                       {"side", "before-tap"},
                       {"lost_before_tap", missing},
@@ -109,15 +108,16 @@ void check_packet_loss(const Facts& facts, const Policy&, Verdicts& out) {
         "{} {} show loss, but the requests that they answer cannot be identified in this capture.",
         counted(signs.count, pair.orphan_sequence_naks ? "sequence NAK" : "resent READ response"),
         out.when(signs.span));
-    finding.counters = {{"out_of_sequence", out.host(pair.dst)},
-                        {"packet_seq_err", out.host(pair.src)}};
+    finding.counters = {out.counter(
+        pair.orphan_sequence_naks ? CounterId::out_of_sequence : CounterId::duplicate_requests,
+        pair.dst)};
     finding.evidence = {
         {"loss_events", signs.count}, {"side", "unknown"}, {"side_unknown", signs.count}};
     out.add(std::move(finding));
   }
   for (const auto& [hosts, loss] : losses) {
     if (static_cast<double>(loss.total.events.count) >= out.threshold("min_events"))
-      report_repaired_loss(loss, out);
+      report_repaired_loss(facts, loss, out);
   }
   for (const auto& [hosts, gaps] : losses_by_hosts(facts, {LossCause::unreliable_gap})) {
     report_unreliable_gaps(facts, gaps, out);

@@ -30,7 +30,7 @@ void judge_pkey_traps(const Facts& facts, Verdicts& out) {
         "Put both ports in the partition in the subnet manager's partitions.conf, at least one as "
         "a full member, and check the job's P_Key index. smpquery pkeys LID shows what a port has.";
     finding.counters = {
-        {"P_Key violations in smpquery portinfo", label_of_lid(model.topology, trap.issuer)}};
+        Counter::at(CounterId::pkey_violations, label_of_lid(model.topology, trap.issuer))};
     finding.evidence = {{"trap", trap.number}, {"traps", sightings.count},
                         {"pkey", pkey},        {"reporter_lid", trap.issuer},
                         {"slid", trap.slid},   {"dlid", trap.dlid}};
@@ -73,7 +73,7 @@ void check_pkeys(const Facts& facts, const Policy&, Verdicts& out) {
         "{} sends P_Key {:#06x} and {} sends {:#06x}: {}. A port drops such packets without a NAK.",
         out.host(hosts.first), mismatch.own, out.host(hosts.second), mismatch.peers,
         same_partition ? "neither is a full member" : "they are in different partitions");
-    finding.counters = {{"bad_pkey_cntr (ibv_devinfo -v)", out.host(hosts.second)}};
+    finding.counters = {out.counter(CounterId::bad_pkeys, hosts.second)};
     finding.evidence = {{"sender_pkey", mismatch.own}, {"receiver_pkey", mismatch.peers}};
     out.add(std::move(finding));
   }

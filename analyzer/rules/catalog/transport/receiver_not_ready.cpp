@@ -27,8 +27,8 @@ void check_receiver_not_ready(const Facts& facts, const Policy&, Verdicts& out) 
     finding.summary += " The network is not at fault.";
     if (total.longest_wait <= millisecond)
       finding.advice = "Post more receives, and post them sooner, or use a shared receive queue.";
-    finding.counters = {{"out_of_buffer", out.host(waits.dst)},
-                        {"rnr_nak_retry_err", out.host(waits.src)}};
+    finding.counters = {out.counter(CounterId::no_receive_buffer, waits.dst),
+                        out.counter(CounterId::rnr_naks_received, waits.src)};
     finding.evidence = {{"rnr_naks", total.events.count},
                         {"rnr_wait_s", to_seconds(total.longest_wait)},
                         {"retransmitted_packets", total.resent_packets}};

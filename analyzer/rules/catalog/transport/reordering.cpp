@@ -69,7 +69,7 @@ void check_reordering(const Facts& facts, const Policy&, Verdicts& out) {
           "resend {} and {} sent again.",
           naks.events.count == 1 ? "once" : grouped(naks.events.count) + " times",
           counted(naks.resent_packets, "packet was", "packets were"));
-      finding.counters = {{"out_of_sequence", out.host(hosts.second)}};
+      finding.counters = {out.counter(CounterId::out_of_sequence, hosts.second)};
     } else {
       finding.summary += " None drew a NAK, as is normal with adaptive routing or packet spraying.";
       finding.advice = "Nothing, while the receiver accepts packets out of order.";

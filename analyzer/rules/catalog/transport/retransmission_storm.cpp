@@ -1,3 +1,4 @@
+#include "rules/loss_counters.h"
 #include "rules/losses.h"
 
 namespace rdmascope::rules {
@@ -68,8 +69,7 @@ void check_storms(const Facts& facts, const Policy&, Verdicts& out) {
       finding.summary += fmt::format(" Go-back-N replayed {} each time, on average.",
                                      counted(burst.resent_packets / burst.rewinds, "packet"));
     }
-    finding.counters = {{"packet_seq_err", out.host(hosts.first)},
-                        {"out_of_sequence", out.host(hosts.second)}};
+    finding.counters = loss_counters(facts, finding, out);
     finding.evidence = {
         {"packets", burst.packets},
         {"retransmitted_packets", burst.resent_packets},
