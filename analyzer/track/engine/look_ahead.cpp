@@ -17,8 +17,19 @@ const RcStream* stream_for(const Flow& flow, const OpcodeInfo& info) {
   return either[info.role == Role::request ? 1 : 0];
 }
 
+/// Fetches one line of each object, which is the one that waits for its page.
+void fetch_pages(const Packet& packet, const Flow& flow) {
+  const OpcodeInfo& info = opcode_info(packet.opcode);
+  prefetch<2 * cache_line>(flow.direction);
+  prefetch(stream_for(flow, info));
+  const ClassSlot* const either[] = {&flow.traffic.data, &flow.traffic.acks};
+  if (const ClassTraffic* traffic = either[info.role == Role::acknowledge ? 1 : 0]->traffic) {
+    prefetch(&traffic->span.last);
+    prefetch(&traffic->packets);
+  }
+}
+
 void fetch_stream(const Packet& packet, const Flow& flow) {
-  prefetch(flow.direction);
   if (const RcStream* stream = stream_for(flow, opcode_info(packet.opcode)))
     stream->prefetch_state();
 }
@@ -28,8 +39,7 @@ void fetch_history(const Packet& packet, const Flow& flow) {
   const RcStream* stream = stream_for(flow, info);
   if (stream == nullptr) return;
   stream->prefetch_history(packet.psn, info);
-  if (info.role != Role::acknowledge) return prefetch(flow.traffic.data.traffic);
-  prefetch(flow.traffic.acks.traffic);
+  if (info.role != Role::acknowledge) return;
   flow.direction->copy_filter.prefetch_bucket(CopyFilter::signature_of(packet, flow.number));
 }
 
@@ -42,8 +52,8 @@ void make_hints(std::span<const Packet> packets, FlowHint* hints) {
   }
 }
 
-void feed_looking_ahead(Trackers& trackers, std::span<const Packet> packets, const FlowHint* hints,
-                        Observation* seen) {
+[[gnu::flatten]] void feed_looking_ahead(Trackers& trackers, std::span<const Packet> packets,
+                                         const FlowHint* hints, Observation* seen) {
   // A fetch from a page that the TLB lacks holds the processor up. The first steps are therefore
   // taken for a group of packets at a time, so that they wait together.
   constexpr std::size_t group = 16;
@@ -57,7 +67,7 @@ void feed_looking_ahead(Trackers& trackers, std::span<const Packet> packets, con
   const std::size_t count = packets.size();
   std::uint64_t flows_freed = trackers.flows_freed();
 
-  for (std::size_t hashed = 0, found = 0, fed = 0; fed < count;) {
+  for (std::size_t hashed = 0, found = 0, paged = 0, fed = 0; fed < count;) {
     // Another core may have written the hints and the packets.
     prefetch<group * sizeof(FlowHint)>(hints, (hashed + 2 * group) * sizeof(FlowHint));
     for (; hashed < std::min(fed + 4 * group, count); ++hashed)
@@ -66,9 +76,12 @@ void feed_looking_ahead(Trackers& trackers, std::span<const Packet> packets, con
       flow_of(found) = index_of(found).guess(hints[found].hash);
       prefetch<2 * cache_line>(flow_of(found));
     }
+    for (; paged < std::min(fed + 2 * group, count); ++paged) {
+      if (const Flow* flow = flow_of(paged)) fetch_pages(packets[paged], *flow);
+    }
     for (const std::size_t end = std::min(fed + group, count); fed < end; ++fed) {
       prefetch<sizeof(Packet)>(&packets[fed], 3 * group * sizeof(Packet));
-      if (const Flow* flow = flow_of(fed + 3 * gap)) fetch_stream(packets[fed + 3 * gap], *flow);
+      if (const Flow* flow = flow_of(fed + 2 * gap)) fetch_stream(packets[fed + 2 * gap], *flow);
       if (const Flow* flow = flow_of(fed + gap)) fetch_history(packets[fed + gap], *flow);
       const Observation observation =
           trackers.feed(packets[fed], std::exchange(flow_of(fed), nullptr));

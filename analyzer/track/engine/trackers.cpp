@@ -8,7 +8,7 @@ Trackers::Trackers(const FabricOptions& fabric, bool check_crcs, FrameLog* notes
   for (auto& shard : shards_) shard = std::make_unique<Shard>(output_, *arena_, link_);
 }
 
-[[gnu::flatten]] Observation Trackers::feed(const Packet& packet, Flow* likely) {
+[[gnu::flatten, gnu::noinline]] Observation Trackers::feed(const Packet& packet, Flow* likely) {
   if (clock_.is_news(packet.time)) [[unlikely]] {
     advance_to(packet.time);
     // A timer may have freed it.

@@ -22,7 +22,7 @@ class FlowIndex {
   /// Replaces any flow with the same key.
   void insert(Flow& flow) {
     // The table is roomy, since a probe that must go on is a mispredicted branch.
-    if (4 * count_ >= slots_.size()) grow();
+    if (3 * count_ >= slots_.size()) grow();
     const FlowKey key = flow.key();
     Slot& slot = slots_[place_of(key)];
     count_ += slot.flow == nullptr ? 1 : 0;

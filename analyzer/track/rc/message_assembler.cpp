@@ -195,7 +195,11 @@ PendingMessage MessageAssembler::take_oldest() {
   while (size_ > 1 && at(0).is_continued_by(at(1))) join(0);
   PendingMessage message = std::move(at(0));
   ++head_;
-  if (--size_ == 0) span_guessed_ = false;
+  if (--size_ == 0) {
+    span_guessed_ = false;
+    // Starting over keeps a short queue in the cache lines that it has just used.
+    head_ = 0;
+  }
   reads_waiting_ -= message.verb == Verb::read ? 1 : 0;
   message.follows_gap = message.first > taken_through_;
   taken_through_ = message.end();

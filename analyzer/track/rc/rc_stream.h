@@ -163,9 +163,11 @@ class RcStream {
 inline void RcStream::prefetch_history(Psn psn, const OpcodeInfo& info) const {
   prefetch_object(requests_.address_of(requests_.sequence_of(psn)));
   if (info.role == Role::request) {
-    prefetch_object(messages_.address_of(messages_.size() - (info.first ? 0 : 1)));
+    prefetch_object(messages_.address_of(messages_.size() - 1));
+    prefetch_object(messages_.address_of(messages_.size()));
   } else {
-    prefetch_object(messages_.address_of(0));
+    prefetch(messages_.address_of(0));
+    prefetch_object(messages_.address_of(1));
     prefetch<sizeof(round_trip_) + cache_line>(&round_trip_);
   }
   if (recovery_.active()) recovery_.prefetch_episode();
