@@ -30,18 +30,52 @@ void finish_congestion(FabricFacts& fabric, const Streams& streams) {
   for (const ClassTraffic& traffic : fabric.classes) {
     if (CongestedPair* pair = pair_of(traffic.src, traffic.dst);
         pair && traffic.cargo == Cargo::data) {
+      pair->data.include(traffic.span);
       pair->data_packets += traffic.packets;
       pair->priorities |= 1U << traffic.priority.value;
+      pair->ecn_capable |= traffic.ecn_capable;
+      pair->sender_remote |= traffic.routed();
     }
     if (CongestedPair* pair = pair_of(traffic.dst, traffic.src);
-        pair && traffic.cargo <= Cargo::cnp)
+        pair && traffic.cargo <= Cargo::cnp) {
       pair->return_traffic.include(traffic.span);
+      pair->return_naks += traffic.sequence_naks;
+      pair->receiver_remote |= traffic.routed();
+      pair->born_marked |= traffic.cargo == Cargo::ack && traffic.always_marked();
+    }
+  }
+  for (CongestedPair& pair : fabric.congested_pairs)
+    pair.born_marked = pair.born_marked && pair.marks.count >= pair.data_packets;
+}
+
+/// Moves the time for which a stream's data was paused out of its idle and sending time.
+void share_out_pauses(const FabricFacts& fabric, Streams& streams) {
+  // Where several devices may have paused a stream, their pauses may overlap, so the most counts.
+  absl::flat_hash_map<StreamId, Nanos> paused;
+  for (const Pauses& pauses : fabric.pauses) {
+    if (!pauses.holds_data()) continue;
+    for (const ClassId held : pauses.classes) {
+      for (const StreamId id : fabric.classes[held].streams) {
+        const Span& span = streams[id].span;
+        Nanos& most = paused[id];
+        most = std::max(most, pauses.history.paused_between(span.first.time, span.last.time));
+      }
+    }
+  }
+  for (const auto& [id, time] : paused) {
+    TimeSpent& spent = streams[id].time_spent;
+    // A paused sender soon has all its packets acknowledged, and then looks idle.
+    for (Nanos* part : {&spent.idle, &spent.sending}) {
+      const Nanos taken = std::min(*part, time - spent.paused);
+      *part -= taken;
+      spent.paused += taken;
+    }
   }
 }
 
 }  // namespace
 
-void finish_fabric(FabricFacts& fabric, const Streams& streams) {
+void finish_fabric(FabricFacts& fabric, Streams& streams) {
   for (const ClassTraffic& traffic : fabric.classes) {
     if (traffic.carrier == Carrier::infiniband || traffic.cargo > Cargo::ack) continue;
     for (const StreamId stream : traffic.streams)
@@ -61,6 +95,7 @@ void finish_fabric(FabricFacts& fabric, const Streams& streams) {
   std::stable_sort(fabric.bursts.begin(), fabric.bursts.end(),
                    [](const Burst& a, const Burst& b) { return a.traffic < b.traffic; });
   finish_congestion(fabric, streams);
+  share_out_pauses(fabric, streams);
   fabric.held_links = find_held_links(fabric);
 }
 

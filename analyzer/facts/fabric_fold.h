@@ -6,7 +6,8 @@
 namespace rdmascope {
 
 /// Puts what the shards said of classes and congestion in the order of the capture, and works out
-/// what needs several of those lists. Each class has its streams already.
-void finish_fabric(FabricFacts& fabric, const Streams& streams);
+/// what needs several of those lists, such as the streams' paused time. Each class has its streams
+/// already.
+void finish_fabric(FabricFacts& fabric, Streams& streams);
 
 }  // namespace rdmascope

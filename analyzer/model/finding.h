@@ -10,6 +10,7 @@
 
 #include "model/counters.h"
 #include "model/episodes.h"
+#include "model/health.h"
 #include "model/host_names.h"
 #include "model/observation.h"
 #include "model/severity.h"
@@ -121,6 +122,7 @@ struct Diagnosis {
   /// By rule, its evidence that what it checks is in order.
   std::map<std::string, std::string, std::less<>> confirmations;
   std::vector<Check> checklist;
+  std::vector<HealthReason> health_reasons;
   /// As the findings call the hosts.
   HostNames names;
 };

@@ -60,8 +60,10 @@ struct CaptureReport {
   Span span;
   /// What the capture holds and what it can show, a sentence each.
   std::vector<std::string> overview;
-  /// With no warning or error: the evidence that nothing is wrong on the wire.
+  /// The evidence that nothing is wrong on the wire. Empty unless the capture is healthy.
   std::string all_clear;
+  /// The gravest first.
+  std::vector<HealthReason> health_reasons;
   Totals totals;
   Streams streams;
   HostNames names;
@@ -94,6 +96,15 @@ struct CaptureReport {
   /// Chart data, recorded only for the HTML report.
   std::shared_ptr<const Timeline> timeline;
 
+  /// A fault that a waiver or a baseline excuses is still a fault.
+  Health health() const {
+    for (const Finding& finding : findings) {
+      if (finding.severity >= Severity::warning) return Health::faulty;
+    }
+    Health worst = Health::healthy;
+    for (const HealthReason& reason : health_reasons) worst = std::max(worst, reason.health);
+    return worst;
+  }
   /// One of the checks that a limit left inconclusive, or null.
   const Inconclusive* capped_check() const {
     const auto found = std::find_if(inconclusive.begin(), inconclusive.end(),

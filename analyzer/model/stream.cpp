@@ -19,7 +19,7 @@ void StreamCounts::add(const StreamCounts& later) {
   retransmitted_packets += later.retransmitted_packets;
   naks += later.naks;
   for (const auto part : {&TimeSpent::sending, &TimeSpent::idle, &TimeSpent::nak_recovery,
-                          &TimeSpent::timeout, &TimeSpent::rnr_wait}) {
+                          &TimeSpent::timeout, &TimeSpent::rnr_wait, &TimeSpent::paused}) {
     add_time(time_spent.*part, later.time_spent.*part);
   }
 }

@@ -71,6 +71,8 @@ struct TimeSpent {
   Nanos nak_recovery = 0;
   Nanos timeout = 0;
   Nanos rnr_wait = 0;
+  /// A pause held its priority on the tapped link.
+  Nanos paused = 0;
 
   Nanos lost() const { return nak_recovery + timeout + rnr_wait; }
 };

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
 
 #include "base/text.h"
@@ -10,6 +11,28 @@
 
 namespace rdmascope {
 namespace {
+
+struct StandingWords {
+  std::string_view of_one;
+  /// After a count of captures.
+  std::string_view of_many;
+  /// How its verdict begins.
+  std::string_view verdict;
+};
+
+/// By Standing.
+constexpr StandingWords standing_words[] = {
+    {"ok", "with no fault", "No fault found"},
+    {"accepted", "with only accepted faults", "No new fault found"},
+    {"held up", "held up", "Traffic was held up"},
+    {"unproven", "unproven", "Health is unproven"},
+    {"warning", "with warnings", ""},
+    {"error", "with errors", ""}};
+
+bool has_reason(const CaptureReport& capture, Health health) {
+  return std::any_of(capture.health_reasons.begin(), capture.health_reasons.end(),
+                     [&](const HealthReason& reason) { return reason.health == health; });
+}
 
 void add_once(std::vector<std::string>& list, const std::string& item) {
   if (std::find(list.begin(), list.end(), item) == list.end()) list.push_back(item);
@@ -48,35 +71,45 @@ std::string capture_label(const CaptureReport& capture) {
   return printable(capture.source.empty() ? capture.path : capture.source + ": " + capture.path);
 }
 
+Standing standing_of(const CaptureReport& capture) {
+  const Severity worst = worst_severity(capture);
+  if (worst >= Severity::warning)
+    return worst == Severity::error ? Standing::error : Standing::warning;
+  if (has_reason(capture, Health::unproven)) return Standing::unproven;
+  if (capture.health() == Health::faulty) return Standing::accepted;
+  return has_reason(capture, Health::held_up) ? Standing::held_up : Standing::healthy;
+}
+
+std::string_view standing_word(Standing standing) {
+  return standing_words[static_cast<int>(standing)].of_one;
+}
+
 std::vector<const CaptureReport*> worst_first(const Report& report) {
-  std::vector<const CaptureReport*> captures;
-  for (const Severity severity :
-       {Severity::error, Severity::warning, Severity::note, Severity::off}) {
-    for (const CaptureReport& capture : report.captures) {
-      if (capture.error.empty() && worst_severity(capture) == severity)
-        captures.push_back(&capture);
-    }
+  std::map<std::pair<Standing, Severity>, std::vector<const CaptureReport*>, std::greater<>> ranks;
+  for (const CaptureReport& capture : report.captures) {
+    if (capture.error.empty())
+      ranks[{standing_of(capture), worst_severity(capture)}].push_back(&capture);
   }
+  std::vector<const CaptureReport*> captures;
+  for (const auto& rank : ranks)
+    captures.insert(captures.end(), rank.second.begin(), rank.second.end());
   return captures;
 }
 
 std::string batch_verdict(const Report& report) {
-  constexpr std::string_view kinds[] = {"with errors", "with warnings", "with no fault",
-                                        "unreadable"};
-  std::size_t counts[std::size(kinds)] = {};
-  for (const CaptureReport& capture : report.captures) {
-    const Severity worst = worst_severity(capture);
-    ++counts[!capture.error.empty()       ? 3
-             : worst == Severity::error   ? 0
-             : worst == Severity::warning ? 1
-                                          : 2];
-  }
+  std::map<Standing, std::size_t, std::greater<>> counts;
+  std::size_t unreadable = 0;
+  for (const CaptureReport& capture : report.captures)
+    ++(capture.error.empty() ? counts[standing_of(capture)] : unreadable);
   std::vector<std::string> parts;
-  for (std::size_t kind = 0; kind < std::size(kinds); ++kind) {
-    if (counts[kind] > 0) parts.push_back(fmt::format("{} {}", grouped(counts[kind]), kinds[kind]));
+  parts.reserve(counts.size() + 1);
+  for (const auto& [standing, count] : counts) {
+    parts.push_back(
+        fmt::format("{} {}", grouped(count), standing_words[static_cast<int>(standing)].of_many));
   }
+  if (unreadable != 0) parts.push_back(grouped(unreadable) + " unreadable");
   return fmt::format("{}{}{}.", counted(report.captures.size(), "capture"),
-                     parts.empty() ? "" : ": ", listed(parts));
+                     parts.empty() ? "" : ": ", listed(parts, parts.size()));
 }
 
 Severity worst_severity(const CaptureReport& capture) {
@@ -95,14 +128,18 @@ std::string verdict(const CaptureReport& capture) {
         [&](const Finding& f) { return f.severity == severity && capture.excuse(f) == nullptr; });
     if (count > 0) counts.push_back(counted(count, severity_name(severity)));
   }
-  std::string text = listed(counts);
-  if (worst_severity(capture) < Severity::warning) {
-    text = fmt::format("No {}fault found{}{}{}", capture.excused.empty() ? "" : "new ",
-                       capture.capped_check() != nullptr ? ", but a limit left checks undone" : "",
-                       text.empty() ? "" : "; ", text);
-  }
+  std::string text{standing_words[static_cast<int>(standing_of(capture))].verdict};
+  if (!counts.empty()) text += (text.empty() ? "" : "; ") + listed(counts);
   if (!capture.excused.empty()) text += "; " + counted(capture.excused.size(), "accepted finding");
   return text + ".";
+}
+
+std::vector<std::string> verdict_grounds(const CaptureReport& capture) {
+  std::vector<std::string> lines = cause_chains(capture);
+  if (standing_of(capture) >= Standing::warning) return lines;
+  for (const HealthReason& reason : capture.health_reasons) lines.push_back(reason.text);
+  if (!capture.all_clear.empty()) lines.push_back(capture.all_clear);
+  return lines;
 }
 
 std::vector<std::string> cause_chains(const CaptureReport& capture) {

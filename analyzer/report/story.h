@@ -1,7 +1,9 @@
 // The sentences that every format for people shares.
 #pragma once
 
+#include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "model/report.h"
@@ -10,6 +12,12 @@ namespace rdmascope {
 
 /// The capture's path, printable.
 std::string capture_label(const CaptureReport& capture);
+/// How a capture ranks among others, from the best to the worst.
+enum class Standing : std::uint8_t { healthy, accepted, held_up, unproven, warning, error };
+/// Its health, or the worst severity that is not excused. `accepted` has only excused faults.
+Standing standing_of(const CaptureReport& capture);
+/// "ok", "held up", "error"
+std::string_view standing_word(Standing standing);
 /// The readable captures, the worst first.
 std::vector<const CaptureReport*> worst_first(const Report& report);
 /// "2 of 40 captures have errors, and 1 could not be read."
@@ -18,6 +26,9 @@ std::string batch_verdict(const Report& report);
 Severity worst_severity(const CaptureReport& capture);
 /// "1 error, 2 warnings and 1 note."
 std::string verdict(const CaptureReport& capture);
+/// What follows the verdict: the root causes of faults, or else why the capture is unproven or held
+/// up, or the evidence that nothing is wrong.
+std::vector<std::string> verdict_grounds(const CaptureReport& capture);
 /// "pfc-storm led to ack-timeout and packet-loss.", a sentence for each kind of root cause.
 std::vector<std::string> cause_chains(const CaptureReport& capture);
 /// "pfc-storm (finding 0)"; empty for a root.

@@ -67,9 +67,9 @@ std::string leading_rules(const CaptureReport& capture) {
 
 std::string time_spent_text(const TimeSpent& time) {
   using Part = std::pair<Nanos, const char*>;
-  std::array parts{Part{time.sending, "sending"}, Part{time.idle, "idle"},
+  std::array parts{Part{time.sending, "sending"},           Part{time.idle, "idle"},
                    Part{time.nak_recovery, "NAK recovery"}, Part{time.timeout, "timeouts"},
-                   Part{time.rnr_wait, "RNR waits"}};
+                   Part{time.rnr_wait, "RNR waits"},        Part{time.paused, "paused"}};
   std::stable_sort(parts.begin(), parts.end(),
                    [](const Part& a, const Part& b) { return a.first > b.first; });
   double whole = 0;
@@ -222,9 +222,8 @@ Table summary_table(const Report& report) {
     table.rows.push_back({capture_label(capture), "unreadable", "-", "-", printable(cause)});
   }
   for (const CaptureReport* capture : worst_first(report)) {
-    const Severity worst = worst_severity(*capture);
     table.rows.push_back({capture_label(*capture),
-                          worst < Severity::warning ? "ok" : std::string{severity_name(worst)},
+                          std::string{standing_word(standing_of(*capture))},
                           grouped(capture->totals.frames),
                           grouped(capture->totals.retransmitted_packets), leading_rules(*capture)});
   }

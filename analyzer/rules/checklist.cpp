@@ -8,6 +8,9 @@
 namespace rdmascope {
 namespace {
 
+constexpr const char* only_beside_naks =
+    "No packet is marked here, and the CNPs prove no mark, since some NICs send one with each NAK.";
+
 class Checklist {
  public:
   struct Answer {
@@ -23,8 +26,10 @@ class Checklist {
       }
     });
     for (const CongestedPair& pair : facts.fabric.congested_pairs) {
-      marks_ += pair.marks.count;
-      cnps_ += pair.cnps.count;
+      marks_ += pair.switch_marks();
+      born_marked_ |= pair.born_marked;
+      (pair.naks_explain_cnps() ? cnps_beside_naks_ : cnps_) += pair.cnps.count;
+      marked_further_on_ |= !pair.marks && pair.shows_marking();
     }
   }
 
@@ -49,9 +54,10 @@ class Checklist {
       return failed_by(*notes[0]);
     unsigned used = 0;
     unsigned unproven = 0;
-    const unsigned paused = facts_.totals.pause_frames == 0 ? paused_priorities(facts_) : 0;
+    const PausedLinks links{facts_};
     for (const ClassTraffic* traffic : data_) {
       const unsigned bit = 1U << traffic->priority.value;
+      const unsigned paused = facts_.totals.pause_frames == 0 ? links.priorities_on(*traffic) : 0;
       used |= bit;
       unproven |= bit & ~(paused | advertised_lossless(traffic->interface, facts_).value_or(0));
     }
@@ -74,31 +80,39 @@ class Checklist {
     const bool born_marked = std::all_of(data_.begin(), data_.end(), [](auto* traffic) {
       return traffic->marking.dscp == 0 && traffic->marked == traffic->packets;
     });
+    if (marks_ == 0 && born_marked_) return unknown("The hosts send every packet as CE.");
     if (marks_ != 0 && born_marked && !data_.empty())
       return unknown("Every packet is CE, perhaps from birth.");
     if (marks_ != 0) return passed(counted(marks_, "packet is", "packets are") + " marked.");
-    if (cnps_ != 0) return passed("CNPs show that packets are marked further on.");
-    if (const Finding* finding = alarm(CheckLine::ecn_marks, CheckRole::suggests))
-      return failed_by(*finding);
+    if (marked_further_on_)
+      return passed("No mark passes here, but CNPs come back that no NAK explains.");
+    if (alarm(CheckLine::ecn_marks, CheckRole::suggests) != nullptr) {
+      return unknown(
+          "There are pauses and no CNP, so marks or CNPs are missing. A capture at the receiver "
+          "tells which.");
+    }
     if (data_.empty()) return unknown("The capture holds no RoCE data.");
     if (without_dcqcn()) return unknown("The policy runs without congestion control.");
     if (std::none_of(data_.begin(), data_.end(),
                      [](auto* traffic) { return traffic->ecn_capable; })) {
       return failed("The data is not ECN-capable.");
     }
-    return unknown("The data is ECN-capable, but met no congestion before the capture point.");
+    if (cnps_beside_naks_ != 0) return unknown(only_beside_naks);
+    return unknown("The data is ECN-capable, and no packet is marked at the capture point.");
   }
 
   Answer cnps_return() const {
     if (const Finding* finding = alarm(CheckLine::cnps_return)) return failed_by(*finding);
     if (cnps_ != 0) return passed(counted(cnps_, "notification") + " came back.");
+    if (cnps_beside_naks_ != 0) return unknown(only_beside_naks);
     if (without_dcqcn()) return unknown("The policy runs without congestion control.");
     return unknown(doubt_on(CheckLine::cnps_return, "No marked packet called for one."));
   }
 
   Answer senders_react() const {
     if (const Finding* finding = alarm(CheckLine::senders_react)) return failed_by(*finding);
-    if (cnps_ == 0) return unknown("No sender got a CNP.");
+    if (cnps_ == 0)
+      return unknown(cnps_beside_naks_ != 0 ? only_beside_naks : "No sender got a CNP.");
     if (const std::string* evidence = confirmation_of(CheckLine::senders_react))
       return passed(*evidence);
     return unknown(doubt_on(CheckLine::senders_react,
@@ -118,7 +132,8 @@ class Checklist {
     const std::string pauses = fmt::format("Pauses take {} of the time and last at most {}",
                                            percent(facts_.fabric.most_paused_percent(), 100),
                                            human_duration(facts_.fabric.longest_pause()));
-    if (marks_ + cnps_ == 0) return unknown(pauses + ", too few to judge without marks or CNPs.");
+    if (marks_ == 0 && !marked_further_on_)
+      return unknown(pauses + ", too few to judge without marks or CNPs.");
     if (const std::string* evidence = confirmation_of(line))
       return passed(pauses + ", and " + *evidence);
     return unknown(pauses + ", though ECN is at work.");
@@ -206,7 +221,11 @@ class Checklist {
   const Diagnosis& diagnosis_;
   TrafficList data_;
   std::uint64_t marks_ = 0;
+  /// Leaving out those that NAKs explain.
   std::uint64_t cnps_ = 0;
+  std::uint64_t cnps_beside_naks_ = 0;
+  bool born_marked_ = false;
+  bool marked_further_on_ = false;
 };
 
 }  // namespace

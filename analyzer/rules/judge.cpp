@@ -4,6 +4,7 @@
 
 #include "rules/causes.h"
 #include "rules/checklist.h"
+#include "rules/health.h"
 #include "rules/keys.h"
 #include "rules/rule.h"
 
@@ -132,6 +133,7 @@ Diagnosis judge(const Facts& facts, const Policy& policy) {
   std::stable_sort(findings.begin(), findings.end(), worse);
   link_causes(findings, facts);
   diagnosis.checklist = deployment_checklist(facts, policy, diagnosis);
+  diagnosis.health_reasons = health_reasons(facts, policy, diagnosis);
   return diagnosis;
 }
 

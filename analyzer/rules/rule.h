@@ -92,6 +92,9 @@ struct Rule {
   /// The rule is inconclusive once a limit blinds one of these. One that reads `topic::path` runs
   /// only on a path.
   Topics reads = topic::all & ~topic::path;
+  /// If this rule is inconclusive, the capture's health is unproven. The rule's reason is then
+  /// shown under the verdict.
+  bool doubt_leaves_unproven = false;
   std::vector<Gauge> grows_with;
   AlsoExtract also_extract = AlsoExtract::nothing;
   std::vector<CheckRole> checklist;

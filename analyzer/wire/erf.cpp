@@ -8,7 +8,13 @@ namespace rdmascope {
 Layer walk_erf(Walk& walk) {
   constexpr std::uint32_t header_size = 16;
   constexpr std::uint32_t extension_size = 8;
-  enum : std::uint8_t { ethernet = 2, infiniband = 21, infiniband_link = 25 };
+  enum : std::uint8_t {
+    ethernet = 2,
+    infiniband = 21,
+    infiniband_link = 25,
+    metadata = 27,
+    padding = 48
+  };
 
   if (!walk.has(header_size)) return Layer::done;
   Packet& packet = walk.packet;
@@ -32,6 +38,9 @@ Layer walk_erf(Walk& walk) {
     packet.carrier = Carrier::infiniband;
     packet.transport_at = walk.offset;
   }
+  const bool holds_no_packet = type == metadata || type == padding;
+  if (type != infiniband && type != infiniband_link && !holds_no_packet)
+    packet.kind = PacketKind::unknown_link;
   return Layer::done;
 }
 

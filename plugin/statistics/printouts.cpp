@@ -32,8 +32,9 @@ std::string printout_body(const Printout& printout, const Session* session) {
     for (const StreamId id : printout.streams_passed) passed.push_back(table.rows.at(id));
     table.rows = std::move(passed);
   }
-  if (table.rows.empty()) return fmt::format("{}\n", topic.when_empty);
-  return &topic == &topics[findings_topic] ? findings_text(*session->report()) : table_text(table);
+  std::string text = table.rows.empty() ? fmt::format("{}\n", topic.when_empty) : "";
+  if (&topic == &topics[findings_topic]) return findings_text(*session->report()) + text;
+  return table.rows.empty() ? text : table_text(table);
 }
 
 void print(void* listener) {

@@ -94,7 +94,8 @@ def test_junit_has_a_case_for_each_capture_and_rule():
     def cases(outcome):
         return {case.get("name") for case in suites[0] if case.find(outcome) is not None}
 
-    assert [case.get("name") for case in suites[0]] == [rule["id"] for rule in rules]
+    assert [case.get("name") for case in suites[0].iter("testcase")] == \
+        [rule["id"] for rule in rules]
     assert cases("failure") == alarms(entry) != set()
     fired = {finding["rule"] for finding in entry["findings"]}
     unsure = {check["rule"] for check in entry["inconclusive"]} - fired

@@ -61,7 +61,7 @@ TEST_CASE("a blinded run never says that nothing is wrong, even with capture-lim
   REQUIRE_FALSE(report_of(untroubled_facts()).all_clear.empty());
   CaptureReport report = blind_to(topic::congestion, "[rules]\ncapture-limit = 'off'");
   CHECK(report.all_clear.empty());
-  CHECK(verdict(report) == "No fault found, but a limit left checks undone.");
+  CHECK(verdict(report) == "Health is unproven.");
   CHECK(report.checklist.at(3).reason.starts_with("The limit of 10 things"));
 
   apply_gates(parse_policy("[budgets]\ncnps = 0"), nullptr, report);

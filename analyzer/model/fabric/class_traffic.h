@@ -90,6 +90,7 @@ struct ClassTraffic {
   std::uint64_t packets = 0;
   /// With CE, or FECN on native InfiniBand.
   std::uint64_t marked = 0;
+  std::uint64_t sequence_naks = 0;
   ClassId id = no_class;
   /// Of the first packet.
   Mac src_mac = 0;
@@ -106,6 +107,10 @@ struct ClassTraffic {
   Priority priority;
   absl::InlinedVector<StreamId, 4> streams;
 
+  /// Its TTL is none that hosts start with, so a router lies between its sender and the tap.
+  bool routed() const { return marking.dscp && ttl != 1 && ttl != 64 && ttl != 128 && ttl != 255; }
+  /// Every one of a good many packets is marked.
+  bool always_marked() const { return packets >= 8 && marked == packets; }
   bool is_roce() const { return carrier == Carrier::roce_v1 || carrier == Carrier::roce_v2; }
   bool is_roce_data() const { return cargo == Cargo::data && is_roce(); }
 };

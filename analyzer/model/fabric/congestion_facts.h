@@ -56,6 +56,9 @@ struct CongestedFlow {
   CnpRun longest_run;
 };
 
+/// About the least time that DCQCN takes to win back a cut.
+inline constexpr Nanos signal_effect = millisecond;
+
 /// The same between two hosts. A NIC may pace CNPs across QPs, so missing ones are judged here.
 struct CongestedPair {
   /// Of the data.
@@ -71,12 +74,33 @@ struct CongestedPair {
   Nanos unanswered_for = 0;
   /// RDMA from `dst` to `src`.
   Span return_traffic;
+  /// The sequence NAKs in it.
+  std::uint64_t return_naks = 0;
+  Span data;
   std::uint64_t data_packets = 0;
+  /// The time up to its last mark or CNP that lay within `signal_effect` of an earlier one.
+  Nanos signalled_for = 0;
   /// A bit for each priority that the data used.
   std::uint8_t priorities = 0;
   /// FECN and BECN stand for CE and CNP.
   bool infiniband = false;
+  bool ecn_capable = false;
+  /// All data and all ACKs are CE, so the hosts send them that way. Congestion never does that.
+  bool born_marked = false;
+  /// A router lies between the tap and the sender, or the receiver.
+  bool sender_remote = false;
+  bool receiver_remote = false;
   std::vector<StreamId> streams;
+
+  std::uint64_t switch_marks() const { return born_marked ? 0 : marks.count; }
+  /// Some NICs send a CNP with each sequence NAK, mark or no mark. The margin is for NAKs that the
+  /// capture missed.
+  bool naks_explain_cnps() const { return !marks && cnps.count <= 2 * return_naks; }
+  /// Whether marks, or CNPs that nothing else explains, show that a switch marks this data.
+  bool shows_marking() const {
+    return switch_marks() != 0 || (!marks && (ecn_capable || infiniband) && !naks_explain_cnps());
+  }
+  Nanos last_signal() const { return std::max(marks.span.last.time, cnps.span.last.time); }
 };
 
 }  // namespace rdmascope

@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <vector>
 
 #include "model/fabric/class_traffic.h"
 #include "model/fabric/congestion_facts.h"
 #include "model/fabric/pause_facts.h"
+#include "model/fabric/wrapping.h"
 #include "model/observation.h"
 
 namespace rdmascope {
@@ -18,6 +20,8 @@ struct FabricFacts {
   std::vector<ClassTraffic> classes;
   std::vector<Remarking> remarkings;
   std::vector<Burst> bursts;
+  /// Frames by the header at which decoding stopped.
+  std::map<Wrapping, std::uint64_t> undecoded;
   /// A bit for each priority that a stream used.
   absl::flat_hash_map<StreamId, std::uint8_t> stream_priorities;
   std::vector<CongestedFlow> congested_flows;

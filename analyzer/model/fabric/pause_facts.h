@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "model/fabric/class_traffic.h"
+#include "model/fabric/pause_history.h"
 #include "model/sightings.h"
 #include "wire/flow_control/dcbx.h"
 #include "wire/flow_control/pause.h"
@@ -59,6 +60,7 @@ struct Pauses {
   Span longest;
   /// The longest stretch at the slowest speed that the traffic allows.
   Nanos longest_if_slow = 0;
+  PauseHistory history;
 
   /// The RDMA data that the pauses hold or, with an unknown direction, may hold.
   std::vector<ClassId> classes;
@@ -68,6 +70,16 @@ struct Pauses {
   Span late_packets;
   /// On a faster link than inferred, the pauses would have ended before the late packets.
   bool overrun_doubtful = false;
+  /// Packets of one-way data that ran through the pauses. With the direction unknown, that data may
+  /// travel with the pause frames and not against them, so it is not in `classes`.
+  std::uint64_t unplaced_packets = 0;
+  /// The longest that any RDMA data came after the start of a pause.
+  Nanos slowest_stop = 0;
+
+  /// Whether the data in `classes` waited while it was paused.
+  bool holds_data() const {
+    return !classes.empty() && !overruns[usual_headroom_step].keeps_going();
+  }
 };
 
 /// A device, as far as one link shows it.

@@ -30,8 +30,10 @@ constexpr std::size_t most_page_streams = 1500;
 constexpr std::size_t most_page_rows = 600;
 constexpr std::size_t most_listed_captures = 3000;
 
-std::string_view mood_of(Severity severity) {
-  return severity < Severity::warning ? "ok" : severity_name(severity);
+/// A class of the style sheet.
+std::string_view mood_of(Standing standing) {
+  if (standing >= Standing::warning) return standing_word(standing);
+  return standing > Standing::accepted ? "note" : "ok";
 }
 
 std::string code_html(std::string_view text) { return "<code>" + xml_escaped(text) + "</code>"; }
@@ -67,8 +69,8 @@ class CaptureHtml {
 
   std::string verdict_html() const {
     std::string html = fmt::format(R"(<section class="verdict {}"><h2>{}</h2>)",
-                                   mood_of(worst_severity(capture_)), verdict(capture_));
-    std::vector<std::string> lines = cause_chains(capture_);
+                                   mood_of(standing_of(capture_)), verdict(capture_));
+    std::vector<std::string> lines = verdict_grounds(capture_);
     const auto root = std::find_if(
         capture_.findings.begin(), capture_.findings.end(),
         [&](const Finding& finding) { return capture_.fails(finding, Severity::warning); });
@@ -76,7 +78,6 @@ class CaptureHtml {
       if (const Rule* rule = find_rule(root->rule))
         lines.insert(lines.begin(), std::string{rule->meaning});
     }
-    if (!capture_.all_clear.empty()) lines.push_back(capture_.all_clear);
     for (const std::string& line : lines) html += fmt::format("<p>{}</p>", xml_escaped(line));
     html += R"(<ul class="overview">)";
     for (const std::string& line : capture_.overview)
@@ -182,8 +183,8 @@ std::string batch_html(const Report& report) {
   std::vector<const CaptureReport*> captures = worst_first(report);
   // The summary lists the unreadable ones first.
   std::vector<std::string> links(report.captures.size() - captures.size());
-  const Severity worst =
-      links.empty() && !captures.empty() ? worst_severity(*captures[0]) : Severity::error;
+  const Standing worst =
+      links.empty() && !captures.empty() ? standing_of(*captures[0]) : Standing::error;
   captures.resize(std::min(captures.size(), most_captures_on_a_page));
   std::string stories;
   for (const CaptureReport* capture : captures) {
@@ -191,7 +192,7 @@ std::string batch_html(const Report& report) {
         links.emplace_back(fmt::format("capture-{}", capture - report.captures.data()));
     stories += fmt::format(
         R"(<details class="capture" id="{}"><summary>{} <span class="badge {}">{}</span></summary>{}</details>)",
-        anchor, xml_escaped(capture_label(*capture)), mood_of(worst_severity(*capture)),
+        anchor, xml_escaped(capture_label(*capture)), mood_of(standing_of(*capture)),
         verdict(*capture), CaptureHtml{*capture, anchor, captures.size()}.body());
   }
   const Ranking ranking = rank_trouble(report);

@@ -49,6 +49,10 @@ void write_entry(const CaptureReport& capture, std::ostream& out) {
   entry.member("first_frame", span.first.frame);
   entry.member("last_frame", span.last.frame);
   entry.member("verdict", verdict(capture));
+  entry.member("health", health_name(capture.health()));
+  entry.list("health_reasons", capture.health_reasons, [](const HealthReason& reason) {
+    return Json{{"health", health_name(reason.health)}, {"reason", reason.text}};
+  });
   entry.list("overview", capture.overview, [](const std::string& line) { return Json(line); });
   entry.member("all_clear", capture.all_clear.empty() ? Json{} : Json(capture.all_clear));
   Json totals;

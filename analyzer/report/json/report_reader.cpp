@@ -13,6 +13,7 @@
 #include "report/json/json_place.h"
 #include "report/json/json_report.h"
 #include "report/json/stream_columns.h"
+#include "rules/health.h"
 #include "rules/keys.h"
 
 namespace rdmascope {
@@ -21,27 +22,15 @@ namespace {
 constexpr int most_json_depth = 32;
 
 /// Any other key of an entry is one of its details.
-constexpr std::string_view entry_keys[] = {"path",
-                                           "source",
-                                           "error",
-                                           "start_time",
-                                           "start_time_ns",
-                                           "duration_s",
-                                           "first_frame",
-                                           "last_frame",
-                                           "verdict",
-                                           "overview",
-                                           "all_clear",
-                                           "totals",
-                                           "findings",
-                                           "inconclusive",
-                                           "checklist",
-                                           "host_names",
-                                           "streams",
-                                           "tables",
-                                           "expectations_checked",
-                                           "baseline_path",
-                                           "missing_captures"};
+constexpr std::string_view entry_keys[] = {
+    "path",          "source",          "error",
+    "start_time",    "start_time_ns",   "duration_s",
+    "first_frame",   "last_frame",      "verdict",
+    "health",        "health_reasons",  "overview",
+    "all_clear",     "totals",          "findings",
+    "inconclusive",  "checklist",       "host_names",
+    "streams",       "tables",          "expectations_checked",
+    "baseline_path", "missing_captures"};
 
 template <std::unsigned_integral Number>
 void read_column(const JsonPlace& place, Number& number) {
@@ -211,6 +200,18 @@ void read_gate_inputs(const JsonPlace& entry, CaptureReport& capture) {
   }
 }
 
+void read_health(const JsonPlace& entry, CaptureReport& capture) {
+  const JsonPlace reasons = entry["health_reasons"];
+  for (const JsonPlace& reason : reasons.items()) {
+    const auto health = static_cast<Health>(
+        1 + reason["health"].required().choice(std::span{health_names}.subspan(1, 2)));
+    capture.health_reasons.push_back({health, reason["reason"].text()});
+  }
+  // The first release did not judge health, and gave some all-clears that its figures belie.
+  if (reasons.absent()) capture.health_reasons = health_reasons(capture);
+  if (capture.health() != Health::healthy) capture.all_clear.clear();
+}
+
 CaptureReport read_entry(const JsonPlace& entry, std::deque<Stream> streams) {
   CaptureReport capture;
   capture.path = entry["path"].required().raw_text();
@@ -244,6 +245,7 @@ CaptureReport read_entry(const JsonPlace& entry, std::deque<Stream> streams) {
   assign_keys(capture.findings);
   read_sections(entry, capture);
   read_gate_inputs(entry, capture);
+  read_health(entry, capture);
   return capture;
 }
 

@@ -69,6 +69,7 @@ void visit_stream_columns(AnyStream& stream, Visit&& visit) {
   visit("nak_recovery_s", InSeconds{stream.time_spent.nak_recovery});
   visit("timeout_s", InSeconds{stream.time_spent.timeout});
   visit("rnr_wait_s", InSeconds{stream.time_spent.rnr_wait});
+  visit("paused_s", InSeconds{stream.time_spent.paused});
 }
 
 }  // namespace rdmascope

@@ -82,6 +82,18 @@ std::string cases_of(const Report& report, const CaptureReport& capture, CaseCou
   return cases;
 }
 
+/// The verdict and its grounds, which no single rule's case carries.
+std::string suite_properties(const CaptureReport& capture) {
+  if (!capture.error.empty()) return {};
+  std::vector<std::string> lines = verdict_grounds(capture);
+  lines.insert(lines.begin(), verdict(capture));
+  return fmt::format(R"(    <properties><property name="health" value="{}"/>)"
+                     R"(<property name="verdict" value="{}"/></properties>)"
+                     "\n",
+                     health_name(capture.health()),
+                     xml_escaped(fmt::to_string(fmt::join(lines, " "))));
+}
+
 }  // namespace
 
 void write_junit(const Report& report, std::ostream& out) {
@@ -96,7 +108,7 @@ void write_junit(const Report& report, std::ostream& out) {
   };
   for (const CaptureReport& capture : report.captures) {
     CaseCounts tally;
-    const std::string cases = cases_of(report, capture, tally);
+    const std::string cases = suite_properties(capture) + cases_of(report, capture, tally);
     add_suite(xml_escaped(capture_label(capture)), tally, cases);
   }
   for (const std::string& path : missing_captures(report)) {

@@ -35,8 +35,7 @@ class Ticket {
     if (!capture.error.empty())
       return add_paragraph("Could not be read: " + printable(capture.error));
     out_ << "**" << verdict(capture) << "**\n\n";
-    for (const std::string& chain : cause_chains(capture)) add_paragraph(chain);
-    add_paragraph(capture.all_clear);
+    for (const std::string& line : verdict_grounds(capture)) add_paragraph(line);
     for (const std::string& sentence : capture.overview)
       out_ << "- " << markdown_escaped(sentence) << '\n';
     if (!capture.overview.empty()) out_ << '\n';
@@ -106,7 +105,7 @@ void write_markdown(const Report& report, std::ostream& out) {
   ticket.add_table(summary_table(report), most_ticket_summary_rows);
   std::size_t shown = 0;
   for (const CaptureReport* capture : worst_first(report)) {
-    if (worst_severity(*capture) < Severity::warning || shown++ == most_ticket_captures) break;
+    if (standing_of(*capture) <= Standing::accepted || shown++ == most_ticket_captures) break;
     Ticket part{out, 2};
     part.add_verdict(*capture);
     part.add_findings(*capture, 3);

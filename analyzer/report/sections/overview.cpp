@@ -3,9 +3,12 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
+#include <numeric>
 
 #include "base/text.h"
 #include "report/sections/sections.h"
+#include "rules/fabric/wording.h"
 
 namespace rdmascope {
 namespace {
@@ -104,7 +107,52 @@ std::string untracked_line(const Totals& totals) {
   return parts.empty() ? "" : fmt::format("Counted, but not checked for loss: {}.", listed(parts));
 }
 
-std::string all_clear(const Facts& facts) {
+/// Where packets were lost on a priority that is paused, whether its sender obeys is the first
+/// question.
+std::string obedience_line(const Facts& facts) {
+  for (const Pauses& pauses : facts.fabric.pauses) {
+    const Nanos stop = pauses.slowest_stop;
+    const TrafficList held = traffic_held_by(pauses, facts);
+    const auto loses = [&](auto* traffic) { return !losses_on(*traffic, facts).empty(); };
+    if (stop == 0 || stop > headroom_steps[0] || pauses.longest.duration() < 4 * stop ||
+        std::none_of(held.begin(), held.end(), loses))
+      continue;
+    return fmt::format(
+        "The sender obeys the {} from {} within {}, so an ignored pause on this link is not why "
+        "packets were lost.",
+        counted(pauses.stretches, "pause"), device_text(pauses.sender, facts),
+        human_duration(stop));
+  }
+  return {};
+}
+
+/// For a capture that goes on long after its last request: a sentence with a leading space.
+std::string silence_after(const Facts& facts, const HostNames& names) {
+  const Stream& last = *std::max_element(
+      facts.streams.begin(), facts.streams.end(),
+      [](const Stream& a, const Stream& b) { return a.span.last.time < b.span.last.time; });
+  const Span& capture = facts.census.span;
+  const Nanos quiet = capture.last.time - last.span.last.time;
+  if (quiet < second || quiet < capture.duration() / 2) return {};
+  const auto last_other = [&](const Address& src, const Address& dst) {
+    const auto found = facts.census.other_traffic.find({src, dst});
+    return found != facts.census.other_traffic.end() ? found->second.time : 0;
+  };
+  std::string text =
+      fmt::format(" No request follows in the last {} of the capture.", human_duration(quiet));
+  for (const auto& [host, peer] : {HostPair{last.src, last.dst}, HostPair{last.dst, last.src}}) {
+    const Nanos spoke = last_other(host, peer);
+    if (spoke == 0 || last_other(peer, host) - std::max(spoke, last.span.last.time) < second)
+      continue;
+    text += fmt::format(
+        " {} also stopped sending other traffic to {}, which went on sending to it. If the job "
+        "hangs, look at {} first.",
+        names.label(host), names.label(peer), names.label(host));
+  }
+  return text;
+}
+
+std::string all_clear(const Facts& facts, const HostNames& names) {
   const Stream* busiest = nullptr;
   std::uint64_t messages = 0;
   const bool all_listed = facts.streams_not_listed == 0;
@@ -132,16 +180,28 @@ std::string all_clear(const Facts& facts) {
               : ".";
   if (any_unreliable)
     text += " UC and UD are never acknowledged, so their delivery cannot be confirmed.";
+  text += silence_after(facts, names);
   const Nanos duration = busiest->span.duration();
   if (duration == 0 || busiest->ack_latency.samples == 0) return text;
-  text += fmt::format(
-      " The busiest {}stream moved {} at {}, was answered in {} (median), and sat idle {} of its "
-      "time.",
-      all_listed ? "" : "listed ", human_bytes(busiest->payload_bytes),
-      human_rate(busiest->goodput()), human_duration(busiest->ack_latency.median),
-      percent(busiest->time_spent.idle, duration));
-  if (busiest->time_spent.idle > duration / 2)
-    text += " If the job is slow, look at the hosts or the application.";
+  const TimeSpent& spent = busiest->time_spent;
+  std::vector<std::string> figures{
+      fmt::format("moved {} at {}", human_bytes(busiest->payload_bytes),
+                  human_rate(busiest->goodput())),
+      fmt::format("was answered in {} (median)", human_duration(busiest->ack_latency.median))};
+  if (spent.paused != 0)
+    figures.push_back(fmt::format("was paused {} of its time", percent(spent.paused, duration)));
+  if (busiest->messages > 1)
+    figures.push_back(fmt::format("sat idle {} of its time", percent(spent.idle, duration)));
+  text += fmt::format(" The busiest stream {}.", listed(figures));
+  // A stream also looks idle while its NIC paces it, or serves other QPs.
+  const bool unhindered = facts.fabric.congested_pairs.empty() && spent.paused == 0;
+  const auto busy = [](const Stream& each) { return to_seconds(each.time_spent.sending); };
+  if (unhindered && std::transform_reduce(facts.streams.begin(), facts.streams.end(), 0.0,
+                                          std::plus{}, busy) < to_seconds(duration) / 2) {
+    const bool may_be_paced = busiest->carrier == Carrier::roce_v2 && busiest->goodput() > 1e9;
+    text += fmt::format(" If the job is slow, look at the hosts or the application{}.",
+                        may_be_paced ? ", or at a congestion control that needs no marks" : "");
+  }
   if (busiest->carrier == Carrier::infiniband)
     text += " A wait for link credits does not show in a capture: read port_xmit_wait.";
   return text;
@@ -152,13 +212,10 @@ std::string all_clear(const Facts& facts) {
 void add_overview(const Facts& facts, CaptureReport& report) {
   for (std::string& line :
        std::array{contents_line(facts), pairing_line(facts), integrity_line(facts),
-                  clock_line(facts), untracked_line(facts.totals)}) {
+                  clock_line(facts), untracked_line(facts.totals), obedience_line(facts)}) {
     if (!line.empty()) report.overview.push_back(std::move(line));
   }
-  const bool calm =
-      std::none_of(report.findings.begin(), report.findings.end(),
-                   [](const Finding& finding) { return finding.severity > Severity::note; });
-  if (calm && report.capped_check() == nullptr) report.all_clear = all_clear(facts);
+  if (report.health() == Health::healthy) report.all_clear = all_clear(facts, report.names);
 }
 
 }  // namespace rdmascope

@@ -12,6 +12,7 @@ CaptureReport make_report(std::string path, Facts facts, Diagnosis diagnosis,
   report.findings = std::move(diagnosis.findings);
   report.inconclusive = std::move(diagnosis.inconclusive);
   report.checklist = std::move(diagnosis.checklist);
+  report.health_reasons = std::move(diagnosis.health_reasons);
   add_overview(facts, report);
   add_connection_section(facts, report);
   add_fabric_sections(facts, policy, report);

@@ -50,6 +50,11 @@ class CaptureText {
     return text_;
   }
 
+  std::string opening() {
+    add_verdict();
+    return text_;
+  }
+
   std::string only(const Finding& finding) {
     add_finding(finding);
     return text_.substr(1);
@@ -66,11 +71,12 @@ class CaptureText {
   }
 
   void add_verdict() {
-    const Severity worst = worst_severity(capture_);
-    const Ink ink = worst < Severity::warning ? Ink::green : severity_ink(worst);
+    const Standing standing = standing_of(capture_);
+    const Ink ink = standing >= Standing::warning   ? severity_ink(worst_severity(capture_))
+                    : standing > Standing::accepted ? Ink::blue
+                                                    : Ink::green;
     text_ += painted("Verdict: " + verdict(capture_), ink, style_) + '\n';
-    for (const std::string& chain : cause_chains(capture_)) add_paragraph(chain);
-    if (!capture_.all_clear.empty()) add_paragraph(capture_.all_clear);
+    for (const std::string& line : verdict_grounds(capture_)) add_paragraph(line);
   }
 
   void add_finding(const Finding& finding) {
@@ -196,7 +202,7 @@ void write_many(const Report& report, const TextStyle& style, std::ostream& out)
   std::size_t shown = 0;
   for (const CaptureReport* capture : worst_first(report)) {
     const bool deserves_room =
-        worst_severity(*capture) >= Severity::warning && shown++ < most_captures_shown;
+        standing_of(*capture) > Standing::accepted && shown++ < most_captures_shown;
     if (!style.verbose && !deserves_room) break;
     CaptureText text{*capture, style};
     out << (style.verbose ? text.whole() : text.brief()) << '\n';
@@ -225,10 +231,9 @@ std::string finding_text(const CaptureReport& capture, const Finding& finding, T
 }
 
 std::string findings_text(const CaptureReport& capture, const TextStyle& style) {
-  std::string text;
-  for (const Finding& finding : capture.findings) {
-    text += (text.empty() ? "" : "\n") + finding_text(capture, finding, style);
-  }
+  std::string text = CaptureText{capture, style}.opening();
+  for (const Finding& finding : capture.findings)
+    text += "\n" + finding_text(capture, finding, style);
   return text;
 }
 

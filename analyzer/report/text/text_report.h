@@ -15,7 +15,7 @@ void write_text(const Report& report, const TextStyle& style, std::ostream& out)
 /// In full, as a paragraph.
 std::string finding_text(const CaptureReport& capture, const Finding& finding,
                          TextStyle style = {});
-/// Every finding of the capture in full, a paragraph each.
+/// The verdict, and then every finding of the capture in full, a paragraph each.
 std::string findings_text(const CaptureReport& capture, const TextStyle& style = {});
 
 }  // namespace rdmascope

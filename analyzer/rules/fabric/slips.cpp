@@ -4,15 +4,11 @@
 
 namespace rdmascope {
 
-bool always_marked(const ClassTraffic& traffic) {
-  return traffic.packets >= 8 && traffic.marked == traffic.packets;
-}
-
 std::string likely_slip(const ClassTraffic& traffic, const ClassPlan& plan) {
   if (!traffic.marking.dscp) return {};
   const unsigned dscp = *traffic.marking.dscp;
-  if (dscp == 0 && always_marked(traffic)) {
-    return " Every packet is CE from birth, which is what priority 3 typed as the ToS gives.";
+  if (dscp == 0 && traffic.always_marked()) {
+    return " Every packet is CE, and priority 3 typed as the ToS would make them CE from birth.";
   }
   if (dscp == 0) return " DSCP 0 is what an unset ToS gives, or a switch that wipes it.";
   for (const unsigned meant : plan.data_dscp.value_or(CodeSet{26})) {
@@ -27,7 +23,7 @@ std::string likely_slip(const ClassTraffic& traffic, const ClassPlan& plan) {
       if (dscp == tos % 64) return fmt::format(" ToS {} seems to be typed as the DSCP.", tos);
     }
   }
-  if (!always_marked(traffic)) return {};
+  if (!traffic.always_marked()) return {};
   return fmt::format(" Every packet is CE, as it is from birth with ToS {} in place of {}.",
                      dscp * 4 + 3, dscp * 4 + 2);
 }

@@ -7,8 +7,6 @@
 
 namespace rdmascope {
 
-/// Whether every one of a good many packets is marked CE.
-bool always_marked(const ClassTraffic& traffic);
 /// A sentence, with a leading space, that names the typing mistake behind a DSCP; or empty.
 std::string likely_slip(const ClassTraffic& traffic, const ClassPlan& plan);
 

@@ -1,6 +1,7 @@
 #include "rules/fabric/traffic.h"
 
 #include <algorithm>
+#include <set>
 
 namespace rdmascope {
 namespace {
@@ -138,6 +139,26 @@ unsigned paused_priorities(const Facts& facts) {
     bits |= pauses.priority == all_priorities ? 0xff : 1U << pauses.priority;
   }
   return bits;
+}
+
+PausedLinks::PausedLinks(const Facts& facts) {
+  std::set<std::uint16_t> with_traffic;
+  for (const ClassTraffic& traffic : facts.fabric.classes) with_traffic.insert(traffic.interface);
+  for (const Pauses& pauses : facts.fabric.pauses) {
+    unsigned& bits = pauses.direction_known                    ? by_sender_[pauses.sender]
+                     : with_traffic.contains(pauses.interface) ? by_interface_[pauses.interface]
+                                                               : anywhere_;
+    bits |= pauses.priority == all_priorities ? 0xff : 1U << pauses.priority;
+  }
+}
+
+unsigned PausedLinks::priorities_on(const ClassTraffic& traffic) const {
+  const auto bits = [](const auto& map, auto key) {
+    const auto found = map.find(key);
+    return found != map.end() ? found->second : 0U;
+  };
+  return bits(by_sender_, traffic.dst_mac) | bits(by_sender_, traffic.src_mac) |
+         bits(by_interface_, traffic.interface) | anywhere_;
 }
 
 }  // namespace rdmascope

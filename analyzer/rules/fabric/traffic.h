@@ -1,6 +1,8 @@
 // Questions about the traffic of each class that several fabric rules ask.
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
 #include <functional>
 #include <optional>
 #include <vector>
@@ -44,5 +46,20 @@ std::vector<const LldpSpeaker*> dcbx_speakers(std::uint16_t interface, const Fac
 std::optional<unsigned> advertised_lossless(std::uint16_t interface, const Facts& facts);
 /// A bit for each priority on which some device asked for a pause.
 unsigned paused_priorities(const Facts& facts);
+
+/// Which priorities are paused on which link. A pause says nothing about any other link.
+class PausedLinks {
+ public:
+  explicit PausedLinks(const Facts& facts);
+  /// A bit for each priority that is paused, in either direction, on the link of `traffic`.
+  unsigned priorities_on(const ClassTraffic& traffic) const;
+
+ private:
+  absl::flat_hash_map<Mac, unsigned> by_sender_;
+  /// Of senders that no traffic addresses, whose link only the interface shows.
+  absl::flat_hash_map<std::uint16_t, unsigned> by_interface_;
+  /// Of those on interfaces without traffic, as when a tap gives each direction its own.
+  unsigned anywhere_ = 0;
+};
 
 }  // namespace rdmascope

@@ -55,9 +55,7 @@ std::optional<Address> host_behind(Mac mac, const Facts& facts) {
   std::optional<Address> host;
   for (const ClassTraffic& traffic : facts.fabric.classes) {
     if (traffic.src_mac != mac || traffic.cargo == Cargo::other || mac == 0) continue;
-    const bool routed =
-        traffic.ttl != 64 && traffic.ttl != 128 && traffic.ttl != 255 && traffic.ttl != 1;
-    if (routed || (host && host != traffic.src)) return std::nullopt;
+    if (traffic.routed() || (host && host != traffic.src)) return std::nullopt;
     host = traffic.src;
   }
   return host;
@@ -78,8 +76,9 @@ std::string device_text(Mac mac, const Facts& facts) {
 std::string dscp_commands(std::uint8_t dscp) {
   return fmt::format(
       "Set traffic class {0} (DSCP {1} × 4, plus 2 for ECN): NCCL_IB_TC={0}, "
-      "UCX_IB_TRAFFIC_CLASS={0}, `cma_roce_tos -d DEVICE -t {0}` for rdma_cm, or port-wide in "
-      "/sys/class/infiniband/DEVICE/tc/1/traffic_class.",
+      "UCX_IB_TRAFFIC_CLASS={0}, or `cma_roce_tos -d DEVICE -t {0}` for rdma_cm. NVIDIA's own "
+      "driver "
+      "also sets it port-wide, in /sys/class/infiniband/DEVICE/tc/1/traffic_class.",
       dscp * 4 + 2, dscp);
 }
 

@@ -15,6 +15,11 @@ void CongestionTracker::PairState::stop_waiting() {
   waiting = {};
 }
 
+void CongestionTracker::PairState::note_signal(Nanos time) {
+  if (facts.marks || facts.cnps)
+    add_time(facts.signalled_for, std::min(time - facts.last_signal(), signal_effect));
+}
+
 CongestionTracker::PairState* CongestionTracker::pair_of(const HostPair& hosts, Moment moment) {
   if (const auto found = pairs_.find(hosts); found != pairs_.end()) return &found->second;
   if (pairs_.size() >= congested_pair_limit.value) {
@@ -57,6 +62,7 @@ void CongestionTracker::on_data(CongestedSender* sender, const Packet& packet, S
   }
   PairState* pair = pair_of({packet.src, packet.dst}, packet.moment());
   if (pair == nullptr) return;
+  pair->note_signal(packet.time);
   pair->facts.marks.add(packet.moment());
   if (pair->waiting)
     pair->longest_gap = std::max(pair->longest_gap, packet.time - pair->waiting.span.last.time);
@@ -66,6 +72,7 @@ void CongestionTracker::on_data(CongestedSender* sender, const Packet& packet, S
 void CongestionTracker::on_cnp(CongestedSender* sender, const Packet& packet, StreamId stream) {
   FrameNumber mark = 0;
   if (PairState* pair = pair_of({packet.dst, packet.src}, packet.moment())) {
+    pair->note_signal(packet.time);
     Sightings& cnps = pair->facts.cnps;
     if (cnps) pair->facts.cnp_gap.add(packet.time - cnps.span.last.time);
     cnps.add(packet.moment());

@@ -37,6 +37,8 @@ class CongestionTracker {
     Nanos longest_gap = 0;
 
     void stop_waiting();
+    /// Comes before a mark or a CNP is added to `facts`.
+    void note_signal(Nanos time);
   };
 
   PairState* pair_of(const HostPair& hosts, Moment moment);

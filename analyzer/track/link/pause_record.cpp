@@ -45,25 +45,35 @@ class Audience {
   Overrun overrun(std::size_t timer, std::size_t step, double least_due = 0) const {
     Overrun result;
     if (!judgeable_ || span_.duration() == 0) return result;
-    result.expected = static_cast<double>(packets_) *
-                      static_cast<double>(record_.timers[timer].beyond[step]) /
-                      static_cast<double>(span_.duration());
+    result.expected = due(packets_, timer, step);
     for (const auto& [key, sender] : senders_) {
-      std::uint64_t late = 0;
-      for (const ClassId id : sender.classes) {
-        const auto found = record_.late.find(id);
-        for (std::size_t i = step; found != record_.late.end() && i < headroom_steps.size(); ++i) {
-          late += found->second[timer].packets[i];
-        }
-      }
+      const std::uint64_t late = late_count(sender, timer, step);
       // Several ports may share one MAC in a mirror: the one that stopped was the one paused.
       const bool matters = direction_known_ ? sender.bytes >= bytes_ / 20 : sender.packets > 2;
-      const double due = result.expected * sender.packets / packets_;
-      if (late == 0 && matters && due >= least_due) return {0, result.expected};
+      if (late == 0 && matters && due(sender.packets, timer, step) >= least_due)
+        return {0, result.expected};
       result.packets += late;
     }
     return result;
   }
+
+  /// Where the direction is unknown, leaves out the senders that keep their pace through the
+  /// pauses. Returns how many late packets they had.
+  std::uint64_t drop_unaffected(std::size_t timer) {
+    if (direction_known_) return 0;
+    std::uint64_t dropped = 0;
+    for (const auto& [key, sender] : senders_) {
+      const Overrun own{late_count(sender, timer, usual_headroom_step),
+                        due(sender.packets, timer, usual_headroom_step)};
+      if (own.expected < telling_packets || !own.keeps_going()) continue;
+      dropped += own.packets;
+      const std::vector<ClassId>& ids = sender.classes;
+      std::erase_if(classes_,
+                    [&](ClassId id) { return std::binary_search(ids.begin(), ids.end(), id); });
+    }
+    return dropped;
+  }
+  bool judgeable() const { return judgeable_; }
 
   Span late_packets(std::size_t timer) const {
     Span span;
@@ -80,6 +90,23 @@ class Audience {
     std::uint64_t bytes = 0;
     std::vector<ClassId> classes;
   };
+
+  /// How many of that many packets would come beyond a headroom, were they evenly paced.
+  double due(std::uint64_t packets, std::size_t timer, std::size_t step) const {
+    if (span_.duration() == 0) return 0;
+    return static_cast<double>(packets) * static_cast<double>(record_.timers[timer].beyond[step]) /
+           static_cast<double>(span_.duration());
+  }
+
+  std::uint64_t late_count(const Sender& sender, std::size_t timer, std::size_t step) const {
+    std::uint64_t late = 0;
+    for (const ClassId id : sender.classes) {
+      const auto found = record_.late.find(id);
+      for (std::size_t i = step; found != record_.late.end() && i < headroom_steps.size(); ++i)
+        late += found->second[timer].packets[i];
+    }
+    return late;
+  }
 
   static bool is_answered(const ClassTraffic& traffic, std::span<const ClassTraffic> classes) {
     return std::any_of(classes.begin(), classes.end(), [&](const ClassTraffic& other) {
@@ -140,7 +167,8 @@ SpeedChoice infer_speed(const PauseRecord& record, const Audience& audience, dou
   // Almost any rhythm would bridge the long pauses of 10 Gb/s, so there it must be the usual one.
   const std::size_t least =
       std::max(slowest, speed_index(record.half_time_repeats >= nearly_all ? 10 : 25));
-  for (std::size_t i = speed_index(400); record.repeats >= 8 && i >= least; --i) {
+  const bool has_rhythm = record.repeats >= 8 && record.hasty_repeats < record.repeats / 2;
+  for (std::size_t i = speed_index(400); has_rhythm && i >= least; --i) {
     if (record.timers[i].refreshes >= nearly_all) {
       // Jitter may break the pause at that speed, and a real device leaves a margin.
       const bool tight = i > least && record.timers[i].refreshes < record.timers[i - 1].refreshes;
@@ -150,7 +178,7 @@ SpeedChoice infer_speed(const PauseRecord& record, const Audience& audience, dou
   return {std::max(slowest, speed_index(100)), slowest, SpeedSource::assumed};
 }
 
-Pauses settle(const PauseRecord& record, const Audience& audience, SpeedChoice choice,
+Pauses settle(const PauseRecord& record, Audience audience, SpeedChoice choice,
               std::span<const ClassTraffic> classes, const Span& capture) {
   Pauses pauses = record.facts;
   const PauseTimer& timer = record.timers[choice.likely];
@@ -158,6 +186,8 @@ Pauses settle(const PauseRecord& record, const Audience& audience, SpeedChoice c
   pauses.stretches = timer.stretches;
   pauses.paused = timer.paused;
   pauses.longest = timer.longest;
+  pauses.history = timer.history;
+  pauses.slowest_stop = timer.slowest_stop;
   pauses.longest_if_slow = record.timers[choice.slowest].longest.duration();
   const Nanos whole = std::max(capture.last.time, timer.until) - capture.first.time;
   if (whole > 0) {
@@ -165,17 +195,22 @@ Pauses settle(const PauseRecord& record, const Audience& audience, SpeedChoice c
         std::min(100.0, 100.0 * static_cast<double>(timer.paused) / static_cast<double>(whole));
   }
   pauses.direction_known = audience.direction_known();
-  for (const ClassId id : audience.classes()) {
-    if (classes[id].cargo == Cargo::data) pauses.classes.push_back(id);
-  }
   for (std::size_t step = 0; step < headroom_steps.size(); ++step) {
     pauses.overruns[step] = audience.overrun(choice.likely, step);
   }
   pauses.late_packets = audience.late_packets(choice.likely);
-  if (!pauses.speed.stated()) {
-    const std::size_t fast = std::max(choice.likely, speed_index(400));
-    pauses.overrun_doubtful =
-        !audience.overrun(fast, usual_headroom_step, telling_packets).keeps_going();
+  // A pause lasts at least as long as it would on a fast link.
+  const std::size_t fast =
+      pauses.speed.stated() ? choice.likely : std::max(choice.likely, speed_index(400));
+  pauses.overrun_doubtful =
+      !pauses.speed.stated() &&
+      !audience.overrun(fast, usual_headroom_step, telling_packets).keeps_going();
+  if (!pauses.overruns[usual_headroom_step].keeps_going()) {
+    const std::uint64_t unaffected = audience.drop_unaffected(fast);
+    if (!audience.judgeable()) pauses.unplaced_packets = unaffected;
+  }
+  for (const ClassId id : audience.classes()) {
+    if (classes[id].cargo == Cargo::data) pauses.classes.push_back(id);
   }
   return pauses;
 }
@@ -197,14 +232,14 @@ std::vector<Pauses> settle_pauses(std::vector<PauseRecord> records,
   std::map<std::pair<std::uint16_t, Mac>, SpeedChoice> choices;
   std::vector<Pauses> settled;
   for (const PauseRecord* record : busiest_first) {
-    const Audience audience{*record, classes};
+    Audience audience{*record, classes};
     SpeedChoice choice{.source = record->facts.speed.source};
     if (!record->facts.speed.stated()) {
       const std::pair port{record->facts.interface, record->facts.sender};
       if (!choices.contains(port)) choices[port] = infer_speed(*record, audience, peak_rate);
       choice = choices[port];
     }
-    settled.push_back(settle(*record, audience, choice, classes, capture));
+    settled.push_back(settle(*record, std::move(audience), choice, classes, capture));
   }
   std::stable_sort(settled.begin(), settled.end(),
                    [](const Pauses& a, const Pauses& b) { return a.paused > b.paused; });

@@ -40,6 +40,8 @@ struct PauseRecord {
   /// Those that came within about half of what the last request lasts at 10 Gb/s.
   std::uint64_t half_time_repeats = 0;
   Nanos half_time = 0;
+  /// Those that came far sooner than any timer would need, and so say nothing of the speed.
+  std::uint64_t hasty_repeats = 0;
   bool resumed = true;
   Nanos last_time = 0;
   /// For each class, by timer.

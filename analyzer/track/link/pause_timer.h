@@ -25,6 +25,9 @@ struct PauseTimer {
   std::uint64_t refreshes = 0;
   Nanos paused = 0;
   Span longest;
+  PauseHistory history;
+  /// The longest that any RDMA data came after the start of a stretch.
+  Nanos slowest_stop = 0;
   /// Paused time beyond each of headroom_steps.
   std::array<Nanos, headroom_steps.size()> beyond{};
   /// Stretches that have ended and are yet to be announced.
@@ -59,6 +62,7 @@ struct PauseTimer {
     const Nanos length = stretch.duration();
     ++stretches;
     add_time(paused, length);
+    history.add(stretch.first.time, until);
     for (std::size_t i = 0; i < beyond.size(); ++i) add_time(beyond[i], length - headroom_steps[i]);
     if (longest.empty() || length > longest.duration()) longest = stretch;
     ended.push_back(std::exchange(stretch, {}));

@@ -1,6 +1,7 @@
 #include "track/link/pause_tracker.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace rdmascope {
 namespace {
@@ -35,6 +36,7 @@ PauseRecord* PauseTracker::record_of(const Packet& packet, std::uint8_t priority
     return nullptr;
   }
   index_[key] = records_.size();
+  pausers_[packet.src_mac()].records.push_back(records_.size());
   PauseRecord& record = records_.emplace_back();
   record.facts = {.interface = packet.interface, .sender = packet.src_mac(), .priority = priority};
   const LinkSpeed speed = record.facts.speed = stated_speed(packet.interface);
@@ -56,6 +58,8 @@ void PauseTracker::on_pause(const Packet& packet) {
     const std::uint16_t quanta = asked.value_or(0);
     // Some devices address all eight priorities in every frame.
     if (quanta == 0 && record->resumed) continue;
+    Pauser& pauser = pausers_[record->facts.sender];
+    const Nanos since_last = packet.time - record->last_time;
     const Moment moment{packet.frame, record->last_time = std::max(record->last_time, packet.time)};
     for (PauseTimer& timer : record->timers) timer.request(moment, quanta);
     announce_ended(*record);
@@ -65,22 +69,31 @@ void PauseTracker::on_pause(const Packet& packet) {
       record->facts.requests.add(moment);
       record->repeats += record->resumed ? 0 : 1;
       record->half_time_repeats += !record->resumed && moment.time <= record->half_time ? 1 : 0;
+      const bool hasty = since_last < pause_duration(quanta, 400'000'000'000) / 8;
+      record->hasty_repeats += !record->resumed && hasty ? 1 : 0;
       record->half_time = moment.time + pause_duration(quanta, 10'000'000'000) * 55 / 100;
       const auto index = static_cast<std::uint32_t>(record - records_.data());
       std::vector<std::uint32_t>& running = running_[priority];
-      if (std::find(running.begin(), running.end(), index) == running.end())
+      if (!pauser.addressed && std::find(running.begin(), running.end(), index) == running.end())
         running.push_back(index);
     }
     record->resumed = quanta == 0;
     attentive_until_ =
         std::max({attentive_until_, record->timers[0].until, moment.time + burst_after_pause});
     const Nanos held = moment.time + (quanta == 0 ? 0 : in_flight_time);
-    if (priority == all_priorities) {
-      held_until_.fill(held);
-    } else {
-      held_until_[priority] = held;
-    }
+    const auto hold = [&](HoldTimes& times) {
+      if (priority == all_priorities) return times.fill(held);
+      times[priority] = held;
+    };
+    hold(pauser.held_until);
+    if (!pauser.addressed) hold(held_until_);
   }
+}
+
+Nanos PauseTracker::held_until(const Packet& packet, std::uint8_t priority) const {
+  if (pausers_.empty()) return -1;
+  const auto found = pausers_.find(packet.dst_mac());
+  return found != pausers_.end() ? found->second.held_until[priority] : held_until_[priority];
 }
 
 void PauseTracker::announce_ended(PauseRecord& record) {
@@ -109,7 +122,7 @@ void PauseTracker::advance_to(Nanos now) {
 void PauseTracker::start_window() {
   for (PauseRecord& record : records_) {
     record.facts.requests = {};
-    record.facts.resumes = record.repeats = record.half_time_repeats = 0;
+    record.facts.resumes = record.repeats = record.half_time_repeats = record.hasty_repeats = 0;
     record.late.clear();
     for (PauseTimer& timer : record.timers)
       timer = {timer.speed, timer.stretch, timer.until, timer.leeway};
@@ -120,26 +133,46 @@ void PauseTracker::start_window() {
 void PauseTracker::on_traffic(const Packet& packet, const ClassTraffic& traffic,
                               std::uint8_t priority) {
   if (speed_unknown_) measure(packet, traffic);
+  const auto found = traffic.dst_mac != 0 ? pausers_.find(traffic.dst_mac) : pausers_.end();
+  if (found != pausers_.end() && traffic.cargo != Cargo::management &&
+      traffic.src_mac != traffic.dst_mac) {
+    Pauser& pauser = found->second;
+    if (!std::exchange(pauser.addressed, true)) {
+      for (std::vector<std::uint32_t>& running : running_) {
+        std::erase_if(running,
+                      [&](auto index) { return records_[index].facts.sender == found->first; });
+      }
+    }
+    for (const std::uint32_t index : pauser.records) {
+      PauseRecord& record = records_[index];
+      if (record.facts.priority == priority || record.facts.priority == all_priorities)
+        count_late(record, packet, traffic);
+    }
+  }
   for (std::vector<std::uint32_t>* running : {&running_[priority], &running_[all_priorities]}) {
     std::erase_if(*running,
                   [&](auto index) { return !records_[index].timers[0].holds(packet.time); });
     for (const std::uint32_t index : *running) {
       PauseRecord& record = records_[index];
       if (record.facts.sender != traffic.src_mac || traffic.src_mac == 0)
-        count_late(record, packet, traffic.id);
+        count_late(record, packet, traffic);
     }
   }
 }
 
-void PauseTracker::count_late(PauseRecord& record, const Packet& packet, ClassId id) {
+void PauseTracker::count_late(PauseRecord& record, const Packet& packet,
+                              const ClassTraffic& traffic) {
+  const ClassId id = traffic.id;
   std::vector<LateTraffic>* late = nullptr;
   // The timers are in order of speed, so each ends sooner and began later than the one before.
   for (std::size_t i = 0; i < record.timers.size() && record.timers[i].holds(packet.time); ++i) {
     const Nanos lateness = packet.time - record.timers[i].stretch.first.time;
+    Nanos& slowest_stop = record.timers[i].slowest_stop;
+    if (traffic.cargo == Cargo::data) slowest_stop = std::max(slowest_stop, lateness);
     const std::size_t steps =
         std::lower_bound(headroom_steps.begin(), headroom_steps.end(), lateness) -
         headroom_steps.begin();
-    if (steps == 0) return;
+    if (steps == 0) continue;
     if (late == nullptr) {
       if (late_senders_ >= late_sender_limit.value && !record.late.contains(id)) {
         output_.reached(late_sender_limit, packet.moment());

@@ -17,9 +17,7 @@ namespace rdmascope {
 class PauseTracker {
  public:
   PauseTracker(TrackerOutput& output, std::uint64_t link_speed)
-      : output_{output}, given_speed_{link_speed} {
-    held_until_.fill(-1);
-  }
+      : output_{output}, given_speed_{link_speed} {}
 
   void set_interfaces(const std::vector<CaptureInterface>& interfaces);
   /// From the options or the capture; 0 bits a second if neither says.
@@ -33,8 +31,9 @@ class PauseTracker {
   void note_rate(double rate) { peak_rate_ = std::max(peak_rate_, rate); }
 
   Nanos attentive_until() const { return attentive_until_; }
-  /// A gap in traffic that starts before this may be the work of a pause, whatever the speed.
-  Nanos held_until(std::uint8_t priority) const { return held_until_[priority]; }
+  /// A gap before `packet` that starts earlier than this may be the work of a pause, whatever the
+  /// speed.
+  Nanos held_until(const Packet& packet, std::uint8_t priority) const;
 
   /// `classes` is by id.
   std::vector<Pauses> describe(std::span<const ClassTraffic> classes, const Span& capture) const {
@@ -50,9 +49,19 @@ class PauseTracker {
     std::uint64_t bytes = 0;
   };
 
+  /// By priority.
+  using HoldTimes = std::array<Nanos, all_priorities>;
+  /// A MAC that sends pauses.
+  struct Pauser {
+    std::vector<std::uint32_t> records;
+    HoldTimes held_until{};
+    /// Traffic is sent to it, so its pauses concern that traffic and no other link's.
+    bool addressed = false;
+  };
+
   PauseRecord* record_of(const Packet& packet, std::uint8_t priority);
   void announce_ended(PauseRecord& record);
-  void count_late(PauseRecord& record, const Packet& packet, ClassId id);
+  void count_late(PauseRecord& record, const Packet& packet, const ClassTraffic& traffic);
   void measure(const Packet& packet, const ClassTraffic& traffic);
 
   TrackerOutput& output_;
@@ -60,9 +69,11 @@ class PauseTracker {
   std::vector<std::uint64_t> interface_speeds_;
   std::vector<PauseRecord> records_;
   absl::flat_hash_map<std::tuple<std::uint16_t, Mac, std::uint8_t>, std::uint32_t> index_;
-  /// By priority, the records whose timers may be running.
+  absl::flat_hash_map<Mac, Pauser> pausers_;
+  /// By priority, the records of pausers that no traffic addresses, whose timers may be running.
   std::array<std::vector<std::uint32_t>, all_priorities + 1> running_;
-  std::array<Nanos, all_priorities> held_until_{};
+  /// By those same pausers.
+  HoldTimes held_until_{};
   Nanos attentive_until_ = -1;
   std::size_t late_senders_ = 0;
   bool speed_unknown_ = false;

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "track/traffic/wrappings.h"
 #include "wire/infiniband/bth.h"
+#include "wire/infiniband/syndrome.h"
 
 namespace rdmascope {
 namespace {
@@ -49,6 +51,8 @@ void TrafficTracker::on_rdma(const Packet& packet, const Observation& seen, Flow
                                                           : flow->traffic.acks;
   ClassTraffic* traffic = count(slot, packet, cargo, seen.stream);
   if (marked && traffic != nullptr) ++traffic->marked;
+  if (Syndrome{packet.syndrome}.is_sequence_nak() && traffic != nullptr) [[unlikely]]
+    ++traffic->sequence_naks;
   if (packet.carrier != Carrier::infiniband) show_to_pauses(packet, traffic);
 
   if (is_data && flow != nullptr) {
@@ -67,6 +71,7 @@ void TrafficTracker::on_rdma(const Packet& packet, const Observation& seen, Flow
 
 void TrafficTracker::on_other(const Packet& packet, const Observation& seen) {
   if (seen.stream == no_stream) {
+    if (const auto wrapping = undecoded_wrapping(packet)) ++undecoded_[*wrapping];
     ClassSlot apart;
     const ClassTraffic* traffic = count(apart, packet, Cargo::other, no_stream);
     if (traffic != nullptr && packet.wire_length >= bulk_frame_size)
@@ -141,7 +146,7 @@ void TrafficTracker::on_congested_data(const Packet& packet, StreamId stream, Fl
   const std::uint8_t priority =
       packet.carrier == Carrier::infiniband ? 0 : link_.priority_of(packet);
   congestion_.on_data(flow != nullptr ? flow->traffic.congestion.get() : nullptr, packet, stream,
-                      draws_cnp, link_.pauses.held_until(priority));
+                      draws_cnp, link_.pauses.held_until(packet, priority));
 }
 
 void TrafficTracker::on_notification(const Packet& packet, StreamId stream, const Flow* flow) {
@@ -175,11 +180,13 @@ void TrafficTracker::release(Flow& flow) {
 
 void TrafficTracker::describe(FabricFacts& facts) const {
   classes_.describe(facts);
+  for (const auto& [wrapping, frames] : undecoded_) facts.undecoded[wrapping] += frames;
   congestion_.describe(facts.congested_pairs);
 }
 
 void TrafficTracker::start_window() {
   classes_.clear();
+  undecoded_.clear();
   congestion_.forget_pairs();
   iwarp_.clear();
 }

@@ -2,6 +2,8 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <map>
+
 #include "track/congestion/congestion_tracker.h"
 #include "track/link/link_tracker.h"
 #include "track/rc/flow.h"
@@ -50,6 +52,7 @@ class TrafficTracker {
   LinkTracker& link_;
   ClassTable classes_;
   CongestionTracker congestion_;
+  std::map<Wrapping, std::uint64_t> undecoded_;
   /// By stream and sender, since iWARP's data runs both ways.
   absl::flat_hash_map<std::pair<StreamId, bool>, FlowTraffic> iwarp_;
 };

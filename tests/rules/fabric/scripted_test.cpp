@@ -165,11 +165,11 @@ TEST_CASE("a DSCP against the policy names the slip") {
     const CaptureReport report = analyze(script.trace, parse_policy("fabric.data_dscp = 26"));
     CHECK(finding_of(report, "priority-mismatch").severity == Severity::error);
     CHECK(says(finding_of(report, "priority-mismatch"), slip.second));
-    CHECK(script.alarms_under().empty());
-    CHECK(script
-              .alarms_under("fabric.data_dscp = 26\n[[exceptions]]\nhosts = "
-                            "'10.0.0.0/30'\ndata_dscp = [0, 3, 6, 42]")
-              .empty());
+    // Sending every packet as CE is wrong in any class.
+    const RuleIds left = slip.first.ecn == 3 ? RuleIds{"priority-mismatch"} : RuleIds{};
+    CHECK(script.alarms_under() == left);
+    CHECK(script.alarms_under("fabric.data_dscp = 26\n[[exceptions]]\nhosts = "
+                              "'10.0.0.0/30'\ndata_dscp = [0, 3, 6, 42]") == left);
   }
 }
 

@@ -11,7 +11,8 @@ enum class Reaction { slowed, ignored, unmeasured, behind_queue, maybe_settled }
 /// CNPs this close leave DCQCN no time to recover between them.
 constexpr Nanos dense_cnp_gap = 105 * microsecond;
 
-Reaction reaction_to(const CnpRun& run, const Verdicts& out) {
+/// `remote` is for a sender beyond a router.
+Reaction reaction_to(const CnpRun& run, bool remote, const Verdicts& out) {
   if (run.rate_during == 0 || run.lowest_rate == 0) return Reaction::unmeasured;
   const double kept = 1 - out.threshold("min_slowdown_percent") / 100;
   if (run.rate_during < kept * run.best_rate || run.lowest_rate < kept * kept * run.best_rate ||
@@ -26,6 +27,8 @@ Reaction reaction_to(const CnpRun& run, const Verdicts& out) {
   const bool seen_before = run.lead_in >= 100 * microsecond && run.lead_in / 3 >= gap;
   const bool outlasts_queue =
       run.cnps.span.duration() >= out.threshold("queue_drain_ms") * millisecond;
+  // What follows a pause of a switch's port is that switch's backlog, at the link's speed.
+  if (remote && run.paused) return Reaction::behind_queue;
   if (run.behind_queue && (run.paused || !(seen_before || outlasts_queue)))
     return Reaction::behind_queue;
   // A sender that was slowed before the capture began hovers around its fair share.
@@ -57,7 +60,7 @@ Finding ignored_cnps(const std::vector<const CongestedFlow*>& flows, const Verdi
   const std::string sender = out.host(worst.src);
   finding.summary = fmt::format(
       "{} got {} for one QP {} and went on at {}{}, against {} at best. DCQCN would have cut the "
-      "rate by up to half at each.",
+      "rate by up to half at each, so it is off on that NIC, or another congestion control runs.",
       sender, counted(run.cnps.count, "CNP"), out.when(run.cnps.span), human_rate(run.rate_during),
       run.paused ? " when not paused" : "", human_rate(run.best_rate));
   if (flows.size() > 1) finding.summary += fmt::format(" {} of its QPs do the same.", flows.size());
@@ -85,14 +88,21 @@ bool plainly_slows(const CongestedFlow& flow) {
 
 void check_ignored_cnps(const Facts& facts, const Policy& policy, Verdicts& out) {
   std::map<Address, SenderRecord> senders;
+  absl::flat_hash_map<HostPair, const CongestedPair*> pairs;
+  for (const CongestedPair& pair : facts.fabric.congested_pairs)
+    pairs[{pair.src, pair.dst}] = &pair;
   for (const CongestedFlow& flow : facts.fabric.congested_flows) {
-    if (plainly_slows(flow)) out.confirm(out.host(flow.src) + " slows down after CNPs.");
+    const auto pair = pairs.find({flow.src, flow.dst});
+    // Loss and replays move the rate too, so CNPs that come with NAKs show no reaction either way.
+    if (pair == pairs.end() || pair->second->naks_explain_cnps()) continue;
+    if (flow.cnps != 0 && plainly_slows(flow))
+      out.confirm(out.host(flow.src) + " slows down after CNPs.");
     if (flow.longest_run.cnps.count < out.threshold("min_cnps") || !flow.longest_run.cnps ||
         policy.plan_for(flow.src, flow.dst).congestion_control == CongestionControl::none) {
       continue;
     }
     SenderRecord& sender = senders[flow.src];
-    const Reaction reaction = reaction_to(flow.longest_run, out);
+    const Reaction reaction = reaction_to(flow.longest_run, pair->second->sender_remote, out);
     if (reaction == Reaction::ignored) sender.ignoring.push_back(&flow);
     if (reaction == Reaction::slowed) ++sender.slowed;
     if (reaction == Reaction::behind_queue) {
@@ -125,11 +135,13 @@ extern const Rule cnp_ignored{
         "of the host's QPs do slow, and when the sender may have settled at its share before the "
         "capture began. Where marks pass the tap, the rate is a queue's and not the sender's, so "
         "the run must outlast any queue and meet no pause. The sender's own link is the best place "
-        "to look.",
+        "to look. CNPs that only accompany NAKs are not judged.",
     .advice =
         "Enable the DCQCN reaction point on the sending NIC for this priority "
-        "(/sys/class/net/DEV/ecn/roce_rp/enable/PRIORITY), and check that its minimum rate is not "
-        "set near the link's.",
+        "(with NVIDIA's own driver, /sys/class/net/DEV/ecn/roce_rp/enable/PRIORITY; otherwise the "
+        "firmware's ROCE_CC_PRIO_MASK), and check that its minimum rate is not set near the "
+        "link's. "
+        "If another congestion control is meant to run, set `congestion_control = \"none\"`.",
     .thresholds = {{"min_cnps", 16, "CNPs in close succession to one QP"},
                    {"min_slowdown_percent", 20, "The fall in rate that counts as a reaction"},
                    {"min_rate_mbps", 50, "The sending rate below which no reaction is expected"},

@@ -70,8 +70,11 @@ extern const Rule cnp_priority{
         "With `cnp_dscp` or `cnp_priorities` in the policy, only those are checked. Without, any "
         "class but the data's will do: priorities 6 and 7 are both in common use.",
     .advice =
-        "On the receiving NICs, send CNPs with DSCP 48 (/sys/class/net/DEV/ecn/roce_np/cnp_dscp, "
-        "and cnp_802p_prio on a VLAN), and map it to a strict-priority queue on every switch.",
+        "On the receiving NICs, send CNPs with DSCP 48, and map it to a strict-priority queue on "
+        "every switch. The kernel's mlx5 has np_cnp_dscp and np_cnp_prio in "
+        "/sys/kernel/debug/mlx5/PCI/cc_params; NVIDIA's own driver has cnp_dscp and cnp_802p_prio "
+        "in "
+        "/sys/class/net/DEV/ecn/roce_np.",
     .reads = topic::traffic_classes,
     .check = check_cnp_priority};
 

@@ -90,8 +90,8 @@ extern const Rule ecn_disabled{
         "while the data is not. `congestion_control = \"none\"` turns the rule off, for fabrics "
         "that run on PFC alone.",
     .advice =
-        "Set the low two bits of the traffic class to 2 (106 for DSCP 26), enable roce_rp and "
-        "roce_np on both NICs, and check that no switch rewrites the whole ToS byte.",
+        "Set the low two bits of the traffic class to 2 (106 for DSCP 26), enable DCQCN "
+        "on both NICs, and check that no switch rewrites the whole ToS byte.",
     .reads = topic::traffic_classes | topic::pauses | topic::streams,
     .checklist = {{CheckLine::ecn_marks}, {CheckLine::pfc_last_resort, 1, CheckRole::suggests}},
     .check = check_ecn_disabled};

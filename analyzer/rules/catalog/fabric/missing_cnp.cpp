@@ -47,9 +47,11 @@ Finding unanswered_marks(const CongestedPair& pair, const Verdicts& out) {
   finding.counters = {out.counter(CounterId::ce_received, pair.dst)};
   if (std::has_single_bit(pair.priorities)) {
     finding.advice = fmt::format(
-        "On {}, enable ECN notification: `echo 1 > /sys/class/net/DEV/ecn/roce_np/enable/{}`. If "
-        "np_cnp_sent already rises there, CNPs are dropped or take another link: check the queue "
-        "and the ACLs for their DSCP. Soft-RoCE never sends CNPs.",
+        "On {}, enable ECN notification. With NVIDIA's own driver that is `echo 1 > "
+        "/sys/class/net/DEV/ecn/roce_np/enable/{}`; the kernel's mlx5 lacks that file, and follows "
+        "the firmware's ROCE_CC_PRIO_MASK. If np_cnp_sent already rises there, CNPs are dropped or "
+        "take another link: check the queue and the ACLs for their DSCP. Soft-RoCE never sends "
+        "CNPs.",
         receiver, std::countr_zero(pair.priorities));
   }
   return finding;
@@ -66,6 +68,11 @@ Finding silent_receiver(const std::vector<const CongestedPair*>& pairs, bool not
   if (notifies && !worst.cnps) {
     finding.confidence = Confidence::medium;
     finding.summary += " It does notify other senders, so these CNPs may take another link.";
+  } else if (worst.receiver_remote && !worst.cnps) {
+    finding.confidence = Confidence::medium;
+    finding.summary +=
+        " A router lies between it and the capture point, so its CNPs may take another path than "
+        "its ACKs.";
   }
   for (const CongestedPair* pair : pairs) {
     if (pair == &worst) continue;
@@ -90,7 +97,7 @@ void check_missing_cnps(const Facts& facts, const Policy& policy, Verdicts& out)
   }
   for (const CongestedPair& pair : facts.fabric.congested_pairs) {
     const Sightings& marks = pair.unanswered;
-    if (!marks ||
+    if (!marks || pair.born_marked ||
         policy.plan_for(pair.src, pair.dst).congestion_control == CongestionControl::none) {
       continue;
     }
@@ -110,10 +117,11 @@ void check_missing_cnps(const Facts& facts, const Policy& policy, Verdicts& out)
     const bool enough = marks.count >= needed && lasted >= patience;
     if (!enough && notifies) continue;
     const Span& back = pair.return_traffic;
-    if (back.empty() || back.last.time < marks.span.first.time) {
+    const double due = std::min(patience, static_cast<double>(marks.span.duration()) / 2);
+    if (back.empty() || static_cast<double>(back.last.time - marks.span.first.time) < due) {
       out.inconclusive(
           fmt::format("{} got marked packets, but the capture holds nothing that it sent back "
-                      "afterwards. Capture both directions.",
+                      "once a CNP was due. Capture both directions.",
                       out.host(pair.dst)));
     } else if (!enough) {
       out.inconclusive(fmt::format(
@@ -139,11 +147,13 @@ extern const Rule missing_cnp{
         "the requester is the receiver; on native InfiniBand, FECN and BECN stand for CE and CNP. "
         "The receiver's return traffic must be in the capture. One that does send CNPs at other "
         "times gets five times as long, and ten of its usual gaps. Marks on ACKs and datagrams, "
-        "and CNPs with no marks, are not faults. `congestion_control = \"none\"` turns the rule "
+        "packets that hosts send as CE, and CNPs with no marks, are not its concern. "
+        "`congestion_control = \"none\"` turns the rule "
         "off.",
     .advice =
         "Enable ECN notification on the receiving NIC for this priority "
-        "(/sys/class/net/DEV/ecn/roce_np/enable/PRIORITY). If it already sends CNPs, check the "
+        "(with NVIDIA's own driver, /sys/class/net/DEV/ecn/roce_np/enable/PRIORITY). If it already "
+        "sends CNPs, check the "
         "queue and the ACLs for their DSCP.",
     .thresholds = {{"min_marks", 10, "Marks in a row with no CNP"},
                    {"min_span_ms", 1, "The time over which they come; at least two round trips"}},

@@ -17,6 +17,14 @@ std::size_t headroom_step(const Pauses& pauses, const Verdicts& out) {
 
 void check_ignored_pauses(const Facts& facts, const Policy&, Verdicts& out) {
   for (const Pauses& pauses : facts.fabric.pauses) {
+    if (pauses.unplaced_packets >= out.threshold("min_packets")) {
+      out.inconclusive(fmt::format(
+          "{} passed while {} had {} paused. No traffic is addressed to that MAC and the capture "
+          "is one-way, so the data either ignores the pauses or travels the same way as they do. "
+          "Capture both directions.",
+          counted(pauses.unplaced_packets, "packet"), device_text(pauses.sender, facts),
+          priority_text(pauses.priority)));
+    }
     const std::size_t step = headroom_step(pauses, out);
     const Overrun& overrun = pauses.overruns[step];
     if (!overrun.keeps_going() || overrun.packets < out.threshold("min_packets")) continue;
@@ -70,6 +78,7 @@ extern const Rule pause_ignored{
                    {"min_packets", 8, "Packets later than that"}},
     .explains = {"pfc-storm", "packet-loss", "retransmission-storm", "ack-timeout"},
     .reads = topic::pauses | topic::traffic_in_pauses,
+    .doubt_leaves_unproven = true,
     .checklist = {{CheckLine::lossless_priority, 6}},
     .check = check_ignored_pauses};
 

@@ -1,26 +1,42 @@
 #include <algorithm>
 #include <set>
 
+#include "rules/fabric/holdups.h"
 #include "rules/fabric/traffic.h"
 #include "rules/fabric/wording.h"
 
 namespace rdmascope::rules {
 namespace {
 
+/// The pauses ended early while fast traffic went on, so something else slowed the senders.
+bool only_at_the_start(const Pauses& pauses, const ClassTraffic& traffic) {
+  const Nanos duration = traffic.span.duration();
+  const bool fast = 8 * static_cast<double>(traffic.bytes) >= 1e9 * to_seconds(duration);
+  return fast && pauses.paused < duration / 10 &&
+         pauses.requests.span.last.time - traffic.span.first.time < duration / 4;
+}
+
 void check_pauses_without_ecn(const Facts& facts, const Policy& policy, Verdicts& out) {
   std::set<HostPair> signalled;
-  for (const CongestedPair& pair : facts.fabric.congested_pairs)
-    signalled.emplace(pair.src, pair.dst);
-  // A link that is paused for half of its time leans on PFC, whatever ECN does.
-  if (!signalled.empty() && facts.fabric.most_paused_percent() < 50) out.confirm("ECN is at work.");
+  for (const CongestedPair& pair : facts.fabric.congested_pairs) {
+    if (pair.marks || pair.shows_marking()) signalled.emplace(pair.src, pair.dst);
+  }
+  const auto is_signalled = [&](const ClassTraffic* traffic) {
+    return signalled.contains({traffic->src, traffic->dst});
+  };
+  const auto is_last_resort = [&](const Pauses& pauses) {
+    const TrafficList held = traffic_held_by(pauses, facts);
+    // A link that is paused for much of its time leans on PFC, whatever ECN does.
+    return pauses.paused_percent < 100 * holdup_share &&
+           (held.empty() || std::any_of(held.begin(), held.end(), is_signalled));
+  };
+  if (!signalled.empty() &&
+      std::all_of(facts.fabric.pauses.begin(), facts.fabric.pauses.end(), is_last_resort))
+    out.confirm("ECN is at work.");
   for (const Pauses& pauses : facts.fabric.pauses) {
     if (pauses.stretches < out.threshold("min_pauses")) continue;
     TrafficList held = traffic_held_by(pauses, facts);
-    if (std::any_of(held.begin(), held.end(), [&](auto* traffic) {
-          return signalled.contains({traffic->src, traffic->dst});
-        })) {
-      continue;
-    }
+    if (std::any_of(held.begin(), held.end(), is_signalled)) continue;
     std::erase_if(held, [&](const ClassTraffic* traffic) {
       return traffic->carrier != Carrier::roce_v2 || !traffic->ecn_capable ||
              overlap(traffic->span, pauses.requests.span) <= 0 ||
@@ -37,11 +53,18 @@ void check_pauses_without_ecn(const Facts& facts, const Policy& policy, Verdicts
       continue;
     }
     Finding finding = about_pauses(pauses, facts, out);
+    const bool brief = only_at_the_start(pauses, lead);
+    if (brief) finding.severity = Severity::note;
+    finding.confidence = Confidence::medium;
     finding.summary = fmt::format(
         "It paused ECN-capable data {} {}, for {} in all, and among {} there is no CE mark and no "
-        "CNP. PFC is the first line of defence here, not the last.{}",
+        "CNP for one. {}{}",
         counted(pauses.stretches, "time"), out.when(pauses.requests.span),
         human_duration(pauses.paused), counted(packets_in(held), "data packet"),
+        brief ? "The pauses then ceased while the data went on, as under a congestion control "
+                "that needs no marks."
+              : "Either switches pause before they mark, or the receiver sends no CNP, or other "
+                "senders fill the queue. A capture at the receiver tells which.",
         speed_caveat(pauses.speed));
     finding.cite(pauses.requests);
     finding.filter = pause_filter(pauses, finding.span);
@@ -61,10 +84,12 @@ extern const Rule pause_without_ecn{
         "Marks should slow a sender before any queue is long enough for PFC. Upstream of the "
         "congested switch, marks are out of sight and only CNPs show, so there the same picture "
         "comes from a receiver that sends no CNP, or from other senders filling the queue. A "
-        "capture at the receiver tells these apart.",
+        "capture at the receiver tells these apart. CNPs that only accompany NAKs do not count. It "
+        "is a note where the pauses cease in the first quarter of a fast transfer.",
     .advice =
         "Enable ECN marking on this priority's switch queues, with thresholds below the PFC "
-        "threshold. If the receiver counts marks, enable its CNPs (roce_np).",
+        "threshold. If the receiver counts marks, enable its CNPs. If the NICs run a congestion "
+        "control that needs no marks, set `congestion_control = \"none\"`.",
     .thresholds = {{"min_pauses", 10, "Separate pauses from one device on one priority"}},
     .reads = topic::pauses | topic::traffic_classes | topic::congestion,
     .grows_with = {{"PFC frames", &Totals::pfc_frames}},

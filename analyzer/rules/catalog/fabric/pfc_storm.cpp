@@ -49,6 +49,7 @@ extern const Rule pfc_storm{
     .explains = {"ack-timeout", "no-response", "outage", "retransmission-storm", "packet-loss",
                  "iwarp-tcp-stall"},
     .reads = topic::pauses,
+    .doubt_leaves_unproven = true,
     .checklist = {{CheckLine::pfc_last_resort, 2}},
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
       const double limit = out.threshold("min_paused_ms") * millisecond;

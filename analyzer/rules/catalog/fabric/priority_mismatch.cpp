@@ -100,6 +100,17 @@ const ClassTraffic& usual_class(const Conversation& hosts) {
   return *heaviest(set.empty() ? hosts.data : set);
 }
 
+/// Whether each host puts all that it sends, ACKs too, in a class of its own.
+bool differs_by_host(const ClassTraffic& traffic, const ClassTraffic& usual,
+                     const Conversation& hosts) {
+  const auto keeps_to_its_class = [&](const ClassTraffic* other) {
+    return !other->marking.conflicts_with((other->src == traffic.src ? traffic : usual).marking);
+  };
+  return traffic.src != usual.src &&
+         std::all_of(hosts.data.begin(), hosts.data.end(), keeps_to_its_class) &&
+         std::all_of(hosts.acks.begin(), hosts.acks.end(), keeps_to_its_class);
+}
+
 std::optional<Complaint> against_peers(const ClassTraffic& traffic, const Conversation& hosts) {
   if (hosts.data.empty() || hosts.plan.data_dscp) return std::nullopt;
   const ClassTraffic& usual = usual_class(hosts);
@@ -125,8 +136,18 @@ std::optional<Complaint> against_peers(const ClassTraffic& traffic, const Conver
   if (!traffic.marking.conflicts_with(usual.marking) || traffic.is_roce() != usual.is_roce())
     return std::nullopt;
   const std::string other = marking_text(usual.marking);
-  if (hosts.is_light(traffic) || usual.packets < 8 ||
-      usual.bytes < std::uint64_t{300} * usual.packets) {
+  const bool light = hosts.is_light(traffic) || usual.packets < 8 ||
+                     usual.bytes < std::uint64_t{300} * usual.packets;
+  const auto remedy = usual.marking.dscp > 0 ? usual.marking.dscp : std::nullopt;
+  if (differs_by_host(traffic, usual, hosts)) {
+    return Complaint{light ? Severity::note : Severity::warning, light ? "control" : "bulk",
+                     fmt::format(", like all the RDMA traffic of that sender, while all that comes "
+                                 "back carries {}. The hosts are set up differently, or the path "
+                                 "rewrites one direction.",
+                                 other),
+                     remedy};
+  }
+  if (light) {
     return Complaint{Severity::note, "control",
                      fmt::format(", and the rest of the data between the same hosts {}. They are "
                                  "light, like control traffic, which may differ on purpose.",
@@ -135,19 +156,29 @@ std::optional<Complaint> against_peers(const ClassTraffic& traffic, const Conver
   return Complaint{Severity::warning, "bulk",
                    fmt::format(", while other bulk data between the same hosts carries {}.{}",
                                other, likely_slip(traffic, {})),
-                   usual.marking.dscp > 0 ? usual.marking.dscp : std::nullopt};
+                   remedy};
 }
 
 std::optional<Complaint> looks_mistyped(const ClassTraffic& traffic, const Conversation& hosts) {
   if (traffic.carrier != Carrier::roce_v2 || hosts.is_light(traffic)) return std::nullopt;
   // Congestion does not mark every ACK as well.
   const bool born_marked =
-      always_marked(traffic) && std::any_of(hosts.acks.begin(), hosts.acks.end(),
-                                            [](auto* ack) { return always_marked(*ack); });
-  const bool unset =
-      traffic.marking.dscp == 0 && (traffic.marking.pcp.value_or(0) == 0 || always_marked(traffic));
-  if (!born_marked && (hosts.plan.data_dscp || (!unset && traffic.marking.dscp != 6)))
-    return std::nullopt;
+      traffic.always_marked() && std::any_of(hosts.acks.begin(), hosts.acks.end(),
+                                             [](auto* ack) { return ack->always_marked(); });
+  if (born_marked) {
+    const std::uint8_t dscp = traffic.marking.dscp.value_or(0);
+    return Complaint{
+        Severity::warning, "likely-slip",
+        fmt::format(
+            " and CE, as do all their ACKs, so the hosts send ToS {} and no switch made "
+            "these marks.{}",
+            dscp * 4 + 3,
+            dscp == 0 ? " Priority 3 seems to be typed as the ToS; its usual ToS is 106." : ""),
+        dscp == 0 ? std::uint8_t{26} : dscp};
+  }
+  const bool unset = traffic.marking.dscp == 0 &&
+                     (traffic.marking.pcp.value_or(0) == 0 || traffic.always_marked());
+  if (hosts.plan.data_dscp || (!unset && traffic.marking.dscp != 6)) return std::nullopt;
   return Complaint{Severity::note, "likely-slip",
                    (unset ? ", the best-effort class, which is rarely lossless." : ".") +
                        likely_slip(traffic, {})};
@@ -242,7 +273,8 @@ extern const Rule priority_mismatch{
         "control QPs may also use `control_dscp` or the CNPs' class, and connection management "
         "any. PCP 0 beside the right DSCP is only a note until `trust = \"pcp\"` or loss says that "
         "it matters. With no policy it is a warning when DCBX assigns RoCE another priority, when "
-        "a stream's marking changes, or when bulk data between two hosts takes different classes; "
+        "a stream's marking changes, when hosts send data and ACKs as CE, or when bulk data "
+        "between two hosts takes different classes; "
         "and a note for DSCP 0, for a likely typing slip, and for ACKs or a light QP in another "
         "class.",
     .advice =

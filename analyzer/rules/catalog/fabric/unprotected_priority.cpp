@@ -22,9 +22,10 @@ std::string lossless_text(const CodeSet& priorities) {
   return priorities.empty() ? "no priority" : "only priority " + codes_text(priorities, "and");
 }
 
-/// `unexplained_pauses` has a bit for each priority that is paused though nothing is seen on it.
+/// `paused` has a bit for each priority that is paused on its link, and `used` for each that any
+/// traffic is seen on.
 std::optional<Exposure> exposure_of(const ClassTraffic& traffic, const ClassPlan& plan, bool loses,
-                                    unsigned unexplained_pauses, const Facts& facts) {
+                                    unsigned paused, unsigned used, const Facts& facts) {
   const std::uint8_t priority = traffic.priority.value;
   const auto exposed = [&](const char* basis, std::string words) {
     return Exposure{basis, std::move(words), priority, loses};
@@ -36,7 +37,6 @@ std::optional<Exposure> exposure_of(const ClassTraffic& traffic, const ClassPlan
                      fmt::format("the policy makes {} lossless", lossless_text(*lossless)));
     }
   }
-  const unsigned paused = paused_priorities(facts);
   const std::optional<unsigned> advertised = advertised_lossless(traffic.interface, facts);
   if (advertised && (*advertised >> priority & 1) == 0 && facts.totals.pause_frames == 0) {
     return exposed("dcbx", "DCBX enables PFC on " + lossless_text(codes_in(*advertised)));
@@ -46,8 +46,8 @@ std::optional<Exposure> exposure_of(const ClassTraffic& traffic, const ClassPlan
   }
   // A lossless priority that is not congested is not paused either.
   const bool usually_lossless = priority == 3 || priority == 4;
-  if (!loses && (usually_lossless || unexplained_pauses != paused)) return std::nullopt;
-  return exposed("pfc", "the PFC frames pause " + lossless_text(codes_in(paused)));
+  if (!loses && (usually_lossless || (paused & used) != 0)) return std::nullopt;
+  return exposed("pfc", "the PFC frames on its link pause " + lossless_text(codes_in(paused)));
 }
 
 void report_exposure(const Exposure& exposure, const TrafficList& group, const Facts& facts,
@@ -80,17 +80,17 @@ void report_exposure(const Exposure& exposure, const TrafficList& group, const F
 }
 
 void check_unprotected(const Facts& facts, const Policy& policy, Verdicts& out) {
-  unsigned unexplained_pauses = paused_priorities(facts);
-  for (const ClassTraffic& traffic : facts.fabric.classes)
-    unexplained_pauses &= ~(1U << traffic.priority.value);
+  const PausedLinks links{facts};
+  unsigned used = 0;
+  for (const ClassTraffic& traffic : facts.fabric.classes) used |= 1U << traffic.priority.value;
   std::map<Exposure, TrafficList> groups;
   for_each_conversation(facts, policy, [&](const Conversation& hosts) {
     for (const ClassTraffic* traffic : hosts.data) {
       if (!traffic->is_roce()) continue;
       const bool loses = !losses_on(*traffic, facts).empty();
       if (!loses && hosts.is_light(*traffic)) continue;
-      if (const auto exposure =
-              exposure_of(*traffic, hosts.plan, loses, unexplained_pauses, facts)) {
+      if (const auto exposure = exposure_of(*traffic, hosts.plan, loses,
+                                            links.priorities_on(*traffic), used, facts)) {
         groups[*exposure].push_back(traffic);
       }
     }
@@ -112,7 +112,9 @@ extern const Rule unprotected_priority{
         "declares a fabric that is lossy by design.",
     .advice =
         "Move RoCE to the lossless priority, or enable PFC on its priority on every NIC and switch "
-        "port (`dcb pfc set dev DEV prio-pfc 3:on`, `mlnx_qos -i DEV --pfc 0,0,0,1,0,0,0,0`).",
+        "port (`dcb pfc set dev DEV prio-pfc 3:on`, `mlnx_qos -i DEV --pfc 0,0,0,1,0,0,0,0`). `dcb "
+        "pfc show dev DEV` lists the priorities that have it; a NIC has no pause counter for the "
+        "others.",
     .explains = {"packet-loss", "retransmission-storm", "ack-timeout"},
     .reads = topic::traffic_classes | topic::streams | topic::pauses | topic::dcbx,
     .checklist = {{CheckLine::lossless_priority, 2}},

@@ -1,0 +1,207 @@
+#include "rules/health.h"
+
+#include <algorithm>
+#include <cctype>
+#include <map>
+
+#include "rules/fabric/holdups.h"
+#include "rules/iwarp_senders.h"
+#include "rules/rule.h"
+
+namespace rdmascope {
+namespace {
+
+/// Once this share of the frames cannot be looked into, a fault may well lie among them.
+constexpr double telling_undecoded_share = 0.1;
+
+std::string as_sentence(std::string text) {
+  if (text.empty()) return text;
+  text[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(text[0])));
+  return text.back() == '.' ? text : text + '.';
+}
+
+std::string wrapping_text(const Wrapping& wrapping) {
+  if (wrapping.field == Wrapping::Field::ethertype)
+    return fmt::format("EtherType {:#06x}", wrapping.value);
+  return fmt::format("{} {}",
+                     wrapping.field == Wrapping::Field::udp_port ? "UDP port" : "IP protocol",
+                     wrapping.value);
+}
+
+/// Gathers the reasons. What takes no Facts also works on a stored report.
+class HealthReasons {
+ public:
+  HealthReasons(const Totals& totals, const Streams& streams, const HostNames& names)
+      : totals_{totals}, streams_{streams}, names_{names} {}
+
+  void add(Health health, std::string text) {
+    const auto same = [&](const HealthReason& reason) { return reason.text == text; };
+    if (std::none_of(reasons_.begin(), reasons_.end(), same))
+      reasons_.push_back({health, std::move(text)});
+  }
+  void doubt(std::string text) { add(Health::unproven, std::move(text)); }
+  std::vector<HealthReason> take() { return std::move(reasons_); }
+
+  void doubt_unfinished_checks(const std::vector<Inconclusive>& checks) {
+    for (const Inconclusive& check : checks) {
+      const Rule* rule = find_rule(check.rule);
+      if (check.capped || (rule != nullptr && rule->doubt_leaves_unproven))
+        doubt(as_sentence(check.reason));
+    }
+  }
+
+  void doubt_unfollowed_opcodes() {
+    const std::uint64_t packets = totals_.unknown_opcodes + totals_.rd_or_dc_packets;
+    if (!is_telling(packets, totals_.rdma_packets)) return;
+    doubt(
+        fmt::format("{} of {} have opcodes whose transport rdmascope does not follow, so loss "
+                    "among them would go unseen.",
+                    grouped(packets), counted(totals_.rdma_packets, "RDMA packet")));
+  }
+
+  void doubt_undecoded_frames(const Facts& facts) {
+    std::vector<std::pair<std::uint64_t, std::string>> kinds{
+        {facts.census.count(PacketKind::unknown_link), "an unknown link or record type"},
+        {facts.census.unreadable.count, "cut inside the transport headers"}};
+    for (const auto& [wrapping, frames] : facts.fabric.undecoded)
+      kinds.emplace_back(frames, wrapping_text(wrapping));
+    std::sort(kinds.rbegin(), kinds.rend());
+    std::uint64_t frames = 0;
+    std::vector<std::string> names;
+    for (auto& [count, name] : kinds) {
+      frames += count;
+      if (count != 0) names.push_back(std::move(name));
+    }
+    if (!is_telling(frames, totals_.frames)) return;
+    doubt(fmt::format("{} of {} could not be looked into ({}), and may hold RDMA.", grouped(frames),
+                      counted(totals_.frames, "frame"), listed(names, 3)));
+  }
+
+  /// Doubts the pairs of hosts whose reliable requests drew no response at all. `end` is that of
+  /// the capture. `transport`, which may be null, knows of responses that fit no stream.
+  void doubt_unanswered_hosts(Nanos end, const TransportFacts* transport) {
+    Nanos slowest_answer = 0;
+    std::map<HostPair, Nanos> waiting_since;
+    for (const Stream& stream : streams_) {
+      slowest_answer = std::max(slowest_answer, stream.ack_latency.most);
+      const bool reliable = stream.transport == Transport::rc || stream.transport == Transport::xrc;
+      if (reliable && !is_answered(stream))
+        waiting_since.try_emplace({stream.src, stream.dst}, stream.span.first.time);
+    }
+    if (waiting_since.empty()) return;
+    for (const Stream& stream : streams_) {
+      if (is_answered(stream)) waiting_since.erase({stream.src, stream.dst});
+    }
+    std::vector<std::string> pairs;
+    for (const auto& [hosts, since] : waiting_since) {
+      const bool in_flight = (end - since) / 4 < slowest_answer;
+      if (in_flight || (transport != nullptr && has_orphans(*transport, hosts))) continue;
+      pairs.push_back(pair_text(hosts.first, hosts.second));
+    }
+    doubt_one_way(pairs);
+  }
+
+  void doubt_one_way_iwarp(const Facts& facts) {
+    const auto unheard = [](IwarpSender sender) {
+      return sender.side->fpdus != 0 && !sender.peer->was_seen ? std::optional{true} : std::nullopt;
+    };
+    const std::vector<IwarpSenders> groups = group_iwarp_senders(facts, unheard);
+    std::vector<std::string> pairs;
+    pairs.reserve(groups.size());
+    for (const IwarpSenders& senders : groups)
+      pairs.push_back(pair_text(senders[0].side->host, senders[0].peer->host));
+    doubt_one_way(pairs);
+  }
+
+  void doubt_open_handshakes(const Facts& facts) {
+    // The connection manager answers from software, and may take this long on a busy host.
+    constexpr Nanos usual_wait = 100 * millisecond;
+    for (const Connection& each : facts.transport.connections) {
+      const bool heard = each.replies || each.ready.frame != 0 || each.rejected.frame != 0 ||
+                         each.disconnected.frame != 0 || each.client_stream != no_stream ||
+                         each.server_stream != no_stream;
+      const Nanos waited = facts.census.span.last.time - each.requests.span.first.time;
+      if (heard || !each.requests || (waited < usual_wait && has_answers())) continue;
+      return doubt(
+          fmt::format("The connection request from {} to {} in frame {} has no reply in "
+                      "the capture.",
+                      names_.label(each.client), names_.label(each.server), each.first_frame()));
+    }
+  }
+
+  /// For when nothing else was found wanting.
+  void doubt_lack_of_requests() {
+    if (streams_.empty() && reasons_.empty())
+      doubt("The capture holds no RDMA request, so it cannot show that any gets through.");
+  }
+
+ private:
+  static bool is_telling(std::uint64_t part, std::uint64_t whole) {
+    return part != 0 &&
+           static_cast<double>(part) >= telling_undecoded_share * static_cast<double>(whole);
+  }
+  static bool is_answered(const Stream& stream) {
+    return stream.response_packets != 0 || stream.ambiguous;
+  }
+  static bool has_orphans(const TransportFacts& transport, const HostPair& hosts) {
+    const auto found = transport.host_pairs.find(hosts);
+    return found != transport.host_pairs.end() && found->second.orphan_responses;
+  }
+  bool has_answers() const { return std::any_of(streams_.begin(), streams_.end(), is_answered); }
+  std::string pair_text(const Address& src, const Address& dst) const {
+    return fmt::format("{} → {}", names_.label(src), names_.label(dst));
+  }
+  void doubt_one_way(const std::vector<std::string>& pairs) {
+    if (pairs.empty()) return;
+    doubt(
+        fmt::format("No request of {} is answered in the capture. Either it lacks the return "
+                    "direction, or nothing answers; capture both directions to tell.",
+                    listed(pairs, 3)));
+  }
+
+  const Totals& totals_;
+  const Streams& streams_;
+  const HostNames& names_;
+  std::vector<HealthReason> reasons_;
+};
+
+}  // namespace
+
+std::vector<HealthReason> health_reasons(const Facts& facts, const Policy& policy,
+                                         const Diagnosis& diagnosis) {
+  HealthReasons reasons{facts.totals, facts.streams, diagnosis.names};
+  reasons.doubt_unfinished_checks(diagnosis.inconclusive);
+  reasons.doubt_undecoded_frames(facts);
+  reasons.doubt_unfollowed_opcodes();
+  reasons.doubt_unanswered_hosts(facts.census.span.last.time, &facts.transport);
+  reasons.doubt_one_way_iwarp(facts);
+  reasons.doubt_open_handshakes(facts);
+  // Management packets are requests too, though they make no stream.
+  if (facts.transport.connections.empty() && facts.subnet.model == nullptr)
+    reasons.doubt_lack_of_requests();
+  for (std::string& text : holdups(facts, policy, diagnosis.names))
+    reasons.add(Health::held_up, std::move(text));
+  return reasons.take();
+}
+
+std::vector<HealthReason> health_reasons(const CaptureReport& stored) {
+  const Totals& totals = stored.totals;
+  HealthReasons reasons{totals, stored.streams, stored.names};
+  reasons.doubt_unfinished_checks(stored.inconclusive);
+  reasons.doubt_unfollowed_opcodes();
+  reasons.doubt_unanswered_hosts(stored.span.last.time, nullptr);
+  if (totals.rdma_packets == totals.cnps) reasons.doubt_lack_of_requests();
+  if (stored.worst_pause.percent >= 100 * holdup_share) {
+    reasons.add(Health::held_up, fmt::format("A link was paused for {} of the capture.",
+                                             percent(stored.worst_pause.percent, 100)));
+  }
+  const auto marked = static_cast<double>(totals.ce_packets);
+  const auto packets = static_cast<double>(totals.rdma_packets);
+  if (marked > holdup_share * packets) {
+    reasons.add(Health::held_up,
+                fmt::format("{} of the RDMA packets are marked CE.", percent(marked, packets)));
+  }
+  return reasons.take();
+}
+
+}  // namespace rdmascope
