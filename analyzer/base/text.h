@@ -1,6 +1,9 @@
 // Numbers and untrusted text, as people read them.
 #pragma once
 
+// Since fmt 11, fmt::join is declared here.
+#include <fmt/ranges.h>
+
 #include <cstdint>
 #include <span>
 #include <string>

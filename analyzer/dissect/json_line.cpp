@@ -3,6 +3,7 @@
 #include <absl/container/btree_map.h>
 #include <absl/container/inlined_vector.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <iterator>
 

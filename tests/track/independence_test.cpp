@@ -1,6 +1,7 @@
 // What is said of two hosts depends on their own packets alone.
 #include <doctest/doctest.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>

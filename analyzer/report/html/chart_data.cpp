@@ -1,6 +1,7 @@
 #include "report/html/chart_data.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <functional>

@@ -1,6 +1,7 @@
 #include "report/manual/field_pages.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "dissect/describe.h"
 #include "report/markdown/markup.h"

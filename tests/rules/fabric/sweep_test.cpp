@@ -2,6 +2,7 @@
 // full sweep and prints the manual's table.
 #include <doctest/doctest.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstdlib>
