@@ -1,3 +1,6 @@
+# It is for other machines, so it is installed even where the plugin cannot be built.
+install(FILES rdmascope_annotations.lua DESTINATION ${CMAKE_INSTALL_DATADIR}/rdmascope)
+
 pkg_check_modules(wireshark QUIET IMPORTED_TARGET wireshark>=4.0)
 find_path(wiretap_headers wiretap/wtap.h HINTS ${wireshark_INCLUDE_DIRS} NO_CACHE)
 if(NOT wireshark_FOUND OR NOT wiretap_headers)
@@ -19,5 +22,5 @@ string(REGEX MATCH "^[0-9]+\\.[0-9]+" wireshark_series ${wireshark_VERSION})
 file(RELATIVE_PATH wireshark_libraries ${wireshark_PREFIX} ${wireshark_LIBDIR})
 set(plugin_folder ${wireshark_libraries}/wireshark/plugins)
 install(TARGETS rdmascope_plugin LIBRARY DESTINATION ${plugin_folder}/${wireshark_series}/epan)
-install(FILES rdmascope_linktype_247.lua DESTINATION ${plugin_folder})
+install(FILES rdmascope_linktype_247.lua rdmascope_annotations.lua DESTINATION ${plugin_folder})
 install(DIRECTORY profile/ DESTINATION ${CMAKE_INSTALL_DATADIR}/wireshark/profiles/RDMA)

@@ -8,7 +8,7 @@ build_packages=(
 plugin_packages=(libglib2.0-dev libwireshark-dev libwiretap-dev)
 test_packages=(
   doctest-dev librapidcheck-dev clang lld libclang-rt-dev clang-format clang-tidy shellcheck flake8
-  clang-tools mypy git
+  clang-tools mypy lua-check git
   python3-pytest python3-pytest-xdist python3-scapy python3-jsonschema python3-selenium
   tshark tcpdump chromium chromium-driver graphviz iproute2 lz4 zstd
   python3-yaml cmark-gfm groff-base

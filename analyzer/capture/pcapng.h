@@ -3,8 +3,13 @@
 //   option: code 2, length 2, value padded to four bytes
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
+
+#include "base/bytes.h"
+#include "capture/record_parser.h"
 
 namespace rdmascope::pcapng {
 
@@ -40,5 +45,24 @@ inline constexpr std::uint16_t isb_ifdrop = 5;
 inline constexpr std::uint16_t isb_osdrop = 7;
 
 constexpr std::size_t padded(std::size_t length) { return (length + 3) & ~std::size_t{3}; }
+
+/// A broken option ends the list and costs nothing else, as the block's own length is sound.
+template <typename Visit>
+void for_each_option(Bytes options, bool swapped, const Visit& visit) {
+  while (options.size() >= 4) {
+    const auto code = load_ordered<std::uint16_t>(options.data(), swapped);
+    const std::size_t length = load_ordered<std::uint16_t>(options.data() + 2, swapped);
+    if (code == opt_end || padded(length) > options.size() - 4) return;
+    visit(code, options.subspan(4, length));
+    options = options.subspan(4 + padded(length));
+  }
+}
+
+/// As many whole characters of UTF-8 text as an option can hold.
+inline Bytes option_text(std::string_view text) {
+  std::size_t length = std::min<std::size_t>(text.size(), UINT16_MAX);
+  while (length > 0 && length < text.size() && (text[length] & 0xc0) == 0x80) --length;
+  return {reinterpret_cast<const std::uint8_t*>(text.data()), length};
+}
 
 }  // namespace rdmascope::pcapng

@@ -107,16 +107,9 @@ class PcapngParser final : public RecordParser {
     return value.size() == 8 ? load_ordered<std::uint64_t>(value.data(), swapped_) : 0;
   }
 
-  /// A broken option ends the list and costs nothing else, as the block's own length is sound.
   template <typename Visit>
   void for_each_option(Bytes options, const Visit& visit) const {
-    while (options.size() >= 4) {
-      const std::uint16_t code = half(options.data());
-      const std::size_t length = half(options.data() + 2);
-      if (code == pcapng::opt_end || pcapng::padded(length) > options.size() - 4) return;
-      visit(code, options.subspan(4, length));
-      options = options.subspan(4 + pcapng::padded(length));
-    }
+    pcapng::for_each_option(options, swapped_, visit);
   }
 
   SectionInterface& interface_at(std::uint32_t id) {

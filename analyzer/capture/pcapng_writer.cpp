@@ -106,9 +106,7 @@ void PcapngWriter::put_option(std::uint16_t code, Bytes value) {
 }
 
 void PcapngWriter::put_option(std::uint16_t code, std::string_view text) {
-  std::size_t length = std::min<std::size_t>(text.size(), UINT16_MAX);
-  while (length > 0 && length < text.size() && (text[length] & 0xc0) == 0x80) --length;
-  put_option(code, Bytes{reinterpret_cast<const std::uint8_t*>(text.data()), length});
+  put_option(code, pcapng::option_text(text));
 }
 
 void PcapngWriter::put_option(std::uint16_t code, std::uint64_t number) {

@@ -98,4 +98,9 @@ std::unique_ptr<FrameSource> Rereadable::open(const ReadOptions& options) const 
                        options);
 }
 
+std::unique_ptr<ByteStream> Rereadable::bytes() const {
+  if (!copy_) return open_bytes(path_);
+  return std::make_unique<SpooledStream>(copy_, interrupted_);
+}
+
 }  // namespace rdmascope

@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "capture/byte_stream.h"
 #include "capture/source.h"
 
 namespace rdmascope {
@@ -16,6 +17,8 @@ class Rereadable {
 
   /// Each source starts at the first frame, and may outlive this object.
   std::unique_ptr<FrameSource> open(const ReadOptions& options = {}) const;
+  /// The input as it is stored, from its first byte.
+  std::unique_ptr<ByteStream> bytes() const;
 
  private:
   std::string path_;
