@@ -18,6 +18,8 @@ void register_protocol() {
   register_preferences(protocol);
   register_open_file_routines();
   register_conversations(protocol);
+  register_follower(protocol);
+  register_response_times(protocol);
   // tshark uses the first statistic registered under a name, so its own printouts go first.
   if (host_is_tshark()) register_printouts();
   register_dialogs();

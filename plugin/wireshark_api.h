@@ -13,14 +13,20 @@
 // clang-format off
 #include <wireshark.h>
 #include <ws_version.h>
+#if __has_include(<epan/cfile.h>)  // Its place after 4.6.
+#include <epan/cfile.h>
+#else
 #include <cfile.h>
+#endif
 #include <epan/conversation_table.h>
 #include <epan/epan.h>
 #include <epan/expert.h>
 #include <epan/packet.h>
+#include <epan/follow.h>
 #include <epan/funnel.h>
 #include <epan/plugin_if.h>
 #include <epan/prefs.h>
+#include <epan/srt_table.h>
 #include <epan/stat_tap_ui.h>
 #include <epan/tap.h>
 #include <wiretap/wtap.h>
@@ -55,6 +61,31 @@ void add_conversation_filter(const char* protocol, const char* title) {
   register_conversation_filter(
       protocol, title, [](packet_info* info) -> Switch { return applies(info); }, filter);
 #endif
+}
+
+template <typename... Arguments>
+void add_follower(Arguments... arguments) {
+#if RDMASCOPE_WIRESHARK_SINCE(4, 2)
+  // Neither a count of streams nor sub-streams are offered.
+  register_follow_stream(arguments..., nullptr, nullptr);
+#else
+  register_follow_stream(arguments...);
+#endif
+}
+
+/// Registers one of tshark's `-z` options. `start` does not return if the option is wrong.
+template <void (*start)(const char*, void*)>
+void add_statistics_option(const char* command, void* data) {
+#if RDMASCOPE_WIRESHARK_SINCE(4, 6)
+  const auto callback = [](const char* option, void* given) {
+    start(option, given);
+    return true;
+  };
+#else
+  const auto callback = start;
+#endif
+  stat_tap_ui option{REGISTER_STAT_GROUP_GENERIC, nullptr, command, callback, 0, nullptr};
+  register_stat_tap_ui(&option, data);
 }
 
 /// Since 4.2 a column is also a field, which is filled before a postdissector can change it.

@@ -87,11 +87,6 @@ tap_packet_status count_endpoints(void* table, packet_info* info, epan_dissect_t
   return TAP_PACKET_REDRAW;
 }
 
-StreamId stream_of(const packet_info* info) {
-  const Session* session = current_session();
-  return session != nullptr && session->analyses() ? session->note_of(info->num).stream : no_stream;
-}
-
 bool has_stream(packet_info* info) { return stream_of(info) != no_stream; }
 char* stream_filter(packet_info* info) {
   return g_strdup_printf("rdma.stream == %u", stream_of(info));
@@ -100,6 +95,11 @@ char* stream_filter(packet_info* info) {
 bool filtered_on(int field) { return proto_registrar_get_nth(field)->ref_type != HF_REF_TYPE_NONE; }
 
 }  // namespace
+
+StreamId stream_of(const packet_info* info) {
+  const Session* session = current_session();
+  return session != nullptr && session->analyses() ? session->note_of(info->num).stream : no_stream;
+}
 
 void register_conversations(int protocol) {
   static hf_register_info fields[] = {

@@ -80,9 +80,7 @@ void start_printout(const char* option, void* topic_pointer) {
 
 void register_printouts() {
   for (const Topic& topic : topics) {
-    stat_tap_ui option{
-        REGISTER_STAT_GROUP_GENERIC, nullptr, topic.command, start_printout, 0, nullptr};
-    register_stat_tap_ui(&option, const_cast<Topic*>(&topic));
+    add_statistics_option<start_printout>(topic.command, const_cast<Topic*>(&topic));
   }
 }
 
