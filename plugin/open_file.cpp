@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include "dissect/finding_items.h"
 #include "host_file.h"
 #include "preferences.h"
 #include "record.h"
@@ -104,12 +105,21 @@ Session* end_analysis(void (Session::*conclude)()) {
   return current_session();
 }
 
+/// The GUI sets its expert light as soon as the first pass ends, before any finding has been drawn.
+void on_first_pass_end() {
+  open_file.first_pass_ended = true;
+  if (open_file.gui == nullptr) return;
+  const Session* session = end_analysis(&Session::conclude_if_relevant);
+  if (session != nullptr && session->report() != nullptr)
+    light_expert_level(session->report()->findings);
+}
+
 }  // namespace
 
 void register_open_file_routines() {
   register_init_routine(on_open);
   register_cleanup_routine(on_close);
-  register_postseq_cleanup_routine([] { open_file.first_pass_ended = true; });
+  register_postseq_cleanup_routine(on_first_pass_end);
 }
 
 Session* current_session() { return open_file.session.get(); }

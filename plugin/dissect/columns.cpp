@@ -1,5 +1,7 @@
 #include "dissect/columns.h"
 
+#include <absl/strings/ascii.h>
+
 #include <algorithm>
 #include <string>
 
@@ -44,6 +46,20 @@ bool stock_gave_up(const Packet& packet, std::string_view text) {
   col_add_str(columns, column, text.c_str());
 }
 
+/// Our remarks, without the reason for a NAK if the stock dissector gives it too.
+[[gnu::noinline]] const char* remarks_beside(const std::string& remarks, const char* stock_text) {
+  constexpr std::string_view lead = "[NAK, ";
+  const std::size_t at = remarks.find(lead);
+  if (at == std::string::npos || stock_text == nullptr) return remarks.c_str();
+  const std::size_t length = remarks.find(']', at) - at - lead.size();
+  const std::string reason = absl::AsciiStrToLower(remarks.substr(at + lead.size(), length));
+  static std::string shorter;
+  shorter = remarks;
+  if (absl::AsciiStrToLower(stock_text).find(reason) != std::string::npos)
+    shorter.replace(at, lead.size() + length, "[NAK");
+  return shorter.c_str();
+}
+
 }  // namespace
 
 [[gnu::flatten, gnu::hot]] void write_columns(Session& session, packet_info* info) {
@@ -69,7 +85,9 @@ bool stock_gave_up(const Packet& packet, std::string_view text) {
   } else if (reached == Reached::transport && *summary.details() != '\0') {
     col_append_str(columns, COL_INFO, summary.details() + (stock_text.ends_with(' ') ? 1 : 0));
   }
-  if (!summary.remarks.empty()) col_prepend_fstr(columns, COL_INFO, "%s", summary.remarks.c_str());
+  if (summary.remarks.empty()) return;
+  col_prepend_fstr(columns, COL_INFO, "%s",
+                   remarks_beside(summary.remarks, col_get_text(columns, COL_INFO)));
 }
 
 }  // namespace rdmascope::plugin

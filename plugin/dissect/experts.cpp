@@ -17,6 +17,7 @@ constexpr int expert_levels[] = {PI_CHAT, PI_NOTE, PI_WARN, PI_ERROR};
 // One for each anomaly. epan keeps pointers into both.
 std::vector<expert_field> anomaly_ids;
 std::vector<ei_register_info> anomaly_definitions;
+expert_field resent_later_expert = EI_INIT;
 
 void raise_anomaly(std::size_t index, const FieldValue& value, packet_info* info,
                    proto_item* item) {
@@ -44,6 +45,9 @@ void register_experts(int protocol) {
          {anomaly.name, expert_groups[static_cast<int>(anomaly.group)],
           expert_levels[static_cast<int>(anomaly.level)], anomaly.text, EXPFILL}});
   }
+  anomaly_definitions.push_back({&resent_later_expert,
+                                 {"rdma.expert.resent_later", PI_SEQUENCE, PI_NOTE,
+                                  "This packet had to be sent again", EXPFILL}});
   expert_register_field_array(module, anomaly_definitions.data(), anomaly_definitions.size());
   register_finding_items(protocol, module);
 }
@@ -53,6 +57,8 @@ void raise_experts(Session& session, const FieldValue& value, tvbuff_t* frame, p
   if (value.field == &analysis_field::finding) {
     draw_finding(session.report()->findings[value.number], frame, info, item);
   }
+  if (value.field == &analysis_field::stream && session.resent_in() != 0)
+    expert_add_info(info, item, &resent_later_expert);
   const std::span<const Anomaly> table = anomalies();
   for (std::size_t i = 0; i < table.size(); ++i) {
     if (table[i].matches(value)) raise_anomaly(i, value, info, item);

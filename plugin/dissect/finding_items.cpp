@@ -96,6 +96,19 @@ void register_finding_items(int protocol, expert_module_t* module) {
                               static_cast<int>(finding_definitions.size()));
 }
 
+void light_expert_level(std::span<const Finding> findings) {
+  // A listener would want a frame. The Expert Information dialog is one, and replays them all.
+  if (have_tap_listener(find_tap_id("expert"))) return;
+  packet_info no_frame{};
+  no_frame.num = 1;  // epan ignores an item on frame 0.
+  no_frame.pool = wmem_file_scope();
+  for (const Finding& finding : findings) {
+    const auto expert = finding_experts.find({finding.rule, finding.severity});
+    if (expert != finding_experts.end() && !finding.frames.empty())
+      expert_add_info(&no_frame, nullptr, &expert->second);
+  }
+}
+
 void draw_finding(const Finding& finding, tvbuff_t* frame, packet_info* info, proto_item* item) {
   proto_tree* tree = proto_item_add_subtree(item, finding_subtree);
   proto_item_append_text(item, " (%s %s)", severity_name(finding.severity).data(),

@@ -1,5 +1,7 @@
 #include "dissect/summary.h"
 
+#include <fmt/format.h>
+
 #include <utility>
 
 namespace rdmascope::plugin {
@@ -29,6 +31,8 @@ const Summary& summarise(Session& session) {
   summary.details_at = 0;
   if (session.analyses() && (session.note().marks & mark::anomalies) != 0)
     remark_on_marks(session.note().marks, summary.remarks);
+  if (session.resent_in() != 0) [[unlikely]]
+    summary.remarks += fmt::format("[Had to be resent in #{}] ", session.resent_in());
   const Packet& packet = session.packet();
   if (packet.carrier != Carrier::none) {
     summarise_infiniband(session, summary);

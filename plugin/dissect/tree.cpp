@@ -18,7 +18,9 @@ proto_item* add_duration(proto_tree* tree, int id, tvbuff_t* frame, int at, int 
   if (!PTREE_DATA(tree)->visible) return proto_tree_add_time(tree, id, frame, at, length, &time);
   static std::string text;
   text = human_duration(duration);
-  return proto_tree_add_time_format_value(tree, id, frame, at, length, &time, "%s", text.c_str());
+  // A filter compares seconds, so those are shown too.
+  return proto_tree_add_time_format_value(tree, id, frame, at, length, &time, "%s (%.9f seconds)",
+                                          text.c_str(), to_seconds(duration));
 }
 
 proto_item* add_value(proto_tree* tree, const RegisteredField& field, const FieldValue& value,
@@ -90,8 +92,12 @@ proto_tree* draw_tree(Session& session, tvbuff_t* frame, packet_info* info, prot
       parents[depth + 1] = proto_item_add_subtree(item, field.subtree);
       if (depth == 0 && tree != nullptr && PTREE_DATA(tree)->visible) {
         const Summary& summary = summarise(session);
-        proto_item_set_text(item, "RDMA, %s%s%s", summary.protocol,
-                            summary.line.empty() ? "" : ": ", summary.line.c_str());
+        if (summary.line.starts_with(summary.protocol)) {
+          proto_item_set_text(item, "RDMA, %s", summary.line.c_str());
+        } else {
+          proto_item_set_text(item, "RDMA, %s%s%s", summary.protocol,
+                              summary.line.empty() ? "" : ": ", summary.line.c_str());
+        }
       }
     } else if (noteworthy) {
       raise_experts(session, value, frame, info, item);

@@ -65,6 +65,9 @@ bool Session::visit(Frame frame, Visit visit, std::uint32_t section) {
   decode(frame, options_.decode, packet_);
   if (is_next && (analyse_ || packet_.kind == PacketKind::tcp)) engine_.feed(packet_);
   note_ = engine_.notes()[frame.number];
+  if (is_next && (note_.marks & mark::retransmission) != 0) link_resend();
+  const auto resend = resends_.empty() ? resends_.end() : resends_.find(frame.number);
+  resent_in_ = resend != resends_.end() ? numbers_.shown_as(resend->second) : 0;
   described_ = false;
 
   const bool ours = is_rdma_or_flow_control(packet_) || note_.stream != no_stream ||
@@ -72,6 +75,18 @@ bool Session::visit(Frame frame, Visit visit, std::uint32_t section) {
   // Tunnels that are nested too deeply to decode may hide RDMA, which a finding will say.
   relevant_ = relevant_ || ours || packet_.too_deep;
   return ours || is_cited();
+}
+
+void Session::link_resend() {
+  if (note_.original() == 0 || packet_.kind != PacketKind::rdma ||
+      opcode_info(packet_.opcode).role != Role::request) {
+    return;
+  }
+  const FrameNote original = engine_.notes()[note_.original()];
+  // The packet after a hole draws the NAK too, but only the missing one is at fault.
+  const bool refused = original.related != 0 && (original.marks & mark::gap) == 0;
+  if (refused || (note_.marks & mark::timeout) != 0)
+    resends_.try_emplace(note_.original(), packet_.frame);
 }
 
 void Session::end_analysis() {
@@ -106,7 +121,9 @@ FrameNote Session::note_of(FrameNumber shown) const {
   return engine_.notes()[numbers_.record_of(shown)];
 }
 
-bool Session::may_need_expert() const { return may_be_anomalous(packet_, note_) || is_cited(); }
+bool Session::may_need_expert() const {
+  return may_be_anomalous(packet_, note_) || resent_in_ != 0 || is_cited();
+}
 
 std::span<const FieldValue> Session::fields() {
   if (!described_) describe(packet_, hindsight_on(packet_, engine_, index_), fields_);

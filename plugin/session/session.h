@@ -1,6 +1,8 @@
 // The analysis of one open file. Nothing in this folder calls epan, so nothing here is longjmp'd.
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -50,6 +52,9 @@ class Session {
   // These are about the frame last visited.
   const Packet& packet() const { return packet_; }
   const FrameNote& note() const { return note_; }
+  /// Where this packet was sent again, if it held its stream up until a NAK or a timeout; else 0.
+  /// The packets that go-back-N merely repeats after it do not count. It is a shown number.
+  FrameNumber resent_in() const { return resent_in_; }
   /// False for an ordinary packet, which then need not be described.
   bool may_need_expert() const;
   /// Describes the frame on the first call. Links to other frames are still record numbers.
@@ -57,6 +62,7 @@ class Session {
 
  private:
   void end_analysis();
+  void link_resend();
   bool is_cited() const { return !index_.citing(packet_.frame).empty(); }
 
   RunOptions options_;
@@ -68,8 +74,12 @@ class Session {
   bool relevant_ = false;
   bool ended_ = false;
 
+  /// From the record of a packet that held its stream up, to that of its next sending.
+  absl::flat_hash_map<FrameNumber, FrameNumber> resends_;
+
   Packet packet_;
   FrameNote note_;
+  FrameNumber resent_in_ = 0;
   FieldList fields_;
   bool described_ = false;
 

@@ -34,6 +34,32 @@ std::optional<std::uint32_t> whole_number(std::string cell) {
   return absl::SimpleAtoi(cell, &number) ? std::optional{number} : std::nullopt;
 }
 
+/// The dialog makes a column as wide as its longest line, and does not wrap.
+void break_into_lines(std::string& cell) {
+  constexpr std::size_t width = 64;
+  for (std::size_t start = 0; cell.size() - start > width;) {
+    std::size_t space = cell.rfind(' ', start + width);
+    if (space == std::string::npos || space < start) space = cell.find(' ', start);
+    if (space == std::string::npos) return;
+    cell[space] = '\n';
+    start = space + 1;
+  }
+}
+
+/// The dialog gives every row the height of the first, so all get as many lines as the longest.
+void wrap_prose(Table& table) {
+  const auto breaks = [](const std::string& cell) { return std::ranges::count(cell, '\n'); };
+  for (std::size_t column = 0; column < table.columns.size(); ++column) {
+    if (table.columns[column] != "Summary" && table.columns[column] != "Fix") continue;
+    std::ptrdiff_t most = 0;
+    for (auto& row : table.rows) {
+      break_into_lines(row[column]);
+      most = std::max(most, breaks(row[column]));
+    }
+    for (auto& row : table.rows) row[column].append(most - breaks(row[column]), '\n');
+  }
+}
+
 void prepare_rows(Dialog& dialog, const Topic& topic) {
   const Session* session = session_for_tables();
   const char* reason = why_no_tables(session);
@@ -42,6 +68,7 @@ void prepare_rows(Dialog& dialog, const Topic& topic) {
     table.rows.emplace_back(dialog.columns.size()).front() =
         reason != nullptr ? reason : topic.when_empty;
   }
+  wrap_prose(table);
   dialog.counts.clear();
   for (std::size_t column = 0; column < dialog.columns.size(); ++column) {
     dialog.counts.push_back(std::all_of(table.rows.begin(), table.rows.end(), [&](const auto& row) {

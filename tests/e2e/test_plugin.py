@@ -26,7 +26,7 @@ def test_the_retransmission_filter_selects_what_the_command_line_counts(name):
 
 @pytest.mark.parametrize("name, field, remark", [
     ("loss-single.sender", "rdma.analysis.retransmission", "[Retransmission]"),
-    ("loss-single.sender", "rdma.aeth.nak_code", "[NAK, PSN sequence error]"),
+    ("loss-single.sender", "rdma.aeth.nak_code", "[NAK]"),
     ("rnr.sender", "rdma.aeth.rnr_wait", "[RNR NAK, wait 10.24 ms]"),
     ("siw-terminate-write.sender", "rdma.rdmap.terminate.code", "error: invalid STag]"),
 ])

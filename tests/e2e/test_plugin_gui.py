@@ -82,6 +82,17 @@ def test_the_findings_dialog_fills_for_an_unrelated_capture(tmp_path):
     assert [row[2] for row in answer["taps"][0]["tables"][0]["i"]] == ["no-rdma-traffic"]
 
 
+def test_the_packet_that_was_lost_is_marked_and_a_naks_reason_is_given_once():
+    # The switch dropped PSN 1021 once.
+    capture = LAB / "loss-single.sender.pcap"
+    sendings = [line["frame"] for line in decoded(capture)
+                if line.get("rdma.bth.psn") == 1021 and "rdma.payload_length" in line]
+    assert tshark().frames(capture, "rdma.expert.resent_later") == sendings[:1]
+    lines = tshark().read(capture, "-2").splitlines()
+    assert f"[Had to be resent in #{sendings[1]}]" in lines[sendings[0] - 1]
+    assert [line.lower().count("psn sequence error") for line in lines if "[NAK" in line] == [1]
+
+
 def ask_sharkd(requests):
     script = "".join(json.dumps({"jsonrpc": "2.0", "id": number, **request}) + "\n"
                      for number, request in enumerate(requests, 1))
