@@ -3,6 +3,8 @@ install(FILES README.md packaging/copyright DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(FILES testdata/lab/captures/loss-storm.sender.pcap
         DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples RENAME storm.pcap)
+install(FILES testdata/constructed/receiver-pauses-200ms.pcap.gz
+        DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples RENAME pfc-storm.pcap.gz)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_STRIP_FILES ON)
