@@ -280,4 +280,6 @@ def test_simulated_causes_are_not_guessed():
     assert checklist(simulated("no-cnp.s2.sender"))["ecn-marks"] == "cannot-tell"
     assert not alarms(simulated("timely.s1.sender"))
     assert simulated("ecmp-collision.s1.sender")["health"] == "held-up"
+    assert "fills" not in reasons(simulated("ecmp-collision.s1.sender"))
     assert simulated("ignore-cnp-one.s1.honest-sender")["health"] == "held-up"
+    assert "look at the hosts" not in simulated("victim-pfc.s1.receiver")["all_clear"]

@@ -94,7 +94,7 @@ def test_tables_are_complete_after_one_pass():
     options = ["-q", "-z", "rdma,streams", "-z", "rdma,findings"]
     output = tshark().read(capture, *options)
     assert output == tshark().read(capture, "-2", *options)
-    assert "retransmission-storm" in output
+    assert "retransmission-storm" in output and f"Verdict: {report(capture)['verdict']}" in output
     for stream in report(capture)["streams"]:
         assert re.search(rf"{stream['dst_qp']:#08x} +{stream['pairing']} +{stream['packets']:,} ",
                          output)

@@ -29,6 +29,8 @@ struct FabricFacts {
   std::vector<Pauses> pauses;
   std::vector<HeldLink> held_links;
   std::vector<LldpSpeaker> speakers;
+  /// The most bits a second that any flow sustained, which some link must be able to carry.
+  double peak_rate = 0;
 
   unsigned priorities_of(StreamId id) const {
     const auto found = stream_priorities.find(id);

@@ -196,11 +196,14 @@ std::string all_clear(const Facts& facts, const HostNames& names) {
   // A stream also looks idle while its NIC paces it, or serves other QPs.
   const bool unhindered = facts.fabric.congested_pairs.empty() && spent.paused == 0;
   const auto busy = [](const Stream& each) { return to_seconds(each.time_spent.sending); };
-  if (unhindered && std::transform_reduce(facts.streams.begin(), facts.streams.end(), 0.0,
-                                          std::plus{}, busy) < to_seconds(duration) / 2) {
-    const bool may_be_paced = busiest->carrier == Carrier::roce_v2 && busiest->goodput() > 1e9;
-    text += fmt::format(" If the job is slow, look at the hosts or the application{}.",
-                        may_be_paced ? ", or at a congestion control that needs no marks" : "");
+  const double sending =
+      std::transform_reduce(facts.streams.begin(), facts.streams.end(), 0.0, std::plus{}, busy);
+  if (unhindered && busiest->messages > 1 && sending < to_seconds(duration) / 2)
+    text += " If the job is slow, look at the hosts or the application.";
+  if (busiest->carrier == Carrier::roce_v2 && busiest->goodput() > 1e9) {
+    text +=
+        " Pauses on other links, or a congestion control that needs no marks, could slow it "
+        "without showing here.";
   }
   if (busiest->carrier == Carrier::infiniband)
     text += " A wait for link credits does not show in a capture: read port_xmit_wait.";

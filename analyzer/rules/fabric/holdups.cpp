@@ -89,11 +89,10 @@ std::string congested_traffic(const Facts& facts, const HostNames& names) {
   std::vector<std::string> signals;
   if (pair.marks) signals.push_back(counted(pair.marks.count, "congestion mark"));
   if (pair.cnps) signals.push_back(counted(pair.cnps.count, "CNP"));
-  return fmt::format(
-      "The data from {} to {} met congestion for about {} of its time: {} drew {}.{}",
-      names.label(pair.src), names.label(pair.dst), percent(cases.share, 1),
-      counted(pair.data_packets, "packet"), listed(signals),
-      cases.others("more pair of hosts", "more pairs of hosts"));
+  return fmt::format("The data from {} to {} met congestion for {} of its time: {} drew {}.{}",
+                     names.label(pair.src), names.label(pair.dst), percent(cases.share, 1),
+                     counted(pair.data_packets, "packet"), listed(signals),
+                     cases.others("more pair of hosts", "more pairs of hosts"));
 }
 
 /// The RDMA data that one host sends, or receives, past one interface.
@@ -145,7 +144,9 @@ std::string traffic_at_line_rate(const Facts& facts, const Policy& policy, const
     // Any single message leaves at line rate.
     if (load.span.duration() < millisecond) continue;
     const double share = load.rate() / load.capacity();
-    if (share >= full && share <= 1.05) cases.offer(load, share);
+    const bool link_is_faster =
+        load.link_speed == 0 && facts.fabric.peak_rate > 1.05 * load.capacity();
+    if (share >= full && share <= 1.05 && !link_is_faster) cases.offer(load, share);
   }
   if (cases.worst == nullptr) return {};
   const HostLoad& load = *cases.worst;

@@ -86,6 +86,7 @@ Facts Trackers::describe() {
   for (ClassTraffic& traffic : fabric.classes)
     traffic.priority = link_.priorities.priority_of(traffic.marking);
   fabric.pauses = link_.pauses.describe(fabric.classes, facts.census.span);
+  fabric.peak_rate = link_.pauses.peak_rate();
   fabric.speakers = link_.lldp.describe();
   facts.subnet = subnet_.describe();
   return facts;

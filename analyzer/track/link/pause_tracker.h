@@ -30,6 +30,7 @@ class PauseTracker {
   /// A rate that some flow sustained, in bits a second.
   void note_rate(double rate) { peak_rate_ = std::max(peak_rate_, rate); }
 
+  double peak_rate() const { return peak_rate_; }
   Nanos attentive_until() const { return attentive_until_; }
   /// A gap before `packet` that starts earlier than this may be the work of a pause, whatever the
   /// speed.
