@@ -15,8 +15,14 @@ Option policy_option() {
 }
 
 const Policy& site_policy(const Arguments& arguments) {
-  static const Policy policy =
-      arguments.has("policy") ? load_policy(arguments.text("policy")) : Policy{};
+  static const Policy policy = [&] {
+    if (!arguments.has("policy")) return Policy{};
+    const std::string path = arguments.text("policy");
+    Policy loaded = load_policy(path);
+    // A failed export leaves an empty file, which would drop every budget unnoticed.
+    if (loaded.is_empty) complain(path + ": this policy sets nothing, so the defaults apply");
+    return loaded;
+  }();
   return policy;
 }
 

@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -69,6 +70,15 @@ int dispatch(Words words, const Command*& command) {
   return chosen.run(Arguments{chosen.options, words});
 }
 
+/// Keeps a closed standard stream closed to its use, but takes its number, which the next file to
+/// be opened would otherwise get.
+void hold_closed_streams() {
+  for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(descriptor, F_GETFD) < 0)
+      open("/dev/null", descriptor == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
+}
+
 int run_program(int count, char** words) {
   const Command* command = nullptr;
   try {
@@ -89,6 +99,7 @@ int run_program(int count, char** words) {
 }  // namespace rdmascope
 
 int main(int count, char** words) {
+  rdmascope::hold_closed_streams();
   rdmascope::install_signal_handlers();
   return rdmascope::run_program(count, words);
 }

@@ -36,8 +36,20 @@ void refuse_if_input(const std::string& name, const struct stat& output,
 /// `rdmascope streams -o *.pcap` takes the first capture for the output's name.
 void refuse_if_capture(const std::string& path) {
   std::error_code ignored;
-  if (looks_like_capture(std::filesystem::canonical(path, ignored)))
+  const std::filesystem::path file = std::filesystem::canonical(path, ignored);
+  if (looks_like_capture(file))
     throw UsageError{fmt::format("{} is a capture; text will not replace it", path)};
+  if (may_hold_capture(file))
+    throw UsageError{fmt::format("{} may hold a capture; text will not replace it", path)};
+}
+
+/// Where writing to `path` would land, even through a link to a file that does not exist yet.
+std::filesystem::path final_target(std::filesystem::path path, std::error_code& error) {
+  constexpr int most_links = 40;
+  std::error_code ignored;
+  for (int links = 0; links < most_links && std::filesystem::is_symlink(path, ignored); ++links)
+    path = path.parent_path() / std::filesystem::read_symlink(path, ignored);
+  return std::filesystem::weakly_canonical(path, error);
 }
 
 bool is_open_as(int descriptor, const struct stat& file) {
@@ -91,8 +103,7 @@ OutputFile::OutputFile(std::string path, const std::vector<std::string>& inputs,
 void OutputFile::open_beside_destination() {
   std::error_code error;
   // Through a symbolic link, it is the target that is replaced.
-  const auto destination =
-      std::filesystem::weakly_canonical(std::filesystem::absolute(path_), error);
+  const auto destination = final_target(std::filesystem::absolute(path_), error);
   errno = error ? error.value() : EISDIR;
   if (error || !destination.has_filename()) return;
   destination_ = destination;

@@ -173,8 +173,12 @@ void ReportOutputs::gate(Report& report) const {
   for (const auto& [rule, settings] : policy.rules) {
     if (settings.severity == Severity::off) report.rules_off.insert(rule);
   }
-  for (CaptureReport& capture : report.captures) {
-    if (capture.error.empty()) apply_gates(policy, baseline_ ? &*baseline_ : nullptr, capture);
+  apply_gates(policy, baseline_ ? &*baseline_ : nullptr, report.captures);
+  if (std::any_of(report.captures.begin(), report.captures.end(),
+                  [](const CaptureReport& capture) { return capture.baseline_outdated; })) {
+    complain(
+        "findings were accepted only because an older release wrote the baseline; look at them, "
+        "then renew the baseline with --json");
   }
   const bool covers_baseline = baseline_ && !is_spot_check(arguments_, report);
   const auto missing = note_missing_captures(covers_baseline ? &*baseline_ : nullptr, report);

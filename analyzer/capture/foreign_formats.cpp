@@ -61,20 +61,35 @@ bool looks_like_text(std::string_view head) {
   });
 }
 
+const ForeignFormat* foreign_format_of(std::string_view head) {
+  for (const ForeignFormat& format : foreign_formats) {
+    if (head.substr(std::min(format.magic_offset, head.size())).starts_with(format.magic))
+      return &format;
+  }
+  return nullptr;
+}
+
 }  // namespace
+
+Content foreign_content(Bytes head) {
+  const std::string_view text{reinterpret_cast<const char*>(head.data()), head.size()};
+  const ForeignFormat* format = foreign_format_of(text);
+  if (format == nullptr || looks_like_text(text)) return Content::other;
+  // Tar and zip archives begin with the name of their first member.
+  const bool names_capture = text.find(".pcap") != std::string_view::npos;
+  return format->unpacker.empty() || names_capture ? Content::capture : Content::unseen;
+}
 
 std::string explain_foreign_format(Bytes head, const std::string& path) {
   const std::string_view text{reinterpret_cast<const char*>(head.data()), head.size()};
   const std::string file = shell_word(path);
   const std::string editcap = fmt::format("editcap -F pcapng {} converted.pcapng", file);
-  for (const ForeignFormat& format : foreign_formats) {
-    if (!text.substr(std::min(format.magic_offset, text.size())).starts_with(format.magic))
-      continue;
-    if (format.unpacker.empty()) {
-      return fmt::format("this is {}; convert it with: {}", format.name, editcap);
+  if (const ForeignFormat* format = foreign_format_of(text)) {
+    if (format->unpacker.empty()) {
+      return fmt::format("this is {}; convert it with: {}", format->name, editcap);
     }
-    return fmt::format("this is {}; unpack it, or read it with: {} {} | rdmascope -", format.name,
-                       format.unpacker, file);
+    return fmt::format("this is {}; unpack it, or read it with: {} {} | rdmascope -", format->name,
+                       format->unpacker, file);
   }
   if (text.starts_with("version https://git-lfs")) {
     return "this is a Git LFS pointer, not a capture; fetch the capture with: git lfs pull";

@@ -1,11 +1,13 @@
 #include "capture/live.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <pcap/pcap.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <chrono>
+#include <filesystem>
 #include <fstream>
 #include <thread>
 
@@ -33,6 +35,13 @@ std::string device_names() {
   }
   pcap_freealldevs(devices);
   return names.empty() ? "" : "; there are " + listed(names, 16);
+}
+
+bool is_rdma_device(const std::string& name) {
+  std::error_code ignored;
+  // libpcap takes "mlx5_0:2" for a device's second port.
+  const std::string device = name.substr(0, name.find(':'));
+  return !device.empty() && std::filesystem::exists("/sys/class/infiniband/" + device, ignored);
 }
 
 /// Bits a second, or 0. A virtual device makes a figure up, so only hardware is believed.
@@ -122,6 +131,15 @@ class LiveSource final : public FrameSource {
     pcap_set_tstamp_precision(handle, PCAP_TSTAMP_PRECISION_NANO);
 
     const int status = pcap_activate(handle);
+    if (status == PCAP_ERROR_NO_SUCH_DEVICE && is_rdma_device(live_.device)) {
+      fail(
+          "this is an RDMA device, and this libpcap was built without RDMA support, as Debian's "
+          "is; use ibdump, a mirror port, or a libpcap built with --enable-rdma");
+    }
+    if (status == PCAP_ERROR && is_rdma_device(live_.device)) {
+      fail(printable(pcap_geterr(handle)) +
+           "; capturing on an RDMA device needs root, and a driver that can sniff (mlx4, mlx5)");
+    }
     if (status == PCAP_ERROR_NO_SUCH_DEVICE) fail("no such device" + device_names());
     if (status == PCAP_ERROR_PERM_DENIED || status == PCAP_ERROR_PROMISC_PERM_DENIED) {
       fail(
@@ -130,7 +148,12 @@ class LiveSource final : public FrameSource {
     if (status == PCAP_ERROR_IFACE_NOT_UP) fail("the device is down");
     if (status < 0)
       fail(printable(status == PCAP_ERROR ? pcap_geterr(handle) : pcap_statustostr(status)));
-    if (pcap_setnonblock(handle, 1, error) != 0) fail(printable(error));
+    if (pcap_setnonblock(handle, 1, error) != 0) {
+      // libpcap cannot do this for an RDMA device, which waits on its completion channel.
+      const int channel = pcap_get_selectable_fd(handle);
+      if (fcntl(channel, F_SETFL, fcntl(channel, F_GETFL) | O_NONBLOCK) != 0)
+        fail(printable(error));
+    }
     // On "any", the second cooked header tells the interfaces apart. Other devices refuse it.
     if (pcap_datalink(handle) == DLT_LINUX_SLL) pcap_set_datalink(handle, DLT_LINUX_SLL2);
   }
@@ -186,7 +209,8 @@ class LiveSource final : public FrameSource {
     ended_ = true;
     info_.interrupted = stop_requested();
     pcap_stat counts{};
-    if (pcap_stats(handle_.get(), &counts) == 0) {
+    // An RDMA device always says that it dropped none.
+    if (!is_rdma_device(live_.device) && pcap_stats(handle_.get(), &counts) == 0) {
       info_.interfaces[0].dropped = std::uint64_t{counts.ps_drop} + counts.ps_ifdrop;
     }
   }

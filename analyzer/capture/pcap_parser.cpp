@@ -36,6 +36,7 @@ class PcapParser final : public RecordParser {
       if (cursor.left() < file_header_size) return;
       info.interfaces.push_back(read_file_header(cursor.at));
       cursor.at += file_header_size;
+      dialect_.record_header_size = likely_header_size(cursor);
     }
     const LinkType link_type = info.interfaces[0].link_type;
     const PcapDialect dialect = dialect_;
@@ -64,6 +65,33 @@ class PcapParser final : public RecordParser {
 
   static std::uint32_t word(const std::uint8_t* bytes) {
     return load_ordered<std::uint32_t>(bytes, swapped);
+  }
+
+  /// How many of the first few records follow one another soundly, given this size of header.
+  int sound_records(const ParseCursor& cursor, std::size_t header_size) const {
+    constexpr int enough = 8;
+    int count = 0;
+    for (std::size_t at = 0; count < enough && at + header_size <= cursor.left(); ++count) {
+      const std::uint8_t* record = cursor.at + at;
+      const std::uint32_t captured = word(record + 8);
+      const std::uint32_t wire = word(record + 12);
+      if (captured == 0 || captured > wire || wire > max_record_length ||
+          word(record + 4) * dialect_.resolution >= second)
+        break;
+      at += header_size + captured;
+    }
+    return count;
+  }
+
+  /// Nokia's, Red Hat 6.1's and SuSE 6.3's tcpdump added 4 or 8 bytes to a record's header, and
+  /// kept the magic number.
+  std::size_t likely_header_size(const ParseCursor& cursor) const {
+    const std::size_t usual = dialect_.record_header_size;
+    const int as_usual = sound_records(cursor, usual);
+    for (const std::size_t size : {usual + 4, usual + 8}) {
+      if (as_usual <= 2 && sound_records(cursor, size) > 2) return size;
+    }
+    return usual;
   }
 
   CaptureInterface read_file_header(const std::uint8_t* header) {

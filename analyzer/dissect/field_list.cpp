@@ -27,9 +27,9 @@ void FieldList::add_text(const Field& field, std::string text, Extent extent) {
   values_.push_back({&field, depth_, extent, 0, bytes});
 }
 
-void FieldList::add_from(const Field& field, Bytes header, std::uint32_t offset) {
-  const unsigned first = field.bits.first_byte();
-  const unsigned length = field.bits.byte_count();
+void FieldList::add_from(const Field& field, Bits bits, Bytes header, std::uint32_t offset) {
+  const unsigned first = bits.first_byte();
+  const unsigned length = bits.byte_count();
   if (first + length > header.size()) return;
   const Extent extent = offset == no_offset ? Extent{} : Extent{offset + first, length};
   const Bytes bytes = header.subspan(first, length);
@@ -39,7 +39,7 @@ void FieldList::add_from(const Field& field, Bytes header, std::uint32_t offset)
   } else if (field.display == Display::gid || field.display == Display::bytes) {
     values_.push_back({&field, depth_, extent, 0, bytes});
   } else {
-    add(field, read_bits(header.data(), field.bits), extent);
+    add(field, read_bits(header.data(), bits), extent);
   }
 }
 

@@ -41,7 +41,11 @@ class FieldList {
   void add_text(const Field& field, std::string text, Extent extent = {});
   /// Reads `field` from a header, if the capture has that much of it. `offset` is the header's
   /// place in the frame; a header reassembled from several frames has none.
-  void add_from(const Field& field, Bytes header, std::uint32_t offset);
+  void add_from(const Field& field, Bytes header, std::uint32_t offset) {
+    add_from(field, field.bits, header, offset);
+  }
+  /// The same for a header that has the field at other bits.
+  void add_from(const Field& field, Bits bits, Bytes header, std::uint32_t offset);
   /// Opens the layout's heading and reads all its fields. The caller may add more, and closes it.
   void open_header(const Layout& layout, Bytes header, std::uint32_t offset);
   void add_header(const Layout& layout, Bytes header, std::uint32_t offset) {

@@ -46,8 +46,9 @@ void describe_notice(Placed data, FieldList& list) {
   if (data.bytes.size() < 6) return;
   list.open_header(notice::layout, data.bytes, data.offset);
   if (read<notice::generic>(data.bytes.data())) {
-    for (const Field* field : notice::details_of(read<notice::trap>(data.bytes.data()))) {
-      list.add_from(*field, data.bytes, data.offset);
+    const std::uint16_t trap = read<notice::trap>(data.bytes.data());
+    for (const Field* field : notice::details_of(trap)) {
+      list.add_from(*field, notice::bits_in(trap, *field), data.bytes, data.offset);
     }
   }
   list.close();

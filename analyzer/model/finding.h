@@ -70,7 +70,7 @@ struct Finding {
   /// Selects the evidence, `frames` among it. Left empty, it is made from the streams and span.
   std::string filter;
   Nanos time_lost = 0;
-  /// For the reader of the report. No code reads it back.
+  /// For the reader of the report. Only a baseline reads any of it back: `code`, `reason`, `cause`.
   Json evidence = Json::object();
   std::vector<std::uint32_t> caused_by;
   std::optional<Breach> breach;

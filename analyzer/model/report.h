@@ -81,10 +81,14 @@ struct CaptureReport {
   std::shared_ptr<const std::set<std::string, std::less<>>> rules_known;
   /// Its report is of the first release, whose findings have no variant.
   bool first_release = false;
+  /// Rules that the policy had turned off when it was analysed.
+  std::vector<std::string> rules_off;
   /// Budgets or required events were applied.
   bool expectations_checked = false;
   /// The baseline's capture that this one was compared with.
   std::optional<std::string> baseline_path;
+  /// Findings were accepted only because that baseline is of an older release.
+  bool baseline_outdated = false;
   /// In a run's first readable entry: the baseline's captures that the run lacks.
   std::vector<std::string> missing_captures;
   /// For people: classes, pauses, the subnet.

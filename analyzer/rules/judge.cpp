@@ -34,6 +34,9 @@ void fold_excess(std::vector<Finding>& findings, std::size_t first) {
   std::stable_sort(findings.begin() + first, findings.end(), worse);
   const auto kept = findings.begin() + first + most_findings_per_rule - 1;
   const auto count = static_cast<std::size_t>(findings.end() - kept);
+  kept->folded_cases.reserve(count);
+  for (auto each = kept; each != findings.end(); ++each)
+    kept->folded_cases.push_back({each->hosts, each->variant});
   for (auto other = kept + 1; other != findings.end(); ++other) {
     kept->streams.insert(kept->streams.end(), other->streams.begin(), other->streams.end());
     kept->hosts.insert(kept->hosts.end(), other->hosts.begin(), other->hosts.end());

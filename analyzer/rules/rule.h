@@ -18,7 +18,7 @@ namespace rdmascope {
 
 class Verdicts;
 struct CaptureReport;
-struct Report;
+struct Counterpart;
 
 /// A number that `[rules.ID]` in a policy can change. Its name ends in its unit.
 struct Threshold {
@@ -68,8 +68,8 @@ struct CheckRole {
 
 /// For a rule that judges a finished report, which may have been read back from a file.
 struct Gate {
-  /// `baseline` may be null.
-  void (*check)(CaptureReport&, const Report* baseline, const Policy&, Verdicts&) = nullptr;
+  /// `baseline` is null if none was given.
+  void (*check)(CaptureReport&, const Counterpart* baseline, const Policy&, Verdicts&) = nullptr;
   /// Why the rule did not apply to this report; empty if it did.
   std::string_view (*why_idle)(const CaptureReport&) = nullptr;
   /// Its findings only point at others, so they come last and are no trouble of their own.

@@ -4,7 +4,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <fstream>
+
+#include "capture/sniff.h"
 
 namespace rdmascope {
 namespace {
@@ -13,22 +14,22 @@ namespace fs = std::filesystem;
 
 bool has_capture_name(const fs::path& file) {
   std::string name = absl::AsciiStrToLower(file.filename().string());
-  for (const std::string_view packed : {".gz", ".zst", ".lz4"}) {
+  for (const std::string_view packed :
+       {".gz", ".zst", ".lz4", ".xz", ".bz2", ".lz", ".lzo", ".z", ".zip", ".7z", ".tgz", ".tar"}) {
     if (name.ends_with(packed)) name.resize(name.size() - packed.size());
   }
   name.erase(name.find_last_not_of("0123456789.") + 1);
   return name.ends_with(".pcap") || name.ends_with(".pcapng") || name.ends_with(".cap") ||
-         name.ends_with(".erf");
+         name.ends_with(".erf") || name.ends_with(".snoop");
 }
 
-bool has_capture_magic(const fs::path& file) {
-  std::string magic(4, '\0');
-  std::ifstream{file, std::ios::binary}.read(magic.data(), 4);
-  if (magic[0] != '\xa1') std::reverse(magic.begin(), magic.end());
-  return magic == "\xa1\xb2\xc3\xd4" || magic == "\xa1\xb2\x3c\x4d" || magic == "\n\r\r\n";
+Content content_of(const fs::path& file) {
+  if (has_capture_name(file)) return Content::capture;
+  std::error_code ignored;
+  return fs::is_regular_file(file, ignored) ? sniff_content(file) : Content::other;
 }
 
-void add_files_beneath(const fs::path& top, FileTest wanted, std::vector<Input>& inputs) {
+void add_files_beneath(const fs::path& top, const FileTest& wanted, std::vector<Input>& inputs) {
   for (std::vector<fs::path> folders{top}; !folders.empty();) {
     const fs::path folder = std::move(folders.back());
     folders.pop_back();
@@ -38,10 +39,16 @@ void add_files_beneath(const fs::path& top, FileTest wanted, std::vector<Input>&
       if (entry->path().filename().string().starts_with('.')) continue;
       std::error_code ignored;
       // Links to folders are not followed, since they can form a loop.
-      if (entry->is_directory(ignored) && !entry->is_symlink(ignored))
-        folders.push_back(entry->path());
-      if (entry->is_regular_file(ignored) && wanted(entry->path()))
+      if (entry->is_directory(ignored)) {
+        if (!entry->is_symlink(ignored)) folders.push_back(entry->path());
+      } else if (wanted(entry->path())) {
         inputs.push_back({entry->path()});
+        // Opening a pipe would wait for a writer that may never come.
+        if (entry->is_other(ignored)) {
+          inputs.back().error =
+              inputs.back().path + ": this is a pipe or a device; name it by itself to read it";
+        }
+      }
     }
     if (error) inputs.push_back({folder, folder.string() + ": " + error.message()});
   }
@@ -49,11 +56,23 @@ void add_files_beneath(const fs::path& top, FileTest wanted, std::vector<Input>&
 
 }  // namespace
 
-bool looks_like_capture(const fs::path& file) {
-  return has_capture_name(file) || has_capture_magic(file);
+bool looks_like_capture(const fs::path& file) { return content_of(file) == Content::capture; }
+
+bool may_hold_capture(const fs::path& file) { return content_of(file) != Content::other; }
+
+FoundCaptures find_captures(const std::vector<std::string>& names) {
+  FoundCaptures found;
+  const auto is_capture = [&](const fs::path& file) {
+    const Content content = content_of(file);
+    if (content == Content::unseen) found.passed_over.push_back(file);
+    return content == Content::capture;
+  };
+  found.inputs = expand_folders(names, is_capture, "capture file");
+  std::sort(found.passed_over.begin(), found.passed_over.end());
+  return found;
 }
 
-std::vector<Input> expand_folders(const std::vector<std::string>& names, FileTest wanted,
+std::vector<Input> expand_folders(const std::vector<std::string>& names, const FileTest& wanted,
                                   const std::string& noun) {
   std::vector<Input> inputs;
   for (const std::string& name : names) {

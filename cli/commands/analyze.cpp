@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -88,8 +89,12 @@ int list_inputs(const std::vector<Input>& inputs) {
 int run_analyze(const Arguments& arguments) {
   constexpr unsigned most_default_jobs = 16;
   const RunOptions options = run_options(arguments);
-  const std::vector<Input> inputs =
-      expand_folders(arguments.operands(), looks_like_capture, "capture file");
+  const FoundCaptures found = find_captures(arguments.operands());
+  const std::vector<Input>& inputs = found.inputs;
+  if (!found.passed_over.empty()) {
+    complain(fmt::format("did not check {} that it cannot see into: {}; unpack any capture first",
+                         counted(found.passed_over.size(), "file"), listed(found.passed_over)));
+  }
   const std::vector<CaptureJob> jobs = capture_jobs(arguments, inputs, options.read);
   if (arguments.has("list")) return list_inputs(inputs);
   const auto threads = arguments.number("jobs", 1, 1024)

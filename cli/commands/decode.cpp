@@ -1,3 +1,7 @@
+#include <absl/hash/hash.h>
+
+#include "base/error.h"
+#include "capture/byte_stream.h"
 #include "capture/spool.h"
 #include "capture_options.h"
 #include "command.h"
@@ -11,16 +15,31 @@
 namespace rdmascope {
 namespace {
 
+/// Tells whether two readings saw the same frames.
+struct ReadingDigest {
+  std::uint64_t frames = 0;
+  std::uint64_t hash = 0;
+
+  void add(const Frame& frame) {
+    ++frames;
+    hash = absl::HashOf(hash, frame.time, frame.captured_length);
+  }
+  bool operator==(const ReadingDigest&) const = default;
+};
+
 /// Stops at `frames`, since a file that is still being written has grown since the first pass.
-void write_json_lines(FrameSource& source, std::uint64_t frames, const DecodeOptions& options,
-                      const Engine& engine, const FindingIndex& findings, std::ostream& out) {
+ReadingDigest write_json_lines(FrameSource& source, std::uint64_t frames,
+                               const DecodeOptions& options, const Engine& engine,
+                               const FindingIndex& findings, std::ostream& out) {
   FrameBatch batch;
   Packet packet;
   FieldList list;
   std::string line;
+  ReadingDigest digest;
   while (source.next(batch)) {
     for (const Frame& frame : batch.frames) {
-      if (frames-- == 0) return;
+      if (digest.frames == frames) return digest;
+      digest.add(frame);
       decode(frame, options, packet);
       describe(packet, hindsight_on(packet, engine, findings), list);
       line.clear();
@@ -28,6 +47,7 @@ void write_json_lines(FrameSource& source, std::uint64_t frames, const DecodeOpt
       out << line;
     }
   }
+  return digest;
 }
 
 int run_decode(const Arguments& arguments) {
@@ -38,15 +58,24 @@ int run_decode(const Arguments& arguments) {
 
   Engine engine{options.engine_options(/*keep_notes=*/true)};
   ProgressBar bar{path};
-  const Facts facts =
-      run_engine(*input.open(options.read), engine, options, {.progress = bar.hook()});
+  ReadingDigest first;
+  RunHooks hooks{.progress = bar.hook()};
+  hooks.packet = [&](const Frame& frame, const Packet&, const Observation&) { first.add(frame); };
+  const Facts facts = run_engine(*input.open(options.read), engine, options, hooks);
   bar.erase();
   warn_if_incomplete(path, facts);
 
   const Diagnosis diagnosis = judge(facts, options.policy);
   const FindingIndex index{diagnosis.findings};
-  write_json_lines(*input.open(options.read), facts.totals.frames, options.decode, engine, index,
-                   output.stream());
+  const ReadingDigest printed = write_json_lines(*input.open(options.read), first.frames,
+                                                 options.decode, engine, index, output.stream());
+  if (printed != first) {
+    output.finish();
+    throw InputError{fmt::format(
+        "{}: the file shrank or was rewritten while it was being read, so the output ({} of {}) is "
+        "not to be trusted; decode a copy",
+        input_name(path), grouped(printed.frames), counted(first.frames, "frame"))};
+  }
   output.commit();
   return exit_clean;
 }

@@ -155,6 +155,16 @@ Analysis against_baseline(int retries_before, int retries_now) {
   };
 }
 
+/// The baseline's incident, between two other hosts.
+CaptureReport moved_since_baseline(const Policy& policy) {
+  CaptureReport now = analyze(retrying(1, 3), policy);
+  Report baseline{{analyze(retrying(1, 3), policy)}};
+  for (Finding& finding : baseline.captures[0].findings)
+    finding.hosts = {Address::ipv4(0x0b000001), Address::ipv4(0x0b000002)};
+  apply_gates(policy, &baseline, now);
+  return now;
+}
+
 enum class Effect { raises, eases };
 
 struct ThresholdCase {
@@ -193,6 +203,7 @@ std::vector<ThresholdCase> threshold_cases() {
       {"pfc-deadlock", "min_paused_ms", 1000, eases, deadlock},
       {"pfc-storm", "min_paused_ms", 5, raises, on(pausing(1, 9ms))},
       {"receiver-not-ready", "min_events", 2, eases, on(refused_once())},
+      {"regression", "any_hosts", 1, eases, moved_since_baseline},
       {"regression", "growth_factor", 5, eases, against_baseline(3, 7)},
       {"regression", "least_time_lost_ms", 1000, eases, against_baseline(3, 7)},
       {"retransmission-storm", "min_packets", 10, raises, on(rewinding(6, 4, 2))},

@@ -1,11 +1,13 @@
 #include "report/json/json_report.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/text.h"
 #include "report/json/stream_rows.h"
 #include "report/ranking.h"
 #include "report/story.h"
+#include "rules/rule.h"
 #include "version.h"
 
 namespace rdmascope {
@@ -35,6 +37,27 @@ class EntryWriter {
   std::ostream& out_;
   const char* separator_ = "";
 };
+
+/// Sorted.
+std::vector<std::string_view> own_rule_ids() {
+  std::vector<std::string_view> ids;
+  ids.reserve(all_rules().size());
+  for (const Rule* rule : all_rules()) ids.push_back(rule->id);
+  return ids;
+}
+
+/// What a later comparison or merge needs in order to know what was judged.
+void write_coverage(const CaptureReport& capture, EntryWriter& entry) {
+  static const std::vector<std::string_view> own = own_rule_ids();
+  if (capture.first_release) {
+    entry.member("first_release", true);
+  } else if (const auto& known = capture.rules_known;
+             known && !std::equal(known->begin(), known->end(), own.begin(), own.end())) {
+    entry.member("rules", *known);
+  }
+  if (!capture.rules_off.empty()) entry.member("rules_off", capture.rules_off);
+  if (capture.partly_read) entry.member("partly_read", true);
+}
 
 void write_entry(const CaptureReport& capture, std::ostream& out) {
   EntryWriter entry{out};
@@ -79,6 +102,7 @@ void write_entry(const CaptureReport& capture, std::ostream& out) {
   write_streams_json(capture.streams, span.first.time, entry.key("streams"));
   entry.list("tables", capture.tables, table_json);
   for (const auto& detail : capture.details.items()) entry.member(detail.key(), detail.value());
+  write_coverage(capture, entry);
   if (capture.expectations_checked) entry.member("expectations_checked", true);
   if (capture.baseline_path) entry.member("baseline_path", *capture.baseline_path);
   if (!capture.missing_captures.empty()) entry.member("missing_captures", capture.missing_captures);
@@ -124,7 +148,13 @@ Json ranking_json(const Ranking& ranking) {
 }  // namespace
 
 std::string json_text(const Json& value) {
-  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+  std::string text = value.dump(-1, ' ', false, Json::error_handler_t::replace);
+  // JSON allows U+0080 to U+009F as they are, but a terminal obeys them.
+  for (auto at = text.find('\xc2'); at != std::string::npos; at = text.find('\xc2', at + 1)) {
+    if (const auto code = static_cast<unsigned char>(text[at + 1]); code < 0xa0)
+      text.replace(at, 2, fmt::format("\\u{:04x}", code));
+  }
+  return text;
 }
 
 Json table_json(const Table& table) {
@@ -169,6 +199,12 @@ Json finding_json(const CaptureReport& capture, const Finding& finding) {
             {"caused_by", finding.caused_by}};
   for (const Counter& counter : finding.counters) json["counters"].push_back(counter_json(counter));
   for (const Address& host : finding.hosts) json["hosts"].push_back(host.text());
+  if (!finding.variant.empty()) json["variant"] = finding.variant;
+  for (const FindingCase& one : finding.folded_cases) {
+    Json hosts = Json::array();
+    for (const Address& host : one.hosts) hosts.push_back(host.text());
+    json["cases"].push_back({{"hosts", std::move(hosts)}, {"variant", one.variant}});
+  }
   if (const Excuse* excuse = capture.excuse(finding)) {
     json["accepted"] = {{"by", excuse->kind == Excuse::Kind::waiver ? "waiver" : "baseline"},
                         {"reason", excuse->reason}};
@@ -178,7 +214,7 @@ Json finding_json(const CaptureReport& capture, const Finding& finding) {
 
 void write_json(const Report& report, std::ostream& out) {
   out << R"({"schema": )" << report_schema_version << R"(, "version": ")" << version
-      << "\",\n \"captures\": [";
+      << "\",\n \"rules\": " << json_text(own_rule_ids()) << ",\n \"captures\": [";
   const char* separator = "\n  {";
   for (const CaptureReport& capture : report.captures) {
     out << std::exchange(separator, ",\n  {");

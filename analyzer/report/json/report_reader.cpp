@@ -21,16 +21,46 @@ namespace {
 
 constexpr int most_json_depth = 32;
 
+using RuleIdSet = std::set<std::string, std::less<>>;
+
+/// The first release did not list its rules in its reports. Later ones do, so this never grows.
+void mark_as_first_release(CaptureReport& capture) {
+  // clang-format off
+  static const auto ids = std::make_shared<const RuleIdSet>(RuleIdSet{
+      "ack-timeout", "bad-crc", "capture-damaged", "capture-drops", "capture-duplicates",
+      "capture-limit", "capture-one-way", "cnp-ignored", "cnp-priority", "connection-failed",
+      "dcbx-mismatch", "duplicate-lid", "ecn-disabled", "expectation-unmet", "fatal-nak",
+      "global-pause", "invalid-lid", "iwarp-protocol", "iwarp-tcp-stall", "iwarp-terminate",
+      "link-down", "low-path-entropy", "malformed-packet", "missing-cnp", "mtu-mismatch",
+      "no-rdma-traffic", "no-response", "nonstandard-port", "outage", "packet-loss",
+      "path-ecn-cleared", "path-loss", "path-remark", "pause-ignored", "pause-without-ecn",
+      "pfc-deadlock", "pfc-storm", "pkey-mismatch", "port-errors", "priority-mismatch",
+      "receiver-not-ready", "regression", "reordering", "reroute", "retransmission-storm",
+      "routing-loop", "shared-priority", "shared-vl", "sm-handover", "sm-lost",
+      "unprotected-priority", "unreachable-lid"});
+  // clang-format on
+  capture.first_release = true;
+  capture.rules_known = ids;
+}
+
+/// Null if the list is absent.
+std::shared_ptr<const RuleIdSet> read_rule_ids(const JsonPlace& list) {
+  if (list.absent()) return nullptr;
+  const std::vector<std::string> ids = list.texts();
+  return std::make_shared<const RuleIdSet>(ids.begin(), ids.end());
+}
+
 /// Any other key of an entry is one of its details.
 constexpr std::string_view entry_keys[] = {
-    "path",          "source",          "error",
-    "start_time",    "start_time_ns",   "duration_s",
-    "first_frame",   "last_frame",      "verdict",
-    "health",        "health_reasons",  "overview",
-    "all_clear",     "totals",          "findings",
-    "inconclusive",  "checklist",       "host_names",
-    "streams",       "tables",          "expectations_checked",
-    "baseline_path", "missing_captures"};
+    "path",          "source",           "error",
+    "start_time",    "start_time_ns",    "duration_s",
+    "first_frame",   "last_frame",       "verdict",
+    "health",        "health_reasons",   "overview",
+    "all_clear",     "totals",           "findings",
+    "inconclusive",  "checklist",        "host_names",
+    "streams",       "tables",           "expectations_checked",
+    "baseline_path", "missing_captures", "first_release",
+    "rules",         "rules_off",        "partly_read"};
 
 template <std::unsigned_integral Number>
 void read_column(const JsonPlace& place, Number& number) {
@@ -110,6 +140,7 @@ void read_finding(const JsonPlace& place, std::size_t finding_count, CaptureRepo
   Finding finding;
   finding.id = static_cast<std::uint32_t>(capture.findings.size());
   finding.key = place["key"].text();
+  finding.variant = place["variant"].text();
   finding.rule = place["rule"].required().text();
   finding.severity = static_cast<Severity>(
       1 + place["severity"].required().choice(std::span{severity_names}.subspan(1)));
@@ -138,6 +169,14 @@ void read_finding(const JsonPlace& place, std::size_t finding_count, CaptureRepo
   finding.time_lost = place["time_lost_s"].seconds();
   const JsonPlace evidence = place["evidence"];
   finding.evidence = evidence.object();
+  finding.folded = finding.evidence.contains("folded_findings");
+  const JsonPlace cases = place["cases"];
+  for (const JsonPlace& one : cases.items()) {
+    FindingCase& into = finding.folded_cases.emplace_back();
+    into.variant = one["variant"].text();
+    const JsonPlace own_hosts = one["hosts"];
+    for (const JsonPlace& host : own_hosts.items()) into.hosts.push_back(host.address());
+  }
   if (finding.evidence.contains("measure")) {
     finding.variant = evidence["kind"].text() + "=" + evidence["measure"].text();
     finding.breach = Breach{read_real(evidence["value"]), read_real(evidence["limit"])};
@@ -186,6 +225,10 @@ void read_sections(const JsonPlace& entry, CaptureReport& capture) {
 /// What the gates need in order to judge a report again.
 void read_gate_inputs(const JsonPlace& entry, CaptureReport& capture) {
   capture.traces_path = !entry["trace"].absent();
+  capture.partly_read = entry["partly_read"].flag();
+  capture.rules_off = entry["rules_off"].texts();
+  capture.rules_known = read_rule_ids(entry["rules"]);
+  if (entry["first_release"].flag()) mark_as_first_release(capture);
   capture.expectations_checked = entry["expectations_checked"].flag();
   if (!entry["baseline_path"].absent()) capture.baseline_path = entry["baseline_path"].raw_text();
   const JsonPlace missing = entry["missing_captures"];
@@ -282,6 +325,13 @@ class ReportParser {
     check_version(rest["schema"]);
     if (rest["captures"] != Json::array())
       throw InputError{name_ + ": captures should be a list of objects"};
+    const JsonPlace top{rest, name_ + ": the report"};
+    const auto rules = read_rule_ids(top["rules"]);
+    for (CaptureReport& capture : report_.captures) {
+      if (capture.rules_known) continue;
+      capture.rules_known = rules;
+      if (!rules) mark_as_first_release(capture);
+    }
     return std::move(report_);
   }
 

@@ -62,8 +62,14 @@ std::string outcome_of(const Report& report, const CaptureReport& capture, const
   return fmt::format(R"(<skipped message="{}"/>{})", xml_escaped(reason), output);
 }
 
+/// Jenkins takes all before the last dot for a package, and would call every capture "pcap".
+std::string class_name(std::string label) {
+  std::replace(label.begin(), label.end(), '.', '_');
+  return "rdmascope." + xml_escaped(label);
+}
+
 std::string cases_of(const Report& report, const CaptureReport& capture, CaseCounts& tally) {
-  const std::string name = xml_escaped(capture_label(capture));
+  const std::string name = class_name(capture_label(capture));
   std::string cases;
   const auto add_case = [&](const std::string& rule, const std::string& outcome) {
     ++tally.tests;
@@ -118,7 +124,7 @@ void write_junit(const Report& report, std::ostream& out) {
         fmt::format(R"(    <testcase classname="{}" name="present" time="0">)"
                     R"(<skipped message="The baseline has this capture, and this run does not."/>)"
                     "</testcase>\n",
-                    name));
+                    class_name(printable(path))));
   }
   out << "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"rdmascope\" "
       << all.attributes() << ">\n"

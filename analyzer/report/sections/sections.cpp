@@ -13,6 +13,11 @@ CaptureReport make_report(std::string path, Facts facts, Diagnosis diagnosis,
   report.inconclusive = std::move(diagnosis.inconclusive);
   report.checklist = std::move(diagnosis.checklist);
   report.health_reasons = std::move(diagnosis.health_reasons);
+  for (const ReadProblem& problem : facts.capture.problems)
+    report.partly_read |= problem.kind == ReadProblem::Kind::damaged;
+  for (const auto& [rule, settings] : policy.rules) {
+    if (settings.severity == Severity::off) report.rules_off.push_back(rule);
+  }
   add_overview(facts, report);
   add_connection_section(facts, report);
   add_fabric_sections(facts, policy, report);

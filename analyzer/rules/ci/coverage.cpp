@@ -12,19 +12,28 @@ namespace rdmascope {
 
 std::string why_unchecked(const Report& report, const CaptureReport& capture,
                           std::string_view rule) {
-  if (report.rules_off.contains(rule)) return "The policy turns this rule off.";
+  if (report.rules_off.contains(rule) ||
+      std::count(capture.rules_off.begin(), capture.rules_off.end(), rule) != 0)
+    return "The policy turns this rule off.";
   for (const Inconclusive& check : capture.inconclusive) {
     if (check.rule == rule) return check.reason.empty() ? "Inconclusive." : check.reason;
   }
+  const std::string_view unread =
+      capture.partly_read ? "The file is damaged, and what follows the damage was not read." : "";
   if (const Rule* known = find_rule(rule)) {
-    if (known->gate.why_idle != nullptr) return std::string{known->gate.why_idle(capture)};
+    if (known->gate.why_idle != nullptr) {
+      const std::string_view idle = known->gate.why_idle(capture);
+      return std::string{idle.empty() ? unread : idle};
+    }
+    if (capture.rules_known && !capture.rules_known->contains(rule))
+      return "The release that wrote this report did not have this rule.";
     if ((known->reads & topic::path) != 0 && !capture.traces_path)
       return "Only 'rdmascope path' checks this.";
   }
   const Totals& totals = capture.totals;
   const bool empty =
       capture.streams.empty() && totals.rdma_packets + totals.pfc_frames + totals.pause_frames == 0;
-  return empty ? "The capture holds no RDMA traffic to judge." : "";
+  return empty ? "The capture holds no RDMA traffic to judge." : std::string{unread};
 }
 
 std::vector<std::string> missing_captures(const Report& report) {
@@ -47,7 +56,7 @@ std::vector<std::string> note_missing_captures(const Report* baseline, Report& r
   std::set<std::string> missing;
   if (baseline == nullptr) {
     for (std::string& path : missing_captures(report)) missing.insert(std::move(path));
-  } else if (baseline->captures.size() > 1) {
+  } else {
     for (const CaptureReport& capture : baseline->captures) {
       if (capture.error.empty()) missing.insert(capture.path);
     }

@@ -2,29 +2,36 @@
 
 #include <algorithm>
 
+#include "rules/ci/counterparts.h"
 #include "rules/keys.h"
 #include "rules/rule.h"
 
 namespace rdmascope {
 namespace {
 
-/// A finding folded from many host pairs is covered only if every host is.
-bool covers(const Waiver& waiver, const Finding& finding) {
-  if (waiver.rule != finding.rule) return false;
-  if (waiver.hosts.empty()) return true;
-  const auto named =
-      std::count_if(finding.hosts.begin(), finding.hosts.end(),
-                    [&](const Address& host) { return any_contains(waiver.hosts, host); });
-  return finding.hosts.size() <= 2 ? named > 0 : named == std::ssize(finding.hosts);
+const Waiver* waiver_for(const Policy& policy, const std::string& rule,
+                         const std::vector<Address>& hosts) {
+  for (const Waiver& waiver : policy.waivers) {
+    if (waiver.rule != rule) continue;
+    const auto named = std::count_if(hosts.begin(), hosts.end(), [&](const Address& host) {
+      return any_contains(waiver.hosts, host);
+    });
+    if (waiver.hosts.empty() || (hosts.size() <= 2 ? named > 0 : named == std::ssize(hosts)))
+      return &waiver;
+  }
+  return nullptr;
 }
 
 void apply_waivers(const Policy& policy, CaptureReport& capture) {
   for (const Finding& finding : capture.findings) {
-    const auto waiver = std::find_if(policy.waivers.begin(), policy.waivers.end(),
-                                     [&](const Waiver& each) { return covers(each, finding); });
-    if (waiver != policy.waivers.end()) {
+    const auto& cases = finding.folded_cases;
+    const auto is_waived = [&](const FindingCase& each) {
+      return waiver_for(policy, finding.rule, each.hosts) != nullptr;
+    };
+    if (!std::all_of(cases.begin(), cases.end(), is_waived)) continue;
+    if (const Waiver* waiver =
+            waiver_for(policy, finding.rule, cases.empty() ? finding.hosts : cases[0].hosts))
       capture.excused[finding.id] = {Excuse::Kind::waiver, printable(waiver->reason)};
-    }
   }
 }
 
@@ -48,7 +55,7 @@ void forget_comparison(CaptureReport& capture) {
   });
 }
 
-void run_gate(const Rule& rule, const Policy& policy, const Report* baseline,
+void run_gate(const Rule& rule, const Policy& policy, const Counterpart* baseline,
               CaptureReport& capture) {
   Diagnosis said;
   Verdicts out{rule, policy, capture.names, capture.streams, capture.span.first.time, said};
@@ -72,9 +79,7 @@ void run_gate(const Rule& rule, const Policy& policy, const Report* baseline,
   }
 }
 
-}  // namespace
-
-void apply_gates(const Policy& policy, const Report* baseline, CaptureReport& capture) {
+void gate_capture(const Policy& policy, const Counterpart* baseline, CaptureReport& capture) {
   if (baseline != nullptr) forget_comparison(capture);
   for (const bool restating : {false, true}) {
     for (const Rule* rule : all_rules()) {
@@ -84,6 +89,17 @@ void apply_gates(const Policy& policy, const Report* baseline, CaptureReport& ca
     apply_waivers(policy, capture);
   }
   assign_keys(capture.findings);
+}
+
+}  // namespace
+
+void apply_gates(const Policy& policy, const Report* baseline, std::span<CaptureReport> run) {
+  const std::vector<Counterpart> counterparts =
+      baseline != nullptr ? find_counterparts(*baseline, run) : std::vector<Counterpart>{};
+  for (std::size_t index = 0; index < run.size(); ++index) {
+    if (run[index].error.empty())
+      gate_capture(policy, baseline != nullptr ? &counterparts[index] : nullptr, run[index]);
+  }
 }
 
 }  // namespace rdmascope

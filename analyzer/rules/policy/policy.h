@@ -78,6 +78,8 @@ struct Policy {
   std::vector<Bound> budgets;
   std::vector<Bound> required;
   std::vector<Waiver> waivers;
+  /// Its file holds no key at all.
+  bool is_empty = false;
 
   /// The plan for traffic between two hosts. Later exceptions override earlier ones.
   ClassPlan plan_for(const Address& a, const Address& b) const;

@@ -373,7 +373,10 @@ Policy parse_policy(std::string_view contents, const std::string& name) {
     return InputError{fmt::format("{}, line {}: {}", name, line, cause)};
   };
   try {
-    return read_policy(toml::parse(text));
+    const toml::table table = toml::parse(text);
+    Policy policy = read_policy(table);
+    policy.is_empty = table.empty();
+    return policy;
   } catch (const Mistake& mistake) {
     throw error_at(mistake.line, mistake.cause);
   } catch (const toml::parse_error& error) {

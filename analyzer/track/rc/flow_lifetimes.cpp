@@ -16,14 +16,28 @@ constexpr std::int32_t start_tolerance = 4'096;
 
 /// Whether a packet on another capture interface carries a flow on, as after a bond's failover, and
 /// is not a second tap's view of it.
-bool carries_on(const Flow& flow, const Packet& packet, const OpcodeInfo& info) {
-  if (info.role != Role::request) return flow.peer != nullptr && flow.peer->spans_interfaces;
+bool carries_on(const FlowTable& table, const Flow& flow, const Packet& packet,
+                const OpcodeInfo& info) {
+  if (info.role != Role::request) {
+    if (flow.peer == nullptr) return false;
+    if (flow.peer->spans_interfaces) return true;
+    // A second tap would have seen the requests too.
+    FlowKey requests = flow.peer->key();
+    requests.qp = requests.qp.on_interface(packet.interface);
+    return flow.answers != nullptr && table.find(requests) == nullptr &&
+           flow.answers->requests().sequence_of(packet.psn) >= flow.answers->requests().acked();
+  }
   if (flow.requests == nullptr) return false;
   const RcStream& stream = *flow.requests;
   const RequestWindow& requests = stream.requests();
   const std::int32_t ahead = packet.psn - requests.next_psn();
   if (ahead >= 0) return ahead <= 8;
-  return stream.answered() && requests.sequence_of(packet.psn) >= requests.acked() &&
+  const Sequence sequence = requests.sequence_of(packet.psn);
+  const Recovery& recovery = stream.recovery();
+  // A replay under way, or one that a NAK has asked for, may lose a few packets before the tap.
+  const Sequence due = recovery.wanted().value_or(recovery.replay.cursor);
+  if (sequence == recovery.replay.cursor || (sequence >= due && sequence - due <= 8)) return true;
+  return stream.answered() && sequence >= requests.acked() &&
          packet.time - stream.last_time() > sure_copy_window;
 }
 
@@ -42,7 +56,7 @@ Flow* TransportTracker::open_flow(const Packet& packet, const OpcodeInfo& info,
   }
   Flow* elsewhere = table_.find_elsewhere(key);
   Flow& flow = table_.add(*direction, key.qp, packet);
-  if (elsewhere != nullptr && carries_on(*elsewhere, packet, info)) {
+  if (elsewhere != nullptr && carries_on(table_, *elsewhere, packet, info)) {
     table_.add_alias(*elsewhere, flow);
     return elsewhere;
   }

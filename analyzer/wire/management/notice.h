@@ -96,4 +96,10 @@ constexpr std::span<const Field* const> details_of(std::uint16_t number) {
   return {};
 }
 
+/// Trap 259's P_Key takes 16 bits where the other traps' key takes 32, which moves all after it.
+constexpr Bits bits_in(std::uint16_t number, const Field& field) {
+  if (number != switch_bad_pkey || field.bits.first < sl.bits.first) return field.bits;
+  return {static_cast<std::uint16_t>(field.bits.first - 16), field.bits.count};
+}
+
 }  // namespace rdmascope::notice

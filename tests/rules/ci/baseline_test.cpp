@@ -59,14 +59,27 @@ TEST_CASE("the policy sets how much growth is worse") {
   CHECK_FALSE(regression_between(lossy(100), lossy(400), lenient).empty());
 }
 
-TEST_CASE("trouble on a host that was clean is new, but on other machines it is the same trouble") {
+TEST_CASE("trouble on another host is new, unless the policy says that hosts vary") {
   CaptureReport spread = lossy(5);
   add_finding(spread, "packet-loss", Severity::warning, 1);
   CHECK(regression_between(lossy(5), spread).ends_with("also affects 10.0.0.2."));
 
   CaptureReport elsewhere = lossy(5);
   elsewhere.findings[0].hosts = {host_number(50), host_number(51)};
-  CHECK(regression_between(lossy(5), elsewhere).empty());
+  CHECK(regression_between(lossy(5), elsewhere).ends_with("affects 10.0.0.50 and 10.0.0.51."));
+  CHECK(regression_between(lossy(5), elsewhere, parse_policy("[rules.regression]\nany_hosts = 1"))
+            .empty());
+}
+
+TEST_CASE("one incident that grows much worse is not hidden by a larger one") {
+  const auto with_second = [](Nanos time_lost) {
+    CaptureReport capture = lossy(5, 10'000, 10 * second);
+    add_finding(capture, "packet-loss", Severity::warning, 1, time_lost);
+    return capture;
+  };
+  CHECK(regression_between(with_second(millisecond), with_second(3 * millisecond)).empty());
+  CHECK(regression_between(with_second(millisecond), with_second(second))
+            .ends_with("from 1 ms to 1 s."));
 }
 
 TEST_CASE("a capture's counterpart is the one whose path ends most like its own") {

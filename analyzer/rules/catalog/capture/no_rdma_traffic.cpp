@@ -3,7 +3,30 @@
 namespace rdmascope::rules {
 namespace {
 
+/// The totals of a path are those of its first point alone.
+void check_further_points(const Facts& facts, Verdicts& out) {
+  const auto& points = facts.path.points;
+  for (std::size_t i = 1; i < points.size() && points[0].rdma_packets != 0; ++i) {
+    if (points[i].rdma_packets != 0) continue;
+    // Beyond a black hole, a sound capture holds only other traffic.
+    const auto& stalls = facts.transport.stalls;
+    if (points[i].frames != 0 && std::any_of(stalls.begin(), stalls.end(),
+                                             [](const Stall& stall) { return !stall.recovered; }))
+      continue;
+    Finding finding;
+    finding.variant = fmt::format("point={}", i);
+    finding.subject = points[i].label;
+    finding.summary = fmt::format(
+        "{} holds no RDMA packet among its {}, so nothing was compared with it. Either no RDMA "
+        "traffic reached that point, or the capture there could not see it.",
+        points[i].label, counted(points[i].frames, "frame"));
+    finding.evidence = {{"frames", points[i].frames}};
+    out.add(std::move(finding));
+  }
+}
+
 void check_for_rdma(const Facts& facts, const Policy&, Verdicts& out) {
+  check_further_points(facts, out);
   const Census& census = facts.census;
   const Totals& totals = facts.totals;
   if (totals.rdma_packets + totals.pfc_frames + totals.pause_frames +

@@ -28,7 +28,7 @@ Finding unmet(const Bound& bound, std::string_view kind, std::optional<double> v
   return finding;
 }
 
-void check_expectations(CaptureReport& capture, const Report*, const Policy& policy,
+void check_expectations(CaptureReport& capture, const Counterpart*, const Policy& policy,
                         Verdicts& out) {
   capture.expectations_checked |= !policy.budgets.empty() || !policy.required.empty();
   const auto raise = [&](Finding finding) {

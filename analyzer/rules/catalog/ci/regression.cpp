@@ -1,10 +1,11 @@
 #include <algorithm>
 #include <cmath>
-#include <filesystem>
 #include <map>
 #include <set>
 
 #include "model/report.h"
+#include "rules/ci/counterparts.h"
+#include "rules/ci/incidents.h"
 #include "rules/rule.h"
 
 namespace rdmascope::rules {
@@ -16,7 +17,13 @@ struct RuleTrouble {
   Severity severity = Severity::off;
   Nanos time_lost = 0;
   std::set<StreamId> streams;
-  std::set<Address> hosts;
+
+  void add(const Finding& finding) {
+    findings.push_back(&finding);
+    severity = std::max(severity, finding.severity);
+    add_time(time_lost, finding.time_lost);
+    streams.insert(finding.streams.begin(), finding.streams.end());
+  }
 };
 
 /// By rule; each budget and required event stands alone.
@@ -24,13 +31,7 @@ std::map<std::string, RuleTrouble> troubles_of(const CaptureReport& capture, boo
   std::map<std::string, RuleTrouble> troubles;
   for (const Finding& finding : capture.findings) {
     if (only_restates(finding) || (!with_excused && capture.excuse(finding) != nullptr)) continue;
-    RuleTrouble& trouble =
-        troubles[finding.breach ? finding.rule + "/" + finding.variant : finding.rule];
-    trouble.findings.push_back(&finding);
-    trouble.severity = std::max(trouble.severity, finding.severity);
-    add_time(trouble.time_lost, finding.time_lost);
-    trouble.streams.insert(finding.streams.begin(), finding.streams.end());
-    trouble.hosts.insert(finding.hosts.begin(), finding.hosts.end());
+    troubles[finding.breach ? finding.rule + "/" + finding.variant : finding.rule].add(finding);
   }
   return troubles;
 }
@@ -41,46 +42,76 @@ class Comparison {
       : before_{before},
         now_{now},
         growth_{std::max(1.0, limits.threshold("growth_factor"))},
-        least_time_lost_{limits.threshold("least_time_lost_ms") * millisecond} {
-    for (const Stream& stream : before.streams) hosts_before_.insert({stream.src, stream.dst});
+        least_time_lost_{limits.threshold("least_time_lost_ms") * millisecond},
+        any_hosts_{limits.threshold("any_hosts") != 0} {}
+
+  struct Outcome {
+    /// The findings that the baseline does not excuse.
+    RuleTrouble worse;
+    /// As the end of a sentence.
+    std::string how;
+  };
+
+  Outcome compare(const RuleTrouble& before, const RuleTrouble& now) const {
+    const KnownIncidents known{before_, before.findings, any_hosts_};
+    Outcome outcome;
+    Severity described = Severity::off;
+    for (const Finding* finding : now.findings) {
+      std::string how = how_it_differs(known, before, *finding);
+      if (how.empty()) continue;
+      outcome.worse.add(*finding);
+      if (finding->severity > described) outcome.how = std::move(how);
+      described = outcome.worse.severity;
+    }
+    if (described >= Severity::warning) return outcome;
+    std::string how = worsening(before, now);
+    return how.empty() ? outcome : Outcome{now, std::move(how)};
+  }
+
+ private:
+  std::string how_it_differs(const KnownIncidents& known, const RuleTrouble& before,
+                             const Finding& finding) const {
+    if (finding.severity > before.severity) {
+      return fmt::format("its severity rose from {} to {}", severity_name(before.severity),
+                         severity_name(finding.severity));
+    }
+    const KnownIncidents::Novelty novelty = known.what_is_new(finding);
+    if (novelty.cause) {
+      return fmt::format("it has a cause or a place that the baseline lacks ({})",
+                         finding.subject.empty() ? finding.variant : finding.subject);
+    }
+    if (novelty) {
+      std::vector<std::string> names;
+      names.reserve(novelty.hosts.size());
+      for (const Address& host : novelty.hosts) names.push_back(now_.names.label(host));
+      return fmt::format("it now also affects {}", listed(names));
+    }
+    // The rule's sum could hide this. One incident varies more than a sum, so its margin is wider.
+    constexpr Nanos margin = 3;
+    const Nanos was = known.time_lost_by(finding.hosts);
+    if (was == 0 || finding.folded ||
+        !grew(was, useful_packets(before_), finding.time_lost / margin, useful_packets(now_),
+              least_time_lost_))
+      return "";
+    return fmt::format("the time lost went from {} to {}", human_duration(was),
+                       human_duration(finding.time_lost));
   }
 
   /// How `now` is worse, as the end of a sentence; empty if it is not.
   std::string worsening(const RuleTrouble& before, const RuleTrouble& now) const {
-    if (now.severity > before.severity) {
-      return fmt::format("its severity rose from {} to {}", severity_name(before.severity),
-                         severity_name(now.severity));
-    }
-    for (const auto test : {&Comparison::spread, &Comparison::more_events, &Comparison::more_time,
+    for (const auto test : {&Comparison::more_events, &Comparison::more_time,
                             &Comparison::more_streams, &Comparison::further_from_limit}) {
       if (std::string how = (this->*test)(before, now); !how.empty()) return how;
     }
     return "";
   }
 
- private:
   /// Both in itself and as a share, so that neither a longer run nor a shorter one looks worse.
   template <typename Part, typename Whole>
   bool grew(Part was, Whole of, Part is, Whole now_of, double noise) const {
     const double scale = of > 0 ? static_cast<double>(now_of) / static_cast<double>(of) : 1;
     const double expected = static_cast<double>(was) * std::max(scale, 1.0);
     return static_cast<double>(is) > std::max(expected * growth_, expected + noise);
-  }
-
-  /// A run on other machines has no host in common with the baseline, and has not spread.
-  std::string spread(const RuleTrouble& before, const RuleTrouble& now) const {
-    std::vector<std::string> names;
-    for (const Finding* finding : now.findings) {
-      if (finding->severity < Severity::warning) continue;
-      for (const Address& host : finding->hosts) {
-        std::string name = now_.names.label(host);
-        if (hosts_before_.contains(host) && !before.hosts.contains(host) &&
-            std::find(names.begin(), names.end(), name) == names.end()) {
-          names.push_back(std::move(name));
-        }
-      }
-    }
-    return names.empty() ? "" : fmt::format("it now also affects {}", listed(names));
   }
 
   std::string more_events(const RuleTrouble&, const RuleTrouble& now) const {
@@ -141,7 +172,7 @@ class Comparison {
   const CaptureReport& now_;
   double growth_;
   double least_time_lost_;
-  std::set<Address> hosts_before_;
+  bool any_hosts_;
 };
 
 /// A broken budget fails the run already, and says by how much.
@@ -169,35 +200,34 @@ Finding regression_of(const std::string& name, const RuleTrouble& trouble, const
   return finding;
 }
 
-std::size_t shared_path_ending(const std::filesystem::path& a, const std::filesystem::path& b) {
-  std::size_t count = 0;
-  for (auto left = a.end(), right = b.end(); left != a.begin() && right != b.begin(); ++count) {
-    if (*--left != *--right) break;
-  }
-  return count;
+/// Whether two reports are of one recording, going by what every release counts alike.
+bool same_recording(const CaptureReport& a, const CaptureReport& b) {
+  constexpr std::uint64_t Totals::*plain_counts[] = {
+      &Totals::frames,     &Totals::rdma_packets, &Totals::sequence_naks, &Totals::rnr_naks,
+      &Totals::fatal_naks, &Totals::ce_packets,   &Totals::cnps,          &Totals::pfc_frames};
+  return std::abs(a.span.first.time - b.span.first.time) <= microsecond &&
+         std::abs(a.span.last.time - b.span.last.time) <= microsecond &&
+         std::all_of(std::begin(plain_counts), std::end(plain_counts),
+                     [&](auto count) { return a.totals.*count == b.totals.*count; });
 }
 
-/// The readable capture of `baseline` whose path ends most like `path`, or its only one. Null when
-/// there is none, or several fit equally well.
-const CaptureReport* counterpart_in(const Report& baseline, const std::string& path) {
-  const CaptureReport* best = nullptr;
-  std::size_t best_length = 0;
-  for (const CaptureReport& capture : baseline.captures) {
-    const std::size_t length =
-        capture.path == path ? SIZE_MAX : shared_path_ending(capture.path, path);
-    if (length == best_length) best = nullptr;
-    if (length > best_length) best = &capture;
-    best_length = std::max(best_length, length);
-  }
-  if (baseline.captures.size() == 1) best = baseline.captures.data();
-  return best != nullptr && best->error.empty() ? best : nullptr;
+/// Why a finding that the baseline lacks is no change in the traffic; empty if it may be one.
+std::string why_baseline_is_outdated(const CaptureReport& before, const CaptureReport& now,
+                                     const Finding& finding, const Policy& policy) {
+  if (before.rules_known && !before.rules_known->contains(finding.rule))
+    return "the release that wrote it did not have this rule; renew the baseline";
+  const auto settings = policy.rules.find(finding.rule);
+  const bool set_by_policy = finding.breach || settings != policy.rules.end();
+  if (before.first_release && !set_by_policy && same_recording(before, now))
+    return "an older release judged this same capture differently; renew the baseline";
+  return "";
 }
 
 /// Excuses the findings that the baseline has too, and raises those that are new or worse.
-void compare_with_baseline(CaptureReport& capture, const Report* baseline, const Policy&,
-                           Verdicts& out) {
+void compare_with_baseline(CaptureReport& capture, const Counterpart* baseline,
+                           const Policy& policy, Verdicts& out) {
   if (baseline == nullptr) return;
-  const CaptureReport* before = counterpart_in(*baseline, capture.path);
+  const CaptureReport* before = baseline->capture;
   if (before == nullptr) {
     return out.inconclusive(
         "The baseline has no one readable capture of this name, so every finding counts.");
@@ -207,16 +237,21 @@ void compare_with_baseline(CaptureReport& capture, const Report* baseline, const
   const Comparison comparison{*before, capture, out};
   for (const auto& [key, trouble] : troubles_of(capture, /*with_excused=*/false)) {
     const auto earlier = known.find(key);
-    const std::string how =
-        earlier == known.end() ? "" : comparison.worsening(earlier->second, trouble);
-    if (earlier != known.end() && how.empty()) {
-      for (const Finding* finding : trouble.findings) {
+    const auto [worse, how] = earlier == known.end() ? Comparison::Outcome{trouble, ""}
+                                                     : comparison.compare(earlier->second, trouble);
+    const std::string outdated =
+        why_baseline_is_outdated(*before, capture, *trouble.findings[0], policy);
+    for (const Finding* finding : trouble.findings) {
+      if (std::count(worse.findings.begin(), worse.findings.end(), finding) == 0) {
         capture.excused[finding->id] = {Excuse::Kind::baseline,
                                         "no worse than in " + printable(before->path)};
+      } else if (!outdated.empty()) {
+        capture.excused[finding->id] = {Excuse::Kind::baseline, outdated};
+        capture.baseline_outdated = true;
       }
-    } else if (trouble.severity >= Severity::warning && !speaks_for_itself(trouble)) {
-      out.add(regression_of(key, trouble, how));
     }
+    if (outdated.empty() && worse.severity >= Severity::warning && !speaks_for_itself(worse))
+      out.add(regression_of(key, worse, how));
   }
 }
 
@@ -227,17 +262,21 @@ extern const Rule regression{
     .severity = Severity::error,
     .meaning = "A warning or an error is new since the report that --baseline names, or has grown.",
     .details =
-        "Findings are compared by rule and hosts, never by QP number, PSN or frame. A finding is "
-        "new if the baseline lacks its rule, or saw its hosts free of it. It is worse if its "
+        "A baseline excuses the incidents that it holds: the same rule and cause, on hosts that "
+        "had it. QP numbers, PSNs and frames are never compared. A finding is worse if its "
         "severity rose, or if its events, its time lost or the streams that it touches grew, both "
-        "in number and as a share of the capture. Findings that are neither are still reported, "
-        "and do not fail the run. Notes are never a regression.",
+        "in number and as a share of the capture. Excused findings are still reported, and do not "
+        "fail the run; so are those of a rule that the baseline's release did not have. Notes are "
+        "never a regression.",
     .advice =
         "Fix the finding that this one names. If the change is expected, save this run's JSON "
         "report as the new baseline, or add a waiver to the policy.",
     .thresholds = {{"growth_factor", 1.5,
                     "A quantity that grows by more than this factor is worse."},
-                   {"least_time_lost_ms", 1, "A smaller rise in time lost is noise."}},
+                   {"least_time_lost_ms", 1, "A smaller rise in time lost is noise."},
+                   {"any_hosts", 0,
+                    "With 1, a known incident is excused on other hosts too, for jobs that get "
+                    "different nodes each run."}},
     .gate = {.check = compare_with_baseline,
              .why_idle = [](const CaptureReport& capture) -> std::string_view {
                return capture.baseline_path ? "" : "No --baseline was given.";

@@ -1,0 +1,21 @@
+// Which capture of a baseline each capture of a run is compared with.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "model/report.h"
+
+namespace rdmascope {
+
+struct Counterpart {
+  /// Null if the baseline has no one readable capture that stands for this one.
+  const CaptureReport* capture = nullptr;
+};
+
+/// One for each of `run`: the baseline's capture whose path ends most like its own, unless another
+/// capture of the run fits that one better. A lone capture and a lone baseline always match.
+std::vector<Counterpart> find_counterparts(const Report& baseline,
+                                           std::span<const CaptureReport> run);
+
+}  // namespace rdmascope
