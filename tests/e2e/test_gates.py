@@ -4,6 +4,7 @@ import gzip
 import json
 import lzma
 import os
+import re
 import shutil
 import subprocess
 import xml.etree.ElementTree as XML
@@ -228,3 +229,13 @@ def test_pieces_on_interfaces_of_their_own_read_as_the_whole(tmp_path):
                    check=True)
     joined, whole = report(tmp_path / "all"), report(STORM)
     assert (len(joined["streams"]), joined["totals"]) == (len(whole["streams"]), whole["totals"])
+
+
+def test_an_xdr_link_is_not_given_an_older_speed(tmp_path):
+    """libibmad has LinkSpeedExtActive2 at bits 449 and 450 of PortInfo, where 2 is XDR."""
+    data = bytearray(gzip.decompress((SUBNET / "01-bringup.pcap.gz").read_bytes()))
+    for header in re.finditer(rb"\x01\x81\x01\x81.{12}\x00\x15", bytes(data), re.S):
+        data[header.start() + 64 + 56] |= 0x40
+    (tmp_path / "xdr.pcap").write_bytes(data)
+    assert "XDR" in run("subnet", tmp_path / "xdr.pcap", "--no-crc", "-v").stdout
+    assert "XDR" not in run("subnet", SUBNET / "01-bringup.pcap.gz", "-v").stdout

@@ -78,7 +78,7 @@ class Comparison {
     const KnownIncidents::Novelty novelty = known.what_is_new(finding);
     if (novelty.cause) {
       return fmt::format("it has a cause or a place that the baseline lacks ({})",
-                         finding.subject.empty() ? finding.variant : finding.subject);
+                         finding.variant.empty() ? finding.subject : finding.variant);
     }
     if (novelty) {
       std::vector<std::string> names;
