@@ -25,6 +25,29 @@ void divide_time(Stream& stream) {
   spent.sending = rest;
 }
 
+/// The verb of a message that was never seen is taken to be the stream's commonest.
+void add_missed_traffic(Stream& stream, const GapFates& fates) {
+  stream.payload_bytes += fates.missed_bytes;
+  stream.messages += fates.missed_messages;
+  *std::max_element(stream.messages_by_verb.begin(), stream.messages_by_verb.end()) +=
+      fates.missed_messages;
+}
+
+/// The loss may have been told in an earlier window, and then there is nothing to take back.
+void blame_on_reordering(StreamLosses& losses, const LossTally& late) {
+  const auto entry = losses.by_cause.find(LossCause::lost_before_tap);
+  if (entry == losses.by_cause.end() || entry->second.events.count < late.events.count) return;
+  LossTally& lost = entry->second;
+  lost.events.count -= late.events.count;
+  lost.resent_packets -= std::min(lost.resent_packets, late.resent_packets);
+  lost.time_lost -= std::min(lost.time_lost, late.time_lost);
+  auto& frames = lost.events.frames;
+  for (const FrameNumber frame : late.events.frames)
+    frames.erase(std::remove(frames.begin(), frames.end(), frame), frames.end());
+  if (!lost.events) losses.by_cause.erase(entry);
+  losses.by_cause[LossCause::reordered].add(late);
+}
+
 }  // namespace
 
 std::uint32_t StreamFold::place_of(StreamId id) {
@@ -83,6 +106,12 @@ void StreamFold::add(const LossEpisode& episode) {
   losses.facts.replays.resent_packets += episode.replay->resent_packets;
 }
 
+void StreamFold::add(const GapsResolved& gaps) {
+  StreamLosses& losses = losses_of(gaps.stream).facts;
+  losses.add(gaps.fates);
+  if (gaps.only_late.events) blame_on_reordering(losses, gaps.only_late);
+}
+
 void StreamFold::add(const ClassUsed& use) {
   add_distinct(sides_[place_of(use.stream)].classes, use.traffic);
 }
@@ -122,6 +151,8 @@ void StreamFold::finish(Facts& facts) && {
   std::vector<ClassTraffic>& classes = facts.fabric.classes;
   for (std::size_t place = 0; place < rows_.size(); ++place) {
     Stream& row = rows_[place];
+    if (const auto lossy = losses_.find(row.id); lossy != losses_.end())
+      add_missed_traffic(row, lossy->second.facts);
     // A window may have heard of a stream and seen none of its packets.
     const bool silent = row.packets == 0 && row.transport != Transport::iwarp &&
                         !sides_[place].faulty && !losses_.contains(row.id);
@@ -143,6 +174,8 @@ void StreamFold::finish(Facts& facts) && {
     const Stream* stream = facts.streams.find(entry->first);
     if (stream == nullptr) continue;
     StreamLosses& losses = facts.transport.losses.emplace_back(std::move(entry->second.facts));
+    // Resends may be put down to a NAK that an earlier window told.
+    std::erase_if(losses.by_cause, [](const auto& cause) { return !cause.second.events; });
     losses.worst_burst = entry->second.bursts.worst();
     losses.replays.packets = stream->data_packets;
   }

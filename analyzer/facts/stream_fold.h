@@ -22,7 +22,7 @@ class StreamFold {
   void add(const StreamOpened& opened) { place_of(opened.stream.id); }
   void add(const StreamProgress& progress);
   void add(const LossEpisode& episode);
-  void add(const GapsResolved& gaps) { losses_of(gaps.stream).facts.add(gaps.fates); }
+  void add(const GapsResolved& gaps);
   void add(const ClassUsed& use);
   void add(const StreamClosed& closed, std::vector<LimitReached>& limits);
   /// Other facts name this stream as a victim.

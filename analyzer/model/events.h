@@ -82,6 +82,8 @@ struct LossEpisode {
 struct GapsResolved {
   StreamId stream = 0;
   GapFates fates;
+  /// Losses before the tap, told earlier, whose originals have since arrived.
+  LossTally only_late;
 };
 
 /// A stream's packets travelled in a traffic class.

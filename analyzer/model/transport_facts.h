@@ -31,7 +31,7 @@ enum class LossCause : std::uint8_t {
   response_lost_after_tap,
   /// A gap on UC, which nothing repairs.
   unreliable_gap,
-  /// A late original drew a NAK.
+  /// A late packet drew a NAK.
   reordered,
   receiver_not_ready,
   timeout_data_lost,
@@ -82,12 +82,17 @@ struct GapFates {
   Sightings capture_missed;
   /// Never captured, and nothing more is known.
   Sightings undetermined;
+  /// What the packets that the capture missed must have carried. Their stream's counts include it.
+  std::uint64_t missed_messages = 0;
+  std::uint64_t missed_bytes = 0;
 
   explicit operator bool() const { return late_originals || capture_missed || undetermined; }
   void add(const GapFates& other) {
     late_originals.add(other.late_originals);
     capture_missed.add(other.capture_missed);
     undetermined.add(other.undetermined);
+    missed_messages += other.missed_messages;
+    missed_bytes += other.missed_bytes;
   }
 };
 
@@ -128,7 +133,10 @@ struct Stall {
   std::uint32_t psn = 0;
   /// The first packet of each retry.
   Sightings retries;
+  /// The mean wait before a retry, and the extremes.
   Nanos interval = 0;
+  Nanos shortest_wait = 0;
+  Nanos longest_wait = 0;
   std::uint64_t resent_packets = 0;
   /// Packets that were outstanding.
   std::uint64_t packets_waiting = 0;

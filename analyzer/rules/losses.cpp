@@ -4,7 +4,52 @@
 #include <bit>
 #include <cmath>
 
+#include "wire/infiniband/syndrome.h"
+
 namespace rdmascope {
+namespace {
+
+/// How much of the traffic from one host to another the capture holds.
+struct PairView {
+  std::uint64_t seen = 0;
+  std::uint64_t missing = 0;
+  std::uint64_t naks = 0;
+
+  double missing_share() const {
+    return static_cast<double>(missing) / static_cast<double>(seen + missing + 1);
+  }
+  bool partial() const { return missing >= 32 && missing_share() > 0.1; }
+  /// Whether the capture's gaps alone could have hidden that many originals out of `losses`.
+  bool could_hide(std::uint64_t originals, std::uint64_t losses) const {
+    const double expected = missing_share() * static_cast<double>(losses);
+    return static_cast<double>(originals) <=
+           expected + 3 * std::sqrt(expected * (1 - missing_share()));
+  }
+};
+
+std::map<HostPair, PairView> views_of_lossy_streams(const Facts& facts) {
+  std::map<HostPair, PairView> views;
+  for (const StreamLosses& lossy : facts.transport.losses) {
+    const Stream& stream = facts.streams[lossy.stream];
+    PairView& view = views[{stream.src, stream.dst}];
+    view.seen += stream.data_packets;
+    view.missing += lossy.capture_missed.count + lossy.undetermined.count;
+    view.naks += stream.naks;
+  }
+  return views;
+}
+
+void move_losses(PairLosses& from, LossCause kind, PairLosses& to, LossCause as) {
+  const auto node = from.by_kind.extract(kind);
+  if (!node.empty()) to.by_kind[as].add(node.mapped());
+}
+
+void sum_up(PairLosses& losses) {
+  losses.total = {};
+  for (const auto& [kind, tally] : losses.by_kind) losses.total.add(tally);
+}
+
+}  // namespace
 
 std::map<HostPair, PairLosses> losses_by_hosts(const Facts& facts,
                                                std::initializer_list<LossCause> kinds) {
@@ -24,6 +69,45 @@ std::map<HostPair, PairLosses> losses_by_hosts(const Facts& facts,
     }
   }
   return groups;
+}
+
+std::map<HostPair, WeighedLosses> weigh_losses(const Facts& facts) {
+  auto views = views_of_lossy_streams(facts);
+  auto others = losses_by_hosts(facts, {LossCause::reordered, LossCause::timeout_data_lost});
+  std::map<HostPair, WeighedLosses> all;
+  for (auto& [hosts, losses] :
+       losses_by_hosts(facts, {LossCause::lost_before_tap, LossCause::lost_after_tap,
+                               LossCause::corrupted, LossCause::response_lost_before_tap,
+                               LossCause::response_lost_after_tap, LossCause::lost_somewhere})) {
+    WeighedLosses& weighed = all[hosts];
+    PairLosses& lost = weighed.lost = std::move(losses);
+    PairLosses& doubtful = weighed.like_reordering = {lost.src, lost.dst, lost.streams};
+    const PairView& view = views[hosts];
+    const std::uint64_t events = lost.total.events.count;
+    const std::uint64_t late = others[hosts].count(LossCause::reordered);
+    // Where packets are really lost, some loss sooner or later needs the timer.
+    const bool needed_timer = others[hosts].count(LossCause::timeout_data_lost) != 0;
+    // Only a small share of late packets can be proven so, and fewer still from one of many paths.
+    const bool often_late = view.partial() ? 50 * late >= events : late >= 3 && 20 * late >= events;
+    if (!needed_timer && late != 0 && often_late) {
+      for (const LossCause kind : {LossCause::lost_after_tap, LossCause::lost_somewhere})
+        move_losses(lost, kind, doubtful, kind);
+      // A tap that sees everything else would have seen a late original too.
+      if (view.partial())
+        move_losses(lost, LossCause::lost_before_tap, doubtful, LossCause::lost_somewhere);
+    }
+    weighed.glimpsed =
+        view.partial() && view.naks == 0 && !needed_timer &&
+        lost.count(LossCause::lost_before_tap) + lost.count(LossCause::lost_somewhere) == events;
+    for (const LossCause kind : {LossCause::lost_before_tap, LossCause::response_lost_before_tap}) {
+      if (lost.count(kind) == 0 || !view.could_hide(lost.count(kind), events)) continue;
+      move_losses(lost, kind, lost, LossCause::lost_somewhere);
+      weighed.side_hidden = true;
+    }
+    sum_up(lost);
+    sum_up(doubtful);
+  }
+  return all;
 }
 
 Finding finding_about(const PairLosses& losses, const Verdicts& out) {
@@ -72,10 +156,12 @@ Finding finding_about(const StallGroup& group, const Verdicts& out) {
   finding.cite(group.worst->retries);
   finding.span.include(group.span);
   finding.time_lost = group.span.duration();
+  const std::optional<int> exponent =
+      timeout_exponent_of(group.worst->shortest_wait, group.worst->longest_wait);
   finding.evidence = {{"psn", group.worst->psn},
                       {"retries", group.worst->retries.count},
                       {"retry_interval_s", to_seconds(group.worst->interval)},
-                      {"timeout_exponent", implied_timeout_exponent(group.worst->interval)},
+                      {"timeout_exponent", exponent ? Json(*exponent) : Json()},
                       {"packets_waiting", group.packets_waiting},
                       {"retransmitted_packets", group.resent_packets}};
   return finding;
@@ -92,10 +178,24 @@ bool only_large_packets_fail(const Facts& facts, const StallGroup& group) {
   return passes != 0 && std::all_of(group.stalls.begin(), group.stalls.end(), too_large);
 }
 
-int implied_timeout_exponent(Nanos wait) {
-  // A timer may have been started a little before the packet that it ends up resending.
-  constexpr double allowance = 1.2;
-  return static_cast<int>(std::log2(std::max(static_cast<double>(wait) * allowance / 4096, 1.0)));
+std::optional<int> timeout_exponent_of(Nanos shortest_wait, Nanos longest_wait) {
+  // A timer may start a little before the packet that it resends, and fire a little late.
+  constexpr double allowance = 1.15;
+  for (int exponent = 1; exponent <= 31; ++exponent) {
+    const auto timeout = static_cast<double>(timeout_of_exponent(exponent));
+    if (static_cast<double>(shortest_wait) * allowance >= timeout &&
+        static_cast<double>(longest_wait) <= timeout * allowance) {
+      return exponent;
+    }
+  }
+  return std::nullopt;
+}
+
+std::string retry_rhythm(const Stall& stall) {
+  if (stall.longest_wait - stall.shortest_wait <= stall.interval / 2)
+    return "every " + human_duration(stall.interval);
+  return fmt::format("after waits of {} to {}", human_duration(stall.shortest_wait),
+                     human_duration(stall.longest_wait));
 }
 
 bool sees_any_feedback(const Facts& facts) {

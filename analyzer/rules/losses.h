@@ -3,6 +3,7 @@
 
 #include <initializer_list>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -33,6 +34,18 @@ struct PairLosses {
 
 std::map<HostPair, PairLosses> losses_by_hosts(const Facts& facts,
                                                std::initializer_list<LossCause> kinds);
+/// The losses between two hosts, less what the capture's own gaps or reordering could have made.
+struct WeighedLosses {
+  PairLosses lost;
+  /// NAKs and rewinds that look like loss, between hosts whose other NAKs were for late packets.
+  PairLosses like_reordering;
+  /// The capture lacks much of their data and all of their NAKs, as one link of several would.
+  bool glimpsed = false;
+  /// The capture misses so much that an original's absence does not place its loss.
+  bool side_hidden = false;
+};
+
+std::map<HostPair, WeighedLosses> weigh_losses(const Facts& facts);
 /// With its subject, frames and time lost filled in.
 Finding finding_about(const PairLosses& losses, const Verdicts& out);
 
@@ -55,8 +68,10 @@ Finding finding_about(const StallGroup& group, const Verdicts& out);
 /// Whether the stalled packets are larger than any that the same hosts got through.
 bool only_large_packets_fail(const Facts& facts, const StallGroup& group);
 
-/// The n for which 4.096 µs · 2^n is the timeout that a wait suggests.
-int implied_timeout_exponent(Nanos wait);
+/// The n for which all waits between these two are 4.096 µs · 2^n, if there is one.
+std::optional<int> timeout_exponent_of(Nanos shortest_wait, Nanos longest_wait);
+/// "every 67.1 ms", or "after waits of 17 ms to 8.59 s" where they differ.
+std::string retry_rhythm(const Stall& stall);
 /// Whether this file can show NAKs for any of its reliable streams. True if it has none.
 bool sees_any_feedback(const Facts& facts);
 /// Why a capture with requests and no responses cannot support a check.

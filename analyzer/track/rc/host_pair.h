@@ -47,6 +47,7 @@ struct alignas(cache_line) Direction {
   CopyFilter copy_filter;
   Direction* reverse = this;
   Nanos longest_rtt = 0;
+  Nanos shortest_rtt = latest_time;
   /// The largest payload acknowledged on any of these streams.
   std::uint32_t largest_answered = 0;
   std::uint32_t streams_opened = 0;

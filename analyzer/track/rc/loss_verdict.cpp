@@ -42,6 +42,8 @@ Stall Recovery::stall_of(const Episode& episode, const StreamPosition& position)
       .psn = episode.blocked.psn.value(),
       .retries = episode.timeouts,
       .interval = episode.time_in_timeouts / static_cast<Nanos>(episode.timeouts.count),
+      .shortest_wait = episode.shortest_wait,
+      .longest_wait = episode.longest_wait,
       .resent_packets = episode.resent,
       .packets_waiting = static_cast<std::uint64_t>(
           std::max<Sequence>(episode.replay_end - episode.blocked.sequence, 1)),
@@ -71,10 +73,18 @@ LossEpisode Recovery::verdict_on(const Episode& episode, const StreamPosition& p
       episode.last_sign() - std::max(episode.blocked.since.time, counted_until_), 0);
   const Nanos in_timeouts = std::min(episode.time_in_timeouts, lost);
 
+  const std::optional<LossCause> timeout = timeout_cause(episode, direction);
+  // A sender acts on each NAK that reaches it, even if the receiver has moved on meanwhile.
+  const bool echoes_nak =
+      episode.follows_nak && past_ && !episode.cause && !episode.timeouts &&
+      (timeout || !episode.original_missing || past_->nak_cause == LossCause::reordered);
+
   if (episode.rnr_naks) {
     add(LossCause::receiver_not_ready, episode.rnr_naks, episode.resent, lost - in_timeouts);
     if (episode.timeouts) add(LossCause::timeout_unexplained, episode.timeouts, 0, in_timeouts);
-  } else if (const std::optional<LossCause> timeout = timeout_cause(episode, direction)) {
+  } else if (echoes_nak) {
+    add(past_->nak_cause, {}, episode.resent, lost);
+  } else if (timeout) {
     if (episode.cause) {
       add(*episode.cause, one_sighting(episode.first_nak), episode.resent, lost - in_timeouts);
     } else if (timeout == LossCause::timeout_data_lost) {
@@ -98,7 +108,9 @@ LossEpisode Recovery::verdict_on(const Episode& episode, const StreamPosition& p
   const bool stalled = retries >= 2 && (!episode.cause || !episode.recovered || retries >= 3);
   if (stalled || (retries == 1 && episode.peer_silent && !episode.cause))
     verdict.stall = stall_of(episode, position);
-  if (stalled || episode.rnr_naks || episode.rewinds == 0) return verdict;
+  // Retries that nothing has answered yet are a silent peer's doing.
+  const bool unanswered = verdict.stall && !episode.recovered;
+  if (stalled || unanswered || episode.rnr_naks || episode.rewinds == 0) return verdict;
 
   // The packets that a replay repeats were sent before the episode showed itself.
   const auto with_originals = [&](PacketRange range) {

@@ -78,10 +78,9 @@ Sequence PsnGaps::first_seen_from(FrameNumber frame, Sequence otherwise) const {
 
 void PsnGaps::forget(std::size_t count) {
   for (const PsnGap& gap : std::span{gaps_}.first(count)) {
-    if (gap.lost) continue;
     const Sequence split = std::clamp(acknowledged_, gap.begin, gap.end);
     if (split > gap.begin) missed_.add(gap.seen, split - gap.begin);
-    if (split < gap.end) {
+    if (split < gap.end && !gap.lost) {
       undetermined_.add(gap.seen, gap.end - split);
       undetermined_end_ = gap.end;
     }

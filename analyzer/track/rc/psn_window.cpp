@@ -92,12 +92,22 @@ OldPacket PsnWindow::seen_again(SentPacket& earlier, Sequence sequence, const Pa
     result.kind = OldPacket::copy;
     return result;
   }
-  if (earlier.filled_gap && !expectation.wanted && !expectation.after_silence) {
+  if (was_overtaken(packet, expectation) && sent_before(packet.ip_id, earlier.ip_id)) {
+    // Its own resend came first.
+    if (earlier.original_missing) {
+      result.kind = OldPacket::late;
+      disorder().late.add(packet.moment());
+    }
+    earlier.original_missing = earlier.filled_gap = false;
+    return result;
+  }
+  if (earlier.filled_gap && !expectation.wanted && !expectation.asked &&
+      !expectation.after_silence) {
     // A PSN that was missing, and was asked for once, has now come twice: it was never lost.
     const bool older = ids_rise_ && static_cast<std::int16_t>(packet.ip_id - earlier.ip_id) < 0;
     const bool overtaken = older || last_ != sequence;
     disorder().late.add(overtaken ? packet.moment() : result.before);
-    earlier.filled_gap = false;
+    earlier.filled_gap = earlier.original_missing = false;
     result.earlier_was_late = !overtaken;
     if (overtaken) {
       result.kind = OldPacket::late;
@@ -119,7 +129,13 @@ OldPacket PsnWindow::seen_first(const std::optional<PsnGap>& gap, Sequence seque
   Disorder& state = disorder();
   const bool acknowledged = state.gaps.acknowledged(sequence);
   const bool sent_in_turn = gap && id_between(gap->id_before, packet.ip_id, gap->id_after);
-  const bool prompted = expectation.wanted || expectation.asked;
+  // A replay with holes of its own fills gaps out of turn, but with later IDs than those that the
+  // originals left unused.
+  const bool sent_later = gap && sent_before(gap->id_after, packet.ip_id) &&
+                          static_cast<std::uint16_t>(gap->id_after - gap->id_before) > 1;
+  const bool ids_rule_out_late = gap && ids_in_order_ >= enough_ids &&
+                                 static_cast<std::uint16_t>(gap->id_after - gap->id_before) != 1;
+  const bool prompted = expectation.wanted || expectation.asked || sent_later;
   const bool surely_late =
       sent_in_turn && !acknowledged && packet.time - gap->seen.time < longest_delay;
   if (surely_late && (prompted || expectation.after_silence)) {
@@ -137,7 +153,8 @@ OldPacket PsnWindow::seen_first(const std::optional<PsnGap>& gap, Sequence seque
     write(sequence, packet);
     SentPacket& entry = ring_[sequence];
     entry.resent = result.kind == OldPacket::resend;
-    entry.filled_gap = entry.resent && gap && gap->lost;
+    entry.original_missing = entry.resent;
+    entry.filled_gap = entry.resent && gap && gap->lost && !ids_rule_out_late;
   }
   return result;
 }
@@ -181,6 +198,8 @@ OldPacket PsnWindow::revisit(Sequence sequence, const Packet& packet, Expectatio
     ++state.copies;
     return result;
   }
+  result.overtaken = was_overtaken(packet, expectation);
+  if (!result.overtaken) newest_id_ = packet.ip_id;
   if (result.kind == OldPacket::resend && !state.doubtful.empty()) {
     const SentPacket* previous = find(last_);
     const bool continues =

@@ -43,6 +43,8 @@ struct SentPacket {
   bool filled_gap : 1;
   /// The latest replay passed over it, so that resend was lost before the tap.
   bool skipped : 1;
+  /// Only resends of it have been seen.
+  bool original_missing : 1;
 };
 
 /// What the feedback seen so far says of a packet with an old PSN.
@@ -79,6 +81,8 @@ struct OldPacket {
   bool was_skipped = false;
   /// The packet last taken for a resend of this PSN was in fact its late original.
   bool earlier_was_late = false;
+  /// Its IP ID shows that a packet sent after it came first.
+  bool overtaken = false;
   /// Packets just taken for late originals that this one shows to be the start of a replay.
   std::uint32_t also_resent = 0;
   /// When it was last seen, or found missing.
@@ -129,7 +133,9 @@ class PsnWindow {
     write(next_, packet);
     ids_rise_ = static_cast<std::int16_t>(packet.ip_id - last_id_) > 0 && originals_ != 0;
     ids_vary_ = originals_ == 0 ? packet.ip_id > 1 : packet.ip_id != last_id_;
-    last_id_ = packet.ip_id;
+    const bool counts_up = static_cast<std::uint16_t>(packet.ip_id - last_id_ - 1) < id_reach;
+    ids_in_order_ = counts_up ? std::min(ids_in_order_ + 1, 4 * enough_ids) : ids_in_order_ / 2;
+    last_id_ = newest_id_ = packet.ip_id;
     last_ = next_++;
     ++originals_;
   }
@@ -167,6 +173,11 @@ class PsnWindow {
   void check_invariants() const;
 
  private:
+  /// IP IDs further apart than this say nothing of which packet was sent first.
+  static constexpr int id_reach = 0x1000;
+  /// Random IDs hardly ever count up this many times in a row. One long jump is forgiven.
+  static constexpr int enough_ids = 4;
+
   /// Most windows never see a packet out of turn, and so lack this.
   struct Disorder {
     PsnGaps gaps;
@@ -202,6 +213,14 @@ class PsnWindow {
   bool doubled() const { return disorder_ && disorder_->copies * 4 > originals_; }
   bool is_copy(const SentPacket& earlier, Sequence sequence, const Packet& packet,
                Expectation expectation) const;
+  /// Whether the IDs show that a packet with `id` was sent before one with `later`.
+  bool sent_before(std::uint16_t id, std::uint16_t later, int reach = id_reach) const {
+    return ids_in_order_ >= enough_ids && static_cast<std::uint16_t>(later - id - 1) < reach;
+  }
+  bool was_overtaken(const Packet& packet, Expectation expectation) const {
+    // In a long silence a NIC's counter may come round to any value.
+    return sent_before(packet.ip_id, newest_id_, expectation.after_silence ? 0x100 : id_reach);
+  }
   bool is_late_copy(const Packet& packet, Expectation expectation) const;
   OldPacket seen_again(SentPacket& earlier, Sequence sequence, const Packet& packet,
                        Expectation expectation);
@@ -217,7 +236,10 @@ class PsnWindow {
   FrameNumber latest_frame_ = 0;
   std::uint64_t originals_ = 0;
   std::uint32_t bytes_ = 0;
+  /// The IP ID of the highest PSN, and of the packet that was sent last.
   std::uint16_t last_id_ = 0;
+  std::uint16_t newest_id_ = 0;
+  std::uint8_t ids_in_order_ = 0;
   bool ids_vary_ : 1 = false;
   bool ids_rise_ : 1 = false;
   bool has_gaps_ : 1 = false;

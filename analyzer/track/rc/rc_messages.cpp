@@ -10,7 +10,11 @@ void RcStream::follow_audience() {
 
 void RcStream::assemble(Sequence sequence, const Packet& packet, const OpcodeInfo& info) {
   counts_.payload_bytes += packet.payload_length;
-  if (info.last) counts_.count_message(info.verb);
+  if (info.last) {
+    counts_.count_message(info.verb);
+    missed_.on_last_packet(packet.payload_length);
+  }
+  if (info.verb == Verb::read && !answered_) read_bytes_asked_ += packet.dma_length;
   if (!messages_.has_room(answered_ || messages_.size() < blind_history)) [[unlikely]]
     release_oldest_message();
   const PendingMessage* message = messages_.add(sequence, span_of(packet, info), packet, info);
@@ -24,6 +28,7 @@ void RcStream::release_oldest_message(Moment completed) {
   // Pieces on either side of a gap may be two messages, so their sum proves no size.
   if (message.has_last && (message.length_declared || !message.has_gap))
     counts_.largest_message = std::max(counts_.largest_message, message.length);
+  if (completed.frame != 0 && !message.has_last) missed_.on_unfinished_message();
   if (completed.frame != 0 && message.has_first) {
     largest_answered_ = std::max(largest_answered_, std::min(message.length, mtu_));
     const Nanos latency = completed.time - message.start.time;

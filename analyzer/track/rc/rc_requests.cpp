@@ -8,14 +8,18 @@ void RcStream::on_request(const Packet& packet, const OpcodeInfo& info, Observat
   const Sequence sequence = requests_.sequence_of(packet.psn);
   seen.stream = id();
   seen.sequence = sequence;
+  all_answered_ = false;
   if (sequence >= 0) seen.marks |= mark::sequenced;
   if (sequence < requests_.next()) [[unlikely]]
     return on_old_request(sequence, packet, info, seen);
 
   const Nanos pause = packet.time - last_time();
-  // Without ACKs to go by, only a long pause counts as idle.
-  if (answered_ ? !requests_.has_outstanding() : pause > millisecond)
+  // Without ACKs to go by, only a long pause counts as idle. Across a gap it was still sending.
+  if ((answered_ ? !requests_.has_outstanding() : pause > millisecond) &&
+      (sequence == requests_.next() || messages_.span_guessed())) {
     add_time(counts_.time_spent.idle, pause);
+  }
+  if (!answered_) longest_pause_ = std::max(longest_pause_, pause);
   if (sequence > requests_.next()) [[unlikely]]
     on_forward_jump(sequence, packet, seen);
   if (!route_.fits_request(packet)) [[unlikely]]
@@ -90,9 +94,11 @@ BlockedPacket RcStream::blocked_on(Sequence sequence) const {
   if (const PsnGap* gap = requests_.gap_at(sequence)) {
     blocked.since = gap->seen;
     blocked.if_refused = LossCause::lost_before_tap;
+    blocked.sent_once = true;
   } else if (const SentPacket* sent = requests_.find(sequence)) {
     blocked.since = requests_.moment_of(*sent);
     blocked.size = sent->size;
+    blocked.sent_once = !sent->resent;
     const bool discarded = sent->damaged && !direction_.accepts_damaged;
     blocked.if_refused = sent->skipped ? LossCause::lost_before_tap
                          : discarded   ? LossCause::corrupted
@@ -113,9 +119,14 @@ Rewind RcStream::rewind_to(Sequence sequence, const Packet& packet, const Opcode
       blocked.if_refused == LossCause::lost_before_tap && sequence >= requests_.acked();
   const Nanos sent = blocked.since.frame != 0 ? blocked.since.time : last_request_time_;
   rewind.wait = packet.time - std::max(sent, last_progress_time_);
+  // By then a sender that waits for ACKs out of sight has shown how long they take. A short silence
+  // may be a pause, unless the NAK for this packet has been spent on an earlier resend.
+  constexpr Sequence enough_requests = 64;
+  const bool pace_known = !answered_ && requests_.next() >= enough_requests &&
+                          (rewind.wait >= Recovery::longest_hardware_trip || !blocked.sent_once);
   rewind.after_silence =
       recovery_.is_timeout(sequence, rewind.wait, packet.time - last_request_time_, packet.time,
-                           round_trip_, direction_);
+                           round_trip_, direction_, pace_known ? longest_pause_ : latest_time);
   if (info.verb != Verb::read || !reads_ || recovery_.wanted()) return rewind;
 
   const ReadTracker::Loss loss =
@@ -159,7 +170,15 @@ void RcStream::on_old_request(Sequence sequence, const Packet& packet, const Opc
   if (old.first_sighting && sequence >= 0) on_missing_request(sequence, packet, info);
   if (reliable() && (old.kind == OldPacket::late || old.earlier_was_late))
     recovery_.on_late_original(sequence, position());
-  if (old.kind == OldPacket::resend) on_resent_request(sequence, packet, info, old, rewind, seen);
+  if (old.kind == OldPacket::resend && old.overtaken) {
+    // It belongs to a replay that has moved on, and starts none.
+    recovery_.on_late_resend(sequence, position());
+    recovery_.on_resends(old.resends(), false, position());
+  } else if (old.kind == OldPacket::resend) {
+    on_resent_request(sequence, packet, info, old, rewind, seen);
+  }
+  if (!answered_ && !rewind.after_silence)
+    longest_pause_ = std::max(longest_pause_, packet.time - last_request_time_);
   last_request_time_ = packet.time;
 }
 
@@ -182,14 +201,16 @@ void RcStream::on_resent_request(Sequence sequence, const Packet& packet, const 
   constexpr Nanos long_quiet = 30 * millisecond;
   Replay& replay = recovery_.replay;
   const Nanos quiet = packet.time - last_request_time_;
+  // A sender that congestion control has slowed leaves long pauses within one replay.
   const bool timed_out = rewind.after_silence && quiet >= rewind.wait / 2 &&
-                         (round_trip_.known() || quiet >= long_quiet);
+                         quiet >= (round_trip_.known() ? Recovery::slowest_pace : long_quiet);
   const bool continues = sequence >= replay.cursor && recovery_.active() &&
                          recovery_.wanted() != sequence && !timed_out;
   if (!continues && !old.earlier_was_late) {
     if (rewind.blocked.since.frame == 0 && rewind.wait == 0)
       rewind = rewind_to(sequence, packet, info);
     if (old.also_resent != 0) {
+      recovery_.forget_disorder();
       rewind.blocked.sequence -= old.also_resent;
       rewind.original_missing = rewind.blocked.sequence >= 0;
     }

@@ -16,7 +16,10 @@ void RcStream::on_response(const Packet& packet, const OpcodeInfo& info, Observa
     if (seen.has(mark::duplicate)) return;
   } else if (packet.headers_cut) [[unlikely]] {
     // Without its syndrome it may be a NAK, which acknowledges only what came before.
+    counts_.span.last = packet.moment();
+    if (sequence > requests_.acked()) recovery_.on_acknowledgement(sequence, true, position());
     acknowledge(sequence, packet, seen);
+    all_answered_ = sequence + 1 >= requests_.next();
   } else if (Syndrome{packet.syndrome}.is_ack()) {
     on_ack(sequence, packet, seen);
   } else {
@@ -57,6 +60,7 @@ void RcStream::time_ack(const SentPacket& request, const Packet& packet, Observa
   if (request.resent || packet.time < request.time) return;
   seen.ack_rtt = packet.time - request.time;
   direction_.longest_rtt = std::max(direction_.longest_rtt, seen.ack_rtt);
+  direction_.shortest_rtt = std::min(direction_.shortest_rtt, seen.ack_rtt);
   round_trip_.add(seen.ack_rtt);
 }
 
@@ -98,6 +102,10 @@ void RcStream::acknowledge(Sequence end, const Packet& packet, Observation& seen
   last_progress_time_ = packet.time;
 
   while (messages_.oldest_ends_by(end)) release_oldest_message(packet.moment());
+  // A responder may count a READ as it starts to answer, or as it ends.
+  const OpcodeInfo& response = opcode_info(packet.opcode);
+  if (!packet.headers_cut && (response.role != Role::read_response || response.last))
+    missed_.on_msn(packet.msn(), messages_);
   direction_.largest_answered = std::max(direction_.largest_answered, largest_answered_);
   if (damaged_waiting_ != 0 && last_damaged_ < end) [[unlikely]] {
     direction_.note_anomaly().damaged_but_acknowledged += std::exchange(damaged_waiting_, 0);
@@ -190,6 +198,7 @@ void RcStream::on_read_response(Sequence sequence, const Packet& packet, const O
   tracker.add(sequence, packet);
   messages_.add_read_response(sequence, packet);
   counts_.payload_bytes += packet.payload_length;
+  missed_.on_read_response(packet.payload_length);
   largest_answered_ = std::max(largest_answered_, packet.payload_length);
 
   if (const PendingMessage* read = messages_.covering(sequence)) {

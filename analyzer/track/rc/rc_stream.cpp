@@ -95,6 +95,15 @@ void RcStream::set_ambiguous(Psn psn, bool all_answered) {
   requests_.acknowledge(std::min(requests_.sequence_of(psn) + 1, requests_.next()));
   status_.ambiguous = true;
   all_answered_ = all_answered;
+  // Whichever responses are its own, they brought what its READs asked for.
+  if (all_answered && !answered_) counts_.payload_bytes += std::exchange(read_bytes_asked_, 0);
+}
+
+GapFates RcStream::with_missed_traffic(GapFates of_requests, const GapFates& of_responses) const {
+  missed_.estimate(of_requests.capture_missed.count, of_responses.capture_missed.count,
+                   mtu_ <= largest_mtu ? mtu_ : 0, messages_, of_requests);
+  of_requests.add(of_responses);
+  return of_requests;
 }
 
 void RcStream::report(std::uint16_t sent_mtu, std::uint16_t peer_mtu) {
@@ -106,15 +115,16 @@ void RcStream::report(std::uint16_t sent_mtu, std::uint16_t peer_mtu) {
   shard_.output.on_event(StreamProgress{identity_, status_, counts_.take(),
                                         round_trip_.take_samples(),
                                         std::exchange(completions_, {})});
-  GapFates fates = requests_.take_settled();
-  if (reads_) fates.add(reads_->responses().take_settled());
+  GapFates fates = with_missed_traffic(requests_.take_settled(),
+                                       reads_ ? reads_->responses().take_settled() : GapFates{});
+  missed_.settle(fates);
   if (fates) shard_.output.on_event(GapsResolved{id(), std::move(fates)});
 }
 
 void RcStream::describe_open(EventSink& sink) const {
   recovery_.describe_open(position(sink), all_answered_);
-  GapFates fates = requests_.unsettled();
-  if (reads_) fates.add(reads_->responses().unsettled());
+  GapFates fates = with_missed_traffic(requests_.unsettled(),
+                                       reads_ ? reads_->responses().unsettled() : GapFates{});
   if (!reliable() && fates.undetermined) {
     // Nothing on UC would ever repair or acknowledge a gap.
     LossTally gaps{std::exchange(fates.undetermined, {})};
@@ -131,6 +141,7 @@ void RcStream::wind_up() {
     requests_.miss_up_to(requests_.acked(), counts_.span.last);
   recovery_.close(position(), all_answered_);
   describe_open(shard_.output);
+  missed_.settle(with_missed_traffic(requests_.unsettled(), {}));
   while (!messages_.empty()) release_oldest_message();
   recovery_.replay = {requests_.next()};
   requests_.forget();

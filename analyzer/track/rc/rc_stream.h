@@ -8,6 +8,7 @@
 #include "base/prefetch.h"
 #include "track/rc/host_pair.h"
 #include "track/rc/message_assembler.h"
+#include "track/rc/missed_traffic.h"
 #include "track/rc/read_tracker.h"
 #include "track/rc/recovery.h"
 #include "track/rc/request_window.h"
@@ -83,6 +84,8 @@ class RcStream {
   StreamPosition position(EventSink& events) const;
   StreamPosition position() const { return position(shard_.output); }
   ReadTracker& reads();
+  /// Adds the fates of the READ responses' gaps, and what all the missed packets carried.
+  GapFates with_missed_traffic(GapFates of_requests, const GapFates& of_responses) const;
   void count_data_packet(const Packet& packet);
   void count_old(const Packet& packet, const OldPacket& old, Observation& seen);
 
@@ -135,6 +138,9 @@ class RcStream {
   MessageAudience audience_;
   Nanos last_request_time_;
   Nanos last_progress_time_ = 0;
+  // These two are kept only until a response is seen. The first leaves out timeouts.
+  Nanos longest_pause_ = 0;
+  std::uint64_t read_bytes_asked_ = 0;
   std::uint32_t mtu_;
   std::uint32_t msn_ = 0;
   std::uint32_t largest_answered_ = 0;
@@ -148,13 +154,14 @@ class RcStream {
   bool has_reads_ = false;
   bool refused_ = false;
   bool disconnected_ = false;
-  /// See set_ambiguous().
+  /// Its latest request was answered, by a response that is ambiguous or cut short.
   bool all_answered_ = false;
 
   // The next StreamProgress is made of these.
   StreamIdentity identity_;
   StreamCounts counts_;
   RoundTrip round_trip_;
+  MissedTraffic missed_;
   Durations completions_;
   StreamStatus status_;
   std::uint64_t data_packets_reported_ = 0;

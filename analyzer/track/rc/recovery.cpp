@@ -1,13 +1,15 @@
 #include "track/rc/recovery.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "base/invariant.h"
 
 namespace rdmascope {
 
 bool Recovery::is_timeout(Sequence sequence, Nanos wait, Nanos quiet, Nanos now,
-                          const RoundTrip& round_trip, const Direction& direction) const {
+                          const RoundTrip& round_trip, const Direction& direction,
+                          Nanos usual_pause) const {
   constexpr Nanos shortest = 50 * microsecond;
   // This serves where the round trip is unknown, or the tap sees only its short half.
   constexpr Nanos likely = 500 * microsecond;
@@ -17,7 +19,11 @@ bool Recovery::is_timeout(Sequence sequence, Nanos wait, Nanos quiet, Nanos now,
   if (const std::optional<Sequence> asked = wanted()) {
     if (episode_->rnr_pending) return false;
     const Nanos patience = std::clamp(round_trip.times(100), likely, std::max(certain, few_trips));
+    // A selective sender resends a packet once, however many NAKs name it, and then needs its
+    // timer.
+    const bool ignores_naks = episode_->sequence_naks > 2 && round_trip.known();
     const Nanos enough = sequence < *asked    ? std::max(shortest, few_trips)
+                         : ignores_naks       ? std::max(slowest_pace, few_trips / 2)
                          : round_trip.known() ? patience
                                               : certain;
     return std::min(quiet, now - episode_->last_nak.time) >= enough;
@@ -30,7 +36,15 @@ bool Recovery::is_timeout(Sequence sequence, Nanos wait, Nanos quiet, Nanos now,
             (quiet >= likely || wait >= round_trip.times(100) || (still_blocked && !saw_nak())));
   }
   const bool nak_would_show = direction.last_answer().frame != 0 || still_blocked;
-  return wait >= certain || (nak_would_show && wait >= likely && quiet >= wait / 2);
+  if (wait >= certain) return true;
+  if (quiet < wait / 2) return false;
+  // Only a timer repeats a stream's very first packets at a steady beat, with nothing new between.
+  const bool steady = still_blocked && sequence == 0 && !saw_nak() &&
+                      episode_->new_since_rewind == 0 &&
+                      std::abs(wait - episode_->longest_wait) < wait / 8;
+  if (steady) return wait >= shortest;
+  return (nak_would_show && wait >= longest_hardware_trip) ||
+         (wait >= slowest_pace && quiet / 4 > usual_pause);
 }
 
 Recovery::Episode& Recovery::episode_for(const BlockedPacket& blocked,
@@ -44,6 +58,8 @@ Recovery::Episode& Recovery::episode_for(const BlockedPacket& blocked,
   if (!episode_) {
     episode_ = std::make_unique<Episode>();
     episode_->blocked = blocked;
+    episode_->follows_nak = past_ && (blocked.sequence < past_->nak_horizon ||
+                                      position.now.time - past_->nak_time < slowest_pace);
     episode_->stream_packets = {position.data_packets, position.data_packets};
     episode_->host_packets = {position.direction.data_packets, position.direction.data_packets};
     episode_->replay_end = position.next;
@@ -58,6 +74,10 @@ void Recovery::on_sequence_nak(const BlockedPacket& blocked, const StreamPositio
   Episode& episode = episode_for(blocked, position);
   episode.nak_pending = true;
   episode.last_nak = position.now;
+  ++episode.sequence_naks;
+  if (!past_) past_ = std::make_unique<Past>();
+  past_->nak_horizon = position.next;
+  past_->nak_time = position.now.time;
   if (episode.cause) return;
   episode.first_nak = position.now;
   const bool after_disorder =
@@ -79,11 +99,13 @@ void Recovery::on_rnr_nak(const BlockedPacket& blocked, Nanos wait,
 
 void Recovery::on_rewind(const Rewind& rewind, const StreamPosition& position) {
   // A requester that missed a NAK or an ACK goes back further than the receiver needs; and a replay
-  // seems to start further on if its first packets are lost before the tap.
+  // seems to start further on if its first packets are lost before the tap, or missed.
   const std::optional<Sequence> blocked = blocked_at();
-  const bool same_episode =
-      blocked && !rewind.read_loss &&
-      (rewind.blocked.sequence <= *blocked || (saw_nak() && position.acked <= *blocked));
+  const bool only_retries = blocked && episode_->timeouts.count >= 2 && rewind.after_silence &&
+                            episode_->new_since_rewind == 0;
+  const bool same_episode = blocked && !rewind.read_loss &&
+                            (rewind.blocked.sequence <= *blocked ||
+                             ((saw_nak() || only_retries) && position.acked <= *blocked));
   Episode& episode = episode_for(same_episode ? episode_->blocked : rewind.blocked, position);
   if (rewind.read_loss && !episode.cause) {
     episode.cause = rewind.read_loss;
@@ -91,6 +113,14 @@ void Recovery::on_rewind(const Rewind& rewind, const StreamPosition& position) {
     episode.awaits_read_response = true;
   }
   if (rewind.after_silence) {
+    // The same wait again shows that the first rewind was the timer's too.
+    if (episode.rewinds == 1 && !episode.timeouts && !episode.cause && !saw_nak() &&
+        std::abs(rewind.wait - episode.longest_wait) < rewind.wait / 8) {
+      episode.timeouts.add(episode.last_rewind);
+      episode.time_in_timeouts = episode.longest_wait;
+    }
+    // The wait before a rewind that a NAK asked for says nothing of the timer.
+    if (!episode.timeouts) episode.shortest_wait = episode.longest_wait = rewind.wait;
     episode.timeouts.add(position.now);
     episode.shortest_wait = std::min(episode.shortest_wait, rewind.wait);
     episode.longest_wait = std::max(episode.longest_wait, rewind.wait);
@@ -120,6 +150,21 @@ void Recovery::on_resends(std::uint32_t count, bool original_missing,
   episode_->host_packets.after = position.direction.data_packets;
 }
 
+/// A resend must pass the tap after the NAK does, and its ACK then takes a round trip. An ACK that
+/// comes sooner is for the original, which was only late.
+bool Recovery::is_too_quick_for_resend(const Episode& episode, const StreamPosition& position) {
+  // The shortest round trip so far may have been through a queue that has drained since.
+  constexpr Nanos empty_network = 10 * microsecond;
+  const Nanos trip = position.direction.shortest_rtt;
+  if (episode.recovered || episode.sequence_naks == 0 || episode.rnr_naks ||
+      !episode.blocked.sent_once || episode.cause == LossCause::corrupted || trip == latest_time) {
+    return false;
+  }
+  const Nanos elapsed = position.now.time - episode.first_nak.time;
+  return elapsed >= 0 &&
+         elapsed < (episode.rewinds != 0 ? std::min(trip, empty_network) : trip) / 2;
+}
+
 void Recovery::on_acknowledgement(Sequence through, bool solicited,
                                   const StreamPosition& position) {
   if (!episode_) return;
@@ -133,6 +178,8 @@ void Recovery::on_acknowledgement(Sequence through, bool solicited,
     episode.duplicate_acks += progress ? 0 : 1;
   }
   if (!progress) return;
+  if (through > episode.blocked.sequence && is_too_quick_for_resend(episode, position))
+    episode.cause = LossCause::reordered;
   // The ACKs that the resends draw tell what was lost, so the episode outlives its recovery.
   if (through > episode.replay_end || (episode.recovered && position.acked >= episode.replay_end)) {
     if (!episode.recovered)
@@ -148,10 +195,36 @@ void Recovery::on_read_response(Sequence sequence, Moment now) {
   if (blocked_at() == sequence && episode_->awaits_read_response) episode_->recover(now);
 }
 
-void Recovery::on_late_original(Sequence sequence, const StreamPosition& position) {
+void Recovery::note_disorder(Sequence sequence, const StreamPosition& position) {
   has_begun_ = true;
-  disorder_begin_ = sequence;
+  disorder_begin_ = sequence < disorder_end_ ? std::min(disorder_begin_, sequence) : sequence;
   disorder_end_ = position.next;
+}
+
+void Recovery::on_late_resend(Sequence sequence, const StreamPosition& position) {
+  note_disorder(sequence, position);
+  take_back_loss(sequence, position);
+  if (wanted() == sequence && !episode_->rnr_naks && episode_->rewinds == 0)
+    episode_->cause = LossCause::reordered;
+}
+
+void Recovery::take_back_loss(Sequence sequence, const StreamPosition& position) {
+  if (!past_) return;
+  std::erase_if(past_->losses, [&](const ToldLoss& loss) {
+    if (loss.sequence != sequence) return false;
+    LossTally late{.resent_packets = loss.resent, .time_lost = loss.time_lost};
+    late.events.add(loss.sign);
+    late.events.span.include(loss.span);
+    late.episodes.add(late.events.span);
+    position.events.on_event(GapsResolved{.stream = position.stream, .only_late = late});
+    past_->nak_cause = LossCause::reordered;
+    return true;
+  });
+}
+
+void Recovery::on_late_original(Sequence sequence, const StreamPosition& position) {
+  note_disorder(sequence, position);
+  take_back_loss(sequence, position);
   if (episode_ && episode_->blocked.sequence == sequence && episode_->cause &&
       !episode_->rnr_naks) {
     episode_->cause = LossCause::reordered;
@@ -170,7 +243,19 @@ void Recovery::on_path_change(std::optional<PathChange> change) {
 }
 
 void Recovery::conclude(const StreamPosition& position) {
-  position.events.on_event(verdict_on(*episode_, position));
+  constexpr std::size_t most_remembered = 32;
+  const LossEpisode verdict = verdict_on(*episode_, position);
+  position.events.on_event(verdict);
+  if (episode_->sequence_naks != 0 && !episode_->rnr_naks) {
+    const auto& [cause, tally] = verdict.causes.front();
+    past_->nak_cause = cause;
+    std::vector<ToldLoss>& losses = past_->losses;
+    if (cause == LossCause::lost_before_tap) {
+      if (losses.size() == most_remembered) losses.erase(losses.begin());
+      losses.push_back({episode_->blocked.sequence, episode_->first_nak, episode_->span,
+                        tally.resent_packets, tally.time_lost});
+    }
+  }
   end_episode();
 }
 
@@ -194,6 +279,7 @@ void Recovery::describe_open(const StreamPosition& position, bool answered) cons
 void Recovery::close(const StreamPosition& position, bool answered) {
   describe_open(position, answered);
   if (episode_) end_episode();
+  past_.reset();
 }
 
 void Recovery::check_invariants() const {

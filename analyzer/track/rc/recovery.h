@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "model/events.h"
 #include "track/rc/host_pair.h"
@@ -32,6 +33,8 @@ struct BlockedPacket {
   std::uint32_t size = 0;
   /// What a NAK for it means.
   LossCause if_refused = LossCause::lost_somewhere;
+  /// No resend of it can be on its way.
+  bool sent_once = false;
 };
 
 /// The first packet of a replay.
@@ -57,6 +60,11 @@ struct Replay {
 
 class Recovery {
  public:
+  /// A sender at its lowest rate may wait about this long between packets.
+  static constexpr Nanos slowest_pace = 250 * microsecond;
+  /// A round trip on hardware is shorter than this, even through paused queues.
+  static constexpr Nanos longest_hardware_trip = 2 * millisecond;
+
   Replay replay;
 
   bool active() const { return episode_ != nullptr; }
@@ -73,9 +81,11 @@ class Recovery {
   }
   bool saw_nak() const { return episode_ && episode_->last_nak.frame != 0; }
   /// Whether a timer sent this packet again, `wait` after its original or the last progress and
-  /// `quiet` after the latest request.
+  /// `quiet` after the latest request. `usual_pause` is the longest that the sender has been seen
+  /// to make otherwise, if that is known.
   bool is_timeout(Sequence sequence, Nanos wait, Nanos quiet, Nanos now,
-                  const RoundTrip& round_trip, const Direction& direction) const;
+                  const RoundTrip& round_trip, const Direction& direction,
+                  Nanos usual_pause = latest_time) const;
   void prefetch_episode() const { prefetch<sizeof(Episode)>(episode_.get()); }
 
   void on_sequence_nak(const BlockedPacket& blocked, const StreamPosition& position);
@@ -87,6 +97,10 @@ class Recovery {
                                             const StreamPosition& position);
   void on_read_response(Sequence sequence, Moment now);
   void on_late_original(Sequence sequence, const StreamPosition& position);
+  /// A resend that a later one overtook.
+  void on_late_resend(Sequence sequence, const StreamPosition& position);
+  /// The packets just taken for late originals were the start of a replay.
+  void forget_disorder() { disorder_end_ = disorder_begin_; }
   /// A packet that was never sent before.
   void on_new_request(Moment now);
   void on_path_change(std::optional<PathChange> change);
@@ -110,6 +124,9 @@ class Recovery {
 
     Moment first_nak;
     Moment last_nak;
+    std::uint32_t sequence_naks = 0;
+    /// It began with a rewind that an earlier episode's NAKs may have asked for.
+    bool follows_nak = false;
     bool nak_pending = false;
     bool rnr_pending = false;
     bool awaits_read_response = false;
@@ -146,10 +163,30 @@ class Recovery {
     Nanos last_sign() const { return std::max(last_rewind.time, last_nak.time); }
   };
 
+  /// A loss before the tap that has been told. Its original may yet arrive.
+  struct ToldLoss {
+    Sequence sequence = 0;
+    Moment sign;
+    Span span;
+    std::uint64_t resent = 0;
+    Nanos time_lost = 0;
+  };
+  /// What episodes leave behind. Most streams never have one, and so lack this.
+  struct Past {
+    std::vector<ToldLoss> losses;
+    /// The stream's next PSN at the latest sequence NAK, its time, and what it was about.
+    Sequence nak_horizon = INT64_MIN;
+    Nanos nak_time = 0;
+    LossCause nak_cause = LossCause::lost_somewhere;
+  };
+
   Episode& episode_for(const BlockedPacket& blocked, const StreamPosition& position);
   bool follows_disorder(Sequence sequence) const {
     return sequence >= disorder_begin_ && sequence < disorder_end_;
   }
+  void note_disorder(Sequence sequence, const StreamPosition& position);
+  void take_back_loss(Sequence sequence, const StreamPosition& position);
+  static bool is_too_quick_for_resend(const Episode& episode, const StreamPosition& position);
   void conclude(const StreamPosition& position);
   void end_episode();
   // These are in loss_verdict.cpp.
@@ -158,6 +195,7 @@ class Recovery {
   static Stall stall_of(const Episode& episode, const StreamPosition& position);
 
   std::unique_ptr<Episode> episode_;
+  std::unique_ptr<Past> past_;
   bool has_begun_ = false;
   /// Time lost up to here has been counted, and must not be again.
   Nanos counted_until_ = 0;

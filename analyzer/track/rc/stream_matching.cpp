@@ -1,5 +1,6 @@
 #include "track/rc/stream_matching.h"
 
+#include "wire/infiniband/bth.h"
 #include "wire/infiniband/syndrome.h"
 
 namespace rdmascope {
@@ -10,6 +11,20 @@ constexpr Sequence near_distance = 1024;
 constexpr Sequence widest_window = 65'536;
 /// Tearing a QP down and setting one up takes longer than this.
 constexpr Nanos reconnect_time = 2 * millisecond;
+
+/// Whether a response has the opcode and the size that its place in this READ calls for.
+bool has_shape_of(const PendingMessage& read, Sequence sequence, const Packet& response,
+                  const OpcodeInfo& info) {
+  const Sequence before = sequence - read.first;
+  const Sequence size = response.payload_length;
+  if (info.first != (before == 0)) return false;
+  if (!read.length_declared || response.headers_cut) return true;
+  if (!info.last) return (before + 1) * size < read.length;
+  for (Sequence mtu = smallest_mtu; mtu <= largest_mtu; mtu *= 2) {
+    if (size <= mtu && before * mtu + size == read.length) return true;
+  }
+  return false;
+}
 
 }  // namespace
 
@@ -24,7 +39,13 @@ Fit fit_of(const RcStream& stream, const Packet& response, const OpcodeInfo& inf
   const bool is_read = message != nullptr
                            ? message->verb == Verb::read
                            : sequence >= next && sequence < next + stream.messages().span_doubt();
-  if (info.role == Role::read_response && is_read) return Fit::exact;
+  if (info.role == Role::read_response && is_read) {
+    // A READ that is resumed half-way is answered as a shorter one.
+    const MessageAssembler& waiting = stream.messages();
+    const PendingMessage& read = message != nullptr ? *message : waiting[waiting.size() - 1];
+    const bool fits = stream.recovery().has_begun() || has_shape_of(read, sequence, response, info);
+    return fits ? Fit::exact : Fit::near;
+  }
   const Sequence oldest = std::max<Sequence>(requests.acked(), next - widest_window);
   if (sequence < oldest - near_distance || sequence >= next + near_distance) return Fit::none;
   if (sequence < 0 && requests.acked() == 0) return Fit::earlier;

@@ -19,6 +19,14 @@ bool is_surely_itself(const Topology& topology, PortRef ref) {
   return node.guid != 0 || (!node.is_switch() && peer && topology.node(peer.node).guid != 0);
 }
 
+/// A manager hands out all LIDs before it writes any table.
+bool may_be_renumbering(const SubnetModel& model, const LidConflict& conflict, Moment now) {
+  const bool routed_since = !model.table_updates.empty() &&
+                            model.table_updates.back().span.last.frame > conflict.found.frame;
+  return !conflict.was_read && !routed_since &&
+         now.time - conflict.found.time < longest_renumbering;
+}
+
 }  // namespace
 
 void LidRegistry::correct(PortRef ref, LidRange lids) {
@@ -71,6 +79,10 @@ void LidRegistry::open_conflicts(PortRef ref, LidSource source, Moment moment) {
       if (holder == ref || !first_shared || is_absent(topology, holder) ||
           !is_surely_itself(topology, holder))
         continue;
+      // An adapter's LID is filed under port 0 until a reply shows which port has it.
+      if (topology.current(holder.node) == topology.current(ref.node) &&
+          (holder.number == 0 || ref.number == 0))
+        continue;
       const auto open = open_conflicts_.equal_range(ref);
       const bool known = std::any_of(open.first, open.second, [&](const auto& entry) {
         const LidConflict& conflict = model_.lid_conflicts[entry.second];
@@ -106,11 +118,7 @@ void LidRegistry::update_conflicts(PortRef ref, LidSource source, Moment moment)
       conflict.ended = moment;
       conflict.moved = ref;
       conflict.moved_to = lids.base;
-      // A manager hands out all LIDs before it writes any table.
-      const bool routed_since = !model_.table_updates.empty() &&
-                                model_.table_updates.back().span.last.frame > conflict.found.frame;
-      const bool renumbering = !conflict.was_read && !routed_since &&
-                               moment.time - conflict.found.time < longest_renumbering;
+      const bool renumbering = may_be_renumbering(model_, conflict, moment);
       conflict.refuted =
           is_holder && !conflict.confirmed && (source == LidSource::get || renumbering);
     }
@@ -129,6 +137,16 @@ void LidRegistry::forget_absent_holders() {
     conflict.refuted = ref == conflict.holder && !seen_together;
     conflict.ended = std::max(conflict.found, last_report_[ref],
                               [](Moment a, Moment b) { return a.frame < b.frame; });
+  }
+}
+
+void LidRegistry::finish(Moment end) {
+  for (const auto& [ref, index] : open_conflicts_) {
+    LidConflict& conflict = model_.lid_conflicts[index];
+    if (conflict.ended.frame == 0 && conflict.assigned && !conflict.confirmed &&
+        may_be_renumbering(model_, conflict, end)) {
+      conflict.refuted = true;
+    }
   }
 }
 

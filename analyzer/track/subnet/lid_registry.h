@@ -23,6 +23,8 @@ class LidRegistry {
   void correct(PortRef ref, LidRange lids);
   /// Drops conflicts whose earlier holder has turned out to be out of reach.
   void forget_absent_holders();
+  /// Drops conflicts that are only a renumbering in the middle of which the capture ends.
+  void finish(Moment end);
 
  private:
   void open_conflicts(PortRef ref, LidSource source, Moment moment);

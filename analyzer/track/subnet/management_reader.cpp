@@ -359,6 +359,7 @@ void ManagementReader::on_port_counters(const Datagram& datagram) {
 void ManagementReader::finish(Moment end) {
   managers_.finish(end);
   tables_.finish(end);
+  lids_.finish(end);
 }
 
 }  // namespace rdmascope

@@ -124,7 +124,8 @@ bool TableWatch::is_settled(Moment end) const {
   const bool moved_on = last_request_.frame > last_write_.frame;
   const bool repairing =
       !model_.link_outages.empty() && model_.link_outages.back().down.frame > last_judged_.frame;
-  return unanswered_writes_ == 0 && (moved_on || !repairing);
+  const bool rerouting = last_judged_.frame != 0 && last_change_.frame > last_judged_.frame;
+  return unanswered_writes_ == 0 && (moved_on || !(repairing || rerouting));
 }
 
 void TableWatch::finish(Moment end) {

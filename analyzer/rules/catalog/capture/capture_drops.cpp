@@ -25,11 +25,15 @@ void check_capture_drops(const Facts& facts, const Policy&, Verdicts& out) {
   Sightings missed;
   std::uint64_t undetermined = 0;
   std::uint64_t seen = 0;
+  std::uint64_t messages = 0;
+  std::uint64_t bytes = 0;
   Finding finding;
   for (const StreamLosses& lossy : facts.transport.losses) {
     if (!lossy.capture_missed && !lossy.undetermined) continue;
     if (lossy.capture_missed) finding.streams.push_back(lossy.stream);
     missed.add(lossy.capture_missed);
+    messages += lossy.missed_messages;
+    bytes += lossy.missed_bytes;
     undetermined += lossy.undetermined.count;
     seen += facts.streams[lossy.stream].packets;
   }
@@ -41,9 +45,12 @@ void check_capture_drops(const Facts& facts, const Policy&, Verdicts& out) {
   std::vector<std::string> sentences;
   if (missed) {
     sentences.push_back(fmt::format(
-        "{} acknowledged, never resent and never captured: the capture missed {}, and the network "
-        "did not.",
-        counted(missed.count, "packet was", "packets were"), missed.count == 1 ? "it" : "them"));
+        "{0} acknowledged and never captured: the network delivered {1}, and the capture missed "
+        "{1} "
+        "or is on only one of several paths. The streams' figures include the {2} and about {3} "
+        "that PSNs and ACKs show for {1}.",
+        counted(missed.count, "packet was", "packets were"), missed.count == 1 ? "it" : "them",
+        counted(messages, "message"), human_bytes(bytes)));
   }
   if (sampled)
     sentences.push_back(fmt::format(
@@ -60,6 +67,8 @@ void check_capture_drops(const Facts& facts, const Policy&, Verdicts& out) {
           fmt::format("rdma.analysis.gap || rdma.analysis.acked_unseen || frame.number in {{{}}}",
                       fmt::join(missed.frames, ", "));
     finding.evidence = {{"capture_missed_packets", missed.count},
+                        {"missed_messages", messages},
+                        {"missed_bytes", bytes},
                         {"dropped_by_tool", admitted},
                         {"sampled", sampled}};
     out.add(std::move(finding));
@@ -78,8 +87,9 @@ extern const Rule capture_drops{
         "RDMA devices report no drops whatever happens. Real loss can occur in the same capture, "
         "and is reported apart.",
     .advice =
-        "For a fuller capture use a short snap length (-s 128), a larger buffer (tcpdump -B, "
-        "ibdump -b or -M), or a mirror port as fast as both directions together.",
+        "For a fuller capture use a short snap length (-s 128), a larger buffer (ibdump -b 15, or "
+        "13 on ConnectX-3; tcpdump -B, which does nothing on an RDMA device), or a mirror port as "
+        "fast as both directions together.",
     .reads = topic::streams | topic::iwarp,
     .check = check_capture_drops};
 

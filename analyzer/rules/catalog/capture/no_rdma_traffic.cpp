@@ -77,8 +77,10 @@ extern const Rule no_rdma_traffic{
         "and IPoIB (link type 242) do not count. It is an error so that a CI job cannot pass on an "
         "empty capture.",
     .advice =
-        "Capture on the RDMA device and not on its network interface: tcpdump -i mlx5_0 -s 128 -w "
-        "rdma.pcap, or ibdump -d mlx5_0. Or mirror both directions of the switch port.",
+        "Capture on the RDMA device and not on its network interface: ibdump -d mlx5_0, or tcpdump "
+        "-i mlx5_0 -s 128 -w "
+        "rdma.pcap if its libpcap has RDMA support, which Debian's lacks. Both need an NVIDIA NIC; "
+        "with others, mirror both directions of the switch port.",
     .reads = topic::census,
     .also_extract = AlsoExtract::every_frame,
     .check = check_for_rdma};

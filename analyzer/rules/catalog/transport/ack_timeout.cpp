@@ -12,17 +12,62 @@ constexpr NamedCause timeout_kinds[] = {
     {LossCause::timeout_nothing_lost, "nothing",
      "nothing was lost: the timer fired before the ACK could arrive"},
     {LossCause::timeout_unexplained, "unknown",
-     "this tap does not show whether the data or its ACK was lost"},
+     "the capture does not show whether the data or its ACK was lost"},
 };
 
-void report_timeouts(const PairLosses& timeouts, Verdicts& out) {
+/// What the waits say of the sender's timer.
+struct TimerReading {
+  std::optional<int> exponent;
+  /// It ends a sentence about the waits.
+  std::string words;
+  /// The waits are not the QP's timeout, and ConnectX's adaptive retransmission would explain them.
+  bool maybe_adaptive = false;
+};
+
+/// The timeout that a handshake gave each stream.
+using AgreedTimeouts = std::map<StreamId, int>;
+
+AgreedTimeouts agreed_timeouts(const Facts& facts) {
+  AgreedTimeouts agreed;
+  for (const Connection& connection : facts.transport.connections) {
+    if (connection.ack_timeout == 0) continue;
+    agreed[connection.client_stream] = agreed[connection.server_stream] = connection.ack_timeout;
+  }
+  return agreed;
+}
+
+TimerReading read_timer(const PairLosses& timeouts, const AgreedTimeouts& agreed) {
+  // ConnectX's timer never runs shorter than this on RoCE.
+  constexpr int connectx_floor = 17;
+  const LossTally& total = timeouts.total;
+  const bool roce = !timeouts.src.is_lid();
+  const auto named = [](int exponent) {
+    return fmt::format("{} ({})", exponent, human_duration(timeout_of_exponent(exponent)));
+  };
+  if (const auto found = agreed.find(timeouts.streams.front()); found != agreed.end()) {
+    // InfiniBand lets a timer run up to four times long.
+    const Nanos timeout = timeout_of_exponent(found->second);
+    if (total.shortest_wait >= timeout - timeout / 8 && total.longest_wait <= 4 * timeout)
+      return {found->second, ", which fits the handshake's QP timeout of " + named(found->second)};
+    return {std::nullopt, ", although the handshake gave a QP timeout of " + named(found->second),
+            roce && total.shortest_wait < timeout};
+  }
+  const std::optional<int> exponent = timeout_exponent_of(total.shortest_wait, total.longest_wait);
+  if (!exponent) return {std::nullopt, ", which matches no one QP timeout", roce};
+  return {exponent,
+          fmt::format(", which matches a QP timeout of {}{}", named(*exponent),
+                      roce && *exponent == connectx_floor ? ", or any lower one on ConnectX" : "")};
+}
+
+void report_timeouts(const PairLosses& timeouts, const AgreedTimeouts& agreed, Verdicts& out) {
   Finding finding = finding_about(timeouts, out);
   const LossTally& total = timeouts.total;
-  const int exponent = implied_timeout_exponent(total.longest_wait);
+  const bool early = timeouts.count(LossCause::timeout_nothing_lost) == total.events.count;
+  const TimerReading timer = early ? TimerReading{} : read_timer(timeouts, agreed);
   finding.evidence = {{"timeouts", total.events.count},
                       {"shortest_wait_s", to_seconds(total.shortest_wait)},
                       {"longest_wait_s", to_seconds(total.longest_wait)},
-                      {"timeout_exponent", exponent},
+                      {"timeout_exponent", timer.exponent ? Json(*timer.exponent) : Json()},
                       {"retransmitted_packets", total.resent_packets}};
   std::vector<std::string> causes;
   std::uint64_t most = 0;
@@ -38,20 +83,25 @@ void report_timeouts(const PairLosses& timeouts, Verdicts& out) {
   }
   std::string verdict = fmt::format("{}", fmt::join(causes, "; "));
   verdict[0] = static_cast<char>(std::toupper(verdict[0]));
-  const bool early = timeouts.count(LossCause::timeout_nothing_lost) == total.events.count;
-  finding.summary = fmt::format(
-      "The sender resent {} {}, after {}{} of silence{}. {}.",
-      total.events.count == 1 ? "once" : grouped(total.events.count) + " times", out.when(finding),
-      total.events.count == 1 ? "" : "up to ", human_duration(total.longest_wait),
-      early ? ""
-            : fmt::format(", which suggests timeout exponent {} ({})", exponent,
-                          human_duration(timeout_of_exponent(std::min(exponent, 31)))),
-      verdict);
+  std::string waits = human_duration(total.longest_wait);
+  if (human_duration(total.shortest_wait) != waits)
+    waits = fmt::format("{} to {}", human_duration(total.shortest_wait), waits);
+  finding.summary =
+      fmt::format("{} resent {} {}, after waiting {}{}. {}.", out.host(timeouts.src),
+                  total.events.count == 1 ? "once" : grouped(total.events.count) + " times",
+                  out.when(finding), waits, timer.words, verdict);
   if (early) {
     finding.advice =
         "The network is not at fault. Raise the QP's timeout (NCCL_IB_TIMEOUT, perftest -u), or "
         "turn off adaptive retransmission (roce_adp_retrans_en). Soft-RoCE's timer fires early by "
         "itself.";
+  } else if (!timer.exponent) {
+    finding.advice = "Find the loss, in both directions: ACKs need a lossless or strict class too.";
+    if (timer.maybe_adaptive) {
+      finding.advice +=
+          " Leave the QP's timeout as it is: ConnectX's adaptive retransmission resends on a timer "
+          "of its own, and counts that in roce_adp_retrans.";
+    }
   }
   finding.counters = timeout_counters(timeouts.src, out);
   if (timeouts.count(LossCause::timeout_ack_lost) +
@@ -70,21 +120,27 @@ extern const Rule ack_timeout{
     .details =
         "A NAK repairs a loss within a round trip, but none comes when the last packet of a burst, "
         "an ACK or the NAK itself is lost; the stream then stalls for 4.096 µs · 2^n. The ACKs "
-        "that the resends draw often show what was lost. A real timer may run up to four times "
-        "long, so the exponent may be up to 2 too high. What counts as silence scales with the "
+        "that the resends draw often show what was lost. The exponent n is given only if all waits "
+        "are within 15% of that time, or fit the handshake's. "
+        "A timer may run up to four times long, so without a handshake the setting may be up to 2 "
+        "lower. What counts as silence scales with the "
         "stream's round trip.",
     .advice =
-        "Find the loss, in both directions: ACKs need a lossless or strict class too. Meanwhile a "
-        "lower timeout (NCCL_IB_TIMEOUT, perftest -u) shortens each stall.",
+        "Find the loss, in both directions: ACKs need a lossless or strict class too. A "
+        "lower timeout (NCCL_IB_TIMEOUT, perftest -u) shortens each stall, on ConnectX only down "
+        "to 537 ms, but a long outage then ends the job sooner.",
     .thresholds = {{"min_events", 1,
                     "Fewer timeouts than this between two hosts are passed over."}},
     .reads = topic::streams,
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
+      std::optional<AgreedTimeouts> agreed;
       for (const auto& [hosts, timeouts] : losses_by_hosts(
                facts, {LossCause::timeout_data_lost, LossCause::timeout_ack_lost,
                        LossCause::timeout_nothing_lost, LossCause::timeout_unexplained})) {
-        if (static_cast<double>(timeouts.total.events.count) >= out.threshold("min_events"))
-          report_timeouts(timeouts, out);
+        if (static_cast<double>(timeouts.total.events.count) < out.threshold("min_events"))
+          continue;
+        if (!agreed) agreed = agreed_timeouts(facts);
+        report_timeouts(timeouts, *agreed, out);
       }
     }};
 

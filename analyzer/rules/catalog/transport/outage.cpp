@@ -60,11 +60,11 @@ void explain_recovery(const Facts& facts, Finding& finding) {
 void report_outage(const Facts& facts, const StallGroup& group, Verdicts& out) {
   Finding finding = finding_about(group, out);
   const Stall& worst = *group.worst;
-  finding.summary = fmt::format(
-      "Nothing got through for {}, {}. {} waited through {}, every {}; then traffic resumed.",
-      human_duration(group.span.duration()), out.when(group.span),
-      counted(group.packets_waiting, "packet"), counted(worst.retries.count, "retry", "retries"),
-      human_duration(worst.interval));
+  finding.summary =
+      fmt::format("Nothing got through for {}, {}. {} waited through {}, {}; then traffic resumed.",
+                  human_duration(group.span.duration()), out.when(group.span),
+                  counted(group.packets_waiting, "packet"),
+                  counted(worst.retries.count, "retry", "retries"), retry_rhythm(worst));
   finding.evidence["duration_s"] = to_seconds(group.span.duration());
   for (const Stall* stall : group.stalls) {
     if (!stall->path_change) continue;

@@ -4,19 +4,38 @@
 namespace rdmascope::rules {
 namespace {
 
+/// In their words, {0} is the requester and {1} the responder.
 constexpr NamedCause loss_places[] = {
-    {LossCause::lost_before_tap, "lost_before_tap",
-     "before the tap (the original never passed it)"},
-    {LossCause::lost_after_tap, "lost_after_tap", "after the tap (the original passed it)"},
+    {LossCause::lost_before_tap, "lost_before_tap", "between {0} and the capture point"},
+    {LossCause::lost_after_tap, "lost_after_tap", "between the capture point and {1}"},
     {LossCause::corrupted, "corrupted", "to a bad CRC"},
     {LossCause::response_lost_before_tap, "read_responses_lost_before_tap",
-     "among READ responses, before the tap"},
+     "among READ responses, between {1} and the capture point"},
     {LossCause::response_lost_after_tap, "read_responses_lost_after_tap",
-     "among READ responses, after the tap"},
-    {LossCause::lost_somewhere, "side_unknown", "at a place that this tap does not show"},
+     "among READ responses, between the capture point and {0}"},
+    {LossCause::lost_somewhere, "side_unknown", "at a place that the capture does not show"},
 };
 
-void report_repaired_loss(const Facts& facts, const PairLosses& loss, Verdicts& out) {
+void report_glimpsed_resends(const PairLosses& loss, Verdicts& out) {
+  Finding finding = finding_about(loss, out);
+  finding.severity = Severity::note;
+  finding.confidence = Confidence::medium;
+  finding.summary = fmt::format(
+      "{} sent again {}. The capture holds only part of these hosts' packets and none of their "
+      "NAKs, so it cannot tell loss from reordering.",
+      counted(loss.total.resent_packets, "packet was", "packets were"), out.when(finding));
+  finding.advice = fmt::format(
+      "Capture both directions at the port of {}, where a late packet still arrives "
+      "and a lost one does not.",
+      out.host(loss.dst));
+  finding.evidence = {{"loss_events", loss.total.events.count},
+                      {"side", "unknown"},
+                      {"retransmitted_packets", loss.total.resent_packets}};
+  out.add(std::move(finding));
+}
+
+void report_repaired_loss(const Facts& facts, const WeighedLosses& weighed, Verdicts& out) {
+  const PairLosses& loss = weighed.lost;
   Finding finding = finding_about(loss, out);
   const std::uint64_t events = loss.total.events.count;
   const std::uint64_t before =
@@ -34,8 +53,9 @@ void report_repaired_loss(const Facts& facts, const PairLosses& loss, Verdicts& 
     const std::uint64_t count = loss.count(place.kind);
     if (count == 0) continue;
     finding.evidence[place.key] = count;
-    places.push_back(count == events ? place.words
-                                     : fmt::format("{} {}", grouped(count), place.words));
+    const std::string where =
+        fmt::format(fmt::runtime(place.words), out.host(loss.src), out.host(loss.dst));
+    places.push_back(count == events ? where : fmt::format("{} {}", grouped(count), where));
   }
   finding.summary = fmt::format(
       "Packets were lost {} {}{} {}.", events == 1 ? "once" : grouped(events) + " times",
@@ -44,7 +64,10 @@ void report_repaired_loss(const Facts& facts, const PairLosses& loss, Verdicts& 
     finding.summary += fmt::format(
         " {} sent again.", counted(loss.total.resent_packets, "packet was", "packets were"));
   }
-  if (loss.count(LossCause::lost_somewhere) == events) {
+  if (weighed.side_hidden) {
+    finding.summary +=
+        " The capture misses packets itself, so an original's absence does not place its loss.";
+  } else if (loss.count(LossCause::lost_somewhere) == events) {
     finding.confidence = Confidence::medium;
     finding.summary +=
         " No NAK for them is in the capture, so an early timer or an unready receiver could also "
@@ -94,14 +117,13 @@ void report_unreliable_gaps(const Facts& facts, const PairLosses& gaps, Verdicts
 }
 
 void check_packet_loss(const Facts& facts, const Policy&, Verdicts& out) {
-  auto losses =
-      losses_by_hosts(facts, {LossCause::lost_before_tap, LossCause::lost_after_tap,
-                              LossCause::corrupted, LossCause::response_lost_before_tap,
-                              LossCause::response_lost_after_tap, LossCause::lost_somewhere});
+  const auto losses = weigh_losses(facts);
+  const auto reordered = losses_by_hosts(facts, {LossCause::reordered});
   for (const auto& [hosts, pair] : facts.transport.host_pairs) {
     const Sightings& signs =
         pair.orphan_sequence_naks ? pair.orphan_sequence_naks : pair.orphan_resends;
-    if (!signs || losses.contains(hosts)) continue;
+    // NAKs from before two QPs were paired are most likely like those that followed.
+    if (!signs || losses.contains(hosts) || reordered.contains(hosts)) continue;
     Finding finding = out.about(pair.src, pair.dst);
     finding.cite(signs);
     finding.summary = fmt::format(
@@ -115,9 +137,19 @@ void check_packet_loss(const Facts& facts, const Policy&, Verdicts& out) {
         {"loss_events", signs.count}, {"side", "unknown"}, {"side_unknown", signs.count}};
     out.add(std::move(finding));
   }
-  for (const auto& [hosts, loss] : losses) {
-    if (static_cast<double>(loss.total.events.count) >= out.threshold("min_events"))
-      report_repaired_loss(facts, loss, out);
+  for (const auto& [hosts, weighed] : losses) {
+    if (weighed.like_reordering.total.events) {
+      out.inconclusive(
+          "late packets draw NAKs here, and the other NAKs may be for late or for lost ones; "
+          "capture at the receiver's port");
+    }
+    const std::uint64_t events = weighed.lost.total.events.count;
+    if (events == 0 || static_cast<double>(events) < out.threshold("min_events")) continue;
+    if (weighed.glimpsed) {
+      report_glimpsed_resends(weighed.lost, out);
+    } else {
+      report_repaired_loss(facts, weighed, out);
+    }
   }
   for (const auto& [hosts, gaps] : losses_by_hosts(facts, {LossCause::unreliable_gap})) {
     report_unreliable_gaps(facts, gaps, out);
@@ -141,8 +173,10 @@ extern const Rule packet_loss{
     .details =
         "A PSN gap alone is no loss: one that is acknowledged and never resent was only missed by "
         "the capture. If the original passed the tap and was then asked for again, it was lost "
-        "after the tap; if it never passed, before. Beside the sender, reordering further on looks "
-        "the same as loss. Replays after an RNR NAK do not count. On UC nothing confirms a gap, so "
+        "after the tap; if it never passed, before, unless the capture misses enough packets to "
+        "explain that. Beside the sender, reordering further on can look "
+        "the same as loss. It is a note where the tap sees only part of the data and no NAK. "
+        "Replays after an RNR NAK do not count. On UC nothing confirms a gap, so "
         "it counts unless the capture is known to drop packets.",
     .advice =
         "On each hop on that side of the tap, check that RoCE's class is trusted and has PFC "

@@ -25,7 +25,11 @@ void check_receiver_not_ready(const Facts& facts, const Policy&, Verdicts& out) 
                       counted(total.resent_packets, "packet"));
     }
     finding.summary += " The network is not at fault.";
-    if (total.longest_wait <= millisecond)
+    // A shorter wait is no cure where it is short already, or the sender does not keep to it.
+    const auto waits_made = static_cast<Nanos>(total.events.count) - 1;
+    const bool cut_short = waits_made > 0 && waits.streams.size() == 1 &&
+                           total.time_lost / waits_made < total.shortest_wait / 2;
+    if (total.longest_wait <= millisecond || cut_short)
       finding.advice = "Post more receives, and post them sooner, or use a shared receive queue.";
     finding.counters = {out.counter(CounterId::no_receive_buffer, waits.dst),
                         out.counter(CounterId::rnr_naks_received, waits.src)};

@@ -53,30 +53,49 @@ void check_reordering(const Facts& facts, const Policy&, Verdicts& out) {
     group.dst = stream.dst;
     group.streams.push_back(stream.id);
   }
+  auto weighed = weigh_losses(facts);
   for (const auto& [hosts, group] : groups) {
     const Sightings& originals = late[hosts];
     const LossTally& naks = group.total;
+    if (!originals && !naks.events) continue;
+    const LossTally& others = weighed[hosts].like_reordering.total;
     Finding finding = finding_about(group, out);
     finding.cite(originals);
-    finding.episodes.add(originals.span);
-    finding.summary =
-        fmt::format("{} overtaken by later ones {}.",
-                    counted(originals.count, "packet was", "packets were"), out.when(finding.span));
+    finding.cite(others.events);
+    add_time(finding.time_lost, others.time_lost);
+    if (originals) finding.episodes.add(originals.span);
+    finding.summary = originals
+                          ? fmt::format("{} overtaken by later ones {}.",
+                                        counted(originals.count, "packet was", "packets were"),
+                                        out.when(finding.span))
+                          : fmt::format(
+                                "Packets reached {} out of order {}: it acknowledged what it had "
+                                "just asked for, sooner than a resend could have arrived.",
+                                out.host(hosts.second), out.when(finding.span));
     if (naks.events) {
       finding.severity = Severity::warning;
       finding.summary += fmt::format(
-          " They were not lost, but the receiver takes packets only in order: it asked for a "
-          "resend {} and {} sent again.",
+          " They were not lost, but {} asked for a resend {}, and {} sent again.",
+          out.host(hosts.second),
           naks.events.count == 1 ? "once" : grouped(naks.events.count) + " times",
-          counted(naks.resent_packets, "packet was", "packets were"));
+          counted(naks.resent_packets + others.resent_packets, "packet was", "packets were"));
+      if (others.events) {
+        finding.summary += fmt::format(
+            " That includes the resends after {}, for which this capture cannot tell a late packet "
+            "from a lost one.",
+            counted(others.events.count, "more NAK or rewind", "more NAKs or rewinds"));
+      }
       finding.counters = {out.counter(CounterId::out_of_sequence, hosts.second)};
+    } else if (!facts.transport.sees(hosts.second, hosts.first)) {
+      finding.summary += " The receiver's answers are not in the capture.";
     } else {
       finding.summary += " None drew a NAK, as is normal with adaptive routing or packet spraying.";
       finding.advice = "Nothing, while the receiver accepts packets out of order.";
     }
     finding.evidence = {{"reordered_packets", originals.count},
                         {"naks", naks.events.count},
-                        {"retransmitted_packets", naks.resent_packets}};
+                        {"naks_undecided", others.events.count},
+                        {"retransmitted_packets", naks.resent_packets + others.resent_packets}};
     out.add(std::move(finding));
   }
 }
@@ -88,8 +107,9 @@ extern const Rule reordering{
     .severity = Severity::note,
     .meaning = "Packets arrived late, but were not lost.",
     .details =
-        "It is a warning once the late packets draw NAKs. Only a tap beyond the place where they "
-        "are overtaken can see this. After a NAK, a late original is told from a resend by its "
+        "It is a warning once the late packets draw NAKs. A tap beyond the place where they "
+        "are overtaken sees them; one before it sees only NAKs that an ACK takes back sooner than "
+        "a resend could arrive. After a NAK, a late original is told from a resend by its "
         "IPv4 identification, or by its PSN coming twice. A capture that merges several queues can "
         "reorder packets too.",
     .advice =

@@ -16,11 +16,13 @@ struct Storm {
   Sightings rewinds;
   Nanos time_lost = 0;
   std::uint64_t naks = 0;
+  bool answers_in_sight = false;
 
   void include(const Stream& stream) {
     streams.push_back(stream.id);
     add_time(time_lost, stream.time_spent.nak_recovery + stream.time_spent.timeout);
     naks += stream.naks;
+    answers_in_sight |= stream.response_packets != 0 || stream.ambiguous;
   }
 };
 
@@ -66,10 +68,22 @@ void check_storms(const Facts& facts, const Policy&, Verdicts& out) {
         counted(burst.packets, "packet"), out.when(burst.span), counted(burst.rewinds, "rewind"),
         storm.naks != 0 ? " after " + counted(storm.naks, "NAK") : "");
     if (burst.resent_packets >= 2 * burst.rewinds) {
-      finding.summary += fmt::format(" Go-back-N replayed {} each time, on average.",
+      finding.summary += fmt::format(" Each replayed {}, on average.",
                                      counted(burst.resent_packets / burst.rewinds, "packet"));
     }
     finding.counters = loss_counters(facts, finding, out);
+    // A NAK brings its resend within a round trip, but an RNR NAK only after the wait that it
+    // names.
+    constexpr Nanos usual_rnr_wait = 500 * microsecond;
+    if (!storm.answers_in_sight &&
+        storm.time_lost / static_cast<Nanos>(std::max<std::uint64_t>(burst.rewinds, 1)) >=
+            usual_rnr_wait) {
+      finding.severity = Severity::warning;
+      finding.confidence = Confidence::medium;
+      finding.summary +=
+          " The answers are not in the capture, and a receiver with no buffer posted would cause "
+          "the same waits and replays.";
+    }
     finding.evidence = {
         {"packets", burst.packets},
         {"retransmitted_packets", burst.resent_packets},
@@ -90,9 +104,11 @@ extern const Rule retransmission_storm{
         "One lost packet makes the sender go back and repeat its whole window, so a loss rate of "
         "1% can double the traffic. The rule looks at the worst stretch of each stream, and of all "
         "streams between two hosts together, so that a short storm stands out in a long capture. "
-        "Replays that RNR NAKs, an outage or a silent peer explain do not count.",
+        "Replays that RNR NAKs, an outage or a silent peer explain do not count. It is a warning "
+        "where the answers are out of sight and RNR NAKs could explain the waits.",
     .advice =
-        "Remove the loss behind it: put RoCE in a class of its own with PFC on every hop, and "
+        "Remove the loss or the reordering behind it. Against loss, put RoCE in a class of its own "
+        "with PFC on every hop, and "
         "enable ECN so that senders slow down first. On a fabric that is lossy by design, enable "
         "selective repeat.",
     .thresholds = {{"min_rewinds", 5, "Rewinds in the stretch."},
