@@ -13,6 +13,7 @@
 
 #include "base/text.h"
 #include "open_file.h"
+#include "statistics/psn_unwrapper.h"
 #include "statistics/statistics.h"
 #include "wire/infiniband/syndrome.h"
 
@@ -66,11 +67,11 @@ class Follower {
     if ((is_ack && !proves_hole) || (note.marks & mark::duplicate) != 0) return;
 
     // Datagrams are numbered across all their destinations, so their order is that of arrival.
-    position_ += opcode.transport == Transport::ud ? 1 : packet.psn - psn_;
-    psn_ = packet.psn;
-    const auto [at, is_new] = packets_.try_emplace(
-        is_ack ? Place{position_ + 1, false}
-               : Place{position_, from_responder || opcode.verb != Verb::read});
+    const std::int64_t position =
+        opcode.transport == Transport::ud ? std::ssize(packets_) : psns_.unwrap(packet.psn);
+    const auto [at, is_new] =
+        packets_.try_emplace(is_ack ? Place{position + 1, false}
+                                    : Place{position, from_responder || opcode.verb != Verb::read});
     // A sound resend replaces what the receiver may have discarded.
     if (opcode.has_payload && packet.payload_length != 0 && (is_new || !packet.damaged())) {
       if (at->second.data == nullptr) at->second.data = insert(link_after(at));
@@ -152,8 +153,7 @@ class Follower {
   const GList* head_ = nullptr;
   FrameNumber latest_frame_ = 0;
   Packets packets_;
-  Psn psn_;
-  std::int64_t position_ = 0;
+  PsnUnwrapper psns_;
 };
 std::map<const follow_info_t*, Follower> followers;
 

@@ -7,6 +7,7 @@
 
 #include "dissect/analysis_fields.h"
 #include "open_file.h"
+#include "statistics/psn_unwrapper.h"
 #include "statistics/statistics.h"
 
 namespace rdmascope::plugin {
@@ -19,8 +20,12 @@ struct UntimedMessages {
     FrameNumber frame;
     Verb verb;
   };
-  /// By relative PSN. A resent packet waits beside its original, and only one of them is timed.
-  absl::flat_hash_map<StreamId, absl::btree_multimap<std::uint32_t, Message>> by_stream;
+  struct OfStream {
+    /// By unwrapped PSN. A resent packet waits beside its original, and only one of them is timed.
+    absl::btree_multimap<std::int64_t, Message> waiting;
+    PsnUnwrapper psns;
+  };
+  absl::flat_hash_map<StreamId, OfStream> by_stream;
   FrameNumber latest = 0;
 };
 std::map<const srt_stat_table*, UntimedMessages> untimed_messages;
@@ -39,16 +44,17 @@ void follow_single_pass(srt_stat_table* table, const Session& session, packet_in
   untimed.latest = info->num;
   const FrameNote& note = session.note();
   const OpcodeInfo& opcode = opcode_info(session.packet().opcode);
-  if ((note.marks & mark::sequenced) == 0 || opcode.transport == Transport::uc) return;
-  auto& waiting = untimed.by_stream[note.stream];
+  const bool answered = opcode.transport != Transport::uc && opcode.transport != Transport::ud;
+  if (!answered || opcode.role == Role::cnp || opcode.role == Role::unknown) return;
+  auto& [waiting, psns] = untimed.by_stream[note.stream];
+  const std::int64_t position = psns.unwrap(session.packet().psn);
   if (opcode.role == Role::request) {
-    if (opcode.last && note.latency < 0)
-      waiting.insert({note.relative_psn, {info->num, opcode.verb}});
+    if (opcode.last && note.latency < 0) waiting.insert({position, {info->num, opcode.verb}});
     return;
   }
   // Messages complete in order, so any before one that is timed never will be.
   auto settled = waiting.begin();
-  for (auto each = settled; each != waiting.end() && each->first <= note.relative_psn;) {
+  for (auto each = settled; each != waiting.end() && each->first <= position;) {
     const auto [frame, verb] = (each++)->second;
     const Nanos latency = session.note_of(frame).latency;
     if (latency < 0) continue;

@@ -70,7 +70,7 @@ def test_follow_sends_an_iwarp_user_to_tcp():
 @pytest.mark.parametrize("capture", [
     "rc-all-ops.sender.pcap", "loss-storm.sender.pcap", "loss-single.receiver.pcap",
     "loss-ack-covered.sender.pcap", "loss-read-response.sender.pcap", "rc-12qp-bidir.sender.pcap",
-    "siw-all-ops.sender.pcap"])
+    "reorder.receiver.pcap", "siw-all-ops.sender.pcap"])
 def test_response_times_agree_with_the_streams(capture, passes):
     output = tshark().read(LAB / capture, "-q", *passes, "-z", "rdma,srt")
     rows = {name.lower(): (int(calls), float(most), float(total)) for name, calls, most, total in
