@@ -44,11 +44,6 @@ void LidRegistry::correct(PortRef ref, LidRange lids) {
 }
 
 bool LidRegistry::record(PortRef ref, LidRange lids, LidSource source, Moment moment) {
-  // A LID whose port was not yet known is kept under port 0, which an adapter does not have.
-  const PortRef unplaced{ref.node, 0};
-  if (const Lid guess = model_.topology.port(unplaced).lids.base;
-      ref.number != 0 && guess != 0 && lids.contains(guess))
-    correct(unplaced, {});
   const LidRange before = model_.topology.port(ref).lids;
   const bool changed = before != lids;
   model_.topology.nodes[ref.node].ports[ref.number].lids_in_doubt = false;
