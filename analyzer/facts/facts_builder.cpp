@@ -19,6 +19,11 @@ void sort_by_frame(List& list, FrameOf frame_of) {
 
 }  // namespace
 
+void FactsBuilder::add(const StreamClosed& closed) {
+  streams_.add(closed, limits_);
+  if (!streams_.lists(closed.stream)) transport_.backlogs.erase(closed.stream);
+}
+
 void FactsBuilder::add(const GapsResolved& gaps) {
   late_originals_ += gaps.fates.late_originals.count;
   capture_missed_ += gaps.fates.capture_missed.count;
@@ -85,6 +90,12 @@ void FactsBuilder::finish_transport(Facts& facts) {
   for (std::vector<Stall>* stalls : {&transport.stalls, &transport.brief_stalls}) {
     std::erase_if(*stalls, [&](const Stall& stall) { return unlisted(stall.stream); });
     sort_by_frame(*stalls, [](const Stall& stall) { return stall.span.first.frame; });
+  }
+  std::erase_if(transport.backlogs, [&](const auto& entry) {
+    return unlisted(entry.first) || facts.streams[entry.first].span.last.frame > entry.second.as_of;
+  });
+  for (auto& [hosts, pair] : transport.host_pairs) {
+    for (auto& [kind, offences] : pair.offences) forget_if_unlisted(offences.stream);
   }
   for (FatalNak& nak : transport.fatal_naks) forget_if_unlisted(nak.stream);
   sort_by_frame(transport.fatal_naks, [](const FatalNak& nak) { return nak.moment.frame; });

@@ -31,11 +31,12 @@ class FactsBuilder final : public EventSink {
 
   void add(const StreamOpened& opened) { streams_.add(opened); }
   void add(const StreamProgress& progress) { streams_.add(progress); }
-  void add(const StreamClosed& closed) { streams_.add(closed, limits_); }
+  void add(const StreamClosed& closed);
   void add(const ClassUsed& use) { streams_.add(use); }
   void add(const GapsResolved& gaps);
   void add(const LossEpisode& episode);
   void add(const FatalNak& nak);
+  void add(const Backlog& backlog) { transport_.backlogs[backlog.stream] = backlog; }
   void add(const Connection& connection);
   void add(const CongestedFlow& flow);
   void add(const IwarpSummary& summary) { iwarp_.add(summary, streams_, limits_); }

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -38,6 +39,27 @@ struct IcmpError {
   Moment moment;
 };
 
+/// IP other than RoCE from one host to another.
+struct OtherTraffic {
+  Span span;
+  // These are of the latest packet. A cooked capture does not show the VLAN reliably.
+  std::optional<std::uint16_t> vlan;
+  std::uint8_t ttl = 0;
+};
+
+/// What ARP or neighbour discovery says of an address.
+struct Neighbour {
+  /// The latest that it claimed, and since when; frame 0 if it claimed none.
+  Mac mac = 0;
+  Moment since;
+  /// The one that it had claimed before; 0 for none.
+  Mac former_mac = 0;
+  std::uint16_t interface = 0;
+  std::uint16_t vlan = 0;
+  /// Requests for its MAC since it last gave it.
+  Sightings unanswered;
+};
+
 struct Census {
   Span span;
   /// By PacketKind.
@@ -54,8 +76,8 @@ struct Census {
   std::map<std::pair<Address, Defect>, Sightings> defects;
   /// RoCE recognised by content, by UDP port.
   std::map<std::uint16_t, Sightings> other_ports;
-  /// When one host last sent another some IP other than RoCE.
-  absl::flat_hash_map<HostPair, Moment> other_traffic;
+  absl::flat_hash_map<HostPair, OtherTraffic> other_traffic;
+  absl::flat_hash_map<Address, Neighbour> neighbours;
   /// ICMP errors about RoCE packets, by the packet's sender and receiver.
   std::map<HostPair, IcmpError> icmp_errors;
 

@@ -115,7 +115,7 @@ struct IwarpSummary {
 
 /// A Connection and a CongestedFlow are told whole, when they end.
 using Event = std::variant<StreamOpened, StreamPaired, StreamProgress, StreamClosed, LossEpisode,
-                           GapsResolved, FatalNak, Connection, ClassUsed, CongestedFlow,
+                           GapsResolved, FatalNak, Backlog, Connection, ClassUsed, CongestedFlow,
                            PauseEpisode, IwarpSummary>;
 
 class EventSink {

@@ -97,6 +97,8 @@ struct IwarpSide {
   std::string reject_data;
   /// It closed or reset the connection without having sent a byte.
   Moment hung_up;
+  /// Its first FIN or reset.
+  Moment closed;
 
   std::uint64_t fpdus = 0;
   std::array<std::uint64_t, 16> fpdus_by_opcode{};
@@ -106,6 +108,10 @@ struct IwarpSide {
   /// Bytes in which no FPDU could be found, captured or not.
   std::uint64_t undecoded_bytes = 0;
   std::uint64_t cut_segments = 0;
+  /// The payload of its largest TCP segment, and its longest ULPDU with the frame that ends it.
+  std::uint32_t largest_segment = 0;
+  std::uint32_t largest_ulpdu = 0;
+  Moment largest_ulpdu_at;
   /// Of its own READs and atomics, from the request to the end of the response.
   LatencySummary read_latency;
   TcpTrouble tcp;

@@ -13,6 +13,7 @@
 #include "model/episodes.h"
 #include "model/observation.h"
 #include "model/sightings.h"
+#include "model/silence_facts.h"
 #include "wire/address.h"
 #include "wire/infiniband/opcode.h"
 #include "wire/packet.h"
@@ -169,7 +170,9 @@ struct FatalNak {
   std::uint32_t largest_answered = 0;
   /// The refused packet is a First, whose size is the sender's path MTU.
   bool full_sized = false;
+  /// When the refused READ was sent, itself included.
   std::uint32_t reads_outstanding = 0;
+  Served served;
 };
 
 /// One exchange with the connection manager.
@@ -198,6 +201,15 @@ struct Connection {
   std::optional<std::uint32_t> server_psn;
   std::uint16_t mtu = 0;
   std::uint16_t pkey = 0;
+  /// Of the latest REQ. The MAC is absent without an Ethernet header.
+  std::optional<Mac> next_hop;
+  std::uint16_t interface = 0;
+  std::uint16_t vlan = 0;
+  /// What the REQ asks the data of both sides to carry.
+  std::optional<std::uint8_t> traffic_class;
+  /// READs at once that the REQ offered to issue and to accept.
+  std::optional<std::uint8_t> offered_initiator_depth;
+  std::optional<std::uint8_t> offered_responder_resources;
   std::uint8_t ttl = 0;
   Carrier carrier = Carrier::none;
   std::uint8_t ack_timeout = 0;
@@ -211,6 +223,11 @@ struct Connection {
   StreamId server_stream = no_stream;
 
   FrameNumber first_frame() const { return requests ? requests.span.first.frame : rejected.frame; }
+  bool established() const {
+    return !lookup && rejected.frame == 0 &&
+           (ready.frame != 0 || disconnected.frame != 0 || client_stream != no_stream ||
+            server_stream != no_stream);
+  }
   /// One side gave up waiting, and said so with a reject.
   bool timed_out() const { return rejected.frame != 0 && reject_reason == 4 && !lookup; }
 };
@@ -239,6 +256,8 @@ struct HostPairFacts {
   bool had_good_crc = false;
   /// Those that its QPs began with, in order.
   absl::InlinedVector<std::uint16_t, 4> pkeys;
+  /// By `src` as a requester, or by `dst` as its responder.
+  std::map<Offence, Offences> offences;
 };
 
 struct TransportFacts {
@@ -249,6 +268,8 @@ struct TransportFacts {
   /// Of one retry, while the peer answered no stream. Only several at once mean anything.
   std::vector<Stall> brief_stalls;
   std::vector<FatalNak> fatal_naks;
+  /// Only of streams that end with one.
+  std::map<StreamId, Backlog> backlogs;
   std::deque<Connection> connections;
   /// Sound ones past the cap of that list.
   std::uint64_t connections_not_listed = 0;

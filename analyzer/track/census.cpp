@@ -9,6 +9,7 @@
 
 #include "wire/decode.h"
 #include "wire/infiniband/crc.h"
+#include "wire/neighbour.h"
 
 namespace rdmascope {
 namespace {
@@ -64,15 +65,38 @@ void CensusTaker::on_other(const Packet& packet) {
   if (packet.kind == PacketKind::pfc) ++output_.totals.pfc_frames;
   if (packet.kind == PacketKind::pause) ++output_.totals.pause_frames;
   if (packet.kind == PacketKind::rdma_no_bth) note_faults(packet, no_stream);
+  if (packet.kind == PacketKind::other || packet.ip_protocol == IPPROTO_ICMPV6)
+    note_neighbours(packet);
   if (packet.kind != PacketKind::tcp && packet.kind != PacketKind::ip) return;
 
   auto& seen = census_.other_traffic;
-  if (const auto found = seen.find({packet.src, packet.dst}); found != seen.end()) {
-    found->second = packet.moment();
-  } else if (seen.size() < most_remembered_pairs) {
-    seen[{packet.src, packet.dst}] = packet.moment();
+  if (const HostPair hosts{packet.src, packet.dst};
+      seen.size() < most_remembered_pairs || seen.contains(hosts)) {
+    OtherTraffic& traffic = seen[hosts];
+    traffic.span.include(packet.moment());
+    traffic.vlan = packet.cooked ? std::nullopt : std::optional{packet.vlan};
+    traffic.ttl = packet.ttl;
   }
   if (packet.ip_protocol == IPPROTO_ICMP || packet.ip_protocol == IPPROTO_ICMPV6) note_icmp(packet);
+}
+
+void CensusTaker::note_neighbours(const Packet& packet) {
+  const std::optional<NeighbourMessage> message = read_neighbour_message(packet);
+  if (!message) return;
+  auto& known = census_.neighbours;
+  const auto has_room_for = [&](const Address& address) {
+    return address.is_set() && (known.size() < most_remembered_pairs || known.contains(address));
+  };
+  if (has_room_for(message->sought)) known[message->sought].unanswered.add(packet.moment());
+  if (!has_room_for(message->owner)) return;
+  Neighbour& owner = known[message->owner];
+  if (owner.mac != message->mac) {
+    owner.former_mac = std::exchange(owner.mac, message->mac);
+    owner.since = packet.moment();
+  }
+  owner.interface = packet.interface;
+  owner.vlan = packet.vlan;
+  owner.unanswered = {};
 }
 
 void CensusTaker::note_icmp(const Packet& packet) {

@@ -43,6 +43,7 @@ class CensusTaker {
   [[gnu::noinline]] void note_faults(const Packet& packet, StreamId stream);
   void note_bad_crc(const Packet& packet, StreamId stream);
   void note_icmp(const Packet& packet);
+  void note_neighbours(const Packet& packet);
 
   TrackerOutput& output_;
   Census census_;

@@ -71,6 +71,10 @@ def test_the_subnet_equals_each_snapshot(file, frame, snapshot):
         own = nodes.pop(file["link_of"])
         [local] = subnet["unidentified_nodes"]
         assert local["lids"] == ([] if is_standby else lids(own))
+        if local["runs_manager"]:
+            # The simulator numbers an adapter's port after its node.
+            assert local["port_guid"] in (None, f"{int(own['guid'], 16) + 1:#018x}")
+        assert local["runs_manager"] or not file["link_of"].startswith("mgmt")
         found_links += [(own["guid"], *link) for link in local["links"]]
     assert sorted((n["guid"], n["description"], n["type"], n["lids"]) for n in subnet["nodes"]) == \
         sorted((n["guid"], n["description"], n["type"], lids(n)) for n in nodes.values())

@@ -44,6 +44,34 @@ Trace retrying(std::uint32_t qps, int retries, bool resumes = true) {
   return t.trace;
 }
 
+/// The same, never answered, in a capture that goes on for `wait`.
+Trace left_waiting(std::uint32_t qps, int retries, std::chrono::nanoseconds wait) {
+  Trace trace = retrying(qps, retries, false);
+  trace.push_back(
+      {trace.back().time + wait.count(), build_tcp_frame({.src = 7, .dst = 8}, 1, 1, {})});
+  return trace;
+}
+
+/// A handshake whose reply takes `delay`; or else a reject, and `delay` later a prompt handshake.
+Trace accepted_after(std::chrono::nanoseconds delay, bool rejected_first) {
+  Timeline t;
+  const auto ids = [](std::uint32_t own, std::uint32_t peers) {
+    Buffer body(232);
+    poke(body, 0, own, 4);
+    poke(body, 4, peers, 4);
+    return body;
+  };
+  if (rejected_first) {
+    t.a().cm(0x10, ids(1, 0));
+    t.b().cm(0x12, ids(2, 1));
+    t.at(delay);
+  }
+  t.a().cm(0x10, ids(3, 0));
+  t.at(delay + 10us).b().cm(0x13, ids(4, 3));
+  t.a().cm(0x14, ids(3, 4));
+  return t.trace;
+}
+
 /// In each round of `packets`, the last `resent` are refused and sent again.
 Trace rewinding(std::uint32_t rounds, std::uint32_t packets, std::uint32_t resent) {
   Timeline t;
@@ -194,6 +222,11 @@ std::vector<ThresholdCase> threshold_cases() {
       {"missing-cnp", "min_marks", 100, eases, on(marked_throughout(60, false))},
       {"missing-cnp", "min_span_ms", 0.2, raises, on(marked_throughout(20, false))},
       {"no-response", "min_retries", 4, eases, on(retrying(1, 3, false))},
+      {"no-response", "min_streams", 4, eases, on(left_waiting(3, 1, 1ms))},
+      {"unanswered-requests", "min_round_trips", 1000, eases, on(left_waiting(3, 0, 1ms))},
+      {"unanswered-requests", "min_wait_us", 100, raises, on(left_waiting(3, 0, 200us))},
+      {"slow-setup", "max_setup_s", 0.1, raises, on(accepted_after(300ms, false))},
+      {"connection-failed", "max_fallback_s", 0.1, raises, on(accepted_after(300ms, true))},
       {"outage", "min_retries", 4, eases, on(retrying(1, 3))},
       {"outage", "min_streams", 4, eases, on(retrying(3, 1))},
       {"packet-loss", "min_events", 2, eases, on(rewinding(1, 4, 2))},

@@ -136,7 +136,7 @@ std::string silence_after(const Facts& facts, const HostNames& names) {
   if (quiet < second || quiet < capture.duration() / 2) return {};
   const auto last_other = [&](const Address& src, const Address& dst) {
     const auto found = facts.census.other_traffic.find({src, dst});
-    return found != facts.census.other_traffic.end() ? found->second.time : 0;
+    return found != facts.census.other_traffic.end() ? found->second.span.last.time : 0;
   };
   std::string text =
       fmt::format(" No request follows in the last {} of the capture.", human_duration(quiet));

@@ -41,10 +41,26 @@ Json node_json(const Node& node) {
           {"ports", node.port_count != 0 ? Json(node.port_count) : Json()}};
 }
 
-void write_unidentified(const Topology& topology, NodeId id, std::ostream& out) {
+/// The manager that runs on a node: on the capturing one, or behind one of its LIDs.
+const Manager* manager_on(const SubnetModel& model, NodeId id) {
+  const Topology& topology = model.topology;
+  for (const Manager& manager : model.managers) {
+    if (manager.local ? id == topology.current(local_node)
+                      : manager.lid != 0 && topology.holder_of(manager.lid).node == id) {
+      return &manager;
+    }
+  }
+  return nullptr;
+}
+
+void write_unidentified(const SubnetModel& model, NodeId id, std::ostream& out) {
+  const Topology& topology = model.topology;
   const Node& node = topology.node(id);
   Json entry = node_json(node);
   entry["is_capturing_node"] = id == topology.current(local_node);
+  const Manager* manager = manager_on(model, id);
+  entry["runs_manager"] = manager != nullptr;
+  entry["port_guid"] = guid_json(manager != nullptr ? manager->guid : 0);
   Json links = Json::array();
   for (const auto& [number, port] : node.ports) {
     if (port.peer && !port.is_down())
@@ -157,7 +173,7 @@ void write_subnet_json(const SubnetModel& model, Nanos start, NodeId only_switch
   out << '}';
   member("lft_changes", lft_changes_json(model, only_switch));
   out << R"(,"unidentified_nodes":[)";
-  each_node(std::not_fn(has_guid), [&](NodeId id) { write_unidentified(topology, id, out); });
+  each_node(std::not_fn(has_guid), [&](NodeId id) { write_unidentified(model, id, out); });
   out << ']';
   Json lost = Json::array();
   for (const NodeId id : inventory.lost) lost.push_back(node_json(topology.node(id)));

@@ -73,6 +73,7 @@ void IwarpConnection::on_control(int from, const Packet& packet) {
     half.sent_fin = half.sent_fin || header.fin();
     was_reset_ = was_reset_ || header.reset();
     IwarpSide& side = facts_.sides[from];
+    if (side.closed.frame == 0) side.closed = last_;
     if (side.hung_up.frame == 0 && packet.payload_length == 0 && half.reassembly.started() &&
         half.reassembly.locate(header.sequence()) == half.reassembly.first()) {
       side.hung_up = last_;
@@ -94,6 +95,8 @@ std::uint16_t IwarpConnection::on_data(int from, const Packet& packet) {
   if (!offset) return 0;
   const Piece piece{
       packet.payload(), packet.payload_length, *offset, last_, packet.payload_at, true};
+  std::uint32_t& largest = facts_.sides[from].largest_segment;
+  largest = std::max(largest, packet.payload_length);
   facts_.sides[from].cut_segments += piece.bytes.size() < piece.length ? 1 : 0;
   const TcpHealth::Verdict verdict = half.health.on_data(packet, piece, reassembly);
   if (verdict.original != 0 && shared_.output.notes != nullptr && context_.is_iwarp) {

@@ -134,6 +134,10 @@ void IwarpSession::on_fpdu(int from, const FramedFpdu& fpdu) {
     add_violation(side, Violation::invalid_header, moment, {fpdu});
     lose_track(from);
   } else {
+    if (fpdu.ulpdu_length() > side.largest_ulpdu && !fpdu.follows_break) {
+      side.largest_ulpdu = fpdu.ulpdu_length();
+      side.largest_ulpdu_at = moment;
+    }
     if (is_first && !fpdu.follows_break && side.startup && peer.startup && peer.startup->reply) {
       check_first_message(fpdu, *peer.startup, side);
     }

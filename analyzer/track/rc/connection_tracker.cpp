@@ -15,6 +15,18 @@ std::uint64_t value_of(Bytes body, const Field& field) {
   return reaches(body, field) ? read_bits(body.data(), field.bits) : 0;
 }
 
+std::optional<std::uint8_t> byte_of(Bytes body, const Field& field) {
+  if (!reaches(body, field)) return std::nullopt;
+  return static_cast<std::uint8_t>(value_of(body, field));
+}
+
+void add_request(Connection& connection, const Packet& packet) {
+  connection.requests.add(packet.moment());
+  if (packet.has_ethernet()) connection.next_hop = packet.dst_mac();
+  connection.interface = packet.interface;
+  connection.vlan = packet.vlan;
+}
+
 }  // namespace
 
 ConnectionTracker::Entry ConnectionTracker::add(const Packet& packet, const Key& key) {
@@ -88,19 +100,22 @@ void ConnectionTracker::on_request(const Packet& packet, Bytes body, bool lookup
   if (const auto found = by_client_id_.find(key); found != by_client_id_.end()) {
     Connection& known = found->second->facts;
     if (known.client_qp == qp && known.ready.frame == 0 && known.disconnected.frame == 0) {
-      known.requests.add(packet.moment());
+      add_request(known, packet);
       return;
     }
   }
   Connection* connection = &add(packet, key)->facts;
   connection->lookup = lookup;
-  connection->requests.add(packet.moment());
+  add_request(*connection, packet);
   connection->service_id = value_of(body, request::service_id);
   if (cm::is_rdma_cm_service(connection->service_id))
     connection->port = connection->service_id & 0xffff;
   if (lookup) return;
   connection->client_qp = qp;
   connection->client_read_depth = value_of(body, request::initiator_depth);
+  connection->offered_initiator_depth = byte_of(body, request::initiator_depth);
+  connection->offered_responder_resources = byte_of(body, request::responder_resources);
+  connection->traffic_class = byte_of(body, request::tclass);
   // A message's start PSN and RNR retry count are for the other side to use.
   if (reaches(body, request::start_psn))
     connection->server_psn = value_of(body, request::start_psn);

@@ -116,7 +116,7 @@ PendingMessage& MessageAssembler::put(std::uint32_t index, Sequence sequence, st
                              .has_first = info.first,
                              .has_last = info.last,
                              .length_declared = declared});
-    reads_waiting_ += info.verb == Verb::read ? 1 : 0;
+    if (info.verb == Verb::read) message->read_depth = std::min(++reads_waiting_, 0xffffU);
   }
   if (leading_bytes_) add_details(*message, packet, info);
   return *message;

@@ -36,6 +36,8 @@ struct PendingMessage {
   /// As a header declared it, or else the payload seen.
   std::uint32_t length = 0;
   std::uint32_t span = 0;
+  /// For a READ, how many were outstanding once it had been sent.
+  std::uint16_t read_depth = 0;
   Verb verb = Verb::other;
   bool has_first : 1 = false;
   bool has_last : 1 = false;

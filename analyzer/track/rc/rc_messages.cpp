@@ -30,6 +30,7 @@ void RcStream::release_oldest_message(Moment completed) {
     counts_.largest_message = std::max(counts_.largest_message, message.length);
   if (completed.frame != 0 && !message.has_last) missed_.on_unfinished_message();
   if (completed.frame != 0 && message.has_first) {
+    witness_.on_completed(message);
     largest_answered_ = std::max(largest_answered_, std::min(message.length, mtu_));
     const Nanos latency = completed.time - message.start.time;
     if (message.has_last && latency >= 0) {

@@ -140,6 +140,7 @@ Rewind RcStream::rewind_to(Sequence sequence, const Packet& packet, const Opcode
 
 void RcStream::on_old_request(Sequence sequence, const Packet& packet, const OpcodeInfo& info,
                               Observation& seen) {
+  if (reuses_psn(sequence, packet, info)) return;
   const std::optional<Sequence> wanted = recovery_.wanted();
   const Sequence cursor = recovery_.replay.cursor;
   const Sequence acked = requests_.acked();
@@ -199,6 +200,7 @@ void RcStream::on_missing_request(Sequence sequence, const Packet& packet, const
 void RcStream::on_resent_request(Sequence sequence, const Packet& packet, const OpcodeInfo& info,
                                  const OldPacket& old, Rewind rewind, Observation& seen) {
   constexpr Nanos long_quiet = 30 * millisecond;
+  check_rnr_wait(sequence, packet);
   Replay& replay = recovery_.replay;
   const Nanos quiet = packet.time - last_request_time_;
   // A sender that congestion control has slowed leaves long pauses within one replay.
@@ -235,6 +237,8 @@ void RcStream::on_resent_request(Sequence sequence, const Packet& packet, const 
   requests_.pass_over(replay.cursor, sequence - old.also_resent);
   replay.cursor = sequence + span_of(packet, info);
   if (info.verb == Verb::read) reads().on_repeated_read(sequence, replay.cursor, packet.frame);
+  if (info.verb == Verb::read && replay.packets == 1)
+    witness_.on_repeated_read(sequence, requests_.next(), packet);
 }
 
 }  // namespace rdmascope

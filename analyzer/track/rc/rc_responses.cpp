@@ -157,11 +157,12 @@ void RcStream::on_fatal_nak(Sequence sequence, const Packet& packet) {
                .code = Syndrome{packet.syndrome}.code(),
                .psn = packet.psn.value(),
                .largest_answered = largest_answered_,
-               .reads_outstanding = messages_.reads_waiting()};
+               .served = witness_.served()};
   if (const PendingMessage* message = messages_.covering(sequence); message && message->has_first) {
     nak.request = Request{message->start,           message->verb,
                           message->length,          message->rkey,
                           message->virtual_address, message->has_last || message->length_declared};
+    nak.reads_outstanding = message->read_depth;
   }
   if (const SentPacket* sent = requests_.find(sequence)) {
     nak.packet_size = sent->size;
@@ -196,6 +197,7 @@ void RcStream::on_read_response(Sequence sequence, const Packet& packet, const O
   if (sequence > tracker.responses().next() && tracker.expect_up_to(sequence, messages_, packet))
     seen.marks |= mark::gap;
   tracker.add(sequence, packet);
+  witness_.on_read_response(sequence, packet.payload_length);
   messages_.add_read_response(sequence, packet);
   counts_.payload_bytes += packet.payload_length;
   missed_.on_read_response(packet.payload_length);

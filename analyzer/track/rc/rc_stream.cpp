@@ -17,7 +17,8 @@ RcStream::RcStream(ShardState& shard, Direction& direction, const Packet& opener
       mtu_{mtu},
       identity_{shard.output.open_stream(
           StreamIdentity::of(opener, opcode_info(opener.opcode).transport), opener.moment())},
-      counts_{.span = {opener.moment(), opener.moment()}} {
+      counts_{.span = {opener.moment(), opener.moment()}},
+      witness_{opener} {
   ++direction.streams_opened;
   audience_ = shard.output.messages.audience_of(identity_);
   follow_audience();
@@ -122,6 +123,11 @@ void RcStream::report(std::uint16_t sent_mtu, std::uint16_t peer_mtu) {
 }
 
 void RcStream::describe_open(EventSink& sink) const {
+  describe_backlog(sink);
+  describe_unsettled(sink);
+}
+
+void RcStream::describe_unsettled(EventSink& sink) const {
   recovery_.describe_open(position(sink), all_answered_);
   GapFates fates = with_missed_traffic(requests_.unsettled(),
                                        reads_ ? reads_->responses().unsettled() : GapFates{});
@@ -139,8 +145,9 @@ void RcStream::describe_open(EventSink& sink) const {
 void RcStream::wind_up() {
   if (requests_.acked() > requests_.next() && !messages_.span_guessed())
     requests_.miss_up_to(requests_.acked(), counts_.span.last);
+  describe_backlog(shard_.output);
   recovery_.close(position(), all_answered_);
-  describe_open(shard_.output);
+  describe_unsettled(shard_.output);
   missed_.settle(with_missed_traffic(requests_.unsettled(), {}));
   while (!messages_.empty()) release_oldest_message();
   recovery_.replay = {requests_.next()};

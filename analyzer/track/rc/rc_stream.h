@@ -14,6 +14,7 @@
 #include "track/rc/request_window.h"
 #include "track/rc/round_trip.h"
 #include "track/rc/route.h"
+#include "track/rc/stream_witness.h"
 
 namespace rdmascope {
 
@@ -60,6 +61,9 @@ class RcStream {
   /// Its responses cannot be told from those of other streams, but they got as far as `psn`.
   void set_ambiguous(Psn psn, bool all_answered);
 
+  /// The QP that its handshake named sent a response that no request comes near.
+  void on_response_out_of_reach(const Packet& response) const;
+
   /// Emits what has happened since the last report. The MTUs are those of StreamStatus.
   void report(std::uint16_t sent_mtu, std::uint16_t peer_mtu);
   /// Tells `sink` what its open gaps and its open episode come to if no packet follows.
@@ -83,6 +87,7 @@ class RcStream {
   FrameLog* notes() const { return shard_.output.notes; }
   StreamPosition position(EventSink& events) const;
   StreamPosition position() const { return position(shard_.output); }
+  void describe_unsettled(EventSink& sink) const;
   ReadTracker& reads();
   /// Adds the fates of the READ responses' gaps, and what all the missed packets carried.
   GapFates with_missed_traffic(GapFates of_requests, const GapFates& of_responses) const;
@@ -114,6 +119,13 @@ class RcStream {
   void acknowledge(Sequence end, const Packet& packet, Observation& seen);
   void time_ack(const SentPacket& request, const Packet& packet, Observation& seen);
   [[gnu::noinline]] void link_acknowledged(Sequence end, FrameNumber frame);
+
+  // These are in rc_silence.cpp.
+  void describe_backlog(EventSink& sink) const;
+  /// Takes an old request if it is of another kind than the one that had its PSN.
+  bool reuses_psn(Sequence sequence, const Packet& packet, const OpcodeInfo& info);
+  void check_rnr_wait(Sequence sequence, const Packet& resend) const;
+  void note_offence(Offence kind, const Packet& packet, Offences first) const;
 
   // These are in rc_messages.cpp.
   std::uint32_t span_of(const Packet& request, const OpcodeInfo& info) const {
@@ -165,6 +177,8 @@ class RcStream {
   Durations completions_;
   StreamStatus status_;
   std::uint64_t data_packets_reported_ = 0;
+
+  StreamWitness witness_;
 };
 
 inline void RcStream::prefetch_history(Psn psn, const OpcodeInfo& info) const {

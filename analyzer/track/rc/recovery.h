@@ -79,6 +79,11 @@ class Recovery {
     if (!episode_ || episode_->recovered) return std::nullopt;
     return episode_->blocked.sequence;
   }
+  /// The RNR NAK that the next resend must wait for, and the wait. A sequence NAK lifts it.
+  std::optional<std::pair<Moment, Nanos>> pending_rnr() const {
+    if (!episode_ || !episode_->rnr_pending || episode_->nak_pending) return std::nullopt;
+    return std::pair{episode_->last_nak, episode_->rnr_wait};
+  }
   bool saw_nak() const { return episode_ && episode_->last_nak.frame != 0; }
   /// Whether a timer sent this packet again, `wait` after its original or the last progress and
   /// `quiet` after the latest request. `usual_pause` is the longest that the sender has been seen

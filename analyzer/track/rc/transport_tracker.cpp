@@ -125,6 +125,7 @@ RcStream* TransportTracker::find_requests(Flow& responder, const Packet& respons
   resolve_doubts(responder, response, info);
   // The QP number has been reused, or the pairing was wrong.
   if (responder.answers != nullptr && !is_within_reach(*responder.answers, response.psn)) {
+    responder.answers->on_response_out_of_reach(response);
     report(*responder.peer);
     Pairer::separate(responder);
   }

@@ -6,6 +6,7 @@
 #include "rules/fabric/slips.h"
 #include "rules/fabric/traffic.h"
 #include "rules/fabric/wording.h"
+#include "rules/handshake_class.h"
 
 namespace rdmascope::rules {
 namespace {
@@ -260,6 +261,7 @@ void check_priorities(const Facts& facts, const Policy& policy, Verdicts& out) {
     if (condemned.contains(&all[one.from]) || condemned.contains(&all[one.to])) continue;
     report_remarking(one, all[one.from], all[one.to], out);
   }
+  report_classes_not_as_asked(facts, out);
 }
 
 }  // namespace

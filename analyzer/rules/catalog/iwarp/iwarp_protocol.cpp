@@ -95,6 +95,14 @@ std::string violation_clause(Violation kind, IwarpSender sender) {
                          name_of(rdmap::opcode_names, header.opcode()), header.msn(),
                          header.message_offset(), example.due);
     case Violation::invalid_header:
+      for (const auto& [layer, version] :
+           {std::pair{"DDP", read<ddp::version>(header.data())},
+            std::pair{"RDMAP", read<rdmap::version>(header.data())}}) {
+        if (version != 1) {
+          return fmt::format("a {} has {} version {}, where it must be 1", ddp::describe(header),
+                             layer, version);
+        }
+      }
       return fmt::format("a {} has control bytes {:#06x} and a ULPDU of {} bytes",
                          ddp::describe(header), load_be16(header.data()),
                          example.fpdu.ulpdu_length());
@@ -124,10 +132,45 @@ void judge_violation(const ViolationText& text, const IwarpSenders& senders, Ver
   finding.summary = fmt::format("{} {}{} {}: {}.", out.host(first.host), text.charge,
                                 events.count > 1 ? ", " + counted(events.count, "time") : "",
                                 out.when(events.span), violation_clause(text.kind, senders[0]));
+  const Moment closed = senders[0].peer->closed;
+  const Moment breach = first.violations.at(text.kind).events.span.first;
+  const bool peer_hung_up = closed.frame > breach.frame && closed.time - breach.time < second &&
+                            (first.closed.frame == 0 || first.closed.frame > closed.frame);
+  if (peer_hung_up && !text.is_habit && !was_refused) {
+    finding.summary +=
+        fmt::format(" {} closed the connection {} later.", out.host(senders[0].peer->host),
+                    human_duration(closed.time - breach.time));
+  }
   if (text.is_habit && !was_refused) finding.severity = Severity::note;
   if (!text.is_habit || !was_refused) finding.advice = text.advice;
   finding.evidence = {{"violation", text.name}, {"count", events.count}};
   out.add(std::move(finding));
+}
+
+void note_oversized_fpdus(const Facts& facts, Verdicts& out) {
+  // Every TCP accepts segments of this size, so a smaller largest one says nothing of the MSS.
+  constexpr std::uint32_t least_mss = 536;
+  const auto exceeds = [](const IwarpSide& side) {
+    return side.largest_segment >= least_mss && side.largest_ulpdu > side.largest_segment;
+  };
+  for (const IwarpSenders& senders : iwarp_senders_with(facts, exceeds)) {
+    const IwarpSide& side = *senders[0].side;
+    Finding finding = about_senders(out, senders);
+    finding.variant = "fpdu-exceeds-mss";
+    finding.severity = Severity::note;
+    finding.cite(side.largest_ulpdu_at);
+    finding.summary = fmt::format(
+        "{} sends FPDUs that hold up to {} bytes in TCP segments of at most {}. FPDUs that exceed "
+        "the MSS are valid, but some NICs refuse them.",
+        out.host(side.host), grouped(side.largest_ulpdu), grouped(side.largest_segment));
+    finding.advice =
+        "Nothing, while the peer accepts them. If a hardware NIC ends such connections, make the "
+        "sender fit each FPDU into one segment.";
+    finding.evidence = {{"violation", finding.variant},
+                        {"largest_ulpdu", side.largest_ulpdu},
+                        {"largest_segment", side.largest_segment}};
+    out.add(std::move(finding));
+  }
 }
 
 }  // namespace
@@ -142,7 +185,8 @@ extern const Rule iwarp_protocol{
         "other than the agreed one. In the data: an MSN, message offset or tagged offset that does "
         "not follow on, an invalid header, and a length that leads to no header. Order is not "
         "checked across a hole in the capture or a bad CRC. Two habits of old stacks are notes "
-        "unless the peer terminates: one MSN counter for all queues, and misplaced markers.",
+        "unless the peer terminates: one MSN counter for all queues, and misplaced markers. FPDUs "
+        "larger than the TCP segments that carry them are a note too.",
     .advice =
         "The fault is in the sender's iWARP stack, not in the network: update its driver and "
         "firmware, and give its vendor the frames.",
@@ -157,6 +201,7 @@ extern const Rule iwarp_protocol{
           judge_violation(text, senders, out);
         }
       }
+      note_oversized_fpdus(facts, out);
     }};
 
 }  // namespace rdmascope::rules

@@ -49,7 +49,8 @@ extern const Rule duplicate_lid{
         "new one is no duplicate, and nor is the moment in a renumbering when one port has its new "
         "LID and another still has its old one.",
     .advice =
-        "Make the subnet manager sweep (kill -HUP opensm), then reconnect the QPs of the port that "
+        "Make the subnet manager sweep (pkill -HUP opensm), then reconnect the QPs of the port "
+        "that "
         "moved. Look for what set the LID: ibportstate, a second master, a stale guid2lid file, or "
         "two subnets cabled together.",
     .explains = {"no-response", "outage", "ack-timeout", "unreachable-lid"},

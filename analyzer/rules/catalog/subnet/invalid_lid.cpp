@@ -74,7 +74,7 @@ extern const Rule invalid_lid{
         "port that has not been given a LID yet, a switch's external ports, SMPs with LID 0 or "
         "0xffff, and packets with a bad CRC are left alone.",
     .advice =
-        "Make the subnet manager sweep (kill -HUP opensm) so that it gives the port a LID again, "
+        "Make the subnet manager sweep (pkill -HUP opensm) so that it gives the port a LID again, "
         "and look for what set it: ibportstate, a second master, or a damaged guid2lid file.",
     .explains = {"no-response", "outage", "ack-timeout", "unreachable-lid"},
     .reads = topic::subnet,

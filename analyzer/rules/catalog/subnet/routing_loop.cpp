@@ -29,7 +29,7 @@ extern const Rule routing_loop{
         "or at the end if no manager acts: a passing loop during a reroute is normal. Every table "
         "entry and link of the circle must be in the capture.",
     .advice =
-        "Make the subnet manager sweep (kill -HUP opensm). If the loop returns, look for a second "
+        "Make the subnet manager sweep (pkill -HUP opensm). If the loop returns, look for a second "
         "master, for failed table writes in its log, or for a stale file under the 'file' routing "
         "engine.",
     .explains = {"no-response", "outage", "ack-timeout"},

@@ -53,7 +53,8 @@ extern const Rule unreachable_lid{
         "the way from a host to a host, or from the manager to a switch, since fat-tree and "
         "up/down routing leave other routes out.",
     .advice =
-        "Check that a master subnet manager runs (sminfo) and make it sweep (kill -HUP opensm). If "
+        "Check that a master subnet manager runs (sminfo) and make it sweep (pkill -HUP opensm). "
+        "If "
         "the fault stays, read its log for routing errors, and confirm with ibtracert and ibroute.",
     .explains = {"no-response", "outage", "ack-timeout"},
     .reads = topic::subnet,

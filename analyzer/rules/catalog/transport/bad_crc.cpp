@@ -173,7 +173,7 @@ extern const Rule bad_crc{
         "of a switch or NIC on the path: capture at several points to find where it starts. On "
         "InfiniBand, check the link's error counters.",
     .explains = {"packet-loss", "retransmission-storm", "ack-timeout", "no-response",
-                 "iwarp-terminate"},
+                 "unanswered-requests", "iwarp-terminate"},
     .reads = topic::bad_packets | topic::iwarp,
     .grows_with = {{"bad ICRCs", &Totals::icrc_bad},
                    {"bad VCRCs", &Totals::vcrc_bad},

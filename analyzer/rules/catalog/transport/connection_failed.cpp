@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "rules/iwarp_senders.h"
 #include "rules/rule.h"
 #include "wire/infiniband/cm.h"
@@ -93,6 +95,130 @@ void judge_mpa_rejects(const Facts& facts, Verdicts& out) {
   for (const IwarpSenders& group : group_iwarp_senders(facts, hang_up)) judge_hang_up(group, out);
 }
 
+/// The status in the private data of an NVMe over Fabrics target's reject; 0 for other data.
+unsigned nvme_status(const Connection& connection) {
+  constexpr std::uint16_t nvme_port = 4420;
+  constexpr std::uint16_t discovery_port = 8009;
+  // The record format, 0, and the status are each two bytes, with the low one first.
+  const std::uint64_t data = connection.reject_private_data;
+  const bool fits = (connection.port == nvme_port || connection.port == discovery_port) &&
+                    connection.reject_reason == 28 && (data & ~(std::uint64_t{0xff} << 40)) == 0;
+  return fits ? data >> 40 : 0;
+}
+
+void explain_private_data(const Connection& connection, Finding& finding) {
+  constexpr ValueName nvme_statuses[] = {{1, "invalid private data length"},
+                                         {2, "invalid record format"},
+                                         {3, "invalid queue ID"},
+                                         {4, "invalid host send queue size"},
+                                         {5, "invalid host receive queue size"},
+                                         {6, "no resources"},
+                                         {7, "invalid IRD"},
+                                         {8, "invalid ORD"},
+                                         {9, "invalid controller ID"}};
+  const std::uint64_t data = connection.reject_private_data;
+  if (data == 0) return;
+  finding.evidence["private_data"] = fmt::format("{:016x}", data);
+  const unsigned status = nvme_status(connection);
+  if (const std::string_view name = name_of(nvme_statuses, status); !name.empty()) {
+    finding.summary += fmt::format(" It gave NVMe-oF status {} ({}).", status, name);
+    finding.evidence["nvme_status"] = status;
+    return;
+  }
+  std::string bytes;
+  for (int shift = 56; shift >= 0; shift -= 8) bytes += static_cast<char>(data >> shift);
+  finding.summary += fmt::format(" Its private data begins {}.", quoted_private_data(bytes));
+}
+
+/// Sets the reject beside the part of the request that it objects to.
+void explain_offer(const Connection& connection, const Verdicts& out, Finding& finding) {
+  const unsigned status = nvme_status(connection);
+  const auto& accepts = connection.offered_responder_resources;
+  const auto& issues = connection.offered_initiator_depth;
+  if ((connection.reject_reason == 27 || status == 7 || status == 8) && accepts && issues) {
+    finding.summary +=
+        fmt::format(" {} had offered {} and an initiator depth of {}.", out.host(connection.client),
+                    counted(*accepts, "responder resource"), *issues);
+    finding.evidence["responder_resources"] = *accepts;
+    finding.evidence["initiator_depth"] = *issues;
+    if (status != 0) {
+      finding.advice =
+          "The target does not accept these READ depths. Compare max_qp_rd_atom and "
+          "max_qp_init_rd_atom (ibv_devinfo -v) on both hosts, and read the target's log.";
+    }
+  } else if (connection.reject_reason == 26 && connection.mtu != 0) {
+    finding.summary += fmt::format(" {} had asked for a path MTU of {}.",
+                                   out.host(connection.client), grouped(connection.mtu));
+  }
+}
+
+/// A connection between two hosts that worked.
+struct WorkingConnection {
+  Moment start;
+  /// Null where the capture has only its data.
+  const Connection* handshake;
+};
+using WorkingConnections = std::map<HostPair, std::vector<WorkingConnection>>;
+
+/// By hosts, the lower address first, and in the order of their starts.
+WorkingConnections working_connections(const Facts& facts) {
+  WorkingConnections all;
+  for (const Connection& each : facts.transport.connections) {
+    if (each.established() && each.requests)
+      all[std::minmax(each.client, each.server)].push_back({each.requests.span.first, &each});
+  }
+  for (const Stream& stream : facts.streams) {
+    if (stream.pairing == Pairing::inferred && stream.response_packets > stream.naks)
+      all[std::minmax(stream.src, stream.dst)].push_back({stream.span.first, nullptr});
+  }
+  for (auto& [hosts, list] : all)
+    std::ranges::sort(list, {}, [](const WorkingConnection& each) { return each.start.frame; });
+  return all;
+}
+
+/// The connection that took the place of a rejected one: a later attempt at the same service, any
+/// that follows promptly, or one that the peer opened at the same time.
+const WorkingConnection* fallback_for(const Connection& rejected, const WorkingConnections& all,
+                                      double prompt_s) {
+  const auto found = all.find(std::minmax(rejected.client, rejected.server));
+  if (found == all.end() || rejected.lookup) return nullptr;
+  for (const WorkingConnection& each : found->second) {
+    const Connection* other = each.handshake;
+    const bool later = each.start.frame > rejected.rejected.frame;
+    const bool prompt = to_seconds(std::abs(each.start.time - rejected.rejected.time)) <= prompt_s;
+    const bool same_way = other != nullptr && other->client == rejected.client;
+    const bool crossed = other != nullptr && !same_way && prompt &&
+                         (later || other->ready.frame > rejected.first_frame());
+    if (crossed || (later && (prompt || (same_way && other->service_id == rejected.service_id))))
+      return &each;
+  }
+  return nullptr;
+}
+
+void explain_fallback(const Connection& rejected, const WorkingConnection& fallback, Nanos delay,
+                      const Verdicts& out, Finding& finding) {
+  std::vector<std::string> changes;
+  if (const Connection* other = fallback.handshake) {
+    if (other->client != rejected.client) changes.emplace_back("the other direction");
+    if (other->port && other->port != rejected.port)
+      changes.push_back(fmt::format("port {}", *other->port));
+    if (other->mtu != rejected.mtu && other->mtu != 0 && rejected.mtu != 0)
+      changes.push_back(fmt::format("a path MTU of {}", grouped(other->mtu)));
+    if (other->offered_initiator_depth && rejected.offered_initiator_depth &&
+        other->offered_initiator_depth != rejected.offered_initiator_depth) {
+      changes.push_back(fmt::format("an initiator depth of {}", *other->offered_initiator_depth));
+    }
+  }
+  finding.summary +=
+      fmt::format(" Another connection between these hosts worked {}{}.", out.when(fallback.start),
+                  changes.empty() ? "" : ", with " + listed(changes));
+  finding.evidence["fallback_frame"] = fallback.start.frame;
+  finding.time_lost = delay;
+  const bool prompt = to_seconds(delay) <= out.threshold("max_fallback_s");
+  finding.severity = prompt ? Severity::note : Severity::warning;
+  if (prompt) finding.advice = "Nothing, if the application falls back like this on purpose.";
+}
+
 void check_rejects(const Facts& facts, const Policy&, Verdicts& out) {
   std::map<std::pair<HostPair, std::uint16_t>, std::vector<const Connection*>> groups;
   for (const Connection& connection : facts.transport.connections) {
@@ -100,6 +226,8 @@ void check_rejects(const Facts& facts, const Policy&, Verdicts& out) {
       groups[{{connection.client, connection.server}, connection.reject_reason}].push_back(
           &connection);
   }
+  const WorkingConnections working =
+      groups.empty() ? WorkingConnections{} : working_connections(facts);
   for (const auto& [key, rejected] : groups) {
     const Connection& first = *rejected.front();
     Finding finding = out.about(first.client, first.server);
@@ -121,12 +249,16 @@ void check_rejects(const Facts& facts, const Policy&, Verdicts& out) {
     finding.evidence = {
         {"reason", first.reject_reason}, {"reason_text", reason}, {"connections", rejected.size()}};
     if (first.port) finding.evidence["port"] = *first.port;
-    if (first.reject_private_data != 0) {
-      finding.evidence["private_data"] = fmt::format("{:016x}", first.reject_private_data);
-      finding.summary +=
-          fmt::format(" Its private data begins {:016x}.", first.reject_private_data);
-    }
     if (!first.lookup) finding.advice = reject_advice(first.reject_reason);
+    explain_private_data(first, finding);
+    explain_offer(first, out, finding);
+    // If the last one had a fallback, so had the others, however late.
+    const double prompt_s = out.threshold("max_fallback_s");
+    if (const WorkingConnection* last = fallback_for(*rejected.back(), working, prompt_s)) {
+      const WorkingConnection* own = fallback_for(first, working, prompt_s);
+      const Nanos delay = (own != nullptr ? own : last)->start.time - first.rejected.time;
+      explain_fallback(*rejected.back(), *last, std::max<Nanos>(delay, 0), out, finding);
+    }
     finding.counters = {out.counter(
         first.lookup ? CounterId::cm_lookup_replies_received : CounterId::cm_rejects_received,
         first.rejected_by_client ? first.server : first.client)};
@@ -143,9 +275,14 @@ extern const Rule connection_failed{
     .meaning = "A connection was rejected, by the InfiniBand CM or in an MPA reply.",
     .details =
         "Many applications, NCCL among them, exchange QP numbers over TCP and never use the CM. "
-        "Some that connect from both sides at once reject one of the two on purpose. A request "
+        "Some that connect from both sides at once reject one of the two on purpose, and some fall "
+        "back to other settings. So a CM reject is a note if a working connection between the same "
+        "hosts follows promptly, and a warning if a later attempt at the same service works. A "
+        "request "
         "that is never answered is `no-response`.",
     .advice = "Check the listener, its port, the RoCE version and the READ depths at both ends.",
+    .thresholds = {{"max_fallback_s", 1,
+                    "A working connection this soon after makes a reject a note."}},
     .reads = topic::handshakes | topic::iwarp,
     .check = check_rejects};
 

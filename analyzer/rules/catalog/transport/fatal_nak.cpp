@@ -15,32 +15,92 @@ const char* fatal_nak_advice(std::uint8_t code) {
          "and that max_rd_atomic does not exceed the peer's max_dest_rd_atomic.";
 }
 
-std::string describe_refused(const Facts& facts, const FatalNak& nak, Json& evidence) {
-  if (!nak.request) return " The request itself is not in the capture.";
+const Connection* handshake_of(const Facts& facts, StreamId stream) {
+  if (stream == no_stream) return nullptr;
+  for (const Connection& connection : facts.transport.connections) {
+    if (connection.client_stream == stream || connection.server_stream == stream)
+      return &connection;
+  }
+  return nullptr;
+}
+
+/// Sets a refused READ beside the depth that was agreed and the depth that had worked.
+void explain_refused_read(const Facts& facts, const FatalNak& nak, const Verdicts& out,
+                          Finding& finding) {
+  const std::uint32_t depth = nak.reads_outstanding;
+  finding.evidence["reads_outstanding"] = depth;
+  finding.summary +=
+      fmt::format(" With it, {} outstanding", counted(depth, "READ was", "READs were"));
+  const bool deeper = nak.served.read_depth != 0 && depth > nak.served.read_depth;
+  if (deeper) {
+    finding.summary += fmt::format(", where up to {} had worked", nak.served.read_depth);
+    finding.evidence["reads_served_at_once"] = nak.served.read_depth;
+  }
+  finding.summary += ".";
+  const Connection* handshake = handshake_of(facts, nak.stream);
+  if (handshake == nullptr) return;
+  const std::uint32_t agreed =
+      handshake->client_stream == nak.stream
+          ? handshake->client_read_depth
+          : handshake->offered_responder_resources.value_or(handshake->server_read_depth);
+  finding.evidence["read_depth_agreed"] = agreed;
+  finding.summary += fmt::format(" In the handshake, {} had agreed to accept {}.",
+                                 out.host(nak.responder), agreed);
+  if (depth > agreed) {
+    finding.advice = fmt::format(
+        "{} issues more READs than were agreed: lower its max_rd_atomic (initiator_depth) to {}, "
+        "or raise its peer's responder_resources.",
+        out.host(nak.requester), agreed);
+  } else if (deeper) {
+    finding.advice = fmt::format(
+        "{} seems to accept fewer READs than it agreed to. Check its QP's max_dest_rd_atomic and "
+        "its NIC's max_qp_rd_atom (ibv_devinfo -v); until then, lower initiator_depth on {} to {}.",
+        out.host(nak.responder), out.host(nak.requester), nak.served.read_depth);
+  }
+}
+
+std::string what_had_worked(const FatalNak& nak, const Request& request) {
+  const Served& served = nak.served;
+  if (served.messages == 0) return " No earlier request of this QP is seen to succeed.";
+  std::string words =
+      fmt::format(" Before it, {} had succeeded", counted(served.messages, "message"));
+  if (request.verb == Verb::send && served.largest_send != 0) {
+    words += fmt::format(", with SENDs of up to {}", counted(served.largest_send, "byte"));
+  } else if (nak.code == 2 && served.rkey) {
+    words += *served.rkey == request.rkey
+                 ? ", and the same R_Key had worked"
+                 : fmt::format(", the last remote access with R_Key {:#x}", *served.rkey);
+  }
+  return words + ".";
+}
+
+void describe_refused(const Facts& facts, const FatalNak& nak, const Verdicts& out,
+                      Finding& finding) {
+  if (!nak.request) {
+    finding.summary += " The request itself is not in the capture.";
+    return;
+  }
   const Request& request = *nak.request;
-  std::string words = fmt::format(" It refused the {} of {}{} in frame {}", verb_name(request.verb),
-                                  request.length_known ? "" : "at least ",
-                                  counted(request.length, "byte"), request.moment.frame);
+  Json& evidence = finding.evidence;
+  finding.summary += fmt::format(" It refused the {} of {}{} in frame {}", verb_name(request.verb),
+                                 request.length_known ? "" : "at least ",
+                                 counted(request.length, "byte"), request.moment.frame);
   evidence["request_frame"] = request.moment.frame;
   evidence["verb"] = verb_name(request.verb);
   evidence["length"] = request.length;
+  evidence["messages_before"] = nak.served.messages;
   if (request.verb != Verb::send) {
-    words +=
+    finding.summary +=
         fmt::format(", at address {:#x} with R_Key {:#x}", request.virtual_address, request.rkey);
     evidence["va"] = fmt::format("{:#018x}", request.virtual_address);
     evidence["rkey"] = request.rkey;
   }
-  words += ".";
-  if (nak.code != 1 || request.verb != Verb::read) return words;
-  evidence["reads_outstanding"] = nak.reads_outstanding;
-  words += fmt::format(" {} outstanding", counted(nak.reads_outstanding, "READ was", "READs were"));
-  for (const Connection& connection : facts.transport.connections) {
-    if (connection.client_stream != nak.stream && connection.server_stream != nak.stream) continue;
-    words += fmt::format(", and the handshake allowed {}", connection.client_stream == nak.stream
-                                                               ? connection.client_read_depth
-                                                               : connection.server_read_depth);
+  finding.summary += ".";
+  if (nak.code == 1 && request.verb == Verb::read) {
+    explain_refused_read(facts, nak, out, finding);
+  } else {
+    finding.summary += what_had_worked(nak, request);
   }
-  return words + ".";
 }
 
 void check_fatal_naks(const Facts& facts, const Policy&, Verdicts& out) {
@@ -63,11 +123,11 @@ void check_fatal_naks(const Facts& facts, const Policy&, Verdicts& out) {
     finding.summary =
         fmt::format("{} answered PSN {} with a NAK, {}, {}, which ends the connection.",
                     out.host(first.responder), first.psn, name, out.when(first.moment));
-    finding.summary += describe_refused(facts, first, finding.evidence);
+    finding.advice = fatal_nak_advice(first.code);
+    describe_refused(facts, first, out, finding);
     if (naks.size() > 1)
       finding.summary +=
           fmt::format(" {} ended the same way.", counted(naks.size() - 1, "other connection"));
-    finding.advice = fatal_nak_advice(first.code);
     finding.counters = {out.counter(first.code == 1   ? CounterId::invalid_request_naks
                                     : first.code == 2 ? CounterId::remote_access_naks
                                                       : CounterId::failed_requests,
@@ -90,7 +150,7 @@ extern const Rule fatal_nak{
     .advice =
         "Check the memory registration and its rights, the size of the receive buffers, "
         "max_rd_atomic and the path MTU.",
-    .explains = {"no-response", "ack-timeout"},
+    .explains = {"no-response", "unanswered-requests", "ack-timeout"},
     .reads = topic::fatal_naks,
     .grows_with = {{"fatal NAKs", &Totals::fatal_naks}},
     .check = check_fatal_naks};

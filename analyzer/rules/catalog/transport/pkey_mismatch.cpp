@@ -28,7 +28,7 @@ void judge_pkey_traps(const Facts& facts, Verdicts& out) {
                                   counted(sightings.count, "trap"), out.when(sightings.span));
     finding.advice =
         "Put both ports in the partition in the subnet manager's partitions.conf, at least one as "
-        "a full member, and check the job's P_Key index. smpquery pkeys LID shows what a port has.";
+        "a full member, and check the job's P_Key. smpquery pkeys LID shows what a port has.";
     finding.counters = {
         Counter::at(CounterId::pkey_violations, label_of_lid(model.topology, trap.issuer))};
     finding.evidence = {{"trap", trap.number}, {"traps", sightings.count},
@@ -92,8 +92,9 @@ extern const Rule pkey_mismatch{
         "that its peer sends, and reads bad-P_Key traps.",
     .advice =
         "Put both ports in the same partition, one as a full member (OpenSM's partitions.conf), "
-        "and choose that key's index in the application (NCCL_IB_PKEY, UCX_IB_PKEY).",
-    .explains = {"no-response", "ack-timeout"},
+        "and choose that key in the application: NCCL_IB_PKEY takes its index, UCX_IB_PKEY its "
+        "value.",
+    .explains = {"no-response", "unanswered-requests", "ack-timeout"},
     .reads = topic::streams | topic::subnet,
     .check = check_pkeys};
 
