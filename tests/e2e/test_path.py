@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 from conftest import LAB, LAB_TRUTH, PUBLIC, findings_of, needs_public, report, run
+from constructed_support import constructed
 
 TWO_ENDED = sorted(name for name, truth in LAB_TRUTH.items() if len(truth["files"]) == 2)
 # Their switch kept no count of RoCE drops alone.
@@ -106,3 +107,10 @@ def test_each_unreadable_point_is_reported_under_its_own_name(tmp_path):
         assert result.returncode == 2
         assert [entry["path"] for entry in entries] == list(map(str, unreadable))
         assert all(entry["error"].startswith(entry["path"]) for entry in entries)
+
+
+def test_a_handshake_that_is_retried_and_never_arrives_is_lost_on_the_path():
+    loss, = findings_of(constructed("leaves-never-arrives"), "path-loss")
+    assert loss["evidence"]["lost_packets"] == 16
+    assert loss["evidence"]["to"].endswith("receiver.pcap.gz")
+    assert "only if that capture can see RDMA" in loss["summary"]

@@ -125,7 +125,7 @@ Crossing crossing_of(const DirectionTally& direction, std::size_t segment, int f
 
 void measure_delays(const SegmentTally& tally, PathSegment& segment) {
   std::vector<DelaySample> samples[2];
-  for (const LaneDelay& kept : tally.delays) {
+  for (const DirectionDelay& kept : tally.delays) {
     const int from = upstream_side(tally, kept.direction).value_or(0);
     samples[from].push_back({kept.sample.time, from == 0 ? kept.sample.delay : -kept.sample.delay});
   }

@@ -47,7 +47,8 @@ struct FlowTally {
   std::array<std::unique_ptr<UnmatchedTally>, 2> only_at;
 };
 
-/// One host's packets to another. Lanes 2n and 2n + 1 are the two directions of one pair of hosts.
+/// One host's packets to another. Entries 2n and 2n + 1 are the two directions of one pair of
+/// hosts.
 struct DirectionTally {
   Address src;
   Address dst;
@@ -67,7 +68,7 @@ struct DirectionTally {
   std::map<MarkingChange, std::array<Sightings, 2>> changes;
 };
 
-struct LaneDelay {
+struct DirectionDelay {
   std::uint64_t fingerprint = 0;
   std::uint32_t direction = 0;
   /// Side 1's aligned time minus side 0's.
@@ -78,7 +79,7 @@ struct SegmentTally {
   ClockAlignment clocks;
   std::vector<DirectionTally> directions;
   std::vector<FlowTally> flows;
-  std::vector<LaneDelay> delays;
+  std::vector<DirectionDelay> delays;
   std::uint64_t outside_overlap = 0;
 };
 

@@ -4,6 +4,8 @@
 #include <cstdlib>
 #include <utility>
 
+#include "wire/infiniband/bth.h"
+#include "wire/infiniband/mad.h"
 #include "wire/infiniband/syndrome.h"
 
 namespace rdmascope {
@@ -87,9 +89,24 @@ void SegmentTracker::add(int side, const Packet& packet, const Observation& seen
   }
   passage.fingerprint = fingerprint(packet, depth_);
   passage.aligned_time = tally_.clocks.aligned(side, packet.time);
+  passage.resent |= repeats_handshake(side, *flow, packet);
   passage.flow = *flow;
   passage.direction = tally.direction;
   matcher_.add(side, passage);
+}
+
+/// The connection manager gives a retry a new PSN, so only its transaction ID shows the repeat.
+bool SegmentTracker::repeats_handshake(int side, std::uint32_t flow, const Packet& packet) {
+  constexpr std::size_t most_remembered = 65'536;
+  if (packet.kind != PacketKind::rdma || !is_management_qp(packet.dest_qp)) return false;
+  const Bytes datagram = mad::in(packet);
+  if (datagram.empty() || read<mad::management_class>(datagram.data()) != mad::connection_manager)
+    return false;
+  if (handshakes_.size() >= most_remembered) handshakes_.clear();
+  return !handshakes_
+              .emplace(side, flow, read<mad::transaction_id>(datagram.data()),
+                       read<mad::attribute>(datagram.data()))
+              .second;
 }
 
 std::optional<std::uint32_t> SegmentTracker::flow_of(const Packet& packet, Duty duty) {
@@ -168,8 +185,9 @@ void SegmentTracker::note_delay(const Passage& at_0, const Passage& at_1) {
   tally_.delays.push_back({at_0.fingerprint, at_0.direction, {at_0.aligned_time, delay}});
   if (tally_.delays.size() < most_delays) return;
   highest_delay_kept_ /= 2;
-  std::erase_if(tally_.delays,
-                [this](const LaneDelay& kept) { return kept.fingerprint > highest_delay_kept_; });
+  std::erase_if(tally_.delays, [this](const DirectionDelay& kept) {
+    return kept.fingerprint > highest_delay_kept_;
+  });
 }
 
 void SegmentTracker::note_changes(const Passage& at_0, const Passage& at_1) {

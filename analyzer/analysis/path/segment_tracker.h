@@ -1,6 +1,7 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 
 #include <cstdint>
 #include <optional>
@@ -34,6 +35,7 @@ class SegmentTracker : private PassageMatcher::Listener {
   using FlowKey = std::tuple<Address, Address, FlowKind, std::uint32_t>;
 
   std::optional<std::uint32_t> flow_of(const Packet& packet, Duty duty);
+  bool repeats_handshake(int side, std::uint32_t flow, const Packet& packet);
   std::uint32_t add_flow(const FlowKey& key);
   UnmatchedTally& only_at(int side, std::uint32_t flow);
   void on_match(const Passage& at_0, const Passage& at_1, bool sure) override;
@@ -49,6 +51,8 @@ class SegmentTracker : private PassageMatcher::Listener {
   absl::flat_hash_map<FlowKey, std::uint32_t> flows_;
   absl::flat_hash_map<std::pair<Address, Address>, std::uint32_t> directions_;
   std::uint64_t highest_delay_kept_ = UINT64_MAX;
+  /// Side, flow, transaction ID and kind of the CM messages so far.
+  absl::flat_hash_set<std::tuple<int, std::uint32_t, std::uint64_t, std::uint16_t>> handshakes_;
   LimitReached flows_refused_;
 };
 

@@ -29,7 +29,13 @@ Finding loss_on(const Facts& facts, const Verdicts& out, const Crossing& crossin
         " Each was of {} or more, and nothing over {} got through, which points to an MTU.",
         counted(crossing.smallest_lost, "byte"), grouped(crossing.largest_matched));
   }
-  if (crossing.confirmed_losses > 0) {
+  if (const PathPoint& point = facts.path.points[crossing.to]; point.rdma_packets == 0) {
+    finding.confidence = Confidence::medium;
+    finding.summary += fmt::format(
+        " The sender kept retrying. {} has other traffic of these hosts and no RDMA at all, so "
+        "this holds only if that capture can see RDMA.",
+        point.label);
+  } else if (crossing.confirmed_losses > 0) {
     finding.summary += fmt::format(" NAKs or resends confirm {}.",
                                    crossing.confirmed_losses == counts.lost
                                        ? "it"
