@@ -36,9 +36,14 @@ class Checklist {
   Answer port_is_open() const {
     if (facts_.census.carriers[static_cast<int>(Carrier::roce_v2)] == 0)
       return unknown("The capture holds no RoCEv2.");
+    const Finding* explained = nullptr;
     for (const Finding* finding : findings_on(CheckLine::port_open, CheckRole::fails_as_note)) {
-      if (!has_answers(finding->hosts)) return failed_by(*finding);
+      if (has_answers(finding->hosts)) continue;
+      if (!doomed_on_any_port(finding->hosts)) return failed_by(*finding);
+      explained = finding;
     }
+    if (explained != nullptr)
+      return unknown(fmt::format("The requests would fail on any port; see {}.", explained->rule));
     if (!facts_.census.other_ports.empty()) return unknown("RoCE runs on another UDP port here.");
     for (const ClassTraffic& traffic : facts_.fabric.classes) {
       if (is_answer(traffic)) return passed("RoCEv2 packets are answered.");
@@ -171,6 +176,18 @@ class Checklist {
                          return hosts.size() >= 2 && traffic.src == hosts[1] &&
                                 traffic.dst == hosts[0] && is_answer(traffic);
                        });
+  }
+  /// Whether the first host's packets to the second all have a wrong CRC, or run out of hops.
+  bool doomed_on_any_port(const std::vector<Address>& hosts) const {
+    if (hosts.size() < 2) return false;
+    const HostPair pair{hosts[0], hosts[1]};
+    const auto icmp = facts_.census.icmp_errors.find(pair);
+    if (icmp != facts_.census.icmp_errors.end() &&
+        icmp->second.kind == IcmpError::Kind::time_exceeded)
+      return true;
+    const auto sent = facts_.transport.host_pairs.find(pair);
+    return facts_.census.bad_crcs.contains(pair) && sent != facts_.transport.host_pairs.end() &&
+           !sent->second.had_good_crc;
   }
   static const CheckRole* role_of(std::string_view rule, CheckLine line) {
     for (const CheckRole& role : find_rule(rule)->checklist) {

@@ -283,3 +283,53 @@ def test_simulated_causes_are_not_guessed():
     assert "fills" not in reasons(simulated("ecmp-collision.s1.sender"))
     assert simulated("ignore-cnp-one.s1.honest-sender")["health"] == "held-up"
     assert "look at the hosts" not in simulated("victim-pfc.s1.receiver")["all_clear"]
+
+
+@pytest.mark.parametrize("name, result", [("every-icrc-wrong", "cannot-tell"),
+                                          ("hop-limit-one", "cannot-tell"),
+                                          ("leaves-never-arrives", "fail")])
+def test_the_port_is_not_blamed_for_requests_that_would_fail_on_any(name, result):
+    assert checklist(constructed(name))["udp-4791"] == result
+
+
+@pytest.mark.parametrize("wrapped", [True, False])
+def test_rdma_is_not_denied_in_frames_that_cannot_be_looked_into(analyze, wrapped):
+    ethertype = b"\x88\xb5" if wrapped else b"\x08\x06"
+    frames = [(time, mac(2) + mac(1) + ethertype + bytes(1000), None) for time in range(5)]
+    finding, = findings_of(analyze(frames), "no-rdma-traffic")
+    assert ("There is no RDMA" in finding["summary"]) != wrapped
+    assert ("may hold RDMA" in finding["summary"]) == wrapped
+
+
+def test_a_share_of_less_than_the_whole_capture_says_so():
+    assert "of the time that it was in use" in reasons(constructed("hundred-paused-links"))
+    assert "in use" not in reasons(constructed("fixed-port-with-pauses"))
+
+
+def test_an_outage_before_the_tap_is_not_put_down_to_the_application_alone():
+    assert "never arrive" in report(LAB / "link-outage.receiver.pcap")["all_clear"]
+
+
+@needs_ns3
+def test_a_short_storm_is_not_given_the_naks_of_the_whole_capture():
+    storm, = findings_of(simulated("spray-irn.s2.receiver"), "retransmission-storm")
+    assert "rewinds after" not in storm["summary"]
+    assert "The whole capture has" in storm["summary"]
+
+
+def test_answers_to_other_qps_at_a_spine_are_not_paired_by_nearness(analyze):
+    def on_qp(qp, port, frame, length):
+        return (frame[:34] + struct.pack(">H", port) + frame[36:46] + struct.pack(">I", qp)
+                + frame[50:], length)
+
+    # Each ACK is for a QP whose requests take another path, 500 PSNs from one that is seen.
+    frames = []
+    for step in range(8):
+        for qp in range(40):
+            time, psn = 100 * step + qp, 1500 * qp + step
+            frames.append((time, *on_qp(0x100 + qp, 50000 + qp, *roce(1, 2, 4, psn))))
+            frames.append((time + 50, *on_qp(0x200 + qp, 51000 + qp, *roce(2, 1, 0x11, psn + 500))))
+    entry = analyze(frames)
+    assert len(entry["streams"]) == 40
+    assert [stream["src_qp"] for stream in entry["streams"]] == [None] * 40
+    assert not findings_of(entry, "capture-drops")

@@ -75,8 +75,9 @@ std::string integrity_line(const Facts& facts) {
   if (census.cut_packets == 0 && !census.unreadable) return {};
   std::string line = census.cut_packets == 0
                          ? ""
-                         : fmt::format("The capture cut {} short, so their CRCs are unchecked. ",
-                                       counted(census.cut_packets, "packet"));
+                         : fmt::format("The capture cut {} short, so {} unchecked. ",
+                                       counted(census.cut_packets, "packet"),
+                                       census.cut_packets == 1 ? "its CRC is" : "their CRCs are");
   if (census.unreadable) {
     line += fmt::format("{} cut inside the transport headers; use a snap length of at least 128. ",
                         counted(census.unreadable.count, "packet is", "packets are"));
@@ -199,7 +200,9 @@ std::string all_clear(const Facts& facts, const HostNames& names) {
   const double sending =
       std::transform_reduce(facts.streams.begin(), facts.streams.end(), 0.0, std::plus{}, busy);
   if (unhindered && busiest->messages > 1 && sending < to_seconds(duration) / 2)
-    text += " If the job is slow, look at the hosts or the application.";
+    text +=
+        " If the job is slow, look at the hosts or the application. Away from the sender, requests "
+        "that never arrive look like idle time too.";
   if (busiest->carrier == Carrier::roce_v2 && busiest->goodput() > 1e9) {
     text +=
         " Pauses on other links, or a congestion control that needs no marks, could slow it "

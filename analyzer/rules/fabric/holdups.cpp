@@ -59,15 +59,17 @@ std::string paused_traffic(const Facts& facts, const HostNames& names) {
   const Pauses& pauses = *cases.worst;
   const TrafficList held = traffic_held_by(pauses, facts);
   const ClassTraffic& lead = *heaviest(held);
+  // The table of pauses gives the share of the whole capture.
+  const bool beyond_table = 100 * cases.share >= pauses.paused_percent + 1;
   return fmt::format(
-      "{} paused {} for {} of the time ({} in {}). That priority carries the data from {} to "
+      "{} paused {} for {} of the time{} ({} in {}). That priority carries the data from {} to "
       "{}{}.{} The "
       "congestion lies at that device or beyond it.{}",
       device_text(pauses.sender, facts),
       pauses.priority == all_priorities ? "the whole link" : priority_text(pauses.priority),
-      percent(cases.share, 1), human_duration(pauses.paused), counted(pauses.stretches, "pause"),
-      names.label(lead.src), names.label(lead.dst), held.size() > 1 ? ", among others" : "",
-      one_path_remark(held, facts),
+      percent(cases.share, 1), beyond_table ? " that it was in use" : "",
+      human_duration(pauses.paused), counted(pauses.stretches, "pause"), names.label(lead.src),
+      names.label(lead.dst), held.size() > 1 ? ", among others" : "", one_path_remark(held, facts),
       cases.others("more port or priority", "more ports or priorities"));
 }
 

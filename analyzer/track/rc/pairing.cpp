@@ -81,6 +81,7 @@ void Pairer::gather(const Flow& responder, const Packet& response, const OpcodeI
   crowded_ = false;
   const auto& unpaired = responder.direction->reverse->unpaired;
   const bool look_at_all = unpaired.size() <= few_flows;
+  const bool many_streams = responder.direction->reverse->streams_opened > few_flows;
   const bool is_ack = info.role == Role::acknowledge && Syndrome{response.syndrome}.is_ack();
   const Psn from = response.psn + -(2 * anchor_step);
   auto entry = unpaired.lower_bound({from.value(), 0});
@@ -95,8 +96,13 @@ void Pairer::gather(const Flow& responder, const Packet& response, const OpcodeI
     Flow& flow = *entry->second;
     if (flow.qp.vni() != responder.qp.vni()) continue;
     const Fit fit = fit_of(*flow.requests, response, info);
-    if (responder.mispaired ? fit == Fit::exact : fit != Fit::none)
-      candidates_.push_back({&flow, fit, 0});
+    // Among many streams some lie near any PSN by chance, and only a shared port says otherwise.
+    const bool may_be_chance = many_streams && response.carrier == Carrier::roce_v2 &&
+                               flow.requests->identity().src_port != response.src_port;
+    const bool was_in_running =
+        responder.loose() != nullptr && responder.loose()->misfits.contains(flow.number);
+    const bool must_fit = responder.mispaired || (may_be_chance && !was_in_running);
+    if (must_fit ? fit == Fit::exact : fit != Fit::none) candidates_.push_back({&flow, fit, 0});
   }
 }
 

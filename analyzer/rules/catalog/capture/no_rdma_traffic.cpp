@@ -49,10 +49,25 @@ void check_for_rdma(const Facts& facts, const Policy&, Verdicts& out) {
     if (census.count(kind) != 0)
       parts.push_back(fmt::format("{} {}", grouped(census.count(kind)), name));
   }
+  std::uint64_t opaque = census.count(PacketKind::unknown_link);
+  for (const auto& [wrapping, frames] : facts.fabric.undecoded) opaque += frames;
   finding.summary = totals.frames == 0
                         ? "The capture holds no frames."
-                        : fmt::format("There is no RDMA, PFC or PAUSE frame among {}: {}.",
+                        : fmt::format("{} among {}: {}.",
+                                      opaque != 0 || census.unreadable
+                                          ? "No RDMA, PFC or PAUSE frame could be decoded"
+                                          : "There is no RDMA, PFC or PAUSE frame",
                                       counted(totals.frames, "frame"), listed(parts, parts.size()));
+  if (opaque != 0) {
+    finding.summary +=
+        fmt::format(" {} could not be looked into, and may hold RDMA.", counted(opaque, "frame"));
+  }
+  if (opaque > totals.frames / 2) {
+    finding.advice =
+        "See in Wireshark what these frames are. If they wrap RDMA, capture where it is not "
+        "wrapped, or strip the outer headers (editcap -C). If not, capture on the RDMA device or "
+        "mirror the switch port.";
+  }
   if (facts.capture.frames_left_out != 0)
     finding.summary += fmt::format(" The filter or time window left out {}.",
                                    counted(facts.capture.frames_left_out, "frame"));

@@ -15,7 +15,9 @@ struct Storm {
   ReplayBurst burst;
   Sightings rewinds;
   Nanos time_lost = 0;
+  /// These two are of the whole streams, which the burst may be only a part of.
   std::uint64_t naks = 0;
+  std::uint64_t all_rewinds = 0;
   bool answers_in_sight = false;
 
   void include(const Stream& stream) {
@@ -40,6 +42,7 @@ std::map<HostPair, Storm> find_storms(const Facts& facts, const Verdicts& out) {
     if (!takes_part && !is_storm(own, out)) continue;
     Storm& storm = storms[hosts];
     storm.include(stream);
+    storm.all_rewinds += lossy.replays.rewinds;
     if (is_storm(together, out)) {
       storm.burst = together;
     } else {
@@ -63,13 +66,19 @@ void check_storms(const Facts& facts, const Policy&, Verdicts& out) {
         finding.frames.push_back(frame);
     }
     finding.time_lost = storm.time_lost;
+    const bool whole = burst.rewinds >= storm.all_rewinds;
     finding.summary = fmt::format(
         "{} of {} were sent again {}, in {}{}.", percent(burst.resent_packets, burst.packets),
         counted(burst.packets, "packet"), out.when(burst.span), counted(burst.rewinds, "rewind"),
-        storm.naks != 0 ? " after " + counted(storm.naks, "NAK") : "");
+        whole && storm.naks != 0 ? " after " + counted(storm.naks, "NAK") : "");
     if (burst.resent_packets >= 2 * burst.rewinds) {
       finding.summary += fmt::format(" Each replayed {}, on average.",
                                      counted(burst.resent_packets / burst.rewinds, "packet"));
+    }
+    if (!whole && storm.naks != 0) {
+      finding.summary += fmt::format(
+          " The whole capture has {} and {} on {}.", counted(storm.all_rewinds, "rewind"),
+          counted(storm.naks, "NAK"), storm.streams.size() == 1 ? "this QP" : "these QPs");
     }
     finding.counters = loss_counters(facts, finding, out);
     // A NAK brings its resend within a round trip, but an RNR NAK only after the wait that it
