@@ -79,7 +79,9 @@ def test_counts_and_diagnosis_match_the_recording(scenario, file):
             assert sorted(end["opcodes"].values()) == sorted(truth["opcodes"].values())
             assert end["undecoded_bytes"] == 0
     assert alarms(entry) == ALARMS.get(scenario, set())
-    notes = {finding["rule"] for finding in entry["findings"]} - alarms(entry)
+    # Soft-iWARP lets an FPDU span segments. That draws a note, which has its own test.
+    notes = {finding["rule"] for finding in entry["findings"]
+             if finding["evidence"].get("violation") != "fpdu-exceeds-mss"} - alarms(entry)
     assert notes == ({"reordering"} if scenario == "siw-crc-reorder" else set())
 
 

@@ -19,6 +19,12 @@ std::optional<int> upstream_side(const SegmentTally& tally, std::uint32_t index)
         static_cast<std::int64_t>(direction.requests - opposite.requests)}) {
     if (votes != 0) return votes > 0 ? 0 : 1;
   }
+  if (direction.largest_matched == 0 && opposite.largest_matched == 0) {
+    // The points share only other traffic, so requests come from the side that sees them.
+    const std::int64_t lean = direction.lone_requests[0] - direction.lone_requests[1] -
+                              opposite.lone_requests[0] + opposite.lone_requests[1];
+    if (lean != 0) return lean > 0 ? 0 : 1;
+  }
   // Only responses or CNPs were seen.
   if (direction.matched != opposite.matched) return direction.matched > opposite.matched ? 1 : 0;
   return index % 2;

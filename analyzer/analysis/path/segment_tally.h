@@ -55,6 +55,8 @@ struct DirectionTally {
   /// Other TCP counts here too.
   std::uint64_t matched = 0;
   std::uint64_t requests = 0;
+  /// By side, the requests that only that side saw.
+  std::array<std::int64_t, 2> lone_requests{};
   std::uint32_t largest_matched = 0;
   /// Positive where TTLs, or times, say that it runs from side 0 to side 1.
   std::int64_t ttl_votes = 0;

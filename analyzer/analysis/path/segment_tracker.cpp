@@ -217,6 +217,8 @@ void SegmentTracker::on_decided(int side, const Passage& passage, PassageMatcher
     return;
   }
   tally_.outside_overlap += outcome == PassageMatcher::Outcome::outside_overlap ? 1 : 0;
+  if (unmatched && kind_of(passage.duty) == FlowKind::requests)
+    ++tally_.directions[passage.direction].lone_requests[side];
   if (unmatched && passage.resent) ++only_at(side, passage.flow).resent;
   watchers_[side].add(passage, unmatched, tally_.flows[passage.flow].opposite);
 }
