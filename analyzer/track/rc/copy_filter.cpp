@@ -11,9 +11,9 @@ void CopyFilter::grow() {
       const Bucket& bucket = buckets_[index];
       for (std::size_t age = 0; age < Bucket::width; ++age) {
         const std::size_t place = (bucket.oldest + age) % Bucket::width;
-        const std::uint32_t signature = bucket.signatures[place];
-        if (bucket.sightings[place].frame != 0)
-          larger[signature & (larger.size() - 1)].add(signature, bucket.sightings[place]);
+        const Sighting& sighting = bucket.sightings[place];
+        if (sighting.frame != 0)
+          larger[sighting.home & (larger.size() - 1)].add(bucket.signatures[place], sighting);
       }
     }
   });

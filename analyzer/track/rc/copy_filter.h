@@ -38,28 +38,32 @@ class CopyFilter {
 
   explicit CopyFilter(HistoryBudget& budget) : buckets_{budget} {}
 
-  /// `scope` tells the packet's flow from others.
-  static std::uint32_t signature_of(const Packet& packet, std::uint64_t scope) {
-    return mix(
+  /// `scope` tells the packet's flow from others. The high half picks a bucket, and the low half is
+  /// compared within it.
+  static std::uint64_t signature_of(const Packet& packet, std::uint64_t scope) {
+    const std::uint64_t fields = mix(
         scope ^ std::uint64_t{packet.msn_or_src_qp} << 32 ^ std::uint64_t{packet.syndrome} << 56,
         packet.psn.value() | std::uint64_t{packet.opcode} << 24 |
             std::uint64_t{packet.ip_id} << 32 | std::uint64_t{packet.payload_length} << 48);
+    return mix(fields, scope);
   }
-  void prefetch_bucket(std::uint32_t signature) const {
-    prefetch<sizeof(Bucket)>(buckets_.address_of(signature));
+  void prefetch_bucket(std::uint64_t signature) const {
+    prefetch<sizeof(Bucket)>(buckets_.address_of(signature >> 32));
   }
 
   /// The original's frame if `packet` is a copy; else 0. `grounds_of()` gives the Grounds, and is
   /// asked only if a packet with that signature has been seen.
   template <typename GroundsOf>
-  FrameNumber original_of(const Packet& packet, std::uint32_t signature, GroundsOf grounds_of) {
-    if (buckets_.capacity() == 0 || would_forget_early(buckets_[signature], packet.time))
-        [[unlikely]]
+  FrameNumber original_of(const Packet& packet, std::uint64_t whole_signature,
+                          GroundsOf grounds_of) {
+    const auto signature = static_cast<std::uint32_t>(whole_signature);
+    const std::uint64_t home = (whole_signature >> 32) % most_buckets;
+    if (buckets_.capacity() == 0 || would_forget_early(buckets_[home], packet.time)) [[unlikely]]
       grow();
-    Bucket& bucket = buckets_[signature];
+    Bucket& bucket = buckets_[home];
     const auto alike = std::find(bucket.signatures.begin(), bucket.signatures.end(), signature);
     if (alike == bucket.signatures.end()) [[likely]] {
-      bucket.add(signature, {packet.time, packet.frame});
+      bucket.add(signature, {packet.time, packet.frame, home});
       return 0;
     }
     Sighting& earlier = bucket.sightings[alike - bucket.signatures.begin()];
@@ -71,7 +75,7 @@ class CopyFilter {
       earlier.copied = expects_copies_ = true;
       return earlier.frame;
     }
-    earlier = {packet.time, packet.frame};
+    earlier = {packet.time, packet.frame, home};
     return 0;
   }
 
@@ -79,9 +83,13 @@ class CopyFilter {
   void expect_copies() { expects_copies_ = true; }
 
  private:
+  static constexpr std::uint32_t most_buckets = 1 << 10;
+
   struct Sighting {
     Nanos time = 0;
-    FrameNumber frame : 63 = 0;
+    FrameNumber frame : 53 = 0;
+    /// Its bucket in a filter of the largest size.
+    std::uint64_t home : 10 = 0;
     bool copied : 1 = false;
   };
   /// It is wide, so that chance seldom fills one while others are empty.
@@ -102,7 +110,6 @@ class CopyFilter {
   /// Until these hosts have had a copy, only the shorter window counts. That keeps their filter
   /// small.
   bool would_forget_early(const Bucket& bucket, Nanos now) const {
-    constexpr std::uint32_t most_buckets = 1'024;
     const Sighting& oldest = bucket.sightings[bucket.oldest];
     return now - oldest.time < (expects_copies_ ? sure_copy_window : likely_copy_window) &&
            oldest.frame != 0 && !oldest.copied && buckets_.capacity() < most_buckets;
