@@ -101,7 +101,8 @@ unsigned nvme_status(const Connection& connection) {
   constexpr std::uint16_t discovery_port = 8009;
   // The record format, 0, and the status are each two bytes, with the low one first.
   const std::uint64_t data = connection.reject_private_data;
-  const bool fits = (connection.port == nvme_port || connection.port == discovery_port) &&
+  const std::uint16_t port = connection.port.value_or(0);
+  const bool fits = (port == nvme_port || port == discovery_port) &&
                     connection.reject_reason == 28 && (data & ~(std::uint64_t{0xff} << 40)) == 0;
   return fits ? data >> 40 : 0;
 }
