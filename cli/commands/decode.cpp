@@ -1,6 +1,9 @@
 #include <absl/hash/hash.h>
 
+#include <fmt/format.h>
+
 #include "base/error.h"
+#include "base/text.h"
 #include "capture/byte_stream.h"
 #include "capture/spool.h"
 #include "capture_options.h"
