@@ -19,17 +19,12 @@ const RcStream* stream_for(const Flow& flow, const OpcodeInfo& info) {
 
 /// Fetches one line of each object, which is the one that waits for its page.
 void fetch_pages(const Packet& packet, const Flow& flow) {
-  const OpcodeInfo& info = opcode_info(packet.opcode);
-  prefetch<2 * cache_line>(flow.direction);
-  prefetch(stream_for(flow, info));
-  const ClassSlot* const either[] = {&flow.traffic.data, &flow.traffic.acks};
-  if (const ClassTraffic* traffic = either[info.role == Role::acknowledge ? 1 : 0]->traffic) {
-    prefetch(&traffic->span.last);
-    prefetch(&traffic->packets);
-  }
+  prefetch(flow.direction);
+  prefetch(stream_for(flow, opcode_info(packet.opcode)));
 }
 
 void fetch_stream(const Packet& packet, const Flow& flow) {
+  prefetch(flow.direction, cache_line);
   if (const RcStream* stream = stream_for(flow, opcode_info(packet.opcode)))
     stream->prefetch_state();
 }
@@ -39,6 +34,11 @@ void fetch_history(const Packet& packet, const Flow& flow) {
   const RcStream* stream = stream_for(flow, info);
   if (stream == nullptr) return;
   stream->prefetch_history(packet.psn, info);
+  const ClassSlot* const either[] = {&flow.traffic.data, &flow.traffic.acks};
+  if (const ClassTraffic* traffic = either[info.role == Role::acknowledge ? 1 : 0]->traffic) {
+    prefetch(&traffic->span.last);
+    prefetch(&traffic->packets);
+  }
   if (info.role != Role::acknowledge) return;
   flow.direction->copy_filter.prefetch_bucket(CopyFilter::signature_of(packet, flow.number));
 }

@@ -74,7 +74,7 @@ class RcStream {
   /// Fetches the members that a request touches, which come first. Their order affects only speed.
   void prefetch_state() const {
     prefetch<sizeof(RcStream) - sizeof(round_trip_) - sizeof(completions_) - sizeof(status_) -
-             sizeof(TimeSpent)>(this);
+             sizeof(witness_) - sizeof(TimeSpent)>(this);
   }
   /// Once that has arrived, fetches the rest that such a packet will touch.
   void prefetch_history(Psn psn, const OpcodeInfo& info) const;
@@ -190,6 +190,7 @@ inline void RcStream::prefetch_history(Psn psn, const OpcodeInfo& info) const {
     prefetch(messages_.address_of(0));
     prefetch_object(messages_.address_of(1));
     prefetch<sizeof(round_trip_) + cache_line>(&round_trip_);
+    prefetch(&witness_);
   }
   if (recovery_.active()) recovery_.prefetch_episode();
 }
