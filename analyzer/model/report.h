@@ -18,6 +18,17 @@
 
 namespace rdmascope {
 
+/// What a table's row is about, so that the HTML report can lead from it to a chart. Any part may
+/// be left out.
+struct RowSubject {
+  StreamId stream = no_stream;
+  /// One host, or a sender and a receiver.
+  std::vector<Address> hosts;
+  Span span;
+  /// A key of CaptureReport::charts.
+  std::string chart;
+};
+
 /// Cells are plain, printable text.
 struct Table {
   std::string title;
@@ -26,6 +37,8 @@ struct Table {
   std::vector<std::vector<std::string>> rows;
   /// Shown even in the short text report.
   bool essential = false;
+  /// One for each row, or none.
+  std::vector<RowSubject> subjects;
 };
 
 /// Why a finding, though reported, does not fail the run.
@@ -97,6 +110,8 @@ struct CaptureReport {
   Json details = Json::object();
   /// The same, for values too large to hold as a tree: each writes its own JSON.
   std::map<std::string, std::function<void(std::ostream&)>> streamed_details;
+  /// For the HTML report: the data of each script in report/html/charts, under that script's name.
+  std::map<std::string, Json> charts;
   /// Chart data, recorded only for the HTML report.
   std::shared_ptr<const Timeline> timeline;
 
