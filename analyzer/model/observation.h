@@ -43,6 +43,8 @@ struct Observation {
   std::int64_t sequence = 0;
   /// On a response, the time since the request that it acknowledges; else negative.
   Nanos ack_rtt = -1;
+  /// On an iWARP segment, the payload of the FPDUs that it completes.
+  std::uint32_t delivered_bytes = 0;
 
   bool has(std::uint16_t mask) const { return (marks & mask) != 0; }
 };

@@ -7,7 +7,7 @@ namespace rdmascope {
 void PauseHistory::add(Nanos start, Nanos end) {
   if (!periods_.empty()) start = std::max(start, periods_.back().end);
   if (end <= start) return;
-  if (periods_.size() == most_periods) merge_shortest();
+  if (periods_.size() == most_periods_) merge_shortest();
   const Nanos before = periods_.empty() ? 0 : periods_.back().paused_so_far;
   periods_.push_back({start, end, before + (end - start)});
 }
