@@ -35,6 +35,20 @@ struct FindingCase {
   std::string variant;
 };
 
+/// Who is at fault, as opposed to who suffered.
+struct Culprit {
+  /// A host's own NIC or software; or a link, port or queue, whose `hosts` are those that it
+  /// serves.
+  enum class Where : std::uint8_t { host, network };
+  Where where = Where::host;
+  std::vector<Address> hosts;
+
+  bool operator==(const Culprit&) const = default;
+};
+
+/// By Culprit::Where.
+inline constexpr std::string_view culprit_place_names[] = {"host", "network"};
+
 /// Text in a finding is plain and already printable(); each format escapes it.
 struct Finding {
   std::uint32_t id = 0;
@@ -57,6 +71,8 @@ struct Finding {
   std::string advice;
   std::vector<Counter> counters;
   Confidence confidence = Confidence::high;
+  /// Empty if the capture cannot tell.
+  std::optional<Culprit> culprit;
 
   std::vector<StreamId> streams;
   /// Sender first. With `streams`, `span` and `priority`, these say which findings are related.

@@ -109,6 +109,13 @@ void write_entry(const CaptureReport& capture, std::ostream& out) {
   for (const auto& [key, write] : capture.streamed_details) write(entry.key(key));
 }
 
+Json culprit_json(const Culprit& culprit) {
+  Json hosts = Json::array();
+  for (const Address& host : culprit.hosts) hosts.push_back(host.text());
+  return {{"where", culprit_place_names[static_cast<std::size_t>(culprit.where)]},
+          {"hosts", std::move(hosts)}};
+}
+
 Json counter_json(const Counter& counter) {
   Json json{{"name", counter.name}, {"host", counter.host}};
   if (counter.id) json["id"] = kind_of(*counter.id).key;
@@ -196,7 +203,8 @@ Json finding_json(const CaptureReport& capture, const Finding& finding) {
             {"filter", finding.filter},
             {"time_lost_s", to_seconds(finding.time_lost)},
             {"evidence", finding.evidence},
-            {"caused_by", finding.caused_by}};
+            {"caused_by", finding.caused_by},
+            {"culprit", finding.culprit ? culprit_json(*finding.culprit) : Json{}}};
   for (const Counter& counter : finding.counters) json["counters"].push_back(counter_json(counter));
   for (const Address& host : finding.hosts) json["hosts"].push_back(host.text());
   if (!finding.variant.empty()) json["variant"] = finding.variant;

@@ -133,6 +133,15 @@ Counter read_counter(const JsonPlace& place) {
   return counter;
 }
 
+Culprit read_culprit(const JsonPlace& place) {
+  Culprit culprit;
+  culprit.where =
+      static_cast<Culprit::Where>(place["where"].required().choice(culprit_place_names));
+  const JsonPlace hosts = place["hosts"];
+  for (const JsonPlace& host : hosts.items()) culprit.hosts.push_back(host.address());
+  return culprit;
+}
+
 void read_finding(const JsonPlace& place, std::size_t finding_count, CaptureReport& capture) {
   constexpr std::string_view confidences[] = {"high", "medium"};
   constexpr std::string_view excuses[] = {"waiver", "baseline"};
@@ -161,6 +170,7 @@ void read_finding(const JsonPlace& place, std::size_t finding_count, CaptureRepo
   }
   finding.frames = read_ids<FrameNumber>(place["frames"], SIZE_MAX, "frame");
   finding.caused_by = read_ids(place["caused_by"], finding_count, "finding");
+  if (!place["culprit"].absent()) finding.culprit = read_culprit(place["culprit"]);
   if (!place["priority"].absent()) finding.priority = place["priority"].number<std::uint8_t>();
   const JsonPlace episodes = place["episodes"];
   for (const JsonPlace& episode : episodes.items())
