@@ -29,7 +29,13 @@ target_link_libraries(rules PRIVATE analyzer_headers)
 
 add_library(analyzer STATIC $<TARGET_OBJECTS:packet_path> $<TARGET_OBJECTS:rules>)
 rdmascope_add_folders(analyzer . EXCEPT packet_path rules)
-target_link_libraries(analyzer PUBLIC analyzer_headers)
+target_link_libraries(analyzer PUBLIC analyzer_headers ${CMAKE_DL_LIBS})
+
+# Only the header is needed to build. The library is loaded when an RDMA device is named.
+find_file(VERBS_HEADER infiniband/verbs.h)
+if(NOT VERBS_HEADER)
+  message(STATUS "infiniband/verbs.h was not found, so capture through libibverbs is left out")
+endif()
 
 if(CMAKE_BUILD_TYPE STREQUAL Release AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # Calls between the trackers' small steps cost as much as the steps, and a wide load of members

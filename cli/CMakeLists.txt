@@ -7,6 +7,14 @@ rdmascope_list_files(command_catalog Command commands commands)
 target_include_directories(rdmascope PRIVATE .)
 target_link_libraries(rdmascope PRIVATE analyzer Boost::program_options absl::time)
 
+pkg_check_modules(libevent IMPORTED_TARGET libevent_extra libevent_core)
+if(libevent_FOUND)
+  target_link_libraries(rdmascope PRIVATE PkgConfig::libevent)
+  target_compile_definitions(rdmascope PRIVATE RDMASCOPE_HAS_LIBEVENT)
+else()
+  message(STATUS "libevent was not found, so `watch --metrics` is left out")
+endif()
+
 set(documents ${PROJECT_BINARY_DIR}/share)
 file(MAKE_DIRECTORY ${documents})
 add_custom_command(

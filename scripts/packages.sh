@@ -4,6 +4,7 @@
 build_packages=(
   g++ cmake ninja-build pkgconf libabsl-dev libboost-program-options-dev libfmt-dev libisal-dev
   libjs-dygraphs liblz4-dev libpcap-dev libtomlplusplus-dev libzstd-dev nlohmann-json3-dev
+  libevent-dev libibverbs-dev
 )
 plugin_packages=(libglib2.0-dev libwireshark-dev libwiretap-dev)
 test_packages=(
