@@ -13,6 +13,10 @@
 
 namespace rdmascope {
 
+namespace storage {
+class CommandLog;
+}
+
 /// Finds the findings that cite a frame.
 class FindingIndex {
  public:
@@ -39,6 +43,8 @@ struct Hindsight {
   /// The speed of the frame's link in bits a second, or 0 if it is unknown.
   std::uint64_t link_speed = 0;
   std::span<const FindingIndex::Entry> findings;
+  /// Null unless the capture has storage commands.
+  const storage::CommandLog* commands = nullptr;
 };
 
 }  // namespace rdmascope

@@ -19,6 +19,8 @@ class Consumer : public EventSink, public MessageSink {
   virtual void conclude(Facts& facts) = 0;
   /// Later conclusions cover only what follows.
   virtual void start_window() {}
+  /// Called before the first packet if a verdict on each frame is wanted.
+  virtual void keep_notes() {}
 };
 
 using MakeConsumer = std::unique_ptr<Consumer> (*)();

@@ -29,6 +29,7 @@ Engine::Engine(const EngineOptions& options) : parts_{std::make_unique<Parts>(op
   subscribe(parts_->builder);
   for (const MakeConsumer make : options.consumers) {
     Consumer& consumer = *parts_->consumers.emplace_back(make());
+    if (options.keep_notes) consumer.keep_notes();
     subscribe(consumer);
     subscribe_to_messages(consumer);
   }
@@ -79,5 +80,6 @@ std::uint64_t Engine::link_speed(std::uint16_t interface) const {
 const FrameLog& Engine::notes() const { return parts_->notes; }
 const IwarpTracker& Engine::iwarp() const { return parts_->trackers.iwarp(); }
 const SubnetTracker& Engine::subnet() const { return parts_->trackers.subnet(); }
+std::span<const std::unique_ptr<Consumer>> Engine::consumers() const { return parts_->consumers; }
 
 }  // namespace rdmascope

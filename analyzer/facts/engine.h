@@ -60,6 +60,7 @@ class Engine {
   const FrameLog& notes() const;
   const IwarpTracker& iwarp() const;
   const SubnetTracker& subnet() const;
+  std::span<const std::unique_ptr<Consumer>> consumers() const;
 
  private:
   struct Parts;

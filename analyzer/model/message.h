@@ -9,6 +9,20 @@
 
 namespace rdmascope {
 
+/// What befell a message on its way. A time is 0 if there was no such event.
+struct MessageTransit {
+  /// When a later PSN first showed that a packet of it was missing, which has since come.
+  Nanos missed_at = 0;
+  /// The first resend of any of its packets.
+  Nanos resent_at = 0;
+  /// The first response to a READ.
+  Nanos answered_at = 0;
+  /// It drew an RNR NAK.
+  bool refused = false;
+  /// The capture holds its ACK ahead of it, so its times say nothing.
+  bool acknowledged_early = false;
+};
+
 /// One message, however often it was resent. A stream's messages come in the order in which they
 /// were posted, each once it is complete or given up. On iWARP a SEND or WRITE does not wait for
 /// an earlier READ. Those of different streams may come in another order than their times.
@@ -41,6 +55,25 @@ struct MessageEvent {
   bool follows_gap = false;
   /// The snap length took some of its headers or data.
   bool cut = false;
+
+  /// Only RC fills this in.
+  MessageTransit transit;
+  /// `completed` names its own last PSN, and so times a round trip.
+  bool has_own_response = false;
+  /// On iWARP, the recent time from the tap to the receiver and back; 0 until TCP has shown it.
+  Nanos round_trip = 0;
+};
+
+/// A resend that may concern a message which has been told already: a READ that is asked for
+/// again, or on iWARP any TCP segment.
+struct ResendEvent {
+  StreamId stream = 0;
+  Moment at;
+  /// Of a READ.
+  std::uint32_t rkey = 0;
+  std::uint64_t virtual_address = 0;
+  /// The frame that a TCP segment repeats; 0 for a READ.
+  FrameNumber original = 0;
 };
 
 /// What a sink wants of one stream from now on.
@@ -48,6 +81,8 @@ struct MessageInterest {
   bool wanted = false;
   /// Taken from a message's first packet alone.
   std::uint16_t leading_bytes = 0;
+  /// Other messages then cost next to nothing, which suits a sink that waits for a header.
+  bool only_sends = false;
 };
 
 class MessageSink {
@@ -56,6 +91,7 @@ class MessageSink {
   virtual MessageInterest on_stream(const StreamIdentity& stream) = 0;
   /// A stream that no sink wants any more costs nothing.
   virtual MessageInterest on_message(const MessageEvent& message) = 0;
+  virtual void on_resend(const ResendEvent&) {}
 };
 
 }  // namespace rdmascope

@@ -111,7 +111,7 @@ void FpduReader::take_covered(Piece& piece, std::uint32_t count) {
     std::memcpy(&fpdu_.head[taken_], captured.data(), kept);
     fpdu_.head_size += kept;
   }
-  if ((wanted_.of_requests | wanted_.of_responses) != 0) keep_payload(captured);
+  if ((wanted_.of_sends | wanted_.of_writes | wanted_.of_responses) != 0) keep_payload(captured);
   if (captured.size() < count) {
     checking_crc_ = false;
     if (taken_ + captured.size() < mpa::length_size + fpdu_.ulpdu_length())
@@ -126,7 +126,10 @@ void FpduReader::take_covered(Piece& piece, std::uint32_t count) {
 void FpduReader::keep_payload(Bytes captured) {
   const ddp::Header header = fpdu_.header();
   if (size_ == 0 || fpdu_.head_size < Fpdu::shortest_head || !header.row().has_payload) return;
-  const std::size_t wanted = header.row().answers ? wanted_.of_responses : wanted_.of_requests;
+  const std::size_t wanted = header.row().answers ? wanted_.of_responses
+                             : header.tagged()    ? wanted_.of_writes
+                                                  : wanted_.of_sends;
+  if (wanted == 0) return;
   const std::size_t payload_at = mpa::length_size + header.size();
   std::vector<std::uint8_t>& kept = fpdu_.leading_bytes;
   const std::size_t from = payload_at + kept.size();

@@ -10,7 +10,8 @@ namespace rdmascope {
 /// How much to keep of the payload of one direction's FPDUs. Its requests and its responses belong
 /// to different streams.
 struct WantedBytes {
-  std::uint16_t of_requests = 0;
+  std::uint16_t of_sends = 0;
+  std::uint16_t of_writes = 0;
   std::uint16_t of_responses = 0;
 };
 

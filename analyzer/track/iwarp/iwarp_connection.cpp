@@ -83,6 +83,8 @@ void IwarpConnection::on_control(int from, const Packet& packet) {
   const std::uint64_t offset = back.reassembly.locate(header.acknowledged());
   if (!is_near(offset, back.reassembly.next()) && !is_near(offset, back.health.highest())) return;
   back.health.on_ack(packet, back.reassembly);
+  if (IwarpMessages* messages = session_.messages(1 - from))
+    messages->set_round_trip(back.health.round_trip());
   if (back.reassembly.memory() != 0) give_up_before(1 - from, back.health.acknowledged());
 }
 
@@ -102,6 +104,9 @@ std::uint16_t IwarpConnection::on_data(int from, const Packet& packet) {
   if (verdict.original != 0 && shared_.output.notes != nullptr && context_.is_iwarp) {
     shared_.output.notes->set(packet.frame, &FrameNote::original_or_in_flight, verdict.original);
   }
+  IwarpMessages* messages = session_.messages(from);
+  if (messages != nullptr && verdict.original != 0 && (verdict.marks & mark::retransmission) != 0)
+    messages->on_resend(last_, verdict.original);
 
   if (piece.offset <= reassembly.next()) {
     reassembly.add(piece, [&](const Piece& ordered) { on_piece(from, ordered); });

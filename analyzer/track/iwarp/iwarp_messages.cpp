@@ -71,14 +71,15 @@ void IwarpMessages::take_in(Pending& message, const FramedFpdu& fpdu, bool is_fi
   if (!header.row().has_payload) return;
   const std::uint64_t offset = header.tagged() ? header.offset() : header.message_offset();
   if (is_first) message.leading_bytes = fpdu.leading_bytes;
-  if (message.leading_bytes.size() > audience_.leading_bytes)
-    message.leading_bytes.resize(audience_.leading_bytes);
+  if (message.leading_bytes.size() > audience_.bytes_of(message.verb))
+    message.leading_bytes.resize(audience_.bytes_of(message.verb));
   message.due = offset + fpdu.body_length();
   message.bytes_seen += fpdu.body_length();
 }
 
 void IwarpMessages::on_request(const FramedFpdu& fpdu) {
   const ddp::Header header = fpdu.header();
+  if (!sending_ && !audience_.wants(header.row().verb)) return;
   const bool after_break = std::exchange(after_break_, false);
   if (sending_ && !sending_->is_continued_by(header)) give_up_sending();
   const bool is_new = !sending_;
@@ -139,23 +140,24 @@ void IwarpMessages::finish() {
 }
 
 void IwarpMessages::deliver(const Pending& message, Moment completed) {
-  router_.deliver(
-      {.stream = stream_,
-       .src_qp = stream_.src_port,
-       .verb = message.verb,
-       .length = static_cast<std::uint32_t>(std::min<std::uint64_t>(message.length, UINT32_MAX)),
-       .rkey = message.stag,
-       .virtual_address = message.offset,
-       .immediate = message.immediate,
-       .invalidated_key = message.invalidated_key,
-       .first = message.span.first,
-       .last = message.span.last,
-       .completed = completed,
-       .leading_bytes = message.leading_bytes,
-       .has_gap = message.has_gap,
-       .follows_gap = message.follows_gap,
-       .cut = message.cut},
-      audience_);
+  router_.deliver(MessageEvent{.stream = stream_,
+                               .src_qp = stream_.src_port,
+                               .verb = message.verb,
+                               .length = static_cast<std::uint32_t>(
+                                   std::min<std::uint64_t>(message.length, UINT32_MAX)),
+                               .rkey = message.stag,
+                               .virtual_address = message.offset,
+                               .immediate = message.immediate,
+                               .invalidated_key = message.invalidated_key,
+                               .first = message.span.first,
+                               .last = message.span.last,
+                               .completed = completed,
+                               .leading_bytes = message.leading_bytes,
+                               .has_gap = message.has_gap,
+                               .follows_gap = message.follows_gap,
+                               .cut = message.cut,
+                               .round_trip = round_trip_},
+                  audience_);
 }
 
 }  // namespace rdmascope

@@ -22,6 +22,11 @@ class IwarpMessages {
   void on_response(const FramedFpdu& fpdu);
   /// FPDUs from the requester may have been missed.
   void on_break() { after_break_ = true; }
+  /// The requester has resent the TCP segment of frame `original`.
+  void on_resend(Moment at, FrameNumber original) const {
+    router_.deliver(ResendEvent{.stream = stream_.id, .at = at, .original = original}, audience_);
+  }
+  void set_round_trip(Nanos round_trip) { round_trip_ = round_trip; }
   /// Delivers what is unfinished.
   void finish();
 
@@ -61,6 +66,7 @@ class IwarpMessages {
   StreamIdentity stream_;
   MessageAudience audience_;
   bool after_break_ = false;
+  Nanos round_trip_ = 0;
   /// The SEND or WRITE whose last FPDU is still to come.
   std::optional<Pending> sending_;
   /// READs and atomics, oldest first.

@@ -58,8 +58,11 @@ class IwarpSession {
   }
   Stream* own_stream(int from) const { return ends_[from].own; }
   WantedBytes wanted_bytes(int from) const {
-    return {ends_[from].wanted_bytes(), ends_[1 - from].wanted_bytes()};
+    return {ends_[from].wanted_bytes(Verb::send), ends_[from].wanted_bytes(Verb::write),
+            ends_[1 - from].wanted_bytes(Verb::read)};
   }
+  /// Null unless a sink wants the messages of that end's stream.
+  IwarpMessages* messages(int from) const { return ends_[from].messages.get(); }
 
  private:
   struct Request {
@@ -105,10 +108,10 @@ class IwarpSession {
     /// Null unless a sink wants the messages of its stream.
     std::unique_ptr<IwarpMessages> messages;
 
-    std::uint16_t wanted_bytes() const {
+    std::uint16_t wanted_bytes(Verb verb) const {
       // The sinks are asked only once an FPDU has opened the stream.
       if (own == nullptr) return UINT16_MAX;
-      return messages ? messages->audience().leading_bytes : 0;
+      return messages ? messages->audience().bytes_of(verb) : 0;
     }
   };
 

@@ -162,7 +162,7 @@ void TcpHealth::on_ack(const Packet& packet, const TcpReassembly& reassembly) {
   const std::uint64_t offset = reassembly.locate(header.acknowledged());
   if (offset > acknowledged_) {
     if (timed_end_ != 0 && offset >= timed_end_) {
-      if (packet.time >= timed_since_) ack_latency_.add(packet.time - timed_since_);
+      if (packet.time >= timed_since_) time_ack(packet);
       timed_end_ = 0;
     }
     if (acknowledged_ < highest_) add_time(busy_time_, packet.time - busy_since_);
@@ -179,6 +179,16 @@ void TcpHealth::on_ack(const Packet& packet, const TcpReassembly& reassembly) {
     }
   }
   if (offset == acknowledged_ && !header.reset() && !header.syn()) watch_window(packet);
+}
+
+void TcpHealth::time_ack(const Packet& packet) {
+  const Nanos latency = packet.time - timed_since_;
+  ack_latency_.add(latency);
+  if (round_trip() == 0) return round_trips_.fill(latency);
+  // An ACK that came with data may have waited for that data, and so is only an upper bound.
+  if (packet.payload_length != 0 && latency >= round_trip()) return;
+  std::shift_right(round_trips_.begin(), round_trips_.end(), 1);
+  round_trips_[0] = latency;
 }
 
 void TcpHealth::watch_window(const Packet& packet) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <utility>
 #include <vector>
@@ -44,6 +46,8 @@ class TcpHealth {
   std::uint64_t most_in_flight() const { return most_in_flight_; }
   /// With bytes unacknowledged.
   Nanos busy_time() const { return busy_time_; }
+  /// The least of the latest times to an ACK, since a receiver may delay any one; 0 for none.
+  Nanos round_trip() const { return std::ranges::min(round_trips_); }
   LatencyHistogram take_ack_latency() { return std::exchange(ack_latency_, {}); }
 
  private:
@@ -71,6 +75,7 @@ class TcpHealth {
   void excuse_resend(std::uint64_t begin, std::uint64_t end);
   static void settle(const Resend& resend, TcpTrouble& trouble);
   void watch_window(const Packet& packet);
+  void time_ack(const Packet& packet);
 
   std::uint64_t highest_ = 0;
   std::uint64_t acknowledged_ = 0;
@@ -84,6 +89,8 @@ class TcpHealth {
   /// One segment at a time is timed, and none that is resent.
   std::uint64_t timed_end_ = 0;
   Nanos timed_since_ = 0;
+  /// The latest first.
+  std::array<Nanos, 4> round_trips_{};
   Moment window_closed_;
   std::uint32_t duplicate_acks_ = 0;
   std::uint16_t newest_ip_id_ = 0;

@@ -14,6 +14,14 @@ std::uint32_t capped_sum(std::uint32_t a, std::uint32_t b) {
   return std::min<std::uint64_t>(std::uint64_t{a} + b, UINT32_MAX);
 }
 
+void add_transit(MessageTransit& whole, const MessageTransit& piece) {
+  const auto earliest = [](Nanos a, Nanos b) { return a == 0 || (b != 0 && b < a) ? b : a; };
+  whole.missed_at = earliest(whole.missed_at, piece.missed_at);
+  whole.resent_at = earliest(whole.resent_at, piece.resent_at);
+  whole.refused |= piece.refused;
+  whole.acknowledged_early |= piece.acknowledged_early;
+}
+
 }  // namespace
 
 std::uint32_t read_span(std::uint32_t length, std::uint32_t mtu) {
@@ -53,6 +61,12 @@ const PendingMessage* MessageAssembler::covering(Sequence sequence) const {
   while (start > 0 && index - start < most_pieces && at(start - 1).is_continued_by(at(start)))
     --start;
   return at(start).first <= sequence ? &at(start) : nullptr;
+}
+
+MessageTransit* MessageAssembler::transit_of(Sequence sequence) {
+  const std::uint32_t index = first_ending_after(sequence);
+  if (index == size_ || at(index).first > sequence || !at(index).details) return nullptr;
+  return &at(index).details->transit;
 }
 
 std::uint32_t MessageAssembler::latest_size() const {
@@ -118,7 +132,7 @@ PendingMessage& MessageAssembler::put(std::uint32_t index, Sequence sequence, st
                              .length_declared = declared});
     if (info.verb == Verb::read) message->read_depth = std::min(++reads_waiting_, 0xffffU);
   }
-  if (leading_bytes_) add_details(*message, packet, info);
+  if (audience_.wants(info.verb)) add_details(*message, packet, info);
   return *message;
 }
 
@@ -141,7 +155,8 @@ void MessageAssembler::add_details(PendingMessage& message, const Packet& packet
   // A packet that was held back has lost bytes too, but not to the snap length.
   details.cut |= packet.headers_cut || (packet.cut && payload.size() < packet.payload_length);
   if (info.first && info.has_payload) {
-    const Bytes leading = payload.first(std::min<std::size_t>(payload.size(), *leading_bytes_));
+    const Bytes leading =
+        payload.first(std::min<std::size_t>(payload.size(), audience_.bytes_of(info.verb)));
     details.leading_bytes.assign(leading.begin(), leading.end());
   }
   if (packet.headers_cut) return;
@@ -152,13 +167,14 @@ void MessageAssembler::add_details(PendingMessage& message, const Packet& packet
 }
 
 void MessageAssembler::add_read_response(Sequence sequence, const Packet& packet) {
-  if (!leading_bytes_) return;
+  if (!audience_.wants(Verb::read)) return;
   const std::uint32_t index = first_ending_after(sequence);
   if (index == size_ || at(index).first > sequence || at(index).verb != Verb::read) return;
   OpcodeInfo info = opcode_info(packet.opcode);
   // A READ that is resumed half-way starts again with a First.
   info.first = sequence == at(index).first;
   add_details(at(index), packet, info);
+  if (info.first) at(index).details->transit.answered_at = packet.time;
 }
 
 void MessageAssembler::join(std::uint32_t index) {
@@ -174,6 +190,7 @@ void MessageAssembler::join(std::uint32_t index) {
       late.details->last = early.details->last;
     late.details->leading_bytes = std::move(early.details->leading_bytes);
     late.details->cut |= early.details->cut;
+    add_transit(late.details->transit, early.details->transit);
   }
   if (late.details) early.details = std::move(late.details);
 

@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 
+#include "track/message_router.h"
 #include "track/rc/history.h"
 #include "wire/infiniband/opcode.h"
 #include "wire/packet.h"
@@ -25,6 +26,7 @@ struct PendingMessage {
     std::optional<std::uint32_t> immediate;
     std::optional<std::uint32_t> invalidated_key;
     absl::InlinedVector<std::uint8_t, 64> leading_bytes;
+    MessageTransit transit;
     bool cut = false;
   };
 
@@ -59,8 +61,10 @@ class MessageAssembler {
  public:
   explicit MessageAssembler(HistoryBudget& budget) : queue_{budget} {}
 
-  /// From now on keeps Details, with that many leading bytes; or none.
-  void keep_details(std::optional<std::uint16_t> leading_bytes) { leading_bytes_ = leading_bytes; }
+  /// Details are kept of the messages that it wants.
+  MessageAudience& audience() { return audience_; }
+  /// Of the message that has this PSN; null if it has left, or has no Details.
+  MessageTransit* transit_of(Sequence sequence);
 
   std::uint32_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
@@ -129,7 +133,7 @@ class MessageAssembler {
   /// The end of the last message taken.
   Sequence taken_through_ = 0;
   std::uint32_t reads_waiting_ = 0;
-  std::optional<std::uint16_t> leading_bytes_;
+  MessageAudience audience_;
   bool span_guessed_ = false;
 };
 

@@ -4,10 +4,6 @@
 
 namespace rdmascope {
 
-void RcStream::follow_audience() {
-  messages_.keep_details(audience_ ? std::optional{audience_.leading_bytes} : std::nullopt);
-}
-
 void RcStream::assemble(Sequence sequence, const Packet& packet, const OpcodeInfo& info) {
   counts_.payload_bytes += packet.payload_length;
   if (info.last) {
@@ -21,6 +17,20 @@ void RcStream::assemble(Sequence sequence, const Packet& packet, const OpcodeInf
   if (message != nullptr && message->whole() && !message->has_gap)
     counts_.largest_message = std::max(counts_.largest_message, message->length);
   has_reads_ |= info.verb == Verb::read;
+  if (sequence < requests_.acked() && message != nullptr && message->details) [[unlikely]]
+    message->details->transit.acknowledged_early = true;
+}
+
+void RcStream::note_old_message(Sequence sequence, const Packet& packet, const OpcodeInfo& info,
+                                bool is_resend, Moment missed) {
+  if (MessageTransit* transit = messages_.transit_of(sequence)) {
+    if (is_resend && transit->resent_at == 0) transit->resent_at = packet.time;
+    if (missed.frame != 0 && transit->missed_at == 0) transit->missed_at = missed.time;
+  }
+  if (!is_resend || info.verb != Verb::read) return;
+  shard_.output.messages.deliver(
+      ResendEvent{id(), packet.moment(), packet.rkey, packet.virtual_address},
+      messages_.audience());
 }
 
 void RcStream::release_oldest_message(Moment completed) {
@@ -38,7 +48,7 @@ void RcStream::release_oldest_message(Moment completed) {
       if (notes() != nullptr) note_completion(message, latency);
     }
   }
-  if (audience_) deliver(message, completed);
+  if (messages_.audience().wants(message.verb)) deliver(message, completed);
 }
 
 void RcStream::note_completion(const PendingMessage& message, Nanos latency) {
@@ -53,30 +63,32 @@ void RcStream::note_completion(const PendingMessage& message, Nanos latency) {
 }
 
 void RcStream::deliver(const PendingMessage& message, Moment completed) {
-  MessageEvent event{.stream = identity_,
-                     .src_qp = status_.src_qp,
-                     .verb = message.verb,
-                     .length = message.length,
-                     .rkey = message.rkey,
-                     .virtual_address = message.virtual_address,
-                     .first = message.start,
-                     .last = message.start,
-                     .completed = completed,
-                     .has_gap = message.has_gap || !message.whole(),
-                     .follows_gap = message.follows_gap};
+  MessageEvent event{
+      .stream = identity_,
+      .src_qp = status_.src_qp,
+      .verb = message.verb,
+      .length = message.length,
+      .rkey = message.rkey,
+      .virtual_address = message.virtual_address,
+      .first = message.start,
+      .last = message.start,
+      .completed = completed,
+      .has_gap = message.has_gap || !message.whole(),
+      .follows_gap = message.follows_gap,
+      .has_own_response = completed.frame != 0 && requests_.acked() == message.end()};
   if (const PendingMessage::Details* details = message.details.get()) {
     event.immediate = details->immediate;
     event.invalidated_key = details->invalidated_key;
     event.last = details->last;
     event.leading_bytes = details->leading_bytes;
     event.cut = details->cut;
+    event.transit = details->transit;
   }
   if (message.verb == Verb::read) {
     event.has_gap = !reads_ || reads_->is_new(message.end() - 1) ||
                     reads_->responses().has_gap_in(message.first, message.end());
   }
-  shard_.output.messages.deliver(event, audience_);
-  follow_audience();
+  shard_.output.messages.deliver(event, messages_.audience());
 }
 
 }  // namespace rdmascope

@@ -160,6 +160,9 @@ void RcStream::on_old_request(Sequence sequence, const Packet& packet, const Opc
       .repeatable = fetches && sequence < acked,
       .needless = !reliable() || (sequence < acked && sequence >= 0 && !fetches),
       .hosts_doubled = direction_.mostly_doubled()};
+  const bool followed = messages_.audience().wants(info.verb);
+  const PsnGap* gap = followed ? requests_.gap_at(sequence) : nullptr;
+  const Moment missed = gap != nullptr ? gap->seen : Moment{};
   OldPacket old = requests_.revisit(sequence, packet, expectation, notes());
   if (!reliable() && old.kind == OldPacket::resend) old.kind = OldPacket::copy;
   count_old(packet, old, seen);
@@ -169,6 +172,7 @@ void RcStream::on_old_request(Sequence sequence, const Packet& packet, const Opc
   ++counts_.packets;
   count_data_packet(packet);
   if (old.first_sighting && sequence >= 0) on_missing_request(sequence, packet, info);
+  if (followed) note_old_message(sequence, packet, info, old.kind == OldPacket::resend, missed);
   if (reliable() && (old.kind == OldPacket::late || old.earlier_was_late))
     recovery_.on_late_original(sequence, position());
   if (old.kind == OldPacket::resend && old.overtaken) {

@@ -143,7 +143,10 @@ void RcStream::on_nak(Sequence sequence, const Packet& packet, Observation& seen
   if (syndrome.is_fatal()) on_fatal_nak(sequence, packet);
   if (syndrome.is_fatal() || stale) return;
 
-  if (syndrome.is_rnr()) return recovery_.on_rnr_nak(blocked, syndrome.rnr_wait(), position());
+  if (syndrome.is_rnr()) {
+    if (MessageTransit* transit = messages_.transit_of(sequence)) transit->refused = true;
+    return recovery_.on_rnr_nak(blocked, syndrome.rnr_wait(), position());
+  }
   if (PsnGap* gap = requests_.gap_at(sequence)) gap->lost = true;
   recovery_.on_sequence_nak(blocked, position());
 }

@@ -20,8 +20,7 @@ RcStream::RcStream(ShardState& shard, Direction& direction, const Packet& opener
       counts_{.span = {opener.moment(), opener.moment()}},
       witness_{opener} {
   ++direction.streams_opened;
-  audience_ = shard.output.messages.audience_of(identity_);
-  follow_audience();
+  messages_.audience() = shard.output.messages.audience_of(identity_);
 }
 
 StreamPosition RcStream::position(EventSink& events) const {

@@ -136,7 +136,9 @@ class RcStream {
   void release_oldest_message(Moment completed = {});
   [[gnu::noinline]] void note_completion(const PendingMessage& message, Nanos latency);
   [[gnu::noinline]] void deliver(const PendingMessage& message, Moment completed);
-  void follow_audience();
+  /// `missed` is when its PSN was found missing, if it was.
+  [[gnu::noinline]] void note_old_message(Sequence sequence, const Packet& packet,
+                                          const OpcodeInfo& info, bool is_resend, Moment missed);
 
   RequestWindow requests_;
   MessageAssembler messages_;
@@ -147,7 +149,6 @@ class RcStream {
   ShardState& shard_;
   Direction& direction_;
   Route route_;
-  MessageAudience audience_;
   Nanos last_request_time_;
   Nanos last_progress_time_ = 0;
   // These two are kept only until a response is seen. The first leaves out timeouts.
