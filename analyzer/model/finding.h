@@ -89,6 +89,9 @@ struct Finding {
   /// For the reader of the report. Only a baseline reads any of it back: `code`, `reason`, `cause`.
   Json evidence = Json::object();
   std::vector<std::uint32_t> caused_by;
+  /// Its own evidence shows that no other finding is its cause, even one of the same hosts and
+  /// time.
+  bool is_root = false;
   std::optional<Breach> breach;
   /// It stands for the many lesser findings of its rule.
   bool folded = false;
