@@ -42,6 +42,30 @@ enum class CounterId : std::uint8_t {
   cm_rejects_received,
   cm_lookup_replies_received,
   tcp_resends,
+  packets_received,
+  retries_exhausted,
+  rnr_retries_exhausted,
+  remote_operation_naks,
+  access_refusals,
+  qkey_violations,
+  pauses_sent,
+  pause_time_received,
+  pause_ends_received,
+  global_pauses_sent,
+  global_pauses_received,
+  nic_pause_storms,
+  watchdog_storms,
+  watchdog_drops,
+  priority_discards,
+  port_discards,
+  bad_frames,
+  symbol_errors,
+  link_recoveries,
+  link_downs,
+  link_integrity_errors,
+  buffer_overruns,
+  transmit_discards,
+  transmit_waits,
   /// A field of InfiniBand's PortCounters, under the name that perfquery prints.
   port_counter,
 };
@@ -57,6 +81,10 @@ struct CounterKind {
   std::string_view source;
   /// By `counter_drivers`; empty where a driver has none. "{}" stands for a priority.
   std::array<std::string_view, counter_drivers.size()> names;
+  /// What node_exporter, SONiC and other versions of the drivers call it.
+  std::array<std::string_view, 3> other_names{};
+  /// Its width, if it stops at its greatest value as InfiniBand's port counters do; otherwise 0.
+  std::uint8_t saturating_bits = 0;
 };
 
 /// By CounterId.
@@ -64,6 +92,18 @@ std::span<const CounterKind> counter_kinds();
 const CounterKind& kind_of(CounterId id);
 /// Empty for a key that this version lacks.
 std::optional<CounterId> counter_with_key(std::string_view key);
+
+/// What the user's counter files say of a Counter.
+struct CounterCheck {
+  /// The increase. Absent if the files lack the counter or cannot tell.
+  std::optional<std::uint64_t> observed;
+  /// Whether that bears the finding out.
+  std::optional<bool> agrees;
+  /// The counter was reset or has saturated, so the true increase may be greater.
+  bool at_least = false;
+  /// Its name in the files.
+  std::string read_as;
+};
 
 /// A counter that the events of a finding would raise, and where to read it.
 struct Counter {
@@ -77,6 +117,8 @@ struct Counter {
   std::optional<std::uint8_t> priority;
   /// The events may raise this counter instead of the one before it.
   bool alternative = false;
+  /// Present only if counter files were given.
+  std::optional<CounterCheck> check;
 
   static Counter at(CounterId id, std::string place, std::optional<std::uint8_t> priority = {});
   /// Marks it as an `alternative`.

@@ -122,6 +122,12 @@ Json counter_json(const Counter& counter) {
   if (counter.address) json["address"] = counter.address->text();
   if (counter.priority) json["priority"] = *counter.priority;
   if (counter.alternative) json["alternative"] = true;
+  if (const auto& check = counter.check) {
+    json["observed"] = check->observed ? Json(*check->observed) : Json{};
+    json["agrees"] = check->agrees ? Json(*check->agrees) : Json{};
+    if (check->at_least) json["at_least"] = true;
+    if (!check->read_as.empty()) json["read_as"] = check->read_as;
+  }
   for (std::size_t driver = 0; driver < counter_drivers.size(); ++driver) {
     if (std::string name = counter.name_in(driver); !name.empty())
       json["names"][std::string{counter_drivers[driver]}] = std::move(name);

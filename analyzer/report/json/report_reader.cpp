@@ -130,6 +130,13 @@ Counter read_counter(const JsonPlace& place) {
                   .alternative = place["alternative"].flag()};
   if (!place["address"].absent()) counter.address = place["address"].address();
   if (!place["priority"].absent()) counter.priority = place["priority"].number<std::uint8_t>();
+  if (place.json().contains("observed")) {
+    CounterCheck& check = counter.check.emplace();
+    if (!place["observed"].absent()) check.observed = place["observed"].number<std::uint64_t>();
+    if (!place["agrees"].absent()) check.agrees = place["agrees"].flag();
+    check.at_least = place["at_least"].flag();
+    check.read_as = place["read_as"].text();
+  }
   return counter;
 }
 

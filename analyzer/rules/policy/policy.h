@@ -74,6 +74,8 @@ struct Policy {
   std::vector<PlanException> exceptions;
   std::map<std::string, RuleSettings, std::less<>> rules;
   std::map<Address, std::string> host_names;
+  /// The priorities for which a host has PFC on, from its saved settings and not from the file.
+  std::map<Address, CodeSet> host_pfc;
   /// The most that a capture may show, and the least. Both are sorted by measure.
   std::vector<Bound> budgets;
   std::vector<Bound> required;
