@@ -3,6 +3,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+
+#include "model/report.h"
 #include "options/times.h"
 #include "progress.h"
 #include "signals.h"
@@ -16,11 +19,11 @@ Option policy_option() {
 
 const Policy& site_policy(const Arguments& arguments) {
   static const Policy policy = [&] {
-    if (!arguments.has("policy")) return Policy{};
     const std::string path = arguments.text("policy");
-    Policy loaded = load_policy(path);
+    Policy loaded = arguments.has("policy") ? load_policy(path) : Policy{};
     // A failed export leaves an empty file, which would drop every budget unnoticed.
     if (loaded.is_empty) complain(path + ": this policy sets nothing, so the defaults apply");
+    if (arguments.has("hosts-file")) load_hosts_file(arguments.text("hosts-file"), loaded);
     return loaded;
   }();
   return policy;
@@ -30,6 +33,7 @@ OptionGroup capture_options() {
   return {
       "Reading the capture",
       {policy_option(),
+       {"hosts-file", "FILE", "Names for addresses, laid out as in /etc/hosts."},
        {"filter", "BPF", "Read only the frames that match this tcpdump expression."},
        {"from", "TIME",
         "Skip what comes before this: a time from the first frame (2.5, 250ms), a date and time "
@@ -44,12 +48,45 @@ OptionGroup capture_options() {
        {"no-crc", "", "Do not verify CRCs."}}};
 }
 
+OptionGroup selection_options() {
+  return {"Narrowing the report",
+          {{.name = "host",
+            .value = "HOST",
+            .help = "Report only what concerns this address, subnet or name. May be repeated.",
+            .repeatable = true},
+           {.name = "qp",
+            .value = "N",
+            .help = "Report only what concerns this QP, in decimal or as 0x12; on iWARP, this TCP "
+                    "port. May be repeated.",
+            .repeatable = true}}};
+}
+
+bool complain_of_selectors(const std::vector<const CaptureReport*>& captures) {
+  if (captures.empty()) return false;
+  bool complained = false;
+  for (const auto& unmatched : captures[0]->unmatched_selectors) {
+    const auto lacks_it = [&](const CaptureReport* capture) {
+      return capture->unmatched_selectors.contains(unmatched.first);
+    };
+    if (!std::all_of(captures.begin(), captures.end(), lacks_it)) continue;
+    complain(unmatched.first + ": " + unmatched.second);
+    complained = true;
+  }
+  return complained;
+}
+
 RunOptions run_options(const Arguments& arguments) {
   RunOptions options;
   options.policy = site_policy(arguments);
   if (arguments.has("link-speed")) {
     options.policy.link_speed = parse_link_speed(arguments.text("link-speed"));
   }
+  Selection& selection = options.policy.selection;
+  selection.hosts = arguments.texts("host");
+  if (std::count(selection.hosts.begin(), selection.hosts.end(), "") != 0)
+    throw UsageError{"--host takes an address, a subnet or a name"};
+  for (const std::string& qp : arguments.texts("qp"))
+    selection.qps.push_back(static_cast<std::uint32_t>(whole_number("qp", qp, 0, 0xffffff)));
   ReadOptions& read = options.read;
   read.filter = arguments.text("filter");
   if (arguments.has("from")) read.from = time_bound_option("from", arguments.text("from"));

@@ -71,7 +71,7 @@ Option output_option() {
 
 std::vector<std::string> input_paths(const Arguments& arguments) {
   std::vector<std::string> paths = arguments.operands();
-  for (const char* option : {"policy", "baseline"}) {
+  for (const char* option : {"policy", "hosts-file", "baseline"}) {
     if (arguments.has(option)) paths.push_back(arguments.text(option));
   }
   return paths;

@@ -13,6 +13,7 @@
 #include "report/junit/junit_report.h"
 #include "report/markdown/markdown_report.h"
 #include "report/markdown/markup.h"
+#include "report/story.h"
 #include "report/text/text_report.h"
 #include "rules/ci/coverage.h"
 #include "rules/ci/gates.h"
@@ -202,7 +203,7 @@ int ReportOutputs::write(Report report) {
   for (Output& output : outputs_) {
     if (output.file.is_standard_output()) render(output);
   }
-  return exit_status(report);
+  return complain_of_selectors(worst_first(report)) ? exit_trouble : exit_status(report);
 }
 
 int ReportOutputs::write(CaptureReport capture) {

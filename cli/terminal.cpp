@@ -31,7 +31,8 @@ std::size_t terminal_width(int descriptor) {
 
 TextStyle standard_output_style() {
   return {.colour = is_terminal(STDOUT_FILENO) && environment("NO_COLOR").empty(),
-          .width = std::clamp<std::size_t>(terminal_width(STDOUT_FILENO), 40, 120)};
+          .width = std::clamp<std::size_t>(terminal_width(STDOUT_FILENO), 40, 120),
+          .terminal = is_terminal(STDOUT_FILENO)};
 }
 
 void complain(std::string_view message) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <iterator>
 #include <map>
@@ -53,6 +54,17 @@ class InterfaceIds {
   std::map<std::pair<std::uint16_t, FrameNumber>, std::uint16_t> changes_;
 };
 
+/// A name that the capturing tool recorded for an address.
+struct RecordedName {
+  /// IPv4 takes the form ::ffff:a.b.c.d.
+  std::array<std::uint8_t, 16> address{};
+  /// Printable.
+  std::string name;
+};
+
+/// Later ones are passed over.
+inline constexpr std::size_t most_recorded_names = 65'536;
+
 /// What a capture says of itself, as opposed to what its packets say.
 struct CaptureInfo {
   /// "pcap", "pcapng", "pcap, gzip", "live".
@@ -60,6 +72,7 @@ struct CaptureInfo {
   bool compressed = false;
   std::vector<CaptureInterface> interfaces;
   InterfaceIds interface_ids;
+  std::vector<RecordedName> names;
   std::vector<ReadProblem> problems;
   /// Records that a filter or a time window left out.
   std::uint64_t frames_left_out = 0;

@@ -137,6 +137,9 @@ class JoinedSource final : public FrameSource {
       std::optional<std::uint64_t>& total = info_.interfaces[piece.interfaces[i]].dropped;
       if (const auto& dropped = own.interfaces[i].dropped) total = total.value_or(0) + *dropped;
     }
+    for (const RecordedName& name : own.names) {
+      if (info_.names.size() < most_recorded_names) info_.names.push_back(name);
+    }
     info_.interrupted |= own.interrupted;
     return false;
   }

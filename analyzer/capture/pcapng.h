@@ -17,6 +17,7 @@ enum class Block : std::uint32_t {
   interface = 1,
   obsolete_packet = 2,
   simple_packet = 3,
+  name_resolution = 4,
   statistics = 5,
   enhanced_packet = 6,
   journal_entry = 9,
@@ -41,6 +42,8 @@ inline constexpr std::uint16_t if_tsresol = 9;
 inline constexpr std::uint16_t if_tsoffset = 14;
 inline constexpr std::uint16_t epb_dropcount = 4;
 inline constexpr std::uint16_t epb_packetid = 5;
+inline constexpr std::uint16_t nrb_ipv4 = 1;
+inline constexpr std::uint16_t nrb_ipv6 = 2;
 inline constexpr std::uint16_t isb_ifdrop = 5;
 inline constexpr std::uint16_t isb_osdrop = 7;
 

@@ -163,6 +163,8 @@ class PcapngParser final : public RecordParser {
         return read_section(body);
       case pcapng::Block::interface:
         return read_interface(body, cursor.number + 1, info);
+      case pcapng::Block::name_resolution:
+        return read_names(body, info);
       case pcapng::Block::statistics:
         return read_statistics(body, info);
       case pcapng::Block::simple_packet:
@@ -223,6 +225,23 @@ class PcapngParser final : public RecordParser {
     info.interface_ids.assign(section_.size(), next_frame, known->second);
     section_.push_back({clock, known->second, described.link_type, described.snap_length,
                         shared.dropped.value_or(0)});
+  }
+
+  /// The records are laid out as options are. Each has an address and then its names, of which the
+  /// first is kept.
+  void read_names(Bytes body, CaptureInfo& info) const {
+    constexpr std::size_t longest_name = 255;
+    for_each_option(body, [&](auto code, Bytes value) {
+      const std::size_t size = code == pcapng::nrb_ipv4 ? 4 : code == pcapng::nrb_ipv6 ? 16 : 0;
+      if (size == 0 || value.size() <= size || value[size] == 0 ||
+          info.names.size() == most_recorded_names)
+        return;
+      RecordedName& record = info.names.emplace_back();
+      record.address[10] = record.address[11] = 0xff;
+      std::copy_n(value.begin(), size, record.address.end() - size);
+      const Bytes text = value.subspan(size, std::min(value.size() - size, longest_name));
+      record.name = printable(std::string{text.begin(), std::find(text.begin(), text.end(), 0)});
+    });
   }
 
   void read_statistics(Bytes body, CaptureInfo& info) {

@@ -52,6 +52,17 @@ void PcapngWriter::write(const Frame& frame, const CaptureInfo& info,
   finish_block(pcapng::Block::enhanced_packet);
 }
 
+void PcapngWriter::write_name(const RecordedName& record) {
+  constexpr std::uint8_t ipv4_prefix[] = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
+  const bool ipv4 =
+      std::equal(std::begin(ipv4_prefix), std::end(ipv4_prefix), record.address.begin());
+  std::string value(record.address.begin() + (ipv4 ? sizeof ipv4_prefix : 0), record.address.end());
+  value += record.name + '\0';
+  // A record is laid out as an option is, and so is the end of the list.
+  put_option(ipv4 ? pcapng::nrb_ipv4 : pcapng::nrb_ipv6, value);
+  finish_block(pcapng::Block::name_resolution);
+}
+
 void PcapngWriter::write_drop_counts(const CaptureInfo& info) {
   describe_interfaces(info);
   for (std::uint32_t i = 0; i < info.interfaces.size(); ++i) {

@@ -26,6 +26,7 @@ class PcapngWriter {
   /// `info` is that of the frame's source.
   void write(const Frame& frame, const CaptureInfo& info,
              std::span<const std::string> comments = {});
+  void write_name(const RecordedName& record);
   /// Records what each interface dropped. It belongs at the end of a whole capture.
   void write_drop_counts(const CaptureInfo& info);
 

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -49,6 +50,21 @@ struct Culprit {
 /// By Culprit::Where.
 inline constexpr std::string_view culprit_place_names[] = {"host", "network"};
 
+/// How much one pair of hosts suffered, for setting it against other pairs.
+struct Symptom {
+  struct Events {
+    std::uint64_t count = 0;
+    /// Of those, the ones known to lie between the capture point and that end.
+    std::uint64_t near_source = 0;
+    std::uint64_t near_destination = 0;
+  };
+  /// Among packets from the finding's first host to its second, and among those that come back.
+  Events along{.count = 1};
+  Events against;
+  /// Symptoms of different kinds are never one incident.
+  std::string kind;
+};
+
 /// Text in a finding is plain and already printable(); each format escapes it.
 struct Finding {
   std::uint32_t id = 0;
@@ -73,6 +89,11 @@ struct Finding {
   Confidence confidence = Confidence::high;
   /// Empty if the capture cannot tell.
   std::optional<Culprit> culprit;
+  /// Who is at fault in whole sentences, or else which capture would tell. A rule may leave this
+  /// empty, which stands for the plain words for its culprit, or for the rule's own.
+  std::string blame;
+  /// Read only where the rule has a Grouping.
+  Symptom symptom;
 
   std::vector<StreamId> streams;
   /// Sender first. With `streams`, `span` and `priority`, these say which findings are related.
@@ -95,13 +116,17 @@ struct Finding {
   std::optional<Breach> breach;
   /// It stands for the many lesser findings of its rule.
   bool folded = false;
-  /// Those findings.
+  /// Those findings, or the pairs of hosts that one incident is made of.
   std::vector<FindingCase> folded_cases;
 
   /// For an incident that is known by a device or a setting, whichever hosts it affects.
   void identify_by(std::string identity) {
     variant = std::move(identity);
     hosts_identify = false;
+  }
+  void blame_host(const Address& host) { culprit = Culprit{Culprit::Where::host, {host}}; }
+  void blame_network(std::vector<Address> served = {}) {
+    culprit = Culprit{Culprit::Where::network, std::move(served)};
   }
   void cite(Moment moment) {
     span.include(moment);
@@ -134,6 +159,8 @@ struct Check {
 /// By Check::Result.
 inline constexpr std::string_view check_result_names[] = {"pass", "fail", "cannot-tell"};
 
+struct Selected;
+
 struct Diagnosis {
   /// Roots before their symptoms; otherwise by severity and time lost. Ids are indexes.
   std::vector<Finding> findings;
@@ -144,6 +171,8 @@ struct Diagnosis {
   std::vector<HealthReason> health_reasons;
   /// As the findings call the hosts.
   HostNames names;
+  /// What --host and --qp chose; null without them.
+  std::shared_ptr<const Selected> selected;
 };
 
 }  // namespace rdmascope

@@ -13,6 +13,7 @@
 
 #include "model/finding.h"
 #include "model/host_names.h"
+#include "model/host_traffic.h"
 #include "model/stream.h"
 #include "model/totals.h"
 
@@ -80,6 +81,10 @@ struct CaptureReport {
   Totals totals;
   Streams streams;
   HostNames names;
+  /// By address. Their names and ranks are in `names`.
+  std::vector<HostTraffic> hosts;
+  /// Why a --host or a --qp fits nothing here, by that option as it was typed.
+  std::map<std::string, std::string> unmatched_selectors;
   std::vector<Finding> findings;
   /// By finding id.
   std::map<std::uint32_t, Excuse> excused;

@@ -197,6 +197,7 @@ std::vector<std::pair<std::string, std::string>> finding_notes(const CaptureRepo
   std::vector<std::pair<std::string, std::string>> notes{
       {"Status", excuse != nullptr ? excuse_text(*excuse) : ""},
       {"Likely cause", likely_causes(capture, finding)},
+      {"At fault", finding.blame},
       {"Time lost", finding.time_lost > 0 ? human_duration(finding.time_lost) : ""},
       {"Confidence", finding.confidence == Confidence::medium ? "medium" : ""},
       {"Fix", finding.advice},

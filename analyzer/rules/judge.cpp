@@ -1,12 +1,15 @@
 #include "rules/judge.h"
 
 #include <algorithm>
+#include <any>
 
 #include "rules/causes.h"
 #include "rules/checklist.h"
 #include "rules/health.h"
+#include "rules/incidents/blame.h"
 #include "rules/keys.h"
 #include "rules/rule.h"
+#include "rules/selection.h"
 
 namespace rdmascope {
 namespace {
@@ -105,6 +108,15 @@ std::string why_capped(const Rule& rule, const Facts& facts) {
 
 HostNames host_names(const Facts& facts, const Policy& policy) {
   HostNames names;
+  // Each source overrides those before it, and within a capture the first record stands.
+  for (const RecordedName& record : facts.capture.names)
+    names.names.emplace(Address::gid(record.address.data()), record.name);
+  for (const std::any& conclusion : facts.conclusions) {
+    const auto* learnt = std::any_cast<HostNames>(&conclusion);
+    if (learnt == nullptr) continue;
+    for (const auto& [address, name] : learnt->names) names.names[address] = name;
+    for (const auto& [address, rank] : learnt->ranks) names.ranks[address] = rank;
+  }
   for (const auto& [lid, name] : facts.subnet.names) names.names[Address::lid(lid)] = name;
   for (const auto& [address, name] : policy.host_names) names.names[address] = printable(name);
   return names;
@@ -135,8 +147,10 @@ Diagnosis judge(const Facts& facts, const Policy& policy) {
   for (Finding& finding : findings) tidy(finding, facts);
   std::stable_sort(findings.begin(), findings.end(), worse);
   link_causes(findings, facts);
+  settle_blame(findings, diagnosis.names);
   diagnosis.checklist = deployment_checklist(facts, policy, diagnosis);
   diagnosis.health_reasons = health_reasons(facts, policy, diagnosis);
+  narrow_diagnosis(facts, policy, diagnosis);
   return diagnosis;
 }
 

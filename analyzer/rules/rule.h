@@ -76,6 +76,28 @@ struct Gate {
   bool restates = false;
 };
 
+/// How a rule's findings about single pairs of hosts are gathered into incidents.
+struct Grouping {
+  enum class By : std::uint8_t {
+    nothing,
+    /// Those with the same culprit are one, and so are those with none.
+    culprit,
+    /// Besides, a host whose traffic suffers at a far higher rate than the rest has a bad link.
+    loss_rate,
+    /// Those of one time are one, and a host that its peers all wait for is at fault.
+    silence,
+    /// The same, where traffic came back: the fault is then that host's link.
+    interruption,
+  };
+  By by = By::nothing;
+  /// A clause that begins the summary of many: "Packets were lost".
+  std::string_view what;
+  /// Keys of the evidence that add up. The others are those of the worst pair.
+  std::vector<std::string_view> sums;
+  /// Takes one more pair into the keys that do neither. It runs after `sums`.
+  void (*combine)(Json& whole, const Json& part) = nullptr;
+};
+
 /// One file under catalog/ defines one of these, named as the file is. Its text feeds `explain`,
 /// the manual and Wireshark's expert info.
 struct Rule {
@@ -86,6 +108,12 @@ struct Rule {
   /// When it fires, when it holds back, and what it can be mistaken for.
   std::string_view details;
   std::string_view advice;
+  /// For its findings with no culprit and no words of their own: what is known of the fault's
+  /// place, and which capture would tell more. {0} and {1} are the finding's first two hosts.
+  std::string_view blame;
+  Grouping grouping;
+  /// Its notes say why traffic was held up, and so open the report of such a capture.
+  bool explains_holdups = false;
   std::vector<Threshold> thresholds;
   /// Rules whose findings this one's can cause, where they share time, hosts and class.
   std::vector<std::string_view> explains;

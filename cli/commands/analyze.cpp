@@ -14,6 +14,7 @@
 #include "report_outputs.h"
 #include "run/batch.h"
 #include "run/inputs.h"
+#include "run/rotated_parts.h"
 #include "signals.h"
 #include "terminal.h"
 
@@ -112,6 +113,12 @@ int run_analyze(const Arguments& arguments) {
   for (const CaptureReport& capture : report.captures) {
     if (!capture.error.empty()) complain(capture.error);
   }
+  for (const std::vector<std::string>& parts : rotated_parts(report)) {
+    complain(
+        fmt::format("{} look like parts of one capture; add --join to read them as one, or "
+                    "a fault that spans two parts may be missed",
+                    listed(parts, 3)));
+  }
   return outputs.write(std::move(report));
 }
 
@@ -129,6 +136,7 @@ extern const Command analyze{
     .options =
         {report_options(),
          capture_options(),
+         selection_options(),
          {"Several files",
           {{"jobs", "N", "Use this many threads. The default is one a processor, up to 16.", 'j'},
            {"list", "", "Print the files that would be read, a line each, and stop."},

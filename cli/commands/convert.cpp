@@ -37,6 +37,7 @@ int run_convert(const Arguments& arguments) {
     // Wireshark may be showing a live pipe.
     if (!source->progress()) output.stream().flush();
   }
+  for (const RecordedName& name : source->info().names) writer.write_name(name);
   writer.write_drop_counts(source->info());
   output.commit();
   bar.erase();

@@ -1,9 +1,11 @@
+#include "base/error.h"
 #include "capture_options.h"
 #include "command.h"
 #include "output_file.h"
 #include "report/json/stream_rows.h"
 #include "report/tables.h"
 #include "rules/judge.h"
+#include "rules/selection.h"
 #include "terminal.h"
 
 namespace rdmascope {
@@ -13,8 +15,15 @@ int run_streams(const Arguments& arguments) {
   const std::string& path = arguments.only_operand("capture file");
   const RunOptions options = run_options(arguments);
   OutputFile output{arguments};
-  const Facts facts = read_facts(path, options);
+  Facts facts = read_facts(path, options);
   warn_if_incomplete(path, facts);
+  Diagnosis chosen{.names = host_names(facts, options.policy)};
+  narrow_diagnosis(facts, options.policy, chosen);
+  if (chosen.selected) {
+    if (const auto& unmatched = chosen.selected->unmatched; !unmatched.empty())
+      throw InputError{unmatched.begin()->first + ": " + unmatched.begin()->second};
+    facts.streams = selected_streams(facts.streams, *chosen.selected);
+  }
 
   const std::string name = arguments.text("output");
   const std::string format = arguments.text("format", name.ends_with(".csv")    ? "csv"
@@ -29,7 +38,7 @@ int run_streams(const Arguments& arguments) {
     write_streams_json(facts.streams, start, out);
     out << "}\n";
   } else {
-    out << table_text(stream_table(facts.streams, host_names(facts, options.policy)),
+    out << table_text(stream_table(facts.streams, chosen.names),
                       output.is_standard_output() ? standard_output_style() : TextStyle{});
   }
   output.commit();
@@ -53,7 +62,8 @@ extern const Command streams{
                    'f',
                    {"text", "csv", "json"}},
                   output_option()}},
-                capture_options()},
+                capture_options(),
+                selection_options()},
     .run = run_streams};
 }  // namespace commands
 }  // namespace rdmascope

@@ -9,6 +9,7 @@
 #include "capture_options.h"
 #include "command.h"
 #include "options/node_names.h"
+#include "options/times.h"
 #include "progress.h"
 #include "report/subnet/subnet_dot.h"
 #include "report/subnet/subnet_json.h"
@@ -21,6 +22,11 @@
 
 namespace rdmascope {
 namespace {
+
+/// A bare whole number is a frame, so a time in whole seconds needs its unit.
+bool is_frame_number(const std::string& text) {
+  return text.starts_with("0x") || text.find_first_not_of("0123456789-+, ") == std::string::npos;
+}
 
 Facts read_subnet_facts(const std::string& path, const RunOptions& options,
                         std::optional<std::uint64_t> last) {
@@ -81,12 +87,18 @@ int report_unreadable_subnet(const std::string& path, const std::string& error,
 
 int run_subnet(const Arguments& arguments) {
   const std::string& path = arguments.only_operand("capture file");
-  const std::optional<std::uint64_t> last_frame = arguments.number("at", 1, UINT32_MAX);
+  const bool at_time = arguments.has("at") && !is_frame_number(arguments.text("at"));
+  const std::optional<std::uint64_t> last_frame =
+      at_time ? std::nullopt : arguments.number("at", 1, UINT32_MAX);
   if (arguments.has("route") && arguments.text("route").find(',') == std::string::npos) {
     throw UsageError{
         "--route takes both ends with a comma between them, such as 6,7 or node01,node02"};
   }
-  const RunOptions options = run_options(arguments);
+  RunOptions options = run_options(arguments);
+  if (at_time) {
+    if (options.read.until) throw UsageError{"give a time to --at or to --until, not to both"};
+    options.read.until = time_bound_option("at", arguments.text("at"));
+  }
   ReportOutputs outputs{arguments};
   Facts facts;
   try {
@@ -130,8 +142,9 @@ extern const Command subnet{
         "management packets in a capture. The subnet manager's link shows the most. A NODE is a "
         "LID, a node GUID, a node description or its first word.",
     .options = {{"What to show",
-                 {{"at", "FRAME",
-                   "The subnet as it stood after this frame; later frames are not read."},
+                 {{"at", "FRAME|TIME",
+                   "The subnet as it stood after this frame (120), or at this time (2.5, 3s, "
+                   "2026-03-01T12:00:00Z)."},
                   {"switch", "NODE", "One switch's forwarding table, and each change to it."},
                   {"route", "NODE,NODE", "The route from one to the other, hop by hop."},
                   {"timeline", "", "Only the timeline of events."}}},

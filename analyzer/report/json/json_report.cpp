@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "report/hosts/host_rows.h"
 #include "report/json/stream_rows.h"
 #include "report/ranking.h"
 #include "report/story.h"
@@ -99,6 +100,8 @@ void write_entry(const CaptureReport& capture, std::ostream& out) {
     names.get_ref<Json::object_t&>().emplace_back(address.text(), name);
   }
   entry.member("host_names", names);
+  entry.list("hosts", capture.hosts,
+             [&](const HostTraffic& host) { return host_json(capture, host); });
   write_streams_json(capture.streams, span.first.time, entry.key("streams"));
   entry.list("tables", capture.tables, table_json);
   for (const auto& detail : capture.details.items()) entry.member(detail.key(), detail.value());
@@ -213,6 +216,7 @@ Json finding_json(const CaptureReport& capture, const Finding& finding) {
             {"culprit", finding.culprit ? culprit_json(*finding.culprit) : Json{}}};
   for (const Counter& counter : finding.counters) json["counters"].push_back(counter_json(counter));
   for (const Address& host : finding.hosts) json["hosts"].push_back(host.text());
+  if (!finding.blame.empty()) json["blame"] = finding.blame;
   if (!finding.variant.empty()) json["variant"] = finding.variant;
   for (const FindingCase& one : finding.folded_cases) {
     Json hosts = Json::array();

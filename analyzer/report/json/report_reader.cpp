@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "report/hosts/host_rows.h"
 #include "report/json/json_place.h"
 #include "report/json/json_report.h"
 #include "report/json/stream_columns.h"
@@ -60,7 +61,8 @@ constexpr std::string_view entry_keys[] = {
     "inconclusive",  "checklist",        "host_names",
     "streams",       "tables",           "expectations_checked",
     "baseline_path", "missing_captures", "first_release",
-    "rules",         "rules_off",        "partly_read"};
+    "rules",         "rules_off",        "partly_read",
+    "hosts"};
 
 template <std::unsigned_integral Number>
 void read_column(const JsonPlace& place, Number& number) {
@@ -164,6 +166,7 @@ void read_finding(const JsonPlace& place, std::size_t finding_count, CaptureRepo
   finding.subject = place["subject"].text();
   finding.summary = place["summary"].text();
   finding.advice = place["advice"].text();
+  finding.blame = place["blame"].text();
   finding.filter = place["filter"].text();
   const JsonPlace counters = place["counters"];
   for (const JsonPlace& counter : counters.items())
@@ -226,6 +229,8 @@ void read_sections(const JsonPlace& entry, CaptureReport& capture) {
     for (const JsonPlace& row : rows.items()) table.rows.push_back(row.texts());
     capture.tables.push_back(std::move(table));
   }
+  const JsonPlace hosts = entry["hosts"];
+  for (const JsonPlace& host : hosts.items()) read_host(host, capture);
   const JsonPlace names = entry["host_names"];
   for (const auto& member : names.object().items()) {
     const auto address = Address::parse(member.key());

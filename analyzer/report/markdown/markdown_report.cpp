@@ -2,8 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <span>
+
 #include "base/text.h"
+#include "report/hosts/host_rows.h"
 #include "report/markdown/markup.h"
+#include "report/opening.h"
 #include "report/ranking.h"
 #include "report/story.h"
 #include "report/tables.h"
@@ -30,12 +34,29 @@ class Ticket {
     out_ << markdown_table(table, most_rows) << '\n';
   }
 
+  /// The heading is the first of the five lines, and no blank line parts it from the others.
+  void add_opening(std::string_view title, const Opening& opening) {
+    out_ << std::string(level_, '#') << ' ' << markdown_escaped(title) << '\n';
+    for (const OpeningLine& line : std::span{opening}.subspan(1)) {
+      out_ << "- **" << line.label << ":** "
+           << (&line >= &opening[3] ? marked_up(line.text, markdown_escaped, markdown_code)
+                                    : markdown_escaped(line.text))
+           << '\n';
+    }
+    out_ << '\n';
+  }
+
   void add_verdict(const CaptureReport& capture) {
-    add_heading(0, capture_label(capture));
-    if (!capture.error.empty())
+    if (!capture.error.empty()) {
+      add_heading(0, capture_label(capture));
       return add_paragraph("Could not be read: " + printable(capture.error));
-    out_ << "**" << verdict(capture) << "**\n\n";
-    for (const std::string& line : verdict_grounds(capture)) add_paragraph(line);
+    }
+    const Opening opening = opening_of(capture);
+    add_opening(fmt::format("{}: {}", capture_label(capture), opening[0].text), opening);
+    add_heading(1, "The capture");
+    for (const std::string& line : verdict_grounds(capture)) {
+      if (line != opening[1].text) add_paragraph(line);
+    }
     for (const std::string& sentence : capture.overview)
       out_ << "- " << markdown_escaped(sentence) << '\n';
     if (!capture.overview.empty()) out_ << '\n';
@@ -62,6 +83,7 @@ class Ticket {
     add_findings(capture, most_ticket_findings);
     add_table(checklist_table(capture), SIZE_MAX);
     add_table(inconclusive_table(capture), SIZE_MAX);
+    add_table(host_traffic_table(capture));
     add_table(brief_stream_table(capture, notable_streams(capture, most_ticket_rows)));
     for (const Table& table : capture.tables) {
       if (!table.essential) add_table(table);
@@ -98,7 +120,8 @@ class Ticket {
 void write_markdown(const Report& report, std::ostream& out) {
   Ticket ticket{out, 1};
   if (report.captures.size() == 1) return ticket.add_whole(report.captures[0]);
-  ticket.add_heading(0, batch_verdict(report));
+  const Opening opening = opening_of(report);
+  ticket.add_opening(opening[0].text, opening);
   const Ranking ranking = rank_trouble(report);
   ticket.add_table(cause_table(ranking));
   ticket.add_table(host_table(ranking));

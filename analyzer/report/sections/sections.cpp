@@ -1,6 +1,28 @@
 #include "report/sections/sections.h"
 
+#include <fmt/format.h>
+
+#include "analysis/hosts/host_survey.h"
+#include "base/text.h"
+#include "rules/selection.h"
+
 namespace rdmascope {
+namespace {
+
+void narrow_report(const Selected& selected, CaptureReport& report) {
+  report.overview.push_back(fmt::format(
+      "Findings, hosts and streams ({} of {}) are only those that concern {}. Totals "
+      "and other tables cover the whole capture.",
+      grouped(selected.streams.size()), grouped(report.streams.size()), selected.description));
+  report.streams = selected_streams(report.streams, selected);
+  std::erase_if(report.hosts,
+                [&](const HostTraffic& host) { return !selected.hosts.contains(host.address); });
+  report.unmatched_selectors = selected.unmatched;
+  if (report.health() == Health::healthy)
+    report.all_clear = fmt::format("No fault in this capture concerns {}.", selected.description);
+}
+
+}  // namespace
 
 CaptureReport make_report(std::string path, Facts facts, Diagnosis diagnosis,
                           const Policy& policy) {
@@ -26,7 +48,9 @@ CaptureReport make_report(std::string path, Facts facts, Diagnosis diagnosis,
   if (!facts.path.points.empty()) add_path_section(facts.path, report);
   if (facts.streams_not_listed != 0)
     report.details["streams_not_listed"] = facts.streams_not_listed;
+  report.hosts = traffic_by_host(traffic_by_pair(facts));
   report.streams = std::move(facts.streams);
+  if (diagnosis.selected) narrow_report(*diagnosis.selected, report);
   return report;
 }
 

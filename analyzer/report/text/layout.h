@@ -15,6 +15,8 @@ struct TextStyle {
   std::size_t width = 100;
   /// Every finding, stream and table.
   bool verbose = false;
+  /// A person is looking at it, and no program cuts it into lines.
+  bool terminal = false;
 };
 
 enum class Ink : std::uint8_t { bold, dim, red, yellow, green, blue };

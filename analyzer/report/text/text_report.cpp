@@ -6,6 +6,8 @@
 #include <set>
 
 #include "base/text.h"
+#include "report/hosts/host_rows.h"
+#include "report/opening.h"
 #include "report/ranking.h"
 #include "report/story.h"
 #include "report/tables.h"
@@ -15,11 +17,36 @@ namespace {
 
 constexpr std::size_t most_findings_shown = 6;
 constexpr std::size_t most_streams_shown = 6;
+constexpr std::size_t most_hosts_shown = 4;
 constexpr std::size_t most_checks_explained = 2;
 constexpr std::size_t most_captures_shown = 3;
 constexpr std::size_t most_summary_rows = 200;
 constexpr std::size_t most_ranked_rows = 10;
 constexpr std::size_t most_table_rows = 16;
+
+Ink verdict_ink(const CaptureReport& capture) {
+  const Standing standing = standing_of(capture);
+  return standing >= Standing::warning   ? severity_ink(worst_severity(capture))
+         : standing > Standing::accepted ? Ink::blue
+                                         : Ink::green;
+}
+
+/// Off a terminal nothing is wrapped, so that `head -5` gives the whole answer.
+std::string opening_text(const Opening& opening, Ink ink, const TextStyle& style) {
+  std::string text;
+  for (const OpeningLine& line : opening) {
+    const std::string label = fmt::format("{}:", line.label);
+    std::string whole = fmt::format("{} {}", label, line.text);
+    if (style.terminal) {
+      whole = wrapped(whole, style.width, "", 2);
+      whole.pop_back();
+    }
+    text += &line == opening.data() ? painted(whole, ink, style)
+                                    : painted(label, Ink::bold, style) + whole.substr(label.size());
+    text += '\n';
+  }
+  return text;
+}
 
 class CaptureText {
  public:
@@ -27,16 +54,20 @@ class CaptureText {
       : capture_{capture}, style_{style} {}
 
   std::string whole() {
+    add_opening();
+    text_ += '\n';
     add_title();
     for (const std::string& sentence : capture_.overview) add_paragraph(sentence);
-    text_ += '\n';
-    add_verdict();
+    add_grounds();
     add_findings(most_findings_shown);
     for (const Table& table : capture_.tables) {
       if (table.essential) add_table(table);
     }
     add_checklist();
     add_inconclusive();
+    // With two hosts, the streams say it all.
+    if (style_.verbose || capture_.hosts.size() > 2)
+      add_table(host_traffic_table(capture_), most_hosts_shown);
     add_streams();
     add_tables();
     return text_;
@@ -51,7 +82,8 @@ class CaptureText {
   }
 
   std::string opening() {
-    add_verdict();
+    add_opening();
+    add_grounds();
     return text_;
   }
 
@@ -70,13 +102,19 @@ class CaptureText {
     if (!text.empty()) text_ += wrapped(fmt::format("{}: {}", label, text), style_.width, "  ", 4);
   }
 
+  void add_opening() {
+    const Opening lines = opening_of(capture_);
+    text_ += opening_text(lines, verdict_ink(capture_), style_);
+    said_ = {lines[1].text, lines[3].text};
+  }
+  void add_grounds() {
+    for (const std::string& line : verdict_grounds(capture_)) {
+      if (!said_.contains(line)) add_paragraph(line);
+    }
+  }
   void add_verdict() {
-    const Standing standing = standing_of(capture_);
-    const Ink ink = standing >= Standing::warning   ? severity_ink(worst_severity(capture_))
-                    : standing > Standing::accepted ? Ink::blue
-                                                    : Ink::green;
-    text_ += painted("Verdict: " + verdict(capture_), ink, style_) + '\n';
-    for (const std::string& line : verdict_grounds(capture_)) add_paragraph(line);
+    text_ += painted("Verdict: " + verdict(capture_), verdict_ink(capture_), style_) + '\n';
+    add_grounds();
   }
 
   void add_finding(const Finding& finding) {
@@ -97,6 +135,8 @@ class CaptureText {
     const bool cured = std::any_of(finding.caused_by.begin(), finding.caused_by.end(),
                                    [&](std::uint32_t id) { return cured_.contains(id); });
     cured_.insert(finding.id);
+    if (style_.verbose || (!cured && said_.insert(finding.blame).second))
+      add_labelled("At fault", finding.blame);
     if (style_.verbose || (!cured && advised_.insert(finding.advice).second)) {
       add_labelled("Fix", finding.advice);
       add_labelled("Confirm with", counters_to_read(finding));
@@ -159,10 +199,10 @@ class CaptureText {
       add_labelled("Also", fmt::format("{}; --verbose says why.", fmt::join(others, ", ")));
   }
 
-  void add_table(const Table& table) {
+  void add_table(const Table& table, std::size_t most_rows = most_table_rows) {
     if (table.rows.empty()) return;
     add_heading(table.title);
-    text_ += table_text(table, style_, 2, style_.verbose ? SIZE_MAX : most_table_rows);
+    text_ += table_text(table, style_, 2, style_.verbose ? SIZE_MAX : most_rows);
   }
 
   void add_streams() {
@@ -194,13 +234,18 @@ class CaptureText {
   const CaptureReport& capture_;
   const TextStyle& style_;
   std::string text_;
+  std::set<std::string> said_;
   std::set<std::string> advised_;
   std::set<std::uint32_t> cured_;
 };
 
 void write_many(const Report& report, const TextStyle& style, std::ostream& out) {
+  const std::vector<const CaptureReport*> readable = worst_first(report);
+  out << opening_text(opening_of(report), readable.empty() ? Ink::red : verdict_ink(*readable[0]),
+                      style)
+      << '\n';
   std::size_t shown = 0;
-  for (const CaptureReport* capture : worst_first(report)) {
+  for (const CaptureReport* capture : readable) {
     const bool deserves_room =
         standing_of(*capture) > Standing::accepted && shown++ < most_captures_shown;
     if (!style.verbose && !deserves_room) break;

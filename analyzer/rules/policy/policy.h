@@ -6,6 +6,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "model/fabric/fabric_options.h"
@@ -64,6 +65,13 @@ struct Waiver {
   std::string reason;
 };
 
+/// The part of a capture that a report is to cover. Empty lists leave nothing out.
+struct Selection {
+  /// Addresses, subnets or names, as typed.
+  std::vector<std::string> hosts;
+  std::vector<std::uint32_t> qps;
+};
+
 /// What a site expects of its fabric.
 struct Policy {
   /// Bits a second; 0 when unknown.
@@ -76,6 +84,10 @@ struct Policy {
   std::map<Address, std::string> host_names;
   /// The priorities for which a host has PFC on, from its saved settings and not from the file.
   std::map<Address, CodeSet> host_pfc;
+  /// The further names that a hosts file gives.
+  std::vector<std::pair<std::string, Address>> host_aliases;
+  /// From the command line, never from the file.
+  Selection selection;
   /// The most that a capture may show, and the least. Both are sorted by measure.
   std::vector<Bound> budgets;
   std::vector<Bound> required;
@@ -92,6 +104,11 @@ struct Policy {
 Policy load_policy(const std::string& path);
 /// The same for a file's contents. `name` stands for the file in messages.
 Policy parse_policy(std::string_view contents, const std::string& name = "policy");
+/// Adds the names in a file laid out as /etc/hosts is. The policy's own names stand. Throws
+/// InputError with the file, the line and the cause.
+void load_hosts_file(const std::string& path, Policy& policy);
+/// The same for a file's contents.
+void parse_hosts_file(std::string_view contents, const std::string& name, Policy& policy);
 /// Reads "100G" or "100 Gb/s" as bits a second. Throws InputError.
 std::uint64_t parse_link_speed(const std::string& text);
 

@@ -1,4 +1,4 @@
-// From a policy file's bytes to its text.
+// From the bytes of a policy or a hosts file to its text.
 #include <fmt/format.h>
 #include <iconv.h>
 
@@ -33,12 +33,11 @@ std::string from_utf16(std::string bytes, const std::string& name) {
   return text;
 }
 
-}  // namespace
-
-Policy load_policy(const std::string& path) {
+/// `noun` and `form` are for messages: "policy" and "TOML text".
+std::string settings_text(const std::string& path, std::string_view noun, std::string_view form) {
   const std::string name = printable(path);
   const auto unreadable = [&] {
-    return InputError{fmt::format("{}: cannot read the policy: {}", name, std::strerror(errno))};
+    return InputError{fmt::format("{}: cannot read the {}: {}", name, noun, std::strerror(errno))};
   };
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file{std::fopen(path.c_str(), "rb"),
                                                              std::fclose};
@@ -48,7 +47,8 @@ Policy load_policy(const std::string& path) {
   while (const std::size_t size = std::fread(block, 1, sizeof block, file.get())) {
     bytes.append(block, size);
     if (bytes.size() > largest_policy) {
-      throw InputError{name + ": a policy may be at most 16 MiB; is this a capture?"};
+      throw InputError{
+          fmt::format("{}: a {} may be at most 16 MiB; is this a capture?", name, noun)};
     }
   }
   if (std::ferror(file.get()) != 0) throw unreadable();
@@ -56,9 +56,20 @@ Policy load_policy(const std::string& path) {
     bytes = from_utf16(std::move(bytes), name);
   }
   if (bytes.find('\0') != std::string::npos) {
-    throw InputError{name + ": a policy is TOML text in UTF-8, and this file is binary"};
+    throw InputError{
+        fmt::format("{}: a {} is {} in UTF-8, and this file is binary", name, noun, form)};
   }
-  return parse_policy(bytes, name);
+  return bytes;
+}
+
+}  // namespace
+
+Policy load_policy(const std::string& path) {
+  return parse_policy(settings_text(path, "policy", "TOML text"), printable(path));
+}
+
+void load_hosts_file(const std::string& path, Policy& policy) {
+  parse_hosts_file(settings_text(path, "hosts file", "text"), printable(path), policy);
 }
 
 }  // namespace rdmascope
