@@ -1,12 +1,10 @@
 // What happened when, in bounded space, for charts.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <vector>
 
 #include "model/observation.h"
-#include "wire/flow_control/pause.h"
 
 namespace rdmascope {
 
@@ -21,15 +19,26 @@ struct TimeBin {
   std::uint32_t latency_samples = 0;
   Nanos latency_sum = 0;
   Nanos latency_most = 0;
-  /// Frames that pause, by priority and then for all_priorities.
-  std::array<std::uint32_t, all_priorities + 1> pauses{};
 
   void add(const TimeBin& other);
 };
 
-/// Those from `resent` on are anomalies.
-enum class PointKind : std::uint8_t { data, ack, resent, nak, late };
-inline constexpr std::size_t point_kind_count = 5;
+/// Both ends of an iWARP connection send data. As it is recorded, `data` is what goes_upward(), and
+/// `data_back` what comes the other way. Its `nak` is a zero window.
+enum class PointKind : std::uint8_t { data, ack, data_back, ack_back, resent, nak, rnr_nak, late };
+inline constexpr std::size_t ordinary_point_kinds = 4;
+inline constexpr std::size_t point_kind_count = 8;
+
+constexpr bool is_anomaly(PointKind kind) { return kind >= PointKind::resent; }
+constexpr PointKind seen_from_other_end(PointKind kind) {
+  return is_anomaly(kind) ? kind : static_cast<PointKind>(static_cast<int>(kind) ^ 2);
+}
+
+/// Tells the two directions of a TCP connection apart.
+inline bool goes_upward(const Address& src, std::uint32_t src_port, const Address& dst,
+                        std::uint32_t dst_port) {
+  return src_port != dst_port ? src_port < dst_port : src < dst;
+}
 
 struct SequencePoint {
   Nanos time = 0;
@@ -50,13 +59,14 @@ struct Timeline {
   Nanos bin_width = microsecond;
   /// In time order. An interval in which nothing happened has none.
   std::vector<TimeBin> bins;
+  /// By id.
   std::vector<StreamTimeline> streams;
 };
 
 /// The most that a finished timeline holds.
 struct TimelineBudget {
   std::size_t bins = 12'000;
-  std::size_t points = 48'000;
+  std::size_t points = 72'000;
 };
 
 }  // namespace rdmascope

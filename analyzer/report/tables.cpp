@@ -65,11 +65,15 @@ std::string leading_rules(const CaptureReport& capture) {
 
 }  // namespace
 
-std::string time_spent_text(const TimeSpent& time) {
+std::string time_spent_text(const TimeSpent& time, Transport transport) {
   using Part = std::pair<Nanos, const char*>;
-  std::array parts{Part{time.sending, "sending"},           Part{time.idle, "idle"},
-                   Part{time.nak_recovery, "NAK recovery"}, Part{time.timeout, "timeouts"},
-                   Part{time.rnr_wait, "RNR waits"},        Part{time.paused, "paused"}};
+  const bool tcp = transport == Transport::iwarp;
+  std::array parts{Part{time.sending, "sending"},
+                   Part{time.idle, "idle"},
+                   Part{time.nak_recovery, tcp ? "TCP recovery" : "NAK recovery"},
+                   Part{time.timeout, "timeouts"},
+                   Part{time.rnr_wait, tcp ? "zero window" : "RNR waits"},
+                   Part{time.paused, "paused"}};
   std::stable_sort(parts.begin(), parts.end(),
                    [](const Part& a, const Part& b) { return a.first > b.first; });
   double whole = 0;
@@ -90,6 +94,12 @@ std::string queue_pairs_text(const Stream& stream) {
   };
   return fmt::format("{} → {}", stream.src_qp ? number(*stream.src_qp) : "?",
                      number(stream.dst_qp));
+}
+
+bool is_all_iwarp(const Streams& streams) {
+  return !streams.empty() && std::all_of(streams.begin(), streams.end(), [](const Stream& stream) {
+    return stream.transport == Transport::iwarp;
+  });
 }
 
 std::vector<StreamId> notable_streams(const CaptureReport& capture, std::size_t most) {
@@ -119,7 +129,7 @@ Table brief_stream_table(const CaptureReport& capture, std::span<const StreamId>
                                       short_host(capture.names, stream.dst)),
                           grouped(stream.packets), goodput_text(stream),
                           grouped(stream.retransmitted_packets),
-                          time_spent_text(stream.time_spent)});
+                          time_spent_text(stream.time_spent, stream.transport)});
   }
   return table;
 }
@@ -130,19 +140,22 @@ Table stream_table(const Streams& streams, const HostNames& names) {
 
 Table stream_table(const Streams& streams, const HostNames& names, std::span<const StreamId> ids) {
   Table table{streams_title(ids.size(), streams.size()),
-              {"Id", "Type", "From", "To", "QPs", "Pairing", "Packets", "Messages", "Payload",
-               "Goodput", "Resent", "NAKs", "ACK median", "ACK p99", "Time went to"}};
+              {"Id", "Type", "From", "To", is_all_iwarp(streams) ? "Ports" : "QPs", "Pairing",
+               "Packets", "Messages", "Payload", "Goodput", "Resent", "NAKs", "ACK median",
+               "ACK p99", "Time went to"}};
   for (const StreamId id : ids) {
     const Stream& stream = streams[id];
     const LatencySummary& latency = stream.ack_latency;
-    table.rows.push_back({std::to_string(stream.id), std::string{transport_name(stream.transport)},
-                          names.label(stream.src), names.label(stream.dst),
-                          queue_pairs_text(stream), std::string{pairing_name(stream.pairing)},
-                          grouped(stream.packets), grouped(stream.messages),
-                          human_bytes(static_cast<double>(stream.payload_bytes)),
-                          goodput_text(stream), grouped(stream.retransmitted_packets),
-                          grouped(stream.naks), latency_text(latency, latency.median),
-                          latency_text(latency, latency.p99), time_spent_text(stream.time_spent)});
+    // TCP has no NAKs, and its ports pair the two directions.
+    const bool tcp = stream.transport == Transport::iwarp;
+    table.rows.push_back(
+        {std::to_string(stream.id), std::string{transport_name(stream.transport)},
+         names.label(stream.src), names.label(stream.dst), queue_pairs_text(stream),
+         std::string{tcp ? "TCP" : pairing_name(stream.pairing)}, grouped(stream.packets),
+         grouped(stream.messages), human_bytes(static_cast<double>(stream.payload_bytes)),
+         goodput_text(stream), grouped(stream.retransmitted_packets),
+         tcp ? "-" : grouped(stream.naks), latency_text(latency, latency.median),
+         latency_text(latency, latency.p99), time_spent_text(stream.time_spent, stream.transport)});
   }
   return table;
 }
@@ -186,6 +199,7 @@ Table incident_table(const CaptureReport& capture) {
         {utc_time(moment.time),
          fmt::format("{:.6f} s", to_seconds(moment.time - capture.span.first.time)),
          std::to_string(moment.frame), event});
+    table.subjects.push_back({.span = {moment, moment}});
   }
   return table;
 }

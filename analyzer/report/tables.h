@@ -10,9 +10,12 @@
 namespace rdmascope {
 
 /// "62% timeouts, 30% sending": the parts that matter, largest first.
-std::string time_spent_text(const TimeSpent& time);
+std::string time_spent_text(const TimeSpent& time, Transport transport = Transport::rc);
 /// "0x000011 → 0x000012", or TCP ports for iWARP.
 std::string queue_pairs_text(const Stream& stream);
+
+/// It has streams, and none of them is RoCE or InfiniBand.
+bool is_all_iwarp(const Streams& streams);
 
 /// At most `most` streams: those that suffered worst, then the busiest.
 std::vector<StreamId> notable_streams(const CaptureReport& capture, std::size_t most);

@@ -9,8 +9,7 @@
 #include <thread>
 
 #include "base/error.h"
-#include "facts/timeline/timeline_recorder.h"
-#include "report/html/chart_data.h"
+#include "run/chart_recording.h"
 #include "run/diagnose.h"
 
 namespace rdmascope {
@@ -45,19 +44,15 @@ class BatchProgress {
   Done all_;
 };
 
+/// `page_sharers` is the number of captures on the HTML page, or 0 if there is none.
 CaptureReport analyze_job(const CaptureJob& job, const RunOptions& options, RunHooks hooks,
-                          const std::optional<TimelineBudget>& budget) {
-  std::optional<TimelineRecorder> recorder;
-  if (budget) {
-    hooks.packet = [&into = recorder.emplace(*budget)](const Frame&, const Packet& packet,
-                                                       const Observation& seen) {
-      into.record(packet, seen);
-    };
-  }
-  CaptureReport report =
-      diagnose(job.path, gather_facts(*job.open(), options, hooks), options.policy);
-  if (recorder)
-    report.timeline = std::make_shared<Timeline>(recorder->finish(streams_to_chart(report)));
+                          std::size_t page_sharers) {
+  std::optional<ChartRecording> charts;
+  if (page_sharers != 0) charts.emplace(page_sharers).attach_to(hooks);
+  Facts facts = gather_facts(*job.open(), options, hooks);
+  if (charts) charts->take_in(facts);
+  CaptureReport report = diagnose(job.path, std::move(facts), options.policy);
+  if (charts) charts->add_to(report);
   return report;
 }
 
@@ -88,7 +83,7 @@ Report analyze_batch(const std::vector<CaptureJob>& jobs, RunOptions options,
                      const BatchOptions& batch) {
   const std::size_t threads = std::min<std::size_t>(batch.threads, jobs.size());
   options.use_second_thread = options.use_second_thread && batch.threads >= 2 * threads;
-  const auto budget = batch.timelines ? std::optional{timeline_budget(jobs.size())} : std::nullopt;
+  const std::size_t sharers = batch.timelines ? jobs.size() : 0;
   Report report;
   report.captures.resize(jobs.size());
   BatchProgress progress{batch, jobs.size()};
@@ -101,7 +96,7 @@ Report analyze_batch(const std::vector<CaptureJob>& jobs, RunOptions options,
         const auto tell = [&](std::uint64_t frames, std::optional<double> share) {
           progress.update(index, frames, share);
         };
-        report.captures[index] = analyze_job(jobs[index], options, {.progress = tell}, budget);
+        report.captures[index] = analyze_job(jobs[index], options, {.progress = tell}, sharers);
         progress.update(index, std::nullopt, 1);
       } catch (...) {
         failures[index] = std::current_exception();

@@ -16,13 +16,17 @@ Facts run_engine(FrameSource& source, Engine& engine, const RunOptions& options,
   BatchFeed feed{source, options.decode, options.use_second_thread};
   std::uint64_t frames_so_far = 0;
   std::vector<Observation> seen;
+  const bool observed = hooks.packet || hooks.batch;
+  if (hooks.events != nullptr) engine.subscribe(*hooks.events);
   while (const DecodedBatch* batch = feed.next()) {
     if (batch->interfaces) engine.set_interfaces(*batch->interfaces);
     const std::vector<Frame>& frames = batch->raw.frames;
     const std::span<const Packet> packets = batch->packets.all();
-    if (hooks.packet) seen.resize(packets.size());
-    engine.feed(packets, batch->packets.hints(), hooks.packet ? seen.data() : nullptr);
-    for (std::size_t i = 0; i < seen.size(); ++i) hooks.packet(frames[i], packets[i], seen[i]);
+    if (observed) seen.resize(packets.size());
+    engine.feed(packets, batch->packets.hints(), observed ? seen.data() : nullptr);
+    if (hooks.batch) hooks.batch(packets, seen);
+    for (std::size_t i = 0; hooks.packet && i < seen.size(); ++i)
+      hooks.packet(frames[i], packets[i], seen[i]);
     frames_so_far += frames.size();
     if (hooks.progress) hooks.progress(frames_so_far, batch->progress);
   }

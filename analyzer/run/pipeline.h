@@ -22,12 +22,15 @@ struct RunOptions {
   EngineOptions engine_options(bool keep_notes = false) const;
 };
 
-/// Both are optional, and are called on the caller's thread.
+/// All are optional, and are called on the caller's thread.
 struct RunHooks {
   /// Now and then, with the frames so far and the share of the input that they make, if known.
   std::function<void(std::uint64_t frames, std::optional<double> share)> progress;
   /// For each packet in turn, once the engine has seen its batch.
   std::function<void(const Frame&, const Packet&, const Observation&)> packet;
+  /// The same at less cost: once for each batch.
+  std::function<void(std::span<const Packet>, std::span<const Observation>)> batch;
+  EventSink* events = nullptr;
 };
 
 /// Feeds all of `source` to `engine`, and finishes it.

@@ -4,10 +4,9 @@
 #include "capture/spool.h"
 #include "capture_options.h"
 #include "command.h"
-#include "facts/timeline/timeline_recorder.h"
 #include "progress.h"
-#include "report/html/chart_data.h"
 #include "report_outputs.h"
+#include "run/chart_recording.h"
 #include "run/diagnose.h"
 #include "run/trace_path.h"
 #include "terminal.h"
@@ -50,16 +49,18 @@ CaptureReport report_on_path(const std::vector<PathInput>& inputs, const RunOpti
   try {
     ProgressBar bar{"path"};
     RunHooks hooks{.progress = bar.hook()};
-    TimelineRecorder recorder{TimelineBudget{}};
+    ChartRecording charts{1};
     if (with_charts) {
+      charts.attach_to(hooks);
+      // The points are read side by side, a packet at a time.
       hooks.packet = [&](const Frame&, const Packet& packet, const Observation& seen) {
-        recorder.record(packet, seen);
+        hooks.batch({&packet, 1}, {&seen, 1});
       };
     }
-    CaptureReport report =
-        diagnose(inputs[0].name, trace_path(inputs, options, hooks), options.policy);
-    if (with_charts)
-      report.timeline = std::make_shared<Timeline>(recorder.finish(streams_to_chart(report)));
+    Facts facts = trace_path(inputs, options, hooks);
+    if (with_charts) charts.take_in(facts);
+    CaptureReport report = diagnose(inputs[0].name, std::move(facts), options.policy);
+    if (with_charts) charts.add_to(report);
     return report;
   } catch (const PathInputError& error) {
     complain(error.what());

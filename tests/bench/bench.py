@@ -108,6 +108,15 @@ class Bench:
               f"a second, against {packets / ours.seconds:,.0f} | | |", flush=True)
         row("Memory, 1,024 connections", f"{ours.peak_mb:.1f} MB", "64 MB", ours.peak_mb < 64)
 
+    def html(self) -> None:
+        capture = self.roce(10 * MILLION, 1024, 128, LIGHT_LOSS)
+        page = self.scratch / "report.html"
+        charted, text = race([*self.analyze, "--html", page, capture], [*self.analyze, capture])
+        ratio = charted.seconds / text.seconds
+        row("10 M packets, 1,024 connections, with `--html`",
+            f"{ratio:.2f} × the text report ({charted.seconds:.2f} s; {text.seconds:.2f} s), "
+            f"a page of {page.stat().st_size / MILLION:.1f} MB", "1.3 ×", ratio <= 1.3)
+
     def growth(self) -> None:
         small, large = (
             run_once([*self.analyze, "-"],
@@ -176,7 +185,7 @@ class Bench:
 GROUPS: dict[str, Callable[[Bench], None]] = {
     group.__name__: group for group in (
         Bench.headline, Bench.crc, Bench.connections, Bench.storm, Bench.compressed, Bench.iwarp,
-        Bench.subnet, Bench.growth, Bench.plugin)}
+        Bench.subnet, Bench.html, Bench.growth, Bench.plugin)}
 
 
 def main() -> None:

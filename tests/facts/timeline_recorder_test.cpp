@@ -3,6 +3,8 @@
 #include <doctest/doctest.h>
 
 #include <algorithm>
+#include <array>
+#include <vector>
 
 #include "support/packet_builder.h"
 
@@ -12,22 +14,27 @@ namespace {
 struct ChartRecording {
   TimelineRecorder recorder{{.bins = 100, .points = 600}};
   FrameNumber frames = 0;
+  std::vector<Packet> packets;
+  std::vector<Observation> seen;
 
   void send(Nanos time, StreamId stream = 0, std::uint16_t marks = 0) {
-    const Packet packet{.time = time,
-                        .frame = ++frames,
-                        .payload_length = 1000,
-                        .opcode = op::write_only,
-                        .kind = PacketKind::rdma};
-    recorder.record(packet, {.stream = stream,
-                             .marks = static_cast<std::uint16_t>(marks | mark::sequenced),
-                             .sequence = static_cast<std::int64_t>(frames)});
+    packets.push_back({.time = time,
+                       .frame = ++frames,
+                       .payload_length = 1000,
+                       .opcode = op::write_only,
+                       .kind = PacketKind::rdma});
+    seen.push_back({.stream = stream,
+                    .marks = static_cast<std::uint16_t>(marks | mark::sequenced),
+                    .sequence = static_cast<std::int64_t>(frames)});
   }
-  rdmascope::Timeline finish(StreamId stream = 0) { return recorder.finish(std::array{stream}); }
+  rdmascope::Timeline finish(StreamId stream = 0) {
+    recorder.record(packets, seen);
+    return recorder.finish(std::array{stream});
+  }
 };
 
 bool has_frame(const rdmascope::Timeline& timeline, FrameNumber frame) {
-  const auto& points = timeline.streams[0].points;
+  const auto& points = timeline.streams.back().points;
   return std::any_of(points.begin(), points.end(),
                      [&](const SequencePoint& point) { return point.frame == frame; });
 }

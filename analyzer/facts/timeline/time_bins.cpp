@@ -12,7 +12,6 @@ void TimeBin::add(const TimeBin& other) {
   latency_samples += other.latency_samples;
   add_time(latency_sum, other.latency_sum);
   latency_most = std::max(latency_most, other.latency_most);
-  for (std::size_t i = 0; i < pauses.size(); ++i) pauses[i] += other.pauses[i];
 }
 
 TimeBin& TimeBins::find(Nanos time) {

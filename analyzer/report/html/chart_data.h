@@ -1,7 +1,11 @@
-// What charts.js draws.
+// What the page's own scripts draw. Times are nanoseconds from the capture's first frame.
 #pragma once
 
+#include <cstdint>
+#include <initializer_list>
+#include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "model/report.h"
@@ -12,12 +16,34 @@ namespace rdmascope {
 /// A page tells the whole story of this many captures, the worst, and lists the others.
 inline constexpr std::size_t most_captures_on_a_page = 24;
 
-/// Each capture's share of a page.
-TimelineBudget timeline_budget(std::size_t captures);
-/// A stream of each finding, then the worst and the busiest.
-std::vector<StreamId> streams_to_chart(const CaptureReport& capture);
-/// The capture's timeline as JSON that holds only numbers, with times in nanoseconds from its
-/// start.
-std::string chart_json(const CaptureReport& capture);
+/// Rows of numbers, kept by column as the difference from the row before, which is mostly short.
+/// runningSums() in scripts/formats.js undoes that.
+class NumberColumns {
+ public:
+  explicit NumberColumns(std::size_t count) : last_(count), differences_(count) {}
+
+  template <typename... Numbers>
+  void add_row(Numbers... numbers) {
+    add({static_cast<std::int64_t>(numbers)...});
+  }
+  const std::vector<std::vector<std::int64_t>>& differences() const { return differences_; }
+
+ private:
+  void add(std::initializer_list<std::int64_t> row);
+
+  std::vector<std::int64_t> last_;
+  std::vector<std::vector<std::int64_t>> differences_;
+};
+
+/// An address, a name and a label for each.
+Json hosts_json(std::span<const Address> hosts, const HostNames& names);
+
+/// The stream of a finding that suffered most, or no_stream.
+StreamId worst_stream(const CaptureReport& capture, const Finding& finding);
+/// Those that are charted in most detail: one of each finding, then the worst and the busiest.
+std::vector<StreamId> featured_streams(const CaptureReport& capture);
+
+/// A script element for each chart's data. `sharers` captures share the page.
+std::string chart_data_html(const CaptureReport& capture, std::size_t sharers);
 
 }  // namespace rdmascope

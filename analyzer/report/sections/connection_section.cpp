@@ -68,6 +68,9 @@ void add_connection_section(const Facts& facts, CaptureReport& report) {
          std::to_string(c.retry_count),
          fmt::format("{}, {}", c.client_read_depth, c.server_read_depth),
          setup ? human_duration(*setup) : "-", std::string{state_of(c)}});
+    const StreamId stream = c.client_stream != no_stream ? c.client_stream : c.server_stream;
+    table.subjects.push_back(
+        {.stream = stream, .span = stream == no_stream ? c.requests.span : Span{}});
     report.details["connections"].push_back(connection_json(c));
   }
   count += facts.transport.connections_not_listed;

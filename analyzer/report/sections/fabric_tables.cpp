@@ -118,6 +118,7 @@ Table pause_table(const Facts& facts, const Policy& /*policy*/) {
          grouped(pauses.requests.count), grouped(pauses.resumes), grouped(pauses.stretches),
          human_duration(pauses.paused), percent(pauses.paused_percent, 100),
          human_duration(pauses.longest.duration()), speed_text(pauses.speed)});
+    table.subjects.push_back({.span = pauses.longest, .chart = "pauses"});
   }
   return table;
 }
@@ -136,6 +137,7 @@ Table congestion_table(const Facts& facts, const HostNames& names) {
          mean_cell(flow->cnp_delay),
          flow->cnp_gap.count == 0 ? "-" : "≥ " + human_duration(flow->cnp_gap.least),
          cut(flow->measured_cut), cut(flow->expected_cut), mean_cell(flow->recovery)});
+    table.subjects.push_back({flow->stream, {flow->src, flow->dst}});
   }
   return table;
 }

@@ -44,14 +44,37 @@ std::string mpa_options(const IwarpConnectionFacts& connection) {
   return text;
 }
 
+std::uint64_t tcp_resends_of(const IwarpConnectionFacts& connection) {
+  std::uint64_t count = 0;
+  for (const IwarpSide& side : connection.sides)
+    count += side.tcp.resends.count + side.tcp.needless_resends.count;
+  return count;
+}
+
+std::string_view iwarp_state(const IwarpConnectionFacts& connection) {
+  const auto either = [&](auto has) {
+    return has(connection.sides[0]) || has(connection.sides[1]);
+  };
+  if (either([](const IwarpSide& side) { return side.startup && side.startup->rejected; }))
+    return "rejected";
+  if (either([](const IwarpSide& side) { return side.termination.has_value(); }))
+    return "terminated";
+  return either([](const IwarpSide& side) { return side.closed.frame != 0; }) ? "closed" : "open";
+}
+
 std::vector<std::string> iwarp_row(const IwarpConnectionFacts& connection, const HostNames& names) {
   const auto [initiator, responder] = ends_of(connection);
   const LatencySummary& reads = initiator.read_latency.samples >= responder.read_latency.samples
                                     ? initiator.read_latency
                                     : responder.read_latency;
-  return {iwarp_endpoint(initiator, names), iwarp_endpoint(responder, names),
-          mpa_options(connection), grouped(fpdus_of(connection)),
-          reads.samples != 0 ? human_duration(reads.median) : "-"};
+  return {iwarp_endpoint(initiator, names),
+          iwarp_endpoint(responder, names),
+          mpa_options(connection),
+          grouped(fpdus_of(connection)),
+          grouped(initiator.bad_crcs.count + responder.bad_crcs.count),
+          grouped(tcp_resends_of(connection)),
+          reads.samples != 0 ? human_duration(reads.median) : "-",
+          std::string{iwarp_state(connection)}};
 }
 
 Json startup_json(const mpa::Startup& startup) {
@@ -101,11 +124,15 @@ Json iwarp_side_json(const IwarpSide& side) {
 
 void add_iwarp_overview(const Facts& facts, CaptureReport& report) {
   std::uint64_t good = 0;
+  std::uint64_t bad = 0;
+  std::uint64_t resent = 0;
   std::uint64_t undecoded = 0;
   std::uint64_t midstream = 0;
   for (const IwarpConnectionFacts& connection : facts.iwarp.connections) {
     const auto& [first, other] = connection.sides;
     good += first.good_crcs + other.good_crcs;
+    bad += first.bad_crcs.count + other.bad_crcs.count;
+    resent += tcp_resends_of(connection);
     undecoded += first.undecoded_bytes + other.undecoded_bytes;
     midstream += first.startup || other.startup ? 0 : 1;
   }
@@ -114,7 +141,9 @@ void add_iwarp_overview(const Facts& facts, CaptureReport& report) {
     line +=
         fmt::format(", of which {} are listed", grouped(connection_count(facts.iwarp) - unlisted));
   if (midstream != 0) line += fmt::format(" ({} found without a handshake)", grouped(midstream));
-  if (good != 0) line += ", with " + counted(good, "good MPA CRC");
+  if (good + bad != 0) line += ", with " + counted(good, "good MPA CRC");
+  if (bad != 0) line += fmt::format(" and {} bad", grouped(bad));
+  if (resent != 0) line += "; TCP resent " + counted(resent, "segment");
   if (undecoded != 0) line += fmt::format("; {} could not be decoded", human_bytes(undecoded));
   report.overview.push_back(line + ".");
 }
@@ -133,11 +162,13 @@ void add_iwarp_section(const Facts& facts, CaptureReport& report) {
                    [](const auto* a, const auto* b) { return fpdus_of(*a) > fpdus_of(*b); });
   busiest.resize(std::min(busiest.size(), most_iwarp_rows));
 
-  Table table{"iWARP connections", {"From", "To", "MPA", "FPDUs", "READ latency"}};
+  Table table{"iWARP connections",
+              {"From", "To", "MPA", "FPDUs", "Bad CRCs", "Resent", "READ latency", "State"}};
   Json connections = Json::array();
   for (const IwarpConnectionFacts* connection : busiest) {
     table.rows.push_back(iwarp_row(*connection, report.names));
     const auto [initiator, responder] = ends_of(*connection);
+    table.subjects.push_back({.stream = initiator.stream});
     connections.push_back(
         {{"crc", connection->uses_crc ? Json(*connection->uses_crc) : Json()},
          {"ends", Json::array({iwarp_side_json(initiator), iwarp_side_json(responder)})}});

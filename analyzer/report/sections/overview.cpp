@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "report/sections/sections.h"
+#include "report/tables.h"
 #include "rules/fabric/wording.h"
 
 namespace rdmascope {
@@ -158,9 +159,11 @@ std::string all_clear(const Facts& facts, const HostNames& names) {
   std::uint64_t messages = 0;
   const bool all_listed = facts.streams_not_listed == 0;
   bool all_answered = all_listed;
+  std::uint64_t resent = 0;
   bool any_unreliable = false;
   for (const Stream& stream : facts.streams) {
     messages += stream.messages;
+    resent += stream.retransmitted_packets;
     if (busiest == nullptr || stream.payload_bytes > busiest->payload_bytes) busiest = &stream;
     const bool reliable = stream.transport == Transport::rc || stream.transport == Transport::xrc;
     any_unreliable |= stream.transport == Transport::uc || stream.transport == Transport::ud;
@@ -173,9 +176,12 @@ std::string all_clear(const Facts& facts, const HostNames& names) {
     return {};
 
   std::string text =
-      fmt::format("Nothing is wrong on the wire{}: {}{} passed with no resend and no NAK",
+      fmt::format("Nothing is wrong on the wire{}: {}{} passed{}",
                   all_answered ? "" : " as far as this capture shows",
-                  all_listed ? "" : "at least ", counted(messages, "message"));
+                  all_listed ? "" : "at least ", counted(messages, "message"),
+                  resent != 0 ? fmt::format(", though TCP resent {}", counted(resent, "segment"))
+                  : is_all_iwarp(facts.streams) ? " with no resend"
+                                                : " with no resend and no NAK");
   text += totals.icrc_good != 0 && totals.icrc_bad == 0
               ? fmt::format(", and {} right.", counted(totals.icrc_good, "ICRC is", "ICRCs are"))
               : ".";

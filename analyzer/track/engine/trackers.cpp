@@ -45,8 +45,9 @@ Observation Trackers::on_other(const Packet& packet) {
     if (seen.stream == no_stream || !seen.has(mark::duplicate))
       shards_[shard_of(packet.src, packet.dst)]->on_other(packet, seen);
   }
+  // TCP's sequence and round trip are Wireshark's own to show.
   if (output_.notes != nullptr && (seen.stream != no_stream || seen.marks != 0))
-    take_note(packet, seen);
+    take_note(packet, {seen.stream, seen.marks});
   return seen;
 }
 

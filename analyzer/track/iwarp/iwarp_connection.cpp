@@ -52,8 +52,15 @@ Observation IwarpConnection::on_segment(const Packet& packet) {
   if (!std::exchange(facts_.sides[from].was_seen, true)) session_.on_first_segment(from, packet);
   const TcpHeader header{packet};
   const bool has_data = packet.payload_length != 0 && !header.reset() && !header.syn();
-  on_control(from, packet);
-  Observation seen;
+  const auto payload_so_far = [this] {
+    std::uint64_t bytes = 0;
+    for (int end = 0; end < 2; ++end) {
+      if (const Stream* own = session_.own_stream(end)) bytes += own->payload_bytes;
+    }
+    return bytes;
+  };
+  const std::uint64_t payload_before = payload_so_far();
+  Observation seen{.ack_rtt = on_control(from, packet)};
   if (has_data) seen.marks = on_data(from, packet);
   if (!context_.is_iwarp) seen.marks = 0;
 
@@ -61,11 +68,18 @@ Observation IwarpConnection::on_segment(const Packet& packet) {
   if (has_data) count_segment(from, stream, seen.marks);
   if (stream == nullptr) return seen;
   seen.stream = stream->id;
+  seen.delivered_bytes = static_cast<std::uint32_t>(payload_so_far() - payload_before);
+  if (const TcpReassembly& bytes = halves_[has_data ? from : 1 - from].reassembly;
+      bytes.started()) {
+    seen.sequence = static_cast<std::int64_t>(
+        bytes.locate(has_data ? header.sequence() : header.acknowledged()) - bytes.first());
+  }
   if (has_data) stream->span.include(last_);
   return seen;
 }
 
-void IwarpConnection::on_control(int from, const Packet& packet) {
+/// Returns what TcpHealth::on_ack does.
+Nanos IwarpConnection::on_control(int from, const Packet& packet) {
   const TcpHeader header{packet};
   HalfConnection& half = halves_[from];
   HalfConnection& back = halves_[1 - from];
@@ -79,13 +93,15 @@ void IwarpConnection::on_control(int from, const Packet& packet) {
       side.hung_up = last_;
     }
   }
-  if (!header.has_ack() || !back.reassembly.started()) return;
+  if (!header.has_ack() || !back.reassembly.started()) return -1;
   const std::uint64_t offset = back.reassembly.locate(header.acknowledged());
-  if (!is_near(offset, back.reassembly.next()) && !is_near(offset, back.health.highest())) return;
-  back.health.on_ack(packet, back.reassembly);
+  if (!is_near(offset, back.reassembly.next()) && !is_near(offset, back.health.highest()))
+    return -1;
+  const Nanos round_trip = back.health.on_ack(packet, back.reassembly);
   if (IwarpMessages* messages = session_.messages(1 - from))
     messages->set_round_trip(back.health.round_trip());
   if (back.reassembly.memory() != 0) give_up_before(1 - from, back.health.acknowledged());
+  return round_trip;
 }
 
 std::uint16_t IwarpConnection::on_data(int from, const Packet& packet) {

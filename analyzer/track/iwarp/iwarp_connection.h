@@ -65,7 +65,7 @@ class IwarpConnection {
   };
 
   int sender_of(const Packet& packet) const;
-  void on_control(int from, const Packet& packet);
+  Nanos on_control(int from, const Packet& packet);
   std::uint16_t on_data(int from, const Packet& packet);
   std::optional<std::uint64_t> place(int from, std::uint32_t sequence);
   void give_up_before(int from, std::uint64_t offset);

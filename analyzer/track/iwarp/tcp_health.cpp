@@ -157,12 +157,14 @@ void TcpHealth::settle(const Resend& resend, TcpTrouble& trouble) {
   add_time(resend.after_timeout ? trouble.timeout_wait : trouble.recovery_wait, resend.wait);
 }
 
-void TcpHealth::on_ack(const Packet& packet, const TcpReassembly& reassembly) {
+Nanos TcpHealth::on_ack(const Packet& packet, const TcpReassembly& reassembly) {
   const TcpHeader header{packet};
   const std::uint64_t offset = reassembly.locate(header.acknowledged());
+  Nanos latency = -1;
   if (offset > acknowledged_) {
     if (timed_end_ != 0 && offset >= timed_end_) {
-      if (packet.time >= timed_since_) time_ack(packet);
+      latency = packet.time - timed_since_;
+      if (latency >= 0) time_ack(packet);
       timed_end_ = 0;
     }
     if (acknowledged_ < highest_) add_time(busy_time_, packet.time - busy_since_);
@@ -179,6 +181,7 @@ void TcpHealth::on_ack(const Packet& packet, const TcpReassembly& reassembly) {
     }
   }
   if (offset == acknowledged_ && !header.reset() && !header.syn()) watch_window(packet);
+  return latency;
 }
 
 void TcpHealth::time_ack(const Packet& packet) {

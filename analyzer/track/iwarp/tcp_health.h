@@ -26,8 +26,9 @@ class TcpHealth {
 
   /// Before `reassembly` is given the same piece.
   Verdict on_data(const Packet& packet, const Piece& piece, const TcpReassembly& reassembly);
-  /// Any segment of the peer that has the ACK flag.
-  void on_ack(const Packet& packet, const TcpReassembly& reassembly);
+  /// Any segment of the peer that has the ACK flag. Returns the round trip if it timed one, and
+  /// otherwise a negative time.
+  Nanos on_ack(const Packet& packet, const TcpReassembly& reassembly);
   void assume_received(std::uint64_t offset) { acknowledged_ = std::max(acknowledged_, offset); }
   /// Bytes that reassembly has stopped waiting for, just before the segment at `next`.
   void on_hole(const Piece& hole, Moment next);

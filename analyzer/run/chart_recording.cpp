@@ -1,0 +1,34 @@
+#include "run/chart_recording.h"
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "report/html/chart_data.h"
+#include "report/html/pause_chart.h"
+
+namespace rdmascope {
+
+ChartRecording::ChartRecording(std::size_t captures)
+    : sharers_{std::clamp<std::size_t>(captures, 1, most_captures_on_a_page)},
+      timeline_{{TimelineBudget{}.bins / sharers_, TimelineBudget{}.points / sharers_}} {}
+
+void ChartRecording::attach_to(RunHooks& hooks) {
+  hooks.batch = [this](std::span<const Packet> packets, std::span<const Observation> seen) {
+    timeline_.record(packets, seen);
+  };
+  hooks.events = &pauses_;
+}
+
+void ChartRecording::take_in(const Facts& facts) {
+  pause_chart_ = pause_chart(facts, pauses_, sharers_);
+  pairs_ = sum_by_pair(facts);
+}
+
+void ChartRecording::add_to(CaptureReport& report) {
+  report.timeline = std::make_shared<Timeline>(timeline_.finish(featured_streams(report)));
+  if (!pause_chart_.is_null()) report.charts["pauses"] = std::move(pause_chart_);
+  if (pairs_.size() > 1) report.charts["pairs"] = pair_chart(pairs_, report.names, sharers_);
+}
+
+}  // namespace rdmascope
