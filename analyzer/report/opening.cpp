@@ -157,7 +157,16 @@ std::string extent_of(const CaptureReport& capture) {
                      when_in_utc(capture.span));
 }
 
+Opening opening_on_counters(const CaptureReport& capture) {
+  const bool clear = capture.health_reasons.empty();
+  return labelled_opening(
+      verdict_with_health(capture), clear ? capture.all_clear : capture.health_reasons[0].text,
+      clear ? "None that counters show." : "Unknown.", "Nobody, as far as these counters show.",
+      "If the job is slow or fails, capture its traffic, which shows what counters cannot.");
+}
+
 Opening opening_without_fault(const CaptureReport& capture) {
+  if (capture.details.contains("counters_only")) return opening_on_counters(capture);
   constexpr std::size_t room = 320;
   const Standing standing = standing_of(capture);
   if (standing != Standing::unproven && standing != Standing::held_up) {

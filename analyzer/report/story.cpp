@@ -38,6 +38,17 @@ void add_once(std::vector<std::string>& list, const std::string& item) {
   if (std::find(list.begin(), list.end(), item) == list.end()) list.push_back(item);
 }
 
+/// "packet_seq_err", or with counter files "rcvd_seq_err [rose by 3]".
+std::string counter_with_reading(const Counter& counter) {
+  if (!counter.check) return counter.name;
+  const CounterCheck& check = *counter.check;
+  if (check.read_as.empty()) return counter.name + " [not in the files]";
+  if (!check.observed) return check.read_as + " [reset or saturated]";
+  if (*check.observed == 0) return check.read_as + " [did not rise]";
+  return fmt::format("{} [rose by {}{}]", check.read_as, check.at_least ? "at least " : "",
+                     grouped(*check.observed));
+}
+
 /// The rules of the findings that `root_rule`'s roots explain, a list for each step of the chain.
 std::vector<std::vector<std::string>> symptoms_by_step(const std::vector<Finding>& findings,
                                                        const std::string& root_rule) {
@@ -176,9 +187,10 @@ std::string counters_to_read(const Finding& finding) {
     for (const Counter& counter : finding.counters) {
       if (counter.host != host) continue;
       if (counter.alternative && !names.empty()) {
-        names.back() += " (or " + counter.name + ")";
+        if (counter.check && counter.check->read_as.empty()) continue;
+        names.back() += " (or " + counter_with_reading(counter) + ")";
       } else {
-        add_once(names, counter.name);
+        add_once(names, counter_with_reading(counter));
       }
     }
     places.push_back(listed(names, names.size()) + (host.empty() ? "" : " on " + host));

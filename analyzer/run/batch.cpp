@@ -46,12 +46,12 @@ class BatchProgress {
 
 /// `page_sharers` is the number of captures on the HTML page, or 0 if there is none.
 CaptureReport analyze_job(const CaptureJob& job, const RunOptions& options, RunHooks hooks,
-                          std::size_t page_sharers) {
+                          std::size_t page_sharers, const evidence::Evidence* given) {
   std::optional<ChartRecording> charts;
   if (page_sharers != 0) charts.emplace(page_sharers).attach_to(hooks);
   Facts facts = gather_facts(*job.open(), options, hooks);
   if (charts) charts->take_in(facts);
-  CaptureReport report = diagnose(job.path, std::move(facts), options.policy);
+  CaptureReport report = diagnose(job.path, std::move(facts), options.policy, given);
   if (charts) charts->add_to(report);
   return report;
 }
@@ -96,7 +96,8 @@ Report analyze_batch(const std::vector<CaptureJob>& jobs, RunOptions options,
         const auto tell = [&](std::uint64_t frames, std::optional<double> share) {
           progress.update(index, frames, share);
         };
-        report.captures[index] = analyze_job(jobs[index], options, {.progress = tell}, sharers);
+        report.captures[index] =
+            analyze_job(jobs[index], options, {.progress = tell}, sharers, batch.evidence);
         progress.update(index, std::nullopt, 1);
       } catch (...) {
         failures[index] = std::current_exception();

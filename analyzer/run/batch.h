@@ -11,6 +11,10 @@
 
 namespace rdmascope {
 
+namespace evidence {
+struct Evidence;
+}
+
 struct CaptureJob {
   std::string path;
   /// May throw InputError.
@@ -23,6 +27,8 @@ struct BatchOptions {
   bool timelines = false;
   /// Frames read and the share of the work done. Calls come from any thread, one at a time.
   std::function<void(std::uint64_t, std::optional<double>)> progress;
+  /// Logs and counters to join to each capture; null for none.
+  const evidence::Evidence* evidence = nullptr;
 };
 
 /// The processors that this process may use, which under a batch system are not all there are.

@@ -14,4 +14,13 @@ inline CaptureReport diagnose(std::string path, Facts facts, const Policy& polic
   return make_report(std::move(path), std::move(facts), std::move(diagnosis), policy);
 }
 
+namespace evidence {
+struct Evidence;
+}
+
+/// The same, joined to logs and counters unless `given` is null. The facts must have been gathered
+/// under a policy that has had evidence::apply_host_settings.
+CaptureReport diagnose(std::string path, Facts facts, const Policy& policy,
+                       const evidence::Evidence* given);
+
 }  // namespace rdmascope

@@ -9,6 +9,7 @@
 #include "capture/live.h"
 #include "capture_options.h"
 #include "command.h"
+#include "evidence_options.h"
 #include "options/times.h"
 #include "progress.h"
 #include "report_outputs.h"
@@ -89,7 +90,7 @@ int list_inputs(const std::vector<Input>& inputs) {
 
 int run_analyze(const Arguments& arguments) {
   constexpr unsigned most_default_jobs = 16;
-  const RunOptions options = run_options(arguments);
+  RunOptions options = run_options(arguments);
   const FoundCaptures found = find_captures(arguments.operands());
   const std::vector<Input>& inputs = found.inputs;
   if (!found.passed_over.empty()) {
@@ -100,15 +101,16 @@ int run_analyze(const Arguments& arguments) {
   if (arguments.has("list")) return list_inputs(inputs);
   const auto threads = arguments.number("jobs", 1, 1024)
                            .value_or(std::min(available_processors(), most_default_jobs));
-  ReportOutputs outputs{arguments, paths_of(inputs)};
+  ReportOutputs outputs{arguments, with_evidence_paths(arguments, paths_of(inputs))};
+  const evidence::Evidence given = read_evidence(arguments, options.policy);
 
   Report report;
   {
     const InterruptStopsReading interrupt{arguments.has("interface") ||
                                           (inputs.size() == 1 && is_endless(inputs[0].path))};
     ProgressBar bar{jobs.size() == 1 ? jobs[0].path : counted(jobs.size(), "capture")};
-    report = analyze_batch(jobs, options,
-                           {static_cast<unsigned>(threads), outputs.wants("html"), bar.hook()});
+    report = analyze_batch(
+        jobs, options, {static_cast<unsigned>(threads), outputs.wants("html"), bar.hook(), &given});
   }
   for (const CaptureReport& capture : report.captures) {
     if (!capture.error.empty()) complain(capture.error);
@@ -119,7 +121,8 @@ int run_analyze(const Arguments& arguments) {
                     "a fault that spans two parts may be missed",
                     listed(parts, 3)));
   }
-  return outputs.write(std::move(report));
+  const int status = outputs.write(std::move(report));
+  return given.errors.empty() ? status : exit_trouble;
 }
 
 }  // namespace
@@ -137,6 +140,7 @@ extern const Command analyze{
         {report_options(),
          capture_options(),
          selection_options(),
+         evidence_options(),
          {"Several files",
           {{"jobs", "N", "Use this many threads. The default is one a processor, up to 16.", 'j'},
            {"list", "", "Print the files that would be read, a line each, and stop."},

@@ -22,6 +22,25 @@ std::string lossless_text(const CodeSet& priorities) {
   return priorities.empty() ? "no priority" : "only priority " + codes_text(priorities, "and");
 }
 
+/// PFC that is off on every priority of a NIC is a choice, and is questioned only by a loss or by
+/// the policy.
+std::optional<Exposure> exposure_by_settings(const ClassTraffic& traffic, const ClassPlan& plan,
+                                             bool loses, const Policy& policy,
+                                             const Verdicts& out) {
+  if (plan.lossless_priorities && plan.lossless_priorities->empty()) return std::nullopt;
+  for (const Address& host : {traffic.dst, traffic.src}) {
+    const auto pfc = policy.host_pfc.find(host);
+    if (pfc == policy.host_pfc.end() || pfc->second.contains(traffic.priority.value) ||
+        (pfc->second.empty() && !loses && !plan.lossless_priorities))
+      continue;
+    return Exposure{"settings",
+                    fmt::format("the settings of {} enable PFC on {}", out.host(host),
+                                lossless_text(pfc->second)),
+                    traffic.priority.value, loses};
+  }
+  return std::nullopt;
+}
+
 /// `paused` has a bit for each priority that is paused on its link, and `used` for each that any
 /// traffic is seen on.
 std::optional<Exposure> exposure_of(const ClassTraffic& traffic, const ClassPlan& plan, bool loses,
@@ -89,10 +108,12 @@ void check_unprotected(const Facts& facts, const Policy& policy, Verdicts& out) 
       if (!traffic->is_roce()) continue;
       const bool loses = !losses_on(*traffic, facts).empty();
       if (!loses && hosts.is_light(*traffic)) continue;
-      if (const auto exposure = exposure_of(*traffic, hosts.plan, loses,
-                                            links.priorities_on(*traffic), used, facts)) {
-        groups[*exposure].push_back(traffic);
-      }
+      auto exposure =
+          exposure_of(*traffic, hosts.plan, loses, links.priorities_on(*traffic), used, facts);
+      // A NIC's own settings say more than pauses on other priorities do.
+      if (!exposure || (exposure->basis == "pfc" && policy.host_pfc.contains(traffic->dst)))
+        exposure = exposure_by_settings(*traffic, hosts.plan, loses, policy, out);
+      if (exposure) groups[*exposure].push_back(traffic);
     }
   });
   for (const auto& [exposure, group] : groups) report_exposure(exposure, group, facts, out);
@@ -106,7 +127,8 @@ extern const Rule unprotected_priority{
     .meaning = "RoCE runs on a priority that is not lossless.",
     .details =
         "An error when the traffic also loses packets, and otherwise a warning. The lossless "
-        "priorities come from the policy and from DCBX. With neither, PFC frames for other "
+        "priorities come from the policy, from DCBX, and from the hosts' settings in `--counters`. "
+        "With none of those, PFC frames for other "
         "priorities are weaker evidence: they count when the traffic loses packets, or when "
         "nothing at all is seen on the priorities that they pause. `lossless_priorities = []` "
         "declares a fabric that is lossy by design.",
