@@ -1,17 +1,10 @@
-find_package(Threads REQUIRED)
-find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(absl REQUIRED)
-find_package(Boost REQUIRED)
-pkg_check_modules(analyzer_libraries REQUIRED IMPORTED_TARGET GLOBAL
-                  libpcap libisal libzstd liblz4 tomlplusplus)
-
 add_library(analyzer_headers INTERFACE)
 target_include_directories(analyzer_headers INTERFACE . ${PROJECT_BINARY_DIR}/generated)
 target_link_libraries(analyzer_headers INTERFACE fmt::fmt nlohmann_json::nlohmann_json
                       absl::flat_hash_map absl::flat_hash_set absl::btree absl::inlined_vector
                       absl::node_hash_map absl::strings Boost::headers
-                      PkgConfig::analyzer_libraries Threads::Threads)
+                      PkgConfig::pcap PkgConfig::isal PkgConfig::zstd PkgConfig::lz4 PkgConfig::toml
+                      Threads::Threads)
 
 if(RDMASCOPE_TESTS)
   target_compile_definitions(analyzer_headers INTERFACE RDMASCOPE_CHECK_INVARIANTS)
@@ -34,7 +27,7 @@ target_link_libraries(analyzer PUBLIC analyzer_headers ${CMAKE_DL_LIBS})
 # Only the header is needed to build. The library is loaded when an RDMA device is named.
 find_file(VERBS_HEADER infiniband/verbs.h)
 if(NOT VERBS_HEADER)
-  message(STATUS "infiniband/verbs.h was not found, so capture through libibverbs is left out")
+  rdmascope_leave_out("Capture on RDMA devices" "it needs infiniband/verbs.h (on Debian, libibverbs-dev)")
 endif()
 
 if(CMAKE_BUILD_TYPE STREQUAL Release AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)

@@ -1,18 +1,15 @@
-find_package(Boost REQUIRED COMPONENTS program_options)
-find_package(absl REQUIRED)
-
 add_executable(rdmascope)
 rdmascope_add_folders(rdmascope .)
 rdmascope_list_files(command_catalog Command commands commands)
 target_include_directories(rdmascope PRIVATE .)
 target_link_libraries(rdmascope PRIVATE analyzer Boost::program_options absl::time)
 
-pkg_check_modules(libevent IMPORTED_TARGET libevent_extra libevent_core)
+pkg_check_modules(libevent QUIET IMPORTED_TARGET libevent_extra libevent_core)
 if(libevent_FOUND)
   target_link_libraries(rdmascope PRIVATE PkgConfig::libevent)
   target_compile_definitions(rdmascope PRIVATE RDMASCOPE_HAS_LIBEVENT)
 else()
-  message(STATUS "libevent was not found, so `watch --metrics` is left out")
+  rdmascope_leave_out("watch --metrics" "it needs libevent (on Debian, libevent-dev)")
 endif()
 
 set(documents ${PROJECT_BINARY_DIR}/share)

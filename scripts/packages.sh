@@ -17,6 +17,17 @@ test_packages=(
 bench_packages=(python3 time tshark isal zstd)
 packaging_packages=(dpkg-dev file)
 
+# The tarballs. They link the static_sources, which are built from Debian's sources, and hold the
+# licences of the linked_packages.
+portable_packages=(dpkg-dev make nasm flex bison)
+cross_packages=(g++-aarch64-linux-gnu mmdebstrap)
+mapfile -t library_packages < <(printf '%s\n' "${build_packages[@]}" | grep -e '-dev$')
+static_sources=(libisal libpcap)
+linked_packages=(
+  "${library_packages[@]/libboost-program-options-dev/libboost1.74-dev}" libjs-dygraphs libc6-dev
+  libstdc++6 libnl-3-dev
+)
+
 install_missing() {
   local package missing=() as_root=()
   if ! command -v dpkg-query >/dev/null; then

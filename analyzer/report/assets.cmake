@@ -1,7 +1,15 @@
 # Files that the reports embed.
 find_path(DYGRAPHS_DIR dygraph.min.js PATHS /usr/share/javascript/dygraphs
-          DOC "The folder with dygraph.min.js, from libjs-dygraphs" REQUIRED)
-rdmascope_embed(dygraphs_script ${DYGRAPHS_DIR}/dygraph.min.js)
+          DOC "The folder with dygraph.min.js, from libjs-dygraphs")
+if(EXISTS ${DYGRAPHS_DIR}/dygraph.min.js)
+  rdmascope_embed(dygraphs_script ${DYGRAPHS_DIR}/dygraph.min.js)
+else()
+  rdmascope_leave_out("The HTML report's charts" "they need dygraph.min.js (on Debian, "
+                      "libjs-dygraphs), whose folder -DDYGRAPHS_DIR names")
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/dygraphs_script.inc
+       CONTENT "constexpr std::string_view dygraphs_script;\n")
+  target_compile_definitions(analyzer PRIVATE RDMASCOPE_WITHOUT_DYGRAPHS)
+endif()
 rdmascope_embed(report_style ${CMAKE_CURRENT_LIST_DIR}/html/report.css)
 
 # The page's scripts become one. Each file in html/charts has a scope of its own, so adding a chart

@@ -2,6 +2,6 @@ add_executable(bench_generate generate.cpp)
 target_link_libraries(bench_generate PRIVATE test_support)
 
 add_executable(bench_baseline baseline.cpp)
-target_link_libraries(bench_baseline PRIVATE PkgConfig::analyzer_libraries)
+target_link_libraries(bench_baseline PRIVATE PkgConfig::pcap)
 
 add_custom_target(bench_tools DEPENDS bench_generate bench_baseline)

@@ -226,6 +226,9 @@ std::string_view mood_of(Standing standing) {
 }
 
 bool has_charts(const CaptureReport& capture) {
+#ifdef RDMASCOPE_WITHOUT_DYGRAPHS
+  return false;
+#endif
   return !capture.charts.empty() || (capture.timeline && !capture.timeline->bins.empty());
 }
 

@@ -1,10 +1,11 @@
 // From the bytes of a policy or a hosts file to its text.
 #include <fmt/format.h>
-#include <iconv.h>
 
+#include <boost/locale/utf.hpp>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <iterator>
 #include <memory>
 
 #include "base/error.h"
@@ -16,20 +17,28 @@ namespace {
 
 constexpr std::size_t largest_policy = 16U << 20;
 
-/// PowerShell's `>` and Notepad's "Unicode" write UTF-16.
-std::string from_utf16(std::string bytes, const std::string& name) {
-  const std::unique_ptr<void, int (*)(iconv_t)> converter{iconv_open("UTF-8", "UTF-16"),
-                                                          iconv_close};
-  std::string text(bytes.size() * 2, '\0');
-  char* in = bytes.data();
-  char* out = text.data();
-  std::size_t in_left = bytes.size();
-  std::size_t out_left = text.size();
-  if (iconv(converter.get(), &in, &in_left, &out, &out_left) == static_cast<std::size_t>(-1)) {
-    throw InputError{fmt::format("{}: broken UTF-16 at byte {}; save the file as UTF-8", name,
-                                 bytes.size() - in_left)};
+/// PowerShell's `>` and Notepad's "Unicode" write UTF-16. iconv would load a module for it, which
+/// the static program cannot.
+std::string from_utf16(const std::string& bytes, const std::string& name) {
+  namespace utf = boost::locale::utf;
+  const auto broken_at = [&](std::size_t byte) {
+    return InputError{
+        fmt::format("{}: broken UTF-16 at byte {}; save the file as UTF-8", name, byte)};
+  };
+  const std::size_t high = bytes[0] == '\xfe' ? 0 : 1;
+  std::u16string units;
+  for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
+    units += static_cast<char16_t>(static_cast<unsigned char>(bytes[at + high]) << 8 |
+                                   static_cast<unsigned char>(bytes[at + 1 - high]));
   }
-  text.resize(text.size() - out_left);
+  std::string text;
+  for (auto unit = units.begin() + 1; unit != units.end();) {
+    const std::size_t byte = 2 * (unit - units.begin());
+    const utf::code_point point = utf::utf_traits<char16_t>::decode(unit, units.end());
+    if (point == utf::illegal || point == utf::incomplete) throw broken_at(byte);
+    utf::utf_traits<char>::encode(point, std::back_inserter(text));
+  }
+  if (bytes.size() % 2 != 0) throw broken_at(bytes.size() - 1);
   return text;
 }
 
@@ -53,7 +62,7 @@ std::string settings_text(const std::string& path, std::string_view noun, std::s
   }
   if (std::ferror(file.get()) != 0) throw unreadable();
   if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) {
-    bytes = from_utf16(std::move(bytes), name);
+    bytes = from_utf16(bytes, name);
   }
   if (bytes.find('\0') != std::string::npos) {
     throw InputError{
