@@ -2,6 +2,7 @@
 #include <array>
 
 #include "dissect/dissector.h"
+#include "gui/gui.h"
 #include "open_file.h"
 #include "preferences.h"
 #include "statistics/statistics.h"
@@ -23,6 +24,9 @@ void register_protocol() {
   // tshark uses the first statistic registered under a name, so its own printouts go first.
   if (host_is_tshark()) register_printouts();
   register_dialogs();
+  if (host_is_tshark()) return;
+  register_toolbar();
+  register_stream_graph();
 }
 
 }  // namespace

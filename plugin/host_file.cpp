@@ -15,7 +15,7 @@ bool is_tested_version() {
   int major = 0;
   int minor = 0;
   epan_get_version_number(&major, &minor, nullptr);
-  return major == 4 && (minor == 0 || minor == 4);
+  return major == 4 && (minor == 0 || minor == 4 || minor == 6);
 }
 
 /// Whether a capture_file at this address would lie wholly among the program's global variables.

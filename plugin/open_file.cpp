@@ -6,6 +6,7 @@
 #include <string>
 
 #include "dissect/finding_items.h"
+#include "gui/gui.h"
 #include "host_file.h"
 #include "preferences.h"
 #include "record.h"
@@ -44,6 +45,7 @@ void guarded(Work work) {
 
 void on_close() {
   if (open_file.refilter_timer != 0) g_source_remove(open_file.refilter_timer);
+  if (open_file.gui != nullptr) list_findings(nullptr);
   open_file = {};
 }
 
@@ -97,11 +99,13 @@ void update_path(Session& session) {
 Session* end_analysis(void (Session::*conclude)()) {
   if (!open_file.session) return nullptr;
   Session& session = *open_file.session;
+  const bool was_judged = session.report() != nullptr;
   if (open_file.host != nullptr) session.numbers().set_shown_count(open_file.host->count);
   guarded([&] {
     update_path(session);
     (session.*conclude)();
   });
+  if (open_file.gui != nullptr && !was_judged) list_findings(current_session());
   return current_session();
 }
 

@@ -10,6 +10,7 @@ local number, frame, seconds = ProtoField.uint32, ProtoField.framenum, ProtoFiel
 local flag, heading, text = ProtoField.bool, ProtoField.none, ProtoField.string
 
 -- A phrase with # for its value, the field, its type, its title, and a value if it has but one.
+-- A test holds the names, types and titles equal to the plugin's.
 local rows = {
     { "stream #", "stream", number, "Stream" },
     { "priority #", "priority", number, "Priority" },
@@ -18,7 +19,8 @@ local rows = {
     { "after a timeout", "analysis.timeout", flag, "Sent again after silence" },
     { "earlier PSNs not seen", "analysis.gap", flag, "Earlier PSNs have not been seen" },
     { "out of order", "analysis.out_of_order", flag, "This packet came late" },
-    { "copied by a mirror or the network", "analysis.duplicate", flag, "A copy" },
+    { "copied by a mirror or the network", "analysis.duplicate", flag,
+      "A copy made by a mirror or the network" },
     { "acknowledges nothing new", "analysis.duplicate_ack", flag, "Acknowledges nothing new" },
     { "acknowledges packets that were not captured", "analysis.acked_unseen", flag,
       "Acknowledges packets that were not captured" },
@@ -26,7 +28,8 @@ local rows = {
     { "copy of frame #", "analysis.duplicate_of", frame, "Copy of frame" },
     { "acknowledges frame #", "analysis.acks_frame", frame, "Acknowledges frame" },
     { "acknowledged in frame #", "analysis.acked_in", frame, "Acknowledged in frame" },
-    { "NAK drawn by frame #", "analysis.nak_for", frame, "NAK drawn by frame" },
+    { "NAK drawn by frame #", "analysis.nak_for", frame,
+      "Refuses, or reports the hole before, frame" },
     { "drew the NAK in frame #", "analysis.nak_in", frame, "Drew the NAK in frame" },
     { "answers the READ in frame #", "analysis.read_request", frame, "Answers the READ in frame" },
     { "answers the mark in frame #", "analysis.cnp_for", frame, "Answers the mark in frame" },
@@ -46,16 +49,18 @@ local rows = {
     { "FECN set", "bth.fecn", flag, "Forward congestion notification" },
     { "BECN set", "bth.becn", flag, "Backward congestion notification" },
     { "NAK code #", "aeth.nak_code", number, "NAK code" },
-    { "RNR NAK asking for a wait of # s", "aeth.rnr_wait", seconds, "RNR wait" },
+    { "RNR NAK asking for a wait of # s", "aeth.rnr_wait", seconds, "Least wait" },
     { "congestion notification", "cnp", flag, "Congestion notification packet" },
     { "marked as congested", "ce", flag, "Marked as congested" },
     { "malformed in way #", "malformed", number, "Malformed" },
     { "bad ICRC", "icrc.status", number, "Invariant CRC status", 0 },
     { "bad VCRC", "vcrc.status", number, "Variant CRC status", 0 },
     { "PFC frame", "pfc", heading, "Priority flow control" },
-    { "for priority #", "pfc.priority", number, "Paused priority" },
+    { "for priority #", "pfc.priority", number, "Priority" },
     { "pause of # quanta", "pfc.quanta", number, "Quanta" },
     { "lasting # s", "pfc.duration", seconds, "Duration" },
+    { "at an inferred # Gb/s", "inferred_speed", number,
+      "Link speed inferred from the traffic, in Gb/s" },
     { "PAUSE of all priorities", "pause", heading, "PAUSE of all priorities" },
 }
 

@@ -10,6 +10,10 @@ inline constexpr Field stream{"rdma.stream", "Stream", {0, 32}};
 inline constexpr Field priority{"rdma.priority", "Priority", {0, 8}};
 inline constexpr Field finding{"rdma.finding", "Finding", {0, 32}};
 inline constexpr Field finding_rule{"rdma.finding.rule", "Rule", {}, Display::text};
+inline constexpr Field inferred_speed{
+    "rdma.inferred_speed", "Link speed inferred from the traffic, in Gb/s", {0, 32}};
+inline constexpr Field unknown_speed{
+    "rdma.unknown_speed", "No duration, since the link speed is not known", {}, Display::marker};
 
 inline constexpr Field analysis = heading("rdma.analysis", "Analysis");
 inline constexpr Field flags{
@@ -58,11 +62,15 @@ inline constexpr Field message_size{"rdma.analysis.message_size", "Message size"
 inline constexpr Field message_latency{
     "rdma.analysis.message_latency", "Time to complete the message", {}, Display::seconds};
 
-inline constexpr const Field* all[] = {
-    &stream,         &priority,          &finding,      &finding_rule,   &analysis,  &flags,
-    &retransmission, &timeout,           &gap,          &out_of_order,   &duplicate, &duplicate_ack,
-    &acked_unseen,   &retransmission_of, &duplicate_of, &acks_frame,     &acked_in,  &nak_for,
-    &nak_in,         &read_request,      &cnp_for,      &cnp_in,         &ack_rtt,   &in_flight,
-    &relative_psn,   &message_verb,      &message_size, &message_latency};
+inline constexpr const Field* all[] = {&stream,          &priority,          &finding,
+                                       &finding_rule,    &analysis,          &flags,
+                                       &retransmission,  &timeout,           &gap,
+                                       &out_of_order,    &duplicate,         &duplicate_ack,
+                                       &acked_unseen,    &retransmission_of, &duplicate_of,
+                                       &acks_frame,      &acked_in,          &nak_for,
+                                       &nak_in,          &read_request,      &cnp_for,
+                                       &cnp_in,          &ack_rtt,           &in_flight,
+                                       &relative_psn,    &message_verb,      &message_size,
+                                       &message_latency, &inferred_speed,    &unknown_speed};
 
 }  // namespace rdmascope::analysis_field

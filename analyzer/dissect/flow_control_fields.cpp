@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "dissect/analysis_fields.h"
 #include "dissect/describe.h"
 #include "wire/flow_control/dcbx.h"
 #include "wire/flow_control/pause.h"
@@ -37,7 +38,15 @@ Extent control_body(const Packet& packet, std::uint32_t most) {
   return {packet.transport_at, std::min(size, most)};
 }
 
-void describe_pfc(const Packet& packet, std::uint64_t link_speed, FieldList& list) {
+/// Says why a duration is absent, or that it is an estimate.
+void describe_speed(const Hindsight& hindsight, FieldList& list) {
+  if (hindsight.link_speed == 0) list.add(analysis_field::unknown_speed);
+  if (hindsight.speed_is_inferred)
+    list.add(analysis_field::inferred_speed, hindsight.link_speed / 1'000'000'000);
+}
+
+void describe_pfc(const Packet& packet, const Hindsight& hindsight, FieldList& list) {
+  const std::uint64_t link_speed = hindsight.link_speed;
   const PauseRequest request = read_pause(packet);
   list.open(pfc::protocol, control_body(packet, pfc::quanta_at(all_priorities)));
   list.add_from(pfc::enable, packet.from(packet.transport_at), packet.transport_at);
@@ -49,15 +58,18 @@ void describe_pfc(const Packet& packet, std::uint64_t link_speed, FieldList& lis
     if (link_speed != 0) list.add(pfc::duration, pause_duration(*quanta, link_speed));
     if (*quanta == 0) list.add(pfc::resume);
   }
+  describe_speed(hindsight, list);
   list.close();
 }
 
-void describe_link_pause(const Packet& packet, std::uint64_t link_speed, FieldList& list) {
+void describe_link_pause(const Packet& packet, const Hindsight& hindsight, FieldList& list) {
+  const std::uint64_t link_speed = hindsight.link_speed;
   list.open(link_pause::protocol, control_body(packet, 4));
   list.add_from(link_pause::quanta, packet.from(packet.transport_at), packet.transport_at);
   const std::optional<std::uint16_t> quanta = read_pause(packet)[all_priorities];
   if (quanta && link_speed != 0)
     list.add(link_pause::duration, pause_duration(*quanta, link_speed));
+  describe_speed(hindsight, list);
   list.close();
 }
 
@@ -101,8 +113,8 @@ void describe_dcbx(const Packet& packet, FieldList& list) {
 }  // namespace
 
 void describe_flow_control(const Packet& packet, const Hindsight& hindsight, FieldList& list) {
-  if (packet.kind == PacketKind::pfc) describe_pfc(packet, hindsight.link_speed, list);
-  if (packet.kind == PacketKind::pause) describe_link_pause(packet, hindsight.link_speed, list);
+  if (packet.kind == PacketKind::pfc) describe_pfc(packet, hindsight, list);
+  if (packet.kind == PacketKind::pause) describe_link_pause(packet, hindsight, list);
   if (packet.kind == PacketKind::lldp) describe_dcbx(packet, list);
 }
 

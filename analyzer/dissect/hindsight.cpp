@@ -18,4 +18,19 @@ std::span<const FindingIndex::Entry> FindingIndex::citing(FrameNumber frame) con
   return {first, last};
 }
 
+InferredSpeeds::InferredSpeeds(std::span<const Pauses> pauses) {
+  for (const Pauses& each : pauses) {
+    if (each.speed.stated() || each.speed.source == SpeedSource::assumed) continue;
+    const std::uint64_t speed = each.speed.bits_per_second;
+    // Priorities of one link that suggest different speeds prove neither.
+    std::uint64_t& known = speeds_.try_emplace({each.interface, each.sender}, speed).first->second;
+    if (known != speed) known = 0;
+  }
+}
+
+std::uint64_t InferredSpeeds::of(std::uint16_t interface, Mac sender) const {
+  const auto found = speeds_.find({interface, sender});
+  return found != speeds_.end() ? found->second : 0;
+}
+
 }  // namespace rdmascope

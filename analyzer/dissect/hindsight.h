@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "model/fabric/pause_facts.h"
 #include "model/finding.h"
 #include "model/frame_log.h"
 #include "model/iwarp_log.h"
@@ -31,6 +33,18 @@ class FindingIndex {
   std::vector<Entry> entries_;
 };
 
+/// The link speeds that the report inferred from the traffic. One that it only assumed is left out.
+class InferredSpeeds {
+ public:
+  InferredSpeeds() = default;
+  explicit InferredSpeeds(std::span<const Pauses> pauses);
+  /// That of the link on which `sender` sends pauses, in bits a second; 0 if it is unknown.
+  std::uint64_t of(std::uint16_t interface, Mac sender) const;
+
+ private:
+  std::map<std::pair<std::uint16_t, Mac>, std::uint64_t> speeds_;
+};
+
 /// What is known of one frame beyond its own bytes. By default that is nothing.
 struct Hindsight {
   FrameNote note;
@@ -42,6 +56,8 @@ struct Hindsight {
   std::string responder;
   /// The speed of the frame's link in bits a second, or 0 if it is unknown.
   std::uint64_t link_speed = 0;
+  /// Neither the user nor the capture file stated that speed.
+  bool speed_is_inferred = false;
   std::span<const FindingIndex::Entry> findings;
   /// Null unless the capture has storage commands.
   const storage::CommandLog* commands = nullptr;

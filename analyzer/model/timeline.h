@@ -61,6 +61,8 @@ struct Timeline {
   std::vector<TimeBin> bins;
   /// By id.
   std::vector<StreamTimeline> streams;
+  /// The stream that the user asked to see, if any.
+  StreamId chosen = no_stream;
 };
 
 /// The most that a finished timeline holds.

@@ -25,8 +25,10 @@ void ChartRecording::take_in(const Facts& facts) {
   pairs_ = sum_by_pair(facts);
 }
 
-void ChartRecording::add_to(CaptureReport& report) {
-  report.timeline = std::make_shared<Timeline>(timeline_.finish(featured_streams(report)));
+void ChartRecording::add_to(CaptureReport& report, StreamId chosen) {
+  Timeline timeline = timeline_.finish(featured_streams(report, chosen));
+  timeline.chosen = chosen;
+  report.timeline = std::make_shared<Timeline>(std::move(timeline));
   if (!pause_chart_.is_null()) report.charts["pauses"] = std::move(pause_chart_);
   if (pairs_.size() > 1) report.charts["pairs"] = pair_chart(pairs_, report.names, sharers_);
 }

@@ -21,8 +21,8 @@ class ChartRecording {
   void attach_to(RunHooks& hooks);
   /// Adds the charts that need the facts, and must come before those are given up.
   void take_in(const Facts& facts);
-  /// Once the report is whole.
-  void add_to(CaptureReport& report);
+  /// Once the report is whole. The page opens on `chosen`, or else on the most telling stream.
+  void add_to(CaptureReport& report, StreamId chosen = no_stream);
 
  private:
   std::size_t sharers_;

@@ -33,7 +33,8 @@ struct ReadingDigest {
 /// Stops at `frames`, since a file that is still being written has grown since the first pass.
 ReadingDigest write_json_lines(FrameSource& source, std::uint64_t frames,
                                const DecodeOptions& options, const Engine& engine,
-                               const FindingIndex& findings, std::ostream& out) {
+                               const FindingIndex& findings, const InferredSpeeds& speeds,
+                               std::ostream& out) {
   FrameBatch batch;
   Packet packet;
   FieldList list;
@@ -44,7 +45,7 @@ ReadingDigest write_json_lines(FrameSource& source, std::uint64_t frames,
       if (digest.frames == frames) return digest;
       digest.add(frame);
       decode(frame, options, packet);
-      describe(packet, hindsight_on(packet, engine, findings), list);
+      describe(packet, hindsight_on(packet, engine, findings, speeds), list);
       line.clear();
       append_json_line(frame.number, list, line);
       out << line;
@@ -70,8 +71,9 @@ int run_decode(const Arguments& arguments) {
 
   const Diagnosis diagnosis = judge(facts, options.policy);
   const FindingIndex index{diagnosis.findings};
-  const ReadingDigest printed = write_json_lines(*input.open(options.read), first.frames,
-                                                 options.decode, engine, index, output.stream());
+  const ReadingDigest printed =
+      write_json_lines(*input.open(options.read), first.frames, options.decode, engine, index,
+                       InferredSpeeds{facts.fabric.pauses}, output.stream());
   if (printed != first) {
     output.finish();
     throw InputError{fmt::format(

@@ -32,6 +32,7 @@ int draw_frame(tvbuff_t* frame, packet_info* info, proto_tree* tree, void* data)
   if (proto_field_is_referenced(tree, dissected_protocol) || session.may_need_expert()) {
     proto_tree* ours = draw_tree(session, frame, info, tree);
     add_endpoint_fields(session, frame, ours);
+    if (session.packet().kind == PacketKind::tcp) add_reverse_stream_field(session, frame, ours);
   }
   return static_cast<int>(tvb_captured_length(frame));
 }

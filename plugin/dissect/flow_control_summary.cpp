@@ -3,6 +3,7 @@
 #include <iterator>
 
 #include "base/text.h"
+#include "dissect/analysis_fields.h"
 #include "dissect/summary.h"
 #include "wire/flow_control/pause.h"
 
@@ -24,6 +25,8 @@ namespace rdmascope::plugin {
       summary.line += value.number == 0 ? " resume" : fmt::format(" {} quanta", value.number);
     } else if ((field == &pfc::duration || field == &link_pause::duration) && value.number != 0) {
       fmt::format_to(end, " ({})", human_duration(static_cast<Nanos>(value.number)));
+    } else if (field == &analysis_field::inferred_speed) {
+      fmt::format_to(end, " at an inferred {} Gb/s", value.number);
     }
   }
 }

@@ -12,6 +12,7 @@
 #include "run/hindsight_on.h"
 #include "session/anomalies.h"
 #include "wire/flow_control/dcbx.h"
+#include "wire/iwarp/tcp.h"
 
 namespace rdmascope::plugin {
 namespace {
@@ -66,6 +67,7 @@ bool Session::visit(Frame frame, Visit visit, std::uint32_t section) {
   if (is_next && (analyse_ || packet_.kind == PacketKind::tcp)) engine_.feed(packet_);
   note_ = engine_.notes()[frame.number];
   if (is_next && (note_.marks & mark::retransmission) != 0) link_resend();
+  if (is_next && packet_.kind == PacketKind::tcp) link_iwarp_streams();
   const auto resend = resends_.empty() ? resends_.end() : resends_.find(frame.number);
   resent_in_ = resend != resends_.end() ? numbers_.shown_as(resend->second) : 0;
   described_ = false;
@@ -87,6 +89,26 @@ void Session::link_resend() {
   const bool refused = original.related != 0 && (original.marks & mark::gap) == 0;
   if (refused || (note_.marks & mark::timeout) != 0)
     resends_.try_emplace(note_.original(), packet_.frame);
+}
+
+void Session::link_iwarp_streams() {
+  const bool opens = TcpHeader{packet_}.syn();
+  if (note_.stream == no_stream && !opens) return;
+  const TcpEnd src{packet_.src, packet_.src_port};
+  const TcpEnd dst{packet_.dst, packet_.dst_port};
+  const auto ends = src < dst ? std::pair{src, dst} : std::pair{dst, src};
+  if (opens) {
+    first_stream_of_connection_.erase(ends);
+    return;
+  }
+  const StreamId first = first_stream_of_connection_.try_emplace(ends, note_.stream).first->second;
+  if (first != note_.stream && reverse_streams_.try_emplace(first, note_.stream).second)
+    reverse_streams_[note_.stream] = first;
+}
+
+StreamId Session::reverse_of(StreamId stream) const {
+  const auto found = reverse_streams_.find(stream);
+  return found != reverse_streams_.end() ? found->second : no_stream;
 }
 
 void Session::end_analysis() {
@@ -111,6 +133,7 @@ void Session::conclude() {
   facts_.capture = file_.read_through(numbers_.last_record());
   const Policy& policy = options_.policy;
   pauses_ = pause_table(facts_, policy);
+  speeds_ = InferredSpeeds{facts_.fabric.pauses};
   *report_ = diagnose(file_.path(), std::move(facts_), policy);
   index_ = FindingIndex{report_->findings};
   described_ = false;
@@ -126,7 +149,7 @@ bool Session::may_need_expert() const {
 }
 
 std::span<const FieldValue> Session::fields() {
-  if (!described_) describe(packet_, hindsight_on(packet_, engine_, index_), fields_);
+  if (!described_) describe(packet_, hindsight_on(packet_, engine_, index_, speeds_), fields_);
   described_ = true;
   return fields_.values();
 }

@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 
 #include "dissect/describe.h"
 #include "model/report.h"
@@ -47,7 +48,10 @@ class Session {
   const Table& pauses() const { return pauses_; }
   FrameNumbers& numbers() { return numbers_; }
   bool analyses() const { return analyse_; }
+  const RunOptions& options() const { return options_; }
   FrameNote note_of(FrameNumber shown) const;
+  /// The other stream of the same iWARP connection, or no_stream.
+  StreamId reverse_of(StreamId stream) const;
 
   // These are about the frame last visited.
   const Packet& packet() const { return packet_; }
@@ -63,6 +67,7 @@ class Session {
  private:
   void end_analysis();
   void link_resend();
+  void link_iwarp_streams();
   bool is_cited() const { return !index_.citing(packet_.frame).empty(); }
 
   RunOptions options_;
@@ -76,6 +81,9 @@ class Session {
 
   /// From the record of a packet that held its stream up, to that of its next sending.
   absl::flat_hash_map<FrameNumber, FrameNumber> resends_;
+  using TcpEnd = std::pair<Address, std::uint16_t>;
+  absl::flat_hash_map<std::pair<TcpEnd, TcpEnd>, StreamId> first_stream_of_connection_;
+  absl::flat_hash_map<StreamId, StreamId> reverse_streams_;
 
   Packet packet_;
   FrameNote note_;
@@ -87,6 +95,7 @@ class Session {
   Facts facts_;
   std::optional<CaptureReport> report_;
   FindingIndex index_;
+  InferredSpeeds speeds_;
   Table pauses_;
 };
 

@@ -92,8 +92,6 @@ char* stream_filter(packet_info* info) {
   return g_strdup_printf("rdma.stream == %u", stream_of(info));
 }
 
-bool filtered_on(int field) { return proto_registrar_get_nth(field)->ref_type != HF_REF_TYPE_NONE; }
-
 }  // namespace
 
 StreamId stream_of(const packet_info* info) {

@@ -5,6 +5,11 @@
 
 namespace rdmascope::plugin {
 
+/// Whether a filter or a column of the present dissection uses the field.
+inline bool filtered_on(int field) {
+  return proto_registrar_get_nth(field)->ref_type != HF_REF_TYPE_NONE;
+}
+
 /// The Conversations and Endpoints tables, and the conversation filter.
 void register_conversations(int protocol);
 /// Adds the hidden fields that those tables' filters use, if a filter asks for them.
@@ -15,6 +20,8 @@ StreamId stream_of(const packet_info* info);
 
 /// Follow Stream, and `-z follow,rdma`.
 void register_follower(int protocol);
+/// Adds the hidden field that the follower's filter uses, if a filter asks for it.
+void add_reverse_stream_field(const Session& session, tvbuff_t* frame, proto_tree* tree);
 /// Service Response Time, and `-z rdma,srt`.
 void register_response_times(int protocol);
 

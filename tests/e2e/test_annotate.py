@@ -112,6 +112,20 @@ def test_the_lua_file_has_every_verdict_and_every_field_that_a_rule_filters_on()
     assert wanted - set(lua_fields()) - {"rdma.lrh"} == set()
 
 
+@needs_plugin
+def test_the_lua_fields_have_the_plugins_names_titles_and_kinds_of_value():
+    def described(user):
+        rows = (line.split("\t") for line in user.run("tshark", "-G", "fields").stdout.split("\n"))
+        # The width of a number does not show in a filter.
+        return {(row[2], row[1], re.sub(r"\d+", "", row[3]))
+                for row in rows if row[0] == "F" and row[4] == "rdma"}
+
+    # The plugin has an expert item for each rule, where the Lua file has one for each severity.
+    ours = {row for row in described(desktop()) if row[1] != "A finding of rdmascope"}
+    assert len(ours) > 40
+    assert ours - described(tshark()) == set()
+
+
 def test_a_finding_reads_whole_with_the_lua_file_and_without(tmp_path):
     output = annotate(SAMPLE[0], tmp_path / "a.pcapng")
     finding = report(SAMPLE[0])["findings"][0]

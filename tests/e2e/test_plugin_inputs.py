@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import LAB, decoded
+from conftest import LAB, ROOT, decoded
 from plugin_support import needs_plugin, tshark
 from scapy.layers.inet import IP, UDP
 from scapy.layers.l2 import GRE, Ether
@@ -66,6 +66,17 @@ def test_pauses_are_given_in_real_units_and_counted(tmp_path):
     assert output.count("Priority 3: 65535 quanta (336 µs)") == 2
     assert "Priority 3: resume" in output
     assert re.search(r"^02:00:00:00:00:02 +0 +3 +2 +1 ", output, re.M)
+
+
+def test_without_a_link_speed_a_pause_has_no_duration_unless_the_traffic_shows_one(tmp_path):
+    names = ["rdma.pfc.duration", "rdma.inferred_speed", "rdma.unknown_speed"]
+    [lone] = tshark().fields(write_pcap(tmp_path / "pfc.pcap", [pfc(65535)]), names, "-2")
+    assert lone[:2] == ["", ""] and lone[2]
+    # This capture was constructed for 100 Gb/s, and is a pcap file, which states no speed.
+    storm = ROOT / "testdata" / "constructed" / "receiver-pauses-200ms.pcap.gz"
+    rows = tshark().fields(storm, names, "-2", "-Y", "rdma.pfc.duration > 0.0003")
+    assert len(rows) == 1251
+    assert {tuple(row) for row in rows} == {("0.000335539", "100", "")}
 
 
 def pause_times(capture, *options):

@@ -2,6 +2,7 @@
 import itertools
 import re
 import string
+import subprocess
 
 import pytest
 from conftest import LAB, LAB_TRUTH, report
@@ -62,8 +63,41 @@ def test_follow_says_what_the_snap_length_cut():
     assert cut + sum(map(len, pieces[::2])) == report(LAB / capture)["streams"][0]["payload_bytes"]
 
 
-def test_follow_sends_an_iwarp_user_to_tcp():
-    assert b"Follow TCP Stream" in joined(followed("siw-rev1.sender.pcap"))
+# The operations and sizes, which take turns, are those of testdata/lab/record/scenarios.py.
+@pytest.mark.parametrize("capture, operations, sizes, count, passes", [
+    ("siw-rev1.sender.pcap", "send write", [64, 3000, 500], 12, []),
+    ("siw-crc-small-mss.sender.pcap", "send write read", [100, 3000, 333, 1777], 72, []),
+    ("siw-crc-reorder.receiver.pcap", "send write read", [6000], 36, []),
+    ("siw-crc-reorder.receiver.pcap", "send write read", [6000], 36, ["-2"]),
+    ("siw-gso-large-fpdu.sender.pcap", "send write read", [20000, 100], 18, ["-2"])])
+def test_follow_gives_what_iwarp_carried(capture, operations, sizes, count, passes):
+    messages = list(zip(range(count), itertools.cycle(operations.split()), itertools.cycle(sizes)))
+    lines = followed(capture, *passes)
+    assert joined(line for line in lines if not line.startswith("\t")) == \
+        b"".join(memory(0, size) for _, operation, size in messages if operation != "read")
+    # The READs race with the WRITEs for the same memory, so only their length is certain.
+    assert len(joined(line for line in lines if line.startswith("\t"))) == \
+        sum(size for _, operation, size in messages if operation == "read")
+
+
+def test_follow_gives_both_streams_of_an_iwarp_connection():
+    capture = "siw-crc-rping.sender.pcap"
+    streams = report(LAB / capture)["streams"]
+    assert len(streams) == 2
+    assert len(joined(followed(capture))) == sum(stream["payload_bytes"] for stream in streams)
+
+
+# Frames 8 to 23 hold the first FPDU, a SEND of 20,000 bytes.
+@pytest.mark.parametrize("kept, remark", [
+    ("1-8 10-999", b"[18,572 bytes not shown: the capture lacks a segment of this FPDU]"),
+    ("1-7 9-999", b"[Data that could not be decoded]"),
+    ("1-8 10-17", b"[More follows a hole in the capture]"),
+    ("1-17", b"[More follows, but no whole FPDU]")])
+def test_follow_says_where_an_iwarp_capture_lacks_data(kept, remark, tmp_path):
+    part = tmp_path / "part.pcap"
+    subprocess.run(["editcap", "-r", LAB / "siw-gso-large-fpdu.sender.pcap", part, *kept.split()],
+                   check=True)
+    assert re.findall(rb"\[.*?\]", joined(followed(part))) == [remark]
 
 
 @pytest.mark.parametrize("passes", [[], ["-2"]], ids=["one-pass", "two-passes"])

@@ -71,7 +71,8 @@ std::string trace_json(const StreamTimeline& line, const Stream& stream, Nanos s
 
 std::string streams_json(const CaptureReport& capture, std::size_t room) {
   const Nanos start = capture.span.first.time;
-  const std::vector<StreamId> featured = featured_streams(capture);
+  const std::vector<StreamId> featured =
+      featured_streams(capture, capture.timeline ? capture.timeline->chosen : no_stream);
   std::vector<StreamId> ids = notable_streams(capture, room);
   ids.insert(ids.end(), featured.begin(), featured.end());
   std::sort(ids.begin(), ids.end());
@@ -136,7 +137,7 @@ StreamId worst_stream(const CaptureReport& capture, const Finding& finding) {
   return worst == nullptr ? no_stream : worst->id;
 }
 
-std::vector<StreamId> featured_streams(const CaptureReport& capture) {
+std::vector<StreamId> featured_streams(const CaptureReport& capture, StreamId chosen) {
   constexpr std::size_t most_featured = 32;
   std::vector<StreamId> ids;
   const auto add = [&](StreamId id) {
@@ -144,6 +145,7 @@ std::vector<StreamId> featured_streams(const CaptureReport& capture) {
         std::find(ids.begin(), ids.end(), id) == ids.end())
       ids.push_back(id);
   };
+  if (capture.streams.find(chosen) != nullptr) add(chosen);
   for (const Finding& finding : capture.findings) add(worst_stream(capture, finding));
   for (const StreamId id : notable_streams(capture, most_featured / 2)) add(id);
   return ids;

@@ -40,8 +40,9 @@ Json hosts_json(std::span<const Address> hosts, const HostNames& names);
 
 /// The stream of a finding that suffered most, or no_stream.
 StreamId worst_stream(const CaptureReport& capture, const Finding& finding);
-/// Those that are charted in most detail: one of each finding, then the worst and the busiest.
-std::vector<StreamId> featured_streams(const CaptureReport& capture);
+/// Those that are charted in most detail: `chosen`, one of each finding, then the worst and the
+/// busiest.
+std::vector<StreamId> featured_streams(const CaptureReport& capture, StreamId chosen = no_stream);
 
 /// A script element for each chart's data. `sharers` captures share the page.
 std::string chart_data_html(const CaptureReport& capture, std::size_t sharers);

@@ -17,13 +17,14 @@ void write_annotated(const Rereadable& input, const Engine& engine, const Facts&
   const auto source = input.open();
   const auto for_each_frame = [&](const auto& write) {
     const FindingIndex index{findings};
+    const InferredSpeeds speeds{facts.fabric.pauses};
     FieldList list;
     // A file that is still being written has grown since the first reading.
     std::uint64_t frames_left = facts.totals.frames;
     for (FrameBatch batch; frames_left > 0 && source->next(batch);) {
       for (const Frame& frame : batch.frames) {
         const Packet packet = decode(frame, options);
-        describe(packet, hindsight_on(packet, engine, index), list);
+        describe(packet, hindsight_on(packet, engine, index, speeds), list);
         write(frame, frame_annotations(list.values(), findings));
         if (--frames_left == 0) break;
       }

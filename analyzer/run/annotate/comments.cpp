@@ -73,6 +73,7 @@ constexpr FieldPhrase field_phrases[] = {
     {&pfc::priority, "for priority #"},
     {&pfc::quanta, "pause of # quanta"},
     {&pfc::duration, "lasting # s"},
+    {&analysis_field::inferred_speed, "at an inferred # Gb/s"},
     {&link_pause::protocol, "PAUSE of all priorities"},
 };
 
