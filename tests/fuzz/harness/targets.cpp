@@ -71,7 +71,7 @@ Facts describe_script(const Script& script) {
   for (const Scene& scene : script) {
     const Packet& packet = packets.emplace_back(decode_scene(scene, packets.size() + 1));
     engine.feed(packet);
-    describe(packet, hindsight_on(packet, engine, {}), list);
+    describe(packet, hindsight_on(packet, engine, {}, {}), list);
     check_fields(list, packet);
   }
   Facts facts = engine.finish();
@@ -79,7 +79,7 @@ Facts describe_script(const Script& script) {
   const FindingIndex findings{diagnosis.findings};
   std::string lines;
   for (const Packet& packet : packets) {
-    describe(packet, hindsight_on(packet, engine, findings), list);
+    describe(packet, hindsight_on(packet, engine, findings, {}), list);
     check_fields(list, packet);
     append_json_line(packet.frame, list, lines);
   }
