@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "analysis/evidence/counters/counter_files.h"
+#include "analysis/evidence/queue_pairs.h"
 #include "rules/evidence/counter_checks.h"
 #include "run/inputs.h"
 #include "terminal.h"
@@ -89,12 +90,13 @@ std::vector<std::string> with_evidence_paths(const Arguments& arguments,
   return paths;
 }
 
-evidence::Evidence read_evidence(const Arguments& arguments, Policy& policy) {
+evidence::Evidence read_evidence(const Arguments& arguments, RunOptions& options) {
   if (std::ranges::count(with_evidence_paths(arguments, arguments.operands()), "-") > 1)
     throw UsageError{"standard input can be read only once"};
   evidence::Evidence read =
       read_evidence(log_paths(arguments), counter_files_in(arguments.texts("counters")));
-  evidence::apply_host_settings(read, policy);
+  evidence::apply_host_settings(read, options.policy);
+  options.connections = evidence::known_connections(read, HostNames{options.policy.host_names});
   return read;
 }
 

@@ -6,7 +6,7 @@
 
 #include "analysis/evidence/evidence.h"
 #include "options/arguments.h"
-#include "rules/policy/policy.h"
+#include "run/pipeline.h"
 
 namespace rdmascope {
 
@@ -16,9 +16,9 @@ std::vector<evidence::CounterFiles> counter_files_in(const std::vector<std::stri
 /// `paths` and the files that those two options name: what no output may replace.
 std::vector<std::string> with_evidence_paths(const Arguments& arguments,
                                              std::vector<std::string> paths = {});
-/// Reads those files, complains of what it cannot use, and adds the hosts' QoS settings to
-/// `policy`. If there are `errors`, the exit status is 2. Throws UsageError.
-evidence::Evidence read_evidence(const Arguments& arguments, Policy& policy);
+/// Reads those files, complains of what it cannot use, and adds the hosts' QoS settings and QPs to
+/// `options`. If there are `errors`, the exit status is 2. Throws UsageError.
+evidence::Evidence read_evidence(const Arguments& arguments, RunOptions& options);
 /// Reads and complains in the same way, for files that are named otherwise.
 evidence::Evidence read_evidence(const std::vector<std::string>& logs,
                                  const std::vector<evidence::CounterFiles>& counters);

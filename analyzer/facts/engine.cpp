@@ -9,7 +9,9 @@ struct Engine::Parts {
   explicit Parts(const EngineOptions& options)
       : trackers{options.fabric, options.check_crcs, options.keep_notes ? &notes : nullptr},
         facts_options{options.facts},
-        builder{options.facts} {}
+        builder{options.facts} {
+    trackers.output().connections = options.connections;
+  }
 
   Facts conclude(FactsBuilder folded, Facts sums, CaptureInfo capture) const {
     Facts facts = std::move(folded).finish(std::move(sums));

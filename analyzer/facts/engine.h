@@ -18,6 +18,8 @@ namespace rdmascope {
 class IwarpTracker;
 class SubnetTracker;
 
+class KnownConnections;
+
 struct EngineOptions {
   FabricOptions fabric;
   /// For the CRCs that need reassembly; the decoder checks the others.
@@ -26,6 +28,8 @@ struct EngineOptions {
   bool keep_notes = false;
   FactsOptions facts;
   std::vector<MakeConsumer> consumers;
+  /// Settles pairings that PSNs leave in doubt. It may be null.
+  std::shared_ptr<const KnownConnections> connections;
 };
 
 /// Turns packets, in file order, into events, and folds those into the facts of a window of time.

@@ -214,7 +214,9 @@ Table checklist_table(const CaptureReport& capture) {
 }
 
 Table inconclusive_table(const CaptureReport& capture) {
-  Table table{"This capture cannot tell", {"Rules", "Why"}};
+  const bool has_capture = !capture.details.contains("counters_only");
+  Table table{has_capture ? "This capture cannot tell" : "Left for a capture to settle",
+              {"Rules", "Why"}};
   for (const Inconclusive& check : capture.inconclusive) {
     const auto same = std::find_if(table.rows.begin(), table.rows.end(),
                                    [&](const auto& row) { return row[1] == check.reason; });

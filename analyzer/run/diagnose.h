@@ -18,8 +18,7 @@ namespace evidence {
 struct Evidence;
 }
 
-/// The same, joined to logs and counters unless `given` is null. The facts must have been gathered
-/// under a policy that has had evidence::apply_host_settings.
+/// The same, joined to logs and counters unless `given` is null.
 CaptureReport diagnose(std::string path, Facts facts, const Policy& policy,
                        const evidence::Evidence* given);
 

@@ -7,8 +7,8 @@
 namespace rdmascope {
 
 EngineOptions RunOptions::engine_options(bool keep_notes) const {
-  return {policy.fabric_options(), decode.check_crcs, keep_notes, facts_options(policy),
-          all_consumers()};
+  return {policy.fabric_options(), decode.check_crcs, keep_notes,
+          facts_options(policy),   all_consumers(),   connections};
 }
 
 Facts run_engine(FrameSource& source, Engine& engine, const RunOptions& options,

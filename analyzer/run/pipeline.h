@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 
@@ -18,6 +19,8 @@ struct RunOptions {
   Policy policy;
   /// Off when several captures are already analysed side by side.
   bool use_second_thread = true;
+  /// From the hosts' lists of QPs; null without any.
+  std::shared_ptr<const KnownConnections> connections;
 
   EngineOptions engine_options(bool keep_notes = false) const;
 };

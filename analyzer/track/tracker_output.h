@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "model/events.h"
@@ -13,6 +14,8 @@
 
 namespace rdmascope {
 
+class KnownConnections;
+
 /// Where all trackers put their results. They only write to it, so that no pair of hosts can affect
 /// another: the numbers that it hands out are mere names.
 struct TrackerOutput final : EventSink {
@@ -20,6 +23,8 @@ struct TrackerOutput final : EventSink {
   std::vector<LimitReached> limits;
   /// Null unless a verdict is wanted on each frame.
   FrameLog* notes = nullptr;
+  /// Null unless the hosts' own lists of QPs were given.
+  std::shared_ptr<const KnownConnections> connections;
   std::vector<EventSink*> sinks;
   MessageRouter messages;
   StreamId streams_opened = 0;

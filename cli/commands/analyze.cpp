@@ -102,7 +102,7 @@ int run_analyze(const Arguments& arguments) {
   const auto threads = arguments.number("jobs", 1, 1024)
                            .value_or(std::min(available_processors(), most_default_jobs));
   ReportOutputs outputs{arguments, with_evidence_paths(arguments, paths_of(inputs))};
-  const evidence::Evidence given = read_evidence(arguments, options.policy);
+  const evidence::Evidence given = read_evidence(arguments, options);
 
   Report report;
   {

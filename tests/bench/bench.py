@@ -172,6 +172,37 @@ class Bench:
             f"({large.peak_mb:.0f} MB)", f"{size:.1f} ×, as the capture",
             max(slower, larger) <= size)
 
+    def log(self, size: int = 1000 * MILLION) -> None:
+        """NCCL's own chatter, in which every line has its prefix, with one error at the end."""
+        samples = Path(__file__).resolve().parents[2] / "testdata"
+        lines = (samples / "logs/job.log").read_text().splitlines(keepends=True)
+        errors = [line for line in lines if "Got completion" in line]
+        steps = (f"0: gpu01:4744:4744 [0] NCCL INFO AllReduce: opCount {step:x} sendbuff "
+                 f"0x7f4c{step:08x} count 262144 datatype 7 op 0 comm 0x43dc13b0 [nranks=2]\n"
+                 f"0: step {step} loss 2.3174 lr 3.0e-04\n" for step in range(200))
+        block = "".join([*(line for line in lines if line not in errors), *steps])
+        capture = samples / "lab/captures/blackhole-mtu.sender.pcap"
+        small, large = self.scratch / "small.log", self.scratch / "large.log"
+        for path, length in ((small, size // 100), (large, size)):
+            with path.open("w") as output:
+                output.writelines(block for _ in range(length // len(block) + 1))
+                output.write(errors[0])
+        report = subprocess.run(words([*self.analyze, capture, "--log", large, "--format", "json"]),
+                                check=True, capture_output=True).stdout
+        events = json.loads(report)["captures"][0]["log_events"]
+        if [event["coverage"] for event in events] != ["explained"]:
+            sys.exit(f"wrong report: {events}")
+        # With its output thrown away, grep stops at the first match, which is the last line.
+        ours, less, grep = race([*self.analyze, capture, "--log", large],
+                                [*self.analyze, capture, "--log", small],
+                                ["grep", "-c", "Got completion", large])
+        ratio = ours.seconds / grep.seconds
+        row(f"A log of {size / MILLION:,.0f} MB", f"{ratio:.2f} × `grep` ({ours.seconds:.2f} s; "
+            f"{grep.seconds:.2f} s)", "10 ×", ratio <= 10)
+        growth = 100 * (ours.peak_mb / less.peak_mb - 1)
+        row("Memory for that log against a hundredth of it",
+            f"{growth:+.1f}% ({ours.peak_mb:.1f} MB; {less.peak_mb:.1f} MB)", "+10%", growth < 10)
+
     def plugin(self) -> None:
         self.scratch.chmod(0o755)
         cut = self.roce(200_000, 1024, 128, LIGHT_LOSS).rename(self.scratch / "cut.pcap")
@@ -185,7 +216,7 @@ class Bench:
 GROUPS: dict[str, Callable[[Bench], None]] = {
     group.__name__: group for group in (
         Bench.headline, Bench.crc, Bench.connections, Bench.storm, Bench.compressed, Bench.iwarp,
-        Bench.subnet, Bench.html, Bench.growth, Bench.plugin)}
+        Bench.subnet, Bench.html, Bench.log, Bench.growth, Bench.plugin)}
 
 
 def main() -> None:

@@ -16,18 +16,27 @@ struct QpIndex {
   std::map<QpPlace, std::set<std::uint32_t>> by_remote_number;
 };
 
-void index_listed_qps(const HostCounters& host, const Address& address, QpIndex& index) {
+/// Those of the ports that carry `address`, or all if the files do not say which do.
+std::vector<const ListedQp*> qps_at(const HostCounters& host, const Address& address) {
   std::set<std::string> ports;
   for (const auto& [device, settings] : host.devices) {
     if (settings.addresses.contains(address)) ports.insert(device);
   }
+  std::vector<const ListedQp*> qps;
   for (const ListedQp& qp : host.qps) {
     // QPs 0 and 1 are the kernel's, for management.
-    if (qp.local <= 1 || (!ports.empty() && !ports.contains(qp.device))) continue;
+    if (qp.local > 1 && (ports.empty() || ports.contains(qp.device))) qps.push_back(&qp);
+  }
+  return qps;
+}
+
+void index_listed_qps(const HostCounters& host, const Address& address, QpIndex& index) {
+  for (const ListedQp* qp : qps_at(host, address)) {
     index.by_own_number.emplace(
-        QpPlace{address, qp.local},
-        OwnedQp{address, qp.local, qp.remote, host.name, qp.process, qp.pid, {}, qp.state});
-    if (qp.remote) index.by_remote_number[{address, *qp.remote}].insert(qp.local);
+        QpPlace{address, qp->local},
+        OwnedQp{address, qp->local, qp->remote, host.name, qp->process, qp->pid, {}, qp->state});
+    if (const auto remote = qp->remote)
+      index.by_remote_number[{address, *remote}].insert(qp->local);
   }
 }
 
@@ -70,6 +79,19 @@ void add_stream_to(const QpPlace& place, std::optional<std::uint32_t> other_qp, 
 }
 
 }  // namespace
+
+std::shared_ptr<const KnownConnections> known_connections(const Evidence& evidence,
+                                                          const HostNames& names) {
+  auto known = std::make_shared<KnownConnections>();
+  for (const HostCounters& host : evidence.hosts) {
+    for (const Address& address : host.addresses_among(names)) {
+      for (const ListedQp* qp : qps_at(host, address)) {
+        if (qp->remote) known->add(address, qp->local, qp->remote.value_or(0));
+      }
+    }
+  }
+  return known->empty() ? nullptr : known;
+}
 
 QpOwners find_qp_owners(const Evidence& evidence, const HostNames& names, Streams& streams) {
   std::set<Address> present;

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "analysis/evidence/evidence.h"
+#include "model/known_connections.h"
 #include "model/stream.h"
 
 namespace rdmascope::evidence {
@@ -29,11 +31,16 @@ struct QpOwners {
   /// The listed QPs of the capture's hosts, by address and number. Those of a host's list are left
   /// out if they have no stream.
   std::vector<OwnedQp> qps;
-  /// The streams whose source QP only a list could tell.
+  /// The streams that the engine left unpaired, as it does when no response comes, and whose source
+  /// QP a list tells.
   std::vector<StreamId> settled;
   /// Those that the capture pairs otherwise than a list does. The capture's pairing stands.
   std::vector<StreamId> disputed;
 };
+
+/// For the engine's pairing. Null if no host lists a connected QP.
+std::shared_ptr<const KnownConnections> known_connections(const Evidence& evidence,
+                                                          const HostNames& names);
 
 /// Also gives each stream of `settled` its source QP.
 QpOwners find_qp_owners(const Evidence& evidence, const HostNames& names, Streams& streams);

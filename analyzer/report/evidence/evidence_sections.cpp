@@ -165,6 +165,11 @@ void leave_unproven(std::string reason, CaptureReport& report) {
 void add_evidence(const Evidence& evidence, const Policy& policy, CaptureReport& report) {
   // The lists of QPs come first, since a log's QP may be one that only they pair.
   add_qp_section(evidence, report);
+  if (!policy.selection.hosts.empty() || !policy.selection.qps.empty()) {
+    report.overview.emplace_back(
+        "The logs and counters are set only against those streams and findings, so below, \"the "
+        "capture\" means that part of it.");
+  }
   if (evidence.has_logs) add_log_section(evidence.logs, report);
   if (evidence.has_counters) add_counter_section(evidence, policy, report);
   for (const std::string& error : evidence.errors)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "model/known_connections.h"
 #include "track/rc/loose_responses.h"
 #include "wire/infiniband/syndrome.h"
 
@@ -164,6 +165,14 @@ void Pairer::try_to_pair(Flow& responder, const Packet& response, const OpcodeIn
   if (direction.unpaired.empty() || (loose != nullptr && loose->all.count < loose->next_attempt))
     return;
   gather(responder, response, info);
+  // Of the streams whose PSNs fit, the hosts' own lists of QPs know which one it is.
+  if (const KnownConnections* known = shard_.output.connections.get()) {
+    const bool listed = prefer(candidates_, [&](const Candidate& each) {
+      return known->joins(response.dst, response.dest_qp, response.src, each.flow->qp.dest_qp());
+    });
+    if (listed && candidates_.size() == 1)
+      return join(*candidates_[0].flow, responder, Pairing::inferred);
+  }
   narrow_by_hints(responder, response);
   if (candidates_.empty()) return;
 

@@ -11,6 +11,7 @@
 #include "capture/file_source.h"
 #include "dissect/describe.h"
 #include "dissect/json_line.h"
+#include "fuzz/harness/evidence_targets.h"
 #include "fuzz/harness/script.h"
 #include "model/subnet/routes.h"
 #include "model/subnet/subnet_model.h"
@@ -236,7 +237,9 @@ std::span<const Target> targets() {
                                    {"iwarp", run_iwarp, iwarp_seeds, 4 << 10, true},
                                    {"subnet", run_subnet, subnet_seeds, 12 << 10, true},
                                    {"policy", run_policy, policy_seeds, 4 << 10, false},
-                                   {"report", run_report_reader, report_seeds, 16 << 10, false}};
+                                   {"report", run_report_reader, report_seeds, 16 << 10, false},
+                                   {"log", run_log, log_seeds, 4 << 10, false},
+                                   {"counters", run_counter_files, counter_seeds, 16 << 10, false}};
   return all;
 }
 

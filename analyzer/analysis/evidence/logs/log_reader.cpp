@@ -56,7 +56,7 @@ void complete(LogEvent& event, LogEvent rest) {
     event = std::move(rest);
     return;
   }
-  event.local_qp = rest.local_qp;
+  if (rest.local_qp) event.local_qp = rest.local_qp;
   event.remote_qp = rest.remote_qp;
   event.remote_gid = rest.remote_gid;
   event.remote_lid = rest.remote_lid;

@@ -189,7 +189,17 @@ bool ucx_verbs(const LogMessage& message, Statement& said) {
   said.event.local_qp = qp_after(rest, "qpn ");
   said.event.vendor_error = leading_number(after(rest, "vendor_err "));
   read_ucx_peer(rest, said.event);
+  said.part = said.event.remote_qp ? Statement::Part::whole : Statement::Part::first;
   return set_status(said, "ucx", kind->status);
+}
+
+/// The verbs transport gives the peer a line of its own.
+bool ucx_peer(const LogMessage& message, Statement& said) {
+  if (contains(message.prefix, " wqe[") || contains(message.prefix, "[qpn ")) return false;
+  said.event.source = "ucx";
+  read_ucx_peer(message.body, said.event);
+  said.part = Statement::Part::last;
+  return true;
 }
 
 // The kernel.
@@ -245,6 +255,7 @@ constexpr Wording all_wordings[] = {
     {"(synd 0x", ucx_syndrome},
     {" QP 0x", ucx_qp},
     {"completion with error: ", ucx_verbs},
+    {"[rqpn ", ucx_peer},
     {"IB Async event", async_event},
     {"WC error: ", mlx5_completion},
     {"failed with status ", kernel_completion},
