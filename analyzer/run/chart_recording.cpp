@@ -30,7 +30,7 @@ void ChartRecording::add_to(CaptureReport& report, StreamId chosen) {
   timeline.chosen = chosen;
   report.timeline = std::make_shared<Timeline>(std::move(timeline));
   if (!pause_chart_.is_null()) report.charts["pauses"] = std::move(pause_chart_);
-  if (pairs_.size() > 1) report.charts["pairs"] = pair_chart(pairs_, report.names, sharers_);
+  if (pairs_.size() > 1) report.charts["pairs"] = pair_chart(pairs_, report, sharers_);
 }
 
 }  // namespace rdmascope

@@ -1,151 +1,365 @@
 """The HTML report in headless Chromium."""
 import base64
+import itertools
 import json
-import os
-import shutil
+import re
 
 import pytest
-from selenium import webdriver
-from selenium.webdriver import ActionChains
-from selenium.webdriver.chrome.service import Service
-from selenium.webdriver.support.ui import WebDriverWait
+from selenium.webdriver import ActionChains, Keys
 
-from conftest import LAB, report, run
-from report_support import (HEALTHY, HOSTILE, PCAP_HEADER, STORM, hostile_arguments, pcap_record,
-                            send_record)
+from conftest import LAB, LAB_TRUTH, decoded, report, run
+from html_support import Page, start_chromium, write_all_to_all, write_pause
+from report_support import HEALTHY, HOSTILE, STORM, hostile_arguments, write_many_streams
 
-FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
-         "--disable-background-networking", "--disable-component-update", "--window-size=1400,1000"]
+STREAMS = "#capture-streams"
 
 
 @pytest.fixture(scope="module")
 def chromium():
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    for flag in FLAGS + (["--no-sandbox"] if os.geteuid() == 0 else []):
-        options.add_argument(flag)
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
-    driver = webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options)
-    driver.get("about:blank")
+    driver = start_chromium()
     yield driver
     driver.quit()
 
 
 @pytest.fixture
 def open_report(chromium, tmp_path):
-    """Opens the report of a command line. Afterwards, the page must have been quiet."""
-    page = tmp_path / "report.html"
+    """Opens the report of a command line. Afterwards, its pages must have been quiet."""
+    addresses = []
+    chromium.get_log("performance")
 
-    def open_it(*arguments):
-        run(*arguments, "--html", page)
-        chromium.get_log("performance")
-        chromium.get(page.as_uri())
-        return chromium
+    def open_it(*arguments, **device):
+        file = tmp_path / f"{len(addresses)}.html"
+        addresses.append(file.as_uri())
+        page = Page(chromium)
+        page.text = run(*arguments, "--html", file).stdout
+        page.size = file.stat().st_size
+        page.emulate(**device)
+        chromium.get(file.as_uri())
+        return page
 
     yield open_it
     assert chromium.get_log("browser") == []
     events = [json.loads(entry["message"])["message"] for entry in chromium.get_log("performance")]
     requests = {event["params"]["request"]["url"] for event in events
                 if event["method"] == "Network.requestWillBeSent"}
-    assert {url for url in requests if not url.startswith("data:")} == {page.as_uri()}
+    assert {url for url in requests if not url.startswith("data:")} == set(addresses)
 
 
-def find(page, selector):
-    return page.find_element("css selector", selector)
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """The arguments for 33 hosts and 1,056 streams, with loss towards 10.0.0.7, called gpu07."""
+    folder = tmp_path_factory.mktemp("cluster")
+    policy = folder / "names.toml"
+    policy.write_text("[hosts]\n'10.0.0.7' = 'gpu07'\n")
+    return [write_all_to_all(folder / "cluster.pcap", 33, lossy=7), "--policy", policy]
 
 
-def texts(page, selector):
-    return page.execute_script(
-        "return [...document.querySelectorAll(arguments[0])].map(e => e.textContent)", selector)
+@pytest.fixture(scope="module")
+def paused(tmp_path_factory):
+    return [write_pause(tmp_path_factory.mktemp("pause") / "pause.pcap"), "--link-speed", "100G"]
 
 
-def shown_time(page):
-    """The one time axis that all charts share."""
-    ranges = page.execute_script(
-        "return [...drawnCharts.values()][0].plots.map(plot => plot.graph.xAxisRange())")
-    assert len(ranges) >= 2 and all(each == ranges[0] for each in ranges)
-    return ranges[0]
+def opening(page):
+    return page.script("return [...document.querySelector('.verdict').children]"
+                       ".map(line => line.textContent)")
 
 
-def test_a_click_zooms_to_a_finding_and_a_drag_zooms_further(open_report):
+def chosen_stream(page):
+    return page.texts(".charts option:checked")[0]
+
+
+def marks(page):
+    """How many points each series of the stream's chart has."""
+    return page.script("""return Object.fromEntries([...drawnCharts.values()][0].plots
+        .find((plot) => plot.figure.dataset.chart === 'streams')
+        .series.map((series) => [series.label, series.shown.length]))""")
+
+
+def test_the_page_opens_as_the_text_report_does_and_findings_name_their_culprit(open_report,
+                                                                                cluster):
+    for arguments in ([HEALTHY], [STORM, HEALTHY], cluster):
+        page = open_report(*arguments)
+        assert [line.replace("`", "") for line in opening(page)] == (
+            page.text.replace("`", "").splitlines()[:5])
+        assert page.box(".verdict")["top"] < 80
+    assert "gpu07 (10.0.0.7)" in page.texts(".finding .culprit")[0]
+
+
+def test_pauses_stand_under_the_goodput_that_they_stop(open_report, paused):
+    page = open_report(*paused)
+    assert page.texts(".charts figcaption b")[:2] == ["Goodput", "Pauses"]
+    assert page.shown_time() == pytest.approx([0, 0.015], abs=1e-4)
+    for seconds, stopped in [(0.0047, False), (0.0053, True), (0.0097, True), (0.0103, False)]:
+        lane = page.pixel("pauses", *page.place("pauses", seconds, height=0.8))
+        band = page.pixel("traffic", *page.place("traffic", seconds, height=0.03))
+        assert (lane[3] > 200, band[3] > 30) == (stopped, stopped)
+    assert page.hover(*page.place("traffic", 0.007))[1:3] == [
+        "new data: 0 b/s", "paused 100% of the time: priority 3 by 02:00:00:00:00:02 (10.0.0.2)"]
+    assert page.hover(*page.place("pauses", 0.007, height=0.8))[2] == "paused for 5 ms"
+    assert page.hover(*page.place("traffic", 0.002))[1] == "new data: 800 Mb/s"
+
+    page.find("#capture-pauses td a").click()
+    assert page.shown_time() == pytest.approx([0.005, 0.010], abs=0.0006)
+    assert page.in_sight("figure[data-chart=pauses]")
+
+
+def test_every_stream_of_a_cluster_has_a_chart_of_its_packets(open_report, cluster):
+    page = open_report(*cluster)
+    assert page.size < 1_500_000
+    assert len(page.texts(f"{STREAMS} a.to-chart")) == 33 * 32
+    traces = json.loads(page.texts("script[data-chart=streams]")[0])["traces"].values()
+    assert sorted(len(trace["columns"][0]) for trace in traces) == [5] * 1024 + [8] * 32
+
+    page.find("nav input").send_keys("10.0.0.31 10.0.0.29 qp 287", Keys.ENTER)
+    assert re.fullmatch(r"Stream \d+: 10.0.0.(31|29) → 10.0.0.(29|31), .*", chosen_stream(page))
+    assert marks(page) == {"data": 3, "ACK": 2}
+    assert page.in_sight("figure[data-chart=streams]")
+
+
+def test_a_stream_that_has_no_row_is_found_and_charted(open_report, tmp_path):
+    page = open_report(write_many_streams(tmp_path / "many.pcap", 20_000))
+    assert page.size < 2_000_000
+    page.search("0x4e21", f"{STREAMS} input")
+    assert page.rows(STREAMS) == []
+    page.find(f"{STREAMS} .results a").click()
+    assert chosen_stream(page) == "Stream 19999: 10.0.0.1 → 10.0.0.2, QP 0x004e21"
+    assert page.hover(*page.place("streams", 0.019999, 1))[1] == "first and last packet: 1 packet"
+
+
+def test_a_finding_leads_to_its_span_and_a_drag_zooms_further(open_report):
     entry = report(STORM)
     finding = entry["findings"][0]
     page = open_report(STORM)
-    assert shown_time(page) == pytest.approx([0, entry["duration_s"]])
+    assert page.shown_time() == pytest.approx([0, entry["duration_s"]])
+    assert (marks(page)["resent"], marks(page)["NAK"]) == (
+        entry["totals"]["retransmitted_packets"], entry["totals"]["sequence_naks"])
 
-    find(page, ".finding h4").click()
-    start, end = shown_time(page)
+    page.find(".finding h4").click()
+    start, end = page.shown_time()
     assert start <= finding["first_time_s"] and finding["last_time_s"] <= end
     assert end - start < 1.3 * (finding["last_time_s"] - finding["first_time_s"])
-    assert texts(page, ".selected .filter") == [finding["filter"]]
+    assert page.texts(".selected .filter") == [finding["filter"]]
 
-    plot = find(page, ".plot")
-    ActionChains(page, 0).click_and_hold(plot).move_by_offset(100, 0).release().perform()
-    inner_start, inner_end = shown_time(page)
+    plot = page.find(".frame")
+    ActionChains(page.driver, 0).click_and_hold(plot).move_by_offset(100, 0).release().perform()
+    inner_start, inner_end = page.shown_time()
     assert start < inner_start < inner_end < end
 
-    ActionChains(page, 0).double_click(plot).perform()
-    assert shown_time(page) == pytest.approx([0, entry["duration_s"]])
+    ActionChains(page.driver, 0).double_click(plot).perform()
+    assert page.shown_time() == pytest.approx([0, entry["duration_s"]])
 
 
-def test_the_charts_hold_what_the_totals_count(open_report):
-    totals = report(STORM)["totals"]
-    points = json.loads(texts(open_report(STORM), ".charts script")[0])["streams"][0]["points"]
-    kinds = points[2::4]
-    assert kinds.count(2) == totals["retransmitted_packets"]
-    assert kinds.count(3) == totals["sequence_naks"]
+def test_the_contents_list_every_section_and_rows_lead_to_charts_and_back(open_report, cluster):
+    page = open_report(*cluster)
+    assert page.script("return [...document.querySelectorAll('nav a')].map(a => a.hash)") == (
+        page.script("return [...document.querySelectorAll('section[id]')].map(s => '#' + s.id)"))
+    page.driver.find_element("link text", "Hosts").click()
+    assert page.in_sight("#capture-hosts")
+    page.search("gpu07", "#capture-hosts input")
+    page.find("#capture-hosts tr:not([hidden]) a").click()
+    assert "→ gpu07 (10.0.0.7)" in chosen_stream(page)
+    assert marks(page) == {"data": 3, "ACK": 2, "resent": 2, "NAK": 1}
+    assert page.in_sight("figure[data-chart=streams]")
+    page.find(".back").click()
+    assert page.in_sight("#capture-hosts tr.selected")
 
 
-def test_charts_reach_the_paper(open_report):
-    assert b"/Subtype /Image" in base64.b64decode(open_report(STORM).print_page())
+def test_a_fleet_leads_from_its_worst_host_to_that_capture_and_back(open_report, tmp_path):
+    # More captures are faulty than a page tells in full, and each is worse than the last one.
+    others = [write_all_to_all(tmp_path / f"{n}.pcap", 2, lossy=1) for n in range(25)]
+    page = open_report(*others, write_all_to_all(tmp_path / "rack.pcap", 9, lossy=7), HEALTHY)
+    assert len(page.texts("details.capture")) == 24
+    for host in page.driver.find_elements("css selector", "#fleet-hosts td a")[:3]:
+        if host.text == "10.0.0.7":
+            host.click()
+    assert "rack.pcap" in page.texts("details[open] > summary")[0]
+    assert page.in_sight("details[open] .verdict") and page.texts("details[open] canvas")
+    page.find("details[open] .up").click()
+    assert page.in_sight("tr:target") and page.texts("tr:target a") == ["10.0.0.7"]
+
+    page.find("#fleet > nav input").send_keys("10.0.0.9 10.0.0.8", Keys.ENTER)
+    assert page.in_sight("details[open] figure[data-chart=streams]")
 
 
-def test_streams_sort_by_value_and_can_be_searched(open_report):
-    capture = LAB / "rc-12qp-bidir.sender.pcap"
-    streams = report(capture)["streams"]
-    page = open_report(capture)
-    section = page.find_element("xpath", "//section[h3='Streams']")
-
-    def shown_streams():
-        return [streams[int(text)] for text in page.execute_script(
-            "return [...arguments[0].querySelectorAll('tbody tr:not([hidden])')]"
-            ".map(row => row.cells[0].textContent)", section)]
-
-    for descending in (True, False):
-        section.find_element("xpath", ".//button[.='Goodput']").click()
-        rates = [float(f"{stream['goodput_bps']:.3g}") for stream in shown_streams()]
-        assert len(set(rates)) > 5 and rates == sorted(rates, reverse=descending)
-
-    queue_pair = streams[5]["dst_qp"]
-    find(section, "input").send_keys(f"{queue_pair:#08x}")
-    assert {stream["id"] for stream in shown_streams()} == {
-        stream["id"] for stream in streams if queue_pair in (stream["src_qp"], stream["dst_qp"])}
+def test_hover_names_the_mark_with_its_value_and_frame(open_report):
+    page = open_report(STORM)
+    nak = [frame for frame in decoded(STORM) if frame.get("rdma.aeth.syndrome") == 0x60][-1]
+    psn = nak["rdma.analysis.relative_psn"]
+    seconds = page.script("""return [...drawnCharts.values()][0].plots.at(-1).series
+        .find((series) => series.label === 'NAK').points.at(-1)[0] / 1e9""")
+    when, *what = page.hover(*page.place("streams", seconds, psn))
+    assert re.fullmatch(rf"{seconds:.6f} s, \d\d:\d\d:\d\d\.\d{{6}} UTC", when)
+    assert what == [f"NAK: PSN {psn}", f"frame {nak['frame']}"]
+    rates = page.hover(*page.place("traffic", 0.045))[1:3]
+    assert [re.sub(r"[\d.]+ [kM]?b/s", "RATE", line) for line in rates] == [
+        "new data: RATE", "resent: RATE"]
+    assert page.hover(5, 5) == []
 
 
-def test_names_stay_text_and_a_batch_opens_capture_by_capture(open_report, tmp_path):
+@pytest.mark.parametrize("name, state, bad_crcs", [
+    ("crc-reorder.receiver", "closed", 0), ("crc-error.sender", "terminated", 1),
+    ("reject.sender", "rejected", 0), ("terminate-write.sender", "terminated", 0),
+    ("terminate-no-buffer.receiver", "terminated", 0)])
+def test_summary_tables_and_charts_agree_on_iwarp(open_report, name, state, bad_crcs):
+    file = f"siw-{name}.pcap"
+    (stream,) = report(LAB / file)["streams"]
+    # At the sender, nothing is out of order, so all that tshark flags there was resent.
+    scenario = "siw-" + name.split(".")[0]
+    by_tshark = LAB_TRUTH[scenario]["files"][f"{scenario}.sender.pcap"]["tshark"].values()
+    resent = sum(side.get("tcp.analysis." + flag, 0)
+                 for side in by_tshark for flag in ("retransmission", "out_of_order"))
+    page = open_report(LAB / file)
+    (row,), (connection,) = page.rows(STREAMS), page.rows("#capture-iwarp-connections")
+    traffic = json.loads(page.texts("script[data-chart=traffic]")[0])
+    summary = " ".join(page.texts(".verdict, .overview"))
+
+    assert (connection["State"], connection["Bad CRCs"]) == (state, str(bad_crcs))
+    assert ("and 1 bad" in summary) == (bad_crcs == 1)
+    assert int(row["Resent"]) == int(connection["Resent"]) == marks(page).get("resent", 0) == resent
+    assert (f"TCP resent {resent} segments" in summary) == (resent > 0)
+    assert sum(map(int, re.findall(r"TCP resent (\d+)", "".join(page.texts(".finding"))))) == resent
+    assert sum(traffic["newBytes"]) == stream["payload_bytes"]
+    assert ("ACK latency" in page.texts("figcaption b")) == (row["ACK median"] != "-")
+    segments = sum(count for kind, count in marks(page).items() if "ACK" not in kind)
+    assert segments == int(row["Packets"])
+    prose = " ".join(page.texts(".verdict, .overview, .charts figure, td, h3"))
+    assert not re.search(r"no resend|NAK|PSN|RoCE|\bQP", prose)
+
+
+def test_search_covers_names_addresses_and_qps_in_either_base(open_report, cluster):
+    page = open_report(*cluster)
+
+    def pairs(query):
+        page.search(query)
+        return {(row["From"], row["To"]) for row in page.rows(STREAMS)}
+
+    assert len(pairs("GPU07")) == 64 and pairs("gpu0") == pairs("10.0.0.7") == pairs("gpu07")
+    assert any("packet-loss" in line for line in page.texts("nav + .results a"))
+    # Not 10.0.0.10 to 10.0.0.19 as well.
+    assert len(pairs("10.0.0.1")) == 64
+    # Host 27's QP, in each of its peers. Stream 283 is between two other hosts.
+    by_qp = pairs("0x00011b")
+    assert len(by_qp) == 64 and all("10.0.0.27" in pair for pair in by_qp)
+    assert pairs("0x11B") == pairs("11b") == pairs("qp 283") == by_qp
+    assert pairs("283") > by_qp
+    assert pairs("0x999") == set() and page.texts("nav + .results li") == ["Nothing matches."]
+
+
+def test_columns_sort_by_value_across_units(open_report):
+    page = open_report(LAB / "rc-12qp-bidir.sender.pcap")
+    heading = page.driver.find_element("xpath", "//section[h3='Streams']//button[.='Goodput']")
+    for ascending in (["-", "999 ns", "1.2 µs", "< 640 µs", "≥ 67.1 ms", "4.29 s", "1,200 s"],
+                      ["-", "0 B", "512 B", "4.1 kB", "999 kB", "1 MB", "1.5 GB"],
+                      ["-", "900 b/s", "41.4 kb/s", "6.17 Mb/s", "97.2 Gb/s", "100 Gb/s", "1 Tb/s"],
+                      ["-", "0", "9", "10", "999", "1,000", "20,000"],
+                      ["-", "<0.01%", "0.42%", "5%", "31% idle", "62% timeouts", "100%"],
+                      ["-", "0x9", "0xa", "0x10", "0x00001f → 0x2", "0xa0", "0x100"]):
+        page.script("""const [heading, cells] = arguments;
+            [...heading.closest('table').tBodies[0].rows].forEach((row, index) => row.cells[
+                heading.parentElement.cellIndex].textContent = cells[3 * index % cells.length]);
+            """, heading, ascending)
+        for order in (ascending[:0:-1], ascending[1:]):
+            heading.send_keys(Keys.ENTER)
+            column = (row["Goodput"] for row in page.rows(STREAMS))
+            assert [cell for cell, _ in itertools.groupby(column)] == order + ["-"]
+
+
+def test_a_bad_host_is_a_stripe_in_the_heat_map(open_report, cluster):
+    page = open_report(*cluster)
+    assert page.texts(".heat-maps figcaption b") == ["Bytes", "Loss", "Waiting"]
+    maps = page.script("""document.querySelector('.heat-maps').scrollIntoView();
+        return [...document.querySelectorAll('.heat-maps svg')].map((map) =>
+            [...map.querySelectorAll('.cell:not([fill*=grey])')].map((cell) => {
+              const {x, y, width} = cell.getBoundingClientRect();
+              return [x + width / 2, y + width / 2];
+            }))""")
+    assert [(len({x for x, _ in cells}), len({y for _, y in cells})) for cells in maps] == [
+        (33, 33), (1, 32), (1, 32)]
+    assert set(page.texts(".heat-maps .blamed")) == {"gpu07"}
+    # Five packets of data, and two ACKs of the opposite stream.
+    assert page.hover(*maps[1][2])[:3] == [
+        "10.0.0.3 → gpu07 (10.0.0.7)", "Bytes: 5.29 kB", "Loss: 14.3%, 1 in 7 packets"]
+    page.find(".heat-maps svg").send_keys(Keys.DOWN, Keys.DOWN, Keys.RIGHT, Keys.RIGHT, Keys.ENTER)
+    assert "10.0.0.2 → 10.0.0.3" in chosen_stream(page)
+
+
+def test_a_phone_needs_no_sideways_scrolling_and_works_by_touch(open_report, cluster, paused):
+    for arguments in (cluster, paused):
+        page = open_report(*arguments, phone=True)
+        assert page.script("return [innerWidth, document.documentElement.scrollWidth]") == [390] * 2
+    assert min(page.box(".toolbar button")[side] for side in ("width", "height")) >= 40
+
+    page.script("document.querySelector('.toolbar').scrollIntoView()")
+    page.touch(page.place("traffic", 0.002))
+    assert page.tooltip()[1].startswith("new data: ")
+    assert 0 <= page.box("#tooltip")["left"] and page.box("#tooltip")["right"] <= 390
+    page.touch(*(page.place("traffic", seconds) for seconds in (0.004, 0.006, 0.008, 0.011)))
+    assert page.shown_time() == pytest.approx([0.004, 0.011], abs=2e-4)
+
+    x, y = page.place("traffic", 0.007)
+    before = page.script("return scrollY")
+    page.touch((x, y), (x, y + 40), (x, y + 80))
+    assert page.script("return scrollY") < before
+    assert page.shown_time() == pytest.approx([0.004, 0.011], abs=2e-4)
+
+
+def test_the_keyboard_alone_reaches_a_finding_and_reads_its_chart(open_report):
+    page = open_report(STORM)
+    whole = page.shown_time()
+    for _ in range(30):
+        page.press(Keys.TAB)
+        if page.texts(".when:focus-visible"):
+            break
+    page.press(Keys.ENTER)
+    start, end = page.shown_time()
+    assert end < whole[1] and page.texts(".finding.selected .when")
+
+    page.press(Keys.TAB, Keys.TAB, Keys.RIGHT, Keys.RIGHT)
+    second_packet = [frame["frame"] for frame in decoded(STORM) if "rdma.stream" in frame][1]
+    assert page.tooltip()[1:] == ["data: PSN 1", f"frame {second_packet}"]
+    page.press(Keys.ESCAPE)
+    assert page.tooltip() == []
+    page.press("+")
+    assert page.shown_time()[1] - page.shown_time()[0] == pytest.approx((end - start) / 3)
+    page.press("0")
+    assert page.shown_time() == whole
+
+
+def test_text_and_charts_follow_dark_mode_and_print_light(open_report, paused):
+    page = open_report(*paused)
+
+    def look(**device):
+        """The brightness of the page, of its text, and of the pause in its chart."""
+        page.emulate(**device)
+        page.settle()
+        body = page.find("body")
+        colours = [list(map(int, re.findall(r"\d+", body.value_of_css_property(name))))
+                   for name in ("background-color", "color")]
+        colours.append(page.pixel("pauses", *page.place("pauses", 0.0073, height=0.8)))
+        return [sum(colour[:3]) / 3 for colour in colours]
+
+    light, dark = look(), look(scheme="dark")
+    assert light[0] > 240 and light[1] < 60 and light[2] < 150
+    assert dark[0] < 40 and dark[1] > 200 and dark[2] > 170
+    assert look(scheme="dark", media="print") == light
+    assert not any(page.find(each).is_displayed() for each in ("nav", ".toolbar button", ".top"))
+    assert page.box(".plot canvas")["width"] <= 680
+
+
+def test_a_fleet_prints_the_charts_of_its_folded_captures(open_report):
+    pdf = base64.b64decode(open_report(STORM, HEALTHY).driver.print_page())
+    # Two charts of the one, and three of the other.
+    assert pdf.count(b"/Subtype /Image") >= 5
+
+
+def test_names_stay_text(open_report, tmp_path):
     arguments = hostile_arguments(tmp_path)
     page = open_report(*arguments, HEALTHY, "missing.pcap")
-    link = find(page, "td a")
+    link = page.find("#fleet-captures td a")
     assert link.text == str(arguments[0])
     link.click()
-    WebDriverWait(page, 20).until(lambda _: find(page, "details[open] canvas"))
-    assert HOSTILE in find(page, ".subject").text
-    assert HOSTILE in texts(page, "option")[0]
-    assert len(texts(page, "main script")) == 2 and texts(page, "td b, h1 b, summary b, p b") == []
-
-
-def test_pauses_are_charted_by_priority_and_colours_follow_the_system(open_report, tmp_path):
-    pause = bytes.fromhex("0180c2000001 020000000002 8808 0101 0008" + "0000" * 3 + "ffff"
-                          + "0000" * 4).ljust(60, b"\0")
-    capture = tmp_path / "stall.pcap"
-    capture.write_bytes(PCAP_HEADER + b"".join(send_record(n * 10_000, 18, n) for n in range(500))
-                        + b"".join(pcap_record(n * 200_000, pause) for n in range(25, 1000)))
-    page = open_report(capture, "--link-speed", "100G")
-    assert texts(page, ".legend")[-1] == "●priority 3"
-
-    def colours(scheme):
-        page.execute_cdp_cmd("Emulation.setEmulatedMedia",
-                             {"features": [{"name": "prefers-color-scheme", "value": scheme}]})
-        return find(page, "body").value_of_css_property("background-color")
-
-    assert colours("dark") != colours("light")
+    assert HOSTILE in page.find(".subject").text and HOSTILE in chosen_stream(page)
+    page.search("script", "details[open] nav input")
+    assert HOSTILE in page.texts("details[open] .results a")[-1]
+    assert all('&"' not in bold for bold in page.texts("b"))
+    assert len(page.texts("script:not([data-chart])")) == 2

@@ -228,6 +228,7 @@ Table host_traffic_table(const CaptureReport& capture) {
          grouped(host->waits.retransmitted_packets), wait_cell(recovery_time(host->waits)),
          wait_cell(host->waits.paused), last_packet_cell(host->sent, capture),
          rules == charges.end() ? "" : listed(rules->second, 2)});
+    table.subjects.push_back({.hosts = {host->address}});
   }
   if (charges.empty()) {
     table.columns.pop_back();

@@ -3,15 +3,16 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <span>
 #include <utility>
 #include <vector>
 
 #include "base/text.h"
+#include "report/hosts/host_rows.h"
 #include "report/html/chart_data.h"
 #include "report/html/html_table.h"
 #include "report/tables.h"
 #include "report/xml_text.h"
-#include "rules/rule.h"
 
 namespace rdmascope {
 namespace {
@@ -37,6 +38,7 @@ class CaptureHtml {
     if (!is_all_iwarp(capture_.streams))
       html += table_html(checklist_table(capture_), most_page_rows);
     html += table_html(inconclusive_table(capture_), most_page_rows);
+    html += table_html(host_traffic_table(capture_), most_page_streams / sharers_);
     html += streams_html();
     html += tables_html(/*essential=*/false);
     return verdict_html() + contents_.html() + html;
@@ -104,21 +106,13 @@ class CaptureHtml {
   }
 
   std::string verdict_html() const {
-    std::string html = fmt::format(R"(<section class="verdict {}"><h2>{}</h2>)",
-                                   mood_of(standing_of(capture_)), verdict(capture_));
+    const Opening opening = opening_of(capture_);
     std::vector<std::string> lines = verdict_grounds(capture_);
-    const auto root = std::find_if(
-        capture_.findings.begin(), capture_.findings.end(),
-        [&](const Finding& finding) { return capture_.fails(finding, Severity::warning); });
-    if (root != capture_.findings.end()) {
-      if (const Rule* rule = find_rule(root->rule))
-        lines.insert(lines.begin(), std::string{rule->meaning});
-    }
-    for (const std::string& line : lines) html += fmt::format("<p>{}</p>", xml_escaped(line));
-    html += R"(<ul class="overview">)";
-    for (const std::string& line : capture_.overview)
-      html += fmt::format("<li>{}</li>", xml_escaped(line));
-    return html + "</ul></section>\n";
+    std::erase(lines, opening[1].text);
+    lines.insert(lines.end(), capture_.overview.begin(), capture_.overview.end());
+    std::string html = opening_html(opening, standing_of(capture_)) + R"(<ul class="overview">)";
+    for (const std::string& line : lines) html += fmt::format("<li>{}</li>", xml_escaped(line));
+    return html + "</ul>\n";
   }
 
   /// Its span and its first streams, as links where there are charts.
@@ -156,9 +150,9 @@ class CaptureHtml {
         xml_escaped(search_words(finding.hosts, finding.streams)), severity,
         xml_escaped(finding.rule), xml_escaped(finding.subject), xml_escaped(finding.summary));
     for (const auto& [label, text] : finding_notes(capture_, finding)) {
-      html +=
-          fmt::format("<dt>{}</dt><dd>{}</dd>", label,
-                      label == "Fix" ? marked_up(text, xml_escaped, code_html) : xml_escaped(text));
+      const bool names_culprit = finding.culprit && text == finding.blame;
+      html += fmt::format("<dt>{}</dt><dd{}>{}</dd>", label, names_culprit ? " class=culprit" : "",
+                          marked_up(text, xml_escaped, code_html));
     }
     html += places_html(finding);
     if (!finding.span.empty()) {
@@ -223,6 +217,18 @@ class CaptureHtml {
 std::string_view mood_of(Standing standing) {
   if (standing >= Standing::warning) return standing_word(standing);
   return standing > Standing::accepted ? "note" : "ok";
+}
+
+std::string opening_html(const Opening& opening, Standing standing) {
+  std::string html = fmt::format(R"(<section class="verdict {}"><h2>{}: {}</h2>)",
+                                 mood_of(standing), opening[0].label, xml_escaped(opening[0].text));
+  for (std::size_t index = 1; index < opening.size(); ++index) {
+    const OpeningLine& line = opening[index];
+    html += fmt::format(
+        "\n<p><b>{}:</b> {}</p>", line.label,
+        index >= 3 ? marked_up(line.text, xml_escaped, code_html) : xml_escaped(line.text));
+  }
+  return html + "</section>\n";
 }
 
 bool has_charts(const CaptureReport& capture) {

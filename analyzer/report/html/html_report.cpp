@@ -52,15 +52,13 @@ class FleetHtml {
     captures.rows.resize(unreadable);
     // The worst hosts and causes have the first claim on the captures that the page has room for.
     for (const RankedHost& host : ranking_.hosts) {
-      const bool has_claim = told_.size() < most_captures_on_a_page / 2;
-      hosts.rows.push_back({link_to(capture_about(host), has_claim)});
+      if (told_.size() < most_captures_on_a_page / 2) told_.insert(capture_about(host));
     }
     for (const RankedCause& cause : ranking_.causes)
-      causes.rows.push_back({link_to(worst_of(cause.captures), true)});
-    for (const CaptureReport* capture : worst_first_)
-      captures.rows.push_back({link_to(capture, true)});
-    for (std::size_t row = 0; row < hosts.rows.size(); ++row)
-      hosts.rows[row].link = link_to(capture_about(ranking_.hosts[row]), false);
+      causes.rows.push_back({link_to(worst_of(cause.captures))});
+    for (const CaptureReport* capture : worst_first_) captures.rows.push_back({link_to(capture)});
+    for (std::size_t row = 0; row < std::min(ranking_.hosts.size(), most_ranked_rows); ++row)
+      hosts.rows.push_back({link_to(capture_about(ranking_.hosts[row]))});
 
     Contents contents{"fleet"};
     std::string html = contents.add(host_table(ranking_), std::move(hosts));
@@ -71,11 +69,9 @@ class FleetHtml {
     const std::string anchor = contents.add(title);
     const Standing worst =
         unreadable == 0 && !worst_first_.empty() ? standing_of(*worst_first_[0]) : Standing::error;
-    return fmt::format(
-        R"(<div class="fleet" id="fleet"><section class="verdict {}"><h2>{}</h2></section>{}{}</div>)"
-        R"(<h3 id="{}">{}</h3>{})",
-        mood_of(worst), batch_verdict(report_), contents.html(), html, anchor, title,
-        stories_html());
+    return fmt::format(R"(<div class="fleet" id="fleet">{}{}{}</div><h3 id="{}">{}</h3>{})",
+                       opening_html(opening_of(report_), worst), contents.html(), html, anchor,
+                       title, stories_html());
   }
 
  private:
@@ -93,13 +89,16 @@ class FleetHtml {
   const CaptureReport* capture_about(const RankedHost& host) const {
     const auto weight = [&](std::size_t index) {
       const CaptureReport& capture = report_.captures[index];
-      std::tuple<Severity, std::size_t, Nanos> sum{Severity::off, 0, 0};
-      auto& [worst, count, time_lost] = sum;
+      std::tuple<bool, Severity, std::size_t, Nanos> sum{false, Severity::off, 0, 0};
+      auto& [blamed, worst, count, time_lost] = sum;
+      const auto names_it = [&](const std::vector<Address>& hosts) {
+        return std::find(hosts.begin(), hosts.end(), host.address) != hosts.end();
+      };
       for (const Finding& finding : capture.findings) {
-        const auto& hosts = finding.hosts;
-        if (!capture.fails(finding, Severity::warning) ||
-            std::find(hosts.begin(), hosts.end(), host.address) == hosts.end())
+        const bool blames = finding.culprit && names_it(finding.culprit->hosts);
+        if (!capture.fails(finding, Severity::warning) || !(blames || names_it(finding.hosts)))
           continue;
+        blamed = blamed || blames;
         worst = std::max(worst, finding.severity);
         ++count;
         add_time(time_lost, finding.time_lost);
@@ -111,9 +110,9 @@ class FleetHtml {
         [&](std::size_t a, std::size_t b) { return weight(a) < weight(b); })];
   }
 
-  /// Empty if the page does not tell that capture's story.
-  std::string link_to(const CaptureReport* capture, bool may_add) {
-    if (may_add && told_.size() < most_captures_on_a_page) told_.insert(capture);
+  /// Gives that capture's story a place on the page. Empty if there is none left.
+  std::string link_to(const CaptureReport* capture) {
+    if (told_.size() < most_captures_on_a_page) told_.insert(capture);
     return told_.contains(capture) ? fmt::format(R"(href="#capture-{}")", index_of(capture)) : "";
   }
 

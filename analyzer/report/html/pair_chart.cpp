@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "base/text.h"
@@ -93,12 +95,20 @@ PairSums sum_by_pair(const Facts& facts) {
   return pairs;
 }
 
-Json pair_chart(const PairSums& pairs, const HostNames& names, std::size_t sharers) {
+Json pair_chart(const PairSums& pairs, const CaptureReport& capture, std::size_t sharers) {
   const std::size_t most_hosts = sharers == 1 ? 128 : sharers <= 4 ? 64 : 32;
   std::vector<Address> hosts = worst_hosts(pairs);
+  std::set<Address> blamed;
+  for (const Finding& finding : capture.findings) {
+    if (finding.culprit && capture.fails(finding, Severity::warning))
+      blamed.insert(finding.culprit->hosts.begin(), finding.culprit->hosts.end());
+  }
+  std::stable_partition(hosts.begin(), hosts.end(),
+                        [&](const Address& host) { return blamed.contains(host); });
   std::string note =
       "A host with a bad link shows as a stripe: a row if it sends, a column if it receives. Bytes "
       "include headers and resends. Waiting is for pauses, resends and unready receivers.";
+  if (!blamed.empty()) note += " Hosts that a finding blames are in red.";
   if (hosts.size() > most_hosts) {
     note += fmt::format(" These are the {} worst and busiest of {}.", most_hosts,
                         counted(hosts.size(), "host"));
@@ -114,7 +124,10 @@ Json pair_chart(const PairSums& pairs, const HostNames& names, std::size_t share
     columns.add_row(src - hosts.begin(), dst - hosts.begin(), sum.data_bytes, sum.packets,
                     sum.losses, sum.waiting, sum.time);
   }
-  return {{"hosts", hosts_json(hosts, names)}, {"columns", columns.differences()}, {"note", note}};
+  Json labels = hosts_json(hosts, capture.names);
+  for (std::size_t index = 0; index < hosts.size(); ++index)
+    labels[index].push_back(blamed.contains(hosts[index]));
+  return {{"hosts", std::move(labels)}, {"columns", columns.differences()}, {"note", note}};
 }
 
 }  // namespace rdmascope

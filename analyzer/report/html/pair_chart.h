@@ -6,7 +6,7 @@
 #include <map>
 
 #include "model/facts.h"
-#include "model/finding.h"
+#include "model/report.h"
 
 namespace rdmascope {
 
@@ -25,6 +25,6 @@ using PairSums = std::map<HostPair, PairSum>;
 /// Of the pairs that carried data or lost something.
 PairSums sum_by_pair(const Facts& facts);
 /// `sharers` captures share the page.
-Json pair_chart(const PairSums& pairs, const HostNames& names, std::size_t sharers);
+Json pair_chart(const PairSums& pairs, const CaptureReport& capture, std::size_t sharers);
 
 }  // namespace rdmascope

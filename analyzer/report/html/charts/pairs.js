@@ -2,7 +2,7 @@
 
 /**
  * @typedef {Object} Pairs As pair_chart.cpp writes it.
- * @property {string[][]} hosts An address, a name and a label each.
+ * @property {Array[]} hosts An address, a name, a label, and whether a finding blames it.
  * @property {number[][]} columns Sender, receiver, bytes, data packets, losses, time spent waiting
  *     and time in all, each as differences.
  * @property {string} note
@@ -51,7 +51,8 @@ class HeatMaps {
    */
   constructor(charts, data) {
     this.charts = charts;
-    this.hosts = data.hosts.map(([address, name, label]) => ({address, short: name || address, label}));
+    this.hosts = data.hosts.map(([address, name, label, blamed]) =>
+      ({address, short: name || address, label, blamed}));
     const [srcs, dsts, bytes, packets, losses, waiting, time] = data.columns.map(runningSums);
     /** @type {Pair[]} */
     this.pairs = srcs.map((src, i) => ({src, dst: dsts[i], bytes: bytes[i], packets: packets[i],
@@ -69,7 +70,7 @@ class HeatMaps {
   draw(width) {
     const longest = Math.max(...this.hosts.map((host) => host.short.length));
     this.letters = Math.min(longest, width < 500 ? 13 : 22);
-    this.margin = 20 + 6.2 * this.letters;
+    this.margin = 14 + 7 * this.letters;
     const cellFor = (across) =>
       Math.min(24, ((width + 24) / across - 24 - this.margin) / this.receivers.length);
     this.cell = cellFor([3, 2].find((across) => cellFor(across) >= 5) ?? 1);
@@ -91,9 +92,10 @@ class HeatMaps {
     caption.append(element('span', {className: 'scale'}, '0',
         element('i', {style: `color:var(--${measure.colour})`}), measure.format(most)));
     const [width, height] = [receivers.length * cell, senders.length * cell];
-    const grid = svg('g', {'transform': `translate(${margin} ${margin})`, 'shape-rendering': 'crispEdges'},
+    const grid = svg('g', {transform: `translate(${margin} ${margin})`},
         svg('rect', {width, height, class: 'border'}));
-    const [rowSums, columnSums] = [senders, receivers].map((hosts) => hosts.map(() => 0));
+    const [rowSums, columnSums] = [senders, receivers].map((hosts) =>
+      hosts.map((host) => this.hosts[host].blamed ? this.hosts.length : 0));
     const size = cell > 7 ? cell - 1 : cell;
     for (const pair of this.pairs) {
       const [row, column] = [lowerBound(senders, pair.src), lowerBound(receivers, pair.dst)];
@@ -105,16 +107,19 @@ class HeatMaps {
         'fill-opacity': (0.14 + 0.86 * share).toFixed(2)}));
     }
     const label = (host, attributes) => {
-      const {short} = this.hosts[host];
-      return svg('text', attributes,
+      const {short, blamed} = this.hosts[host];
+      return svg('text', {...attributes, class: blamed ? 'blamed' : ''},
           short.length > this.letters ? `…${short.slice(1 - this.letters)}` : short);
     };
     for (const row of labelled(rowSums, cell)) {
-      grid.append(label(senders[row], {'x': -4, 'y': (row + 0.5) * cell, 'text-anchor': 'end'}));
+      const y = (row + 0.5) * cell;
+      grid.append(label(senders[row], {'x': -5, y, 'text-anchor': 'end'}),
+          svg('path', {d: `M0 ${y}h-3`, class: 'tick'}));
     }
     for (const column of labelled(columnSums, cell)) {
-      grid.append(label(receivers[column],
-          {transform: `translate(${(column + 0.5) * cell} -4) rotate(-90)`}));
+      const x = (column + 0.5) * cell;
+      grid.append(label(receivers[column], {transform: `translate(${x} -5) rotate(-90)`}),
+          svg('path', {d: `M${x} 0v-3`, class: 'tick'}));
     }
     grid.append(svg('text', {'x': -4, 'y': -9, 'text-anchor': 'end', 'class': 'axis'}, 'from ↓'),
         svg('text', {'x': -4, 'y': -23, 'text-anchor': 'end', 'class': 'axis'}, 'to →'));
@@ -134,7 +139,7 @@ class HeatMaps {
   static describe(pair) {
     if (!pair) return ['No data'];
     const [bytes, loss, waiting] = MEASURES.map((each) => each.format(each.of(pair)));
-    return [`Bytes: ${pair.bytes > 0 ? bytes : '0 B'}`,
+    return [`Bytes: ${bytes}`,
       `Loss: ${loss}, ${FORMATS.whole(pair.losses)} in ${counted(pair.packets, 'packet')}`,
       `Waiting: ${waiting} of its streams' time, ${FORMATS.duration(pair.waiting)}`];
   }
@@ -156,8 +161,8 @@ class HeatMaps {
         cursor.setAttribute(name, value * cell);
       }
       const {right, top} = cursor.getBoundingClientRect();
-      tooltip.show([element('b', {}, `${hosts[senders[row]].label} → ${hosts[receivers[column]].label}`),
-        ...HeatMaps.describe(pairAt())], right, top);
+      const ends = `${hosts[senders[row]].label} → ${hosts[receivers[column]].label}`;
+      tooltip.show([element('b', {}, ends), ...HeatMaps.describe(pairAt())], right, top);
     };
     const pointAt = ({clientX, clientY}) => {
       const {left, top, width, height} = border.getBoundingClientRect();

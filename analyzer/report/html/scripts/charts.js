@@ -196,9 +196,11 @@ class Charts {
     this.shaded = span;
     this.backLink.hidden = !source;
     if (!source) return;
-    source.id ||= `${this.capture.id}-row-${this.rowsVisited = (this.rowsVisited ?? 0) + 1}`;
-    this.backLink.href = `#${source.id}`;
-    this.backLink.textContent = `Back to the ${source.matches('.finding') ? 'finding' : 'row'}`;
+    this.backLink.href = anchorOf(source);
+    const name = source.matches('.finding') ? 'finding' : 'row';
+    this.backLink.replaceChildren(span ?
+        swatch({label: `The ${name}'s time. Back to it`, colour: 'amber', marks: 'span'}) :
+        `Back to the ${name}`);
   }
 
   /** @param {number[]} span It is shown with a margin; a single event, with packets around it. */

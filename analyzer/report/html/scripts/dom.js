@@ -41,6 +41,14 @@ function swatch({label, colour, marks}, text = label) {
       element('i', {className: `swatch ${marks ?? ''}`, style: `color:var(--${colour})`}), text);
 }
 
+let anchorsMade = 0;
+
+/**
+ * @param {HTMLElement} target It gets an id if it has none.
+ * @return {string} What a link to it needs.
+ */
+const anchorOf = (target) => `#${target.id ||= `place-${++anchorsMade}`}`;
+
 /** @type {WeakMap<HTMLElement, Object>} */
 const parsedData = new WeakMap();
 

@@ -8,7 +8,6 @@ const NANOS = 1e9;
  * @return {string}
  */
 function withUnit(value, units) {
-  if (value === 0) return '0';
   let unit = 0;
   for (; Math.abs(value) >= 999.5 && unit < units.length - 1; ++unit) value /= 1000;
   return `${Number(value.toPrecision(3))} ${units[unit]}`;

@@ -30,7 +30,8 @@ function openLinked(hash) {
  * @param {boolean} takeFocus
  */
 function followToChart(link, takeFocus) {
-  const charts = drawnCharts.get(link.closest('.capture'));
+  openLinked(link.hash);
+  const charts = drawnCharts.get(document.querySelector(link.hash).closest('.capture'));
   const shown = charts.follow(link.dataset, link.closest('.finding, tr'));
   if (charts.section.contains(shown)) charts.section.scrollTop = 0;
   const tall = shown.offsetHeight > innerHeight;
@@ -48,9 +49,8 @@ function onClick(event) {
   } else if (link) {
     openLinked(link.hash);
     // The way back from a capture leads to the row that led there.
-    const back = document.getElementById(link.hash.slice(1))?.closest('details')?.querySelector('.up');
-    const row = link.closest('.fleet tr');
-    if (back && row) back.href = `#${row.id ||= `row-${document.querySelectorAll('tr[id]').length}`}`;
+    const back = document.getElementById(link.hash.slice(1))?.querySelector(':scope > p > .up');
+    if (back) back.href = anchorOf(link.closest('.fleet tr') ?? document.getElementById('fleet'));
   } else if (finding?.querySelector('.when') && !event.target.closest('button, .evidence')) {
     // Where the charts are not beside it, a stray tap on a finding must not carry the reader off.
     const beside = getComputedStyle(finding.closest('.incident')).display === 'flex';

@@ -119,7 +119,8 @@ class Plot extends TimeChart {
         [names[index], {...MARK_OPTIONS[marks], ...size ? {pointSize: size} : {}}])),
       logscale: log,
       valueRange: range,
-      axes: {y: {axisLabelFormatter: (value) => values.length === 0 ? '' : format(value),
+      axes: {y: {axisLabelFormatter: (value) =>
+        values.length === 0 ? '' : value === 0 ? '0' : format(value),
         ...log ? {ticker: () => logTicks(range, format)} : {}}},
     };
   }

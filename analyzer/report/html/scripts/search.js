@@ -57,14 +57,14 @@ function findStreams(capture, query) {
 /**
  * @param {HTMLElement} capture
  * @param {StreamEntry[]} streams
+ * @param {number} [most]
  * @return {HTMLElement[]} A line for each of the first few.
  */
-function streamResults(capture, streams) {
-  const MOST = 20;
-  const lines = streams.slice(0, MOST).map((one) => element('li', {}, streamLink(capture, one)));
-  if (streams.length <= MOST) return lines;
+function streamResults(capture, streams, most = 20) {
+  const lines = streams.slice(0, most).map((one) => element('li', {}, streamLink(capture, one)));
+  if (streams.length <= most) return lines;
   return [...lines, element('li', {className: 'aside'},
-      `And ${counted(streams.length - MOST, 'more stream')}. Add a host or a QP to the search.`)];
+      `And ${counted(streams.length - most, 'more stream')}. Add a host or a QP to the search.`)];
 }
 
 /**
@@ -89,6 +89,12 @@ function searchScope(scope, query) {
     ...findings.filter((_, index) => found[index]).slice(0, 10)
         .map((finding) => line(finding, textsOf(finding, 'h4, .subject'))),
     ...tables, ...streamResults(scope, findStreams(scope, query))];
+  for (const capture of scope.matches('.fleet') ? document.querySelectorAll('.capture') : []) {
+    const streams = findStreams(capture, query);
+    if (streams.length === 0) continue;
+    lines.push(element('li', {}, capture.querySelector('summary').firstChild.textContent,
+        element('ul', {}, ...streamResults(capture, streams, 3))));
+  }
   const unindexed = dataOf(scope, 'streams')?.unindexed;
   if (unindexed) {
     lines.push(element('li', {className: 'aside'}, `${counted(unindexed, 'quiet stream')} did ` +

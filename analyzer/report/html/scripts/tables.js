@@ -84,7 +84,8 @@ function enlivenTable(section) {
     heading.append(element('button', {}, ...heading.childNodes));
     heading.addEventListener('click', () => sortByColumn(table, heading));
   }
-  if (table.tBodies[0].rows.length < (section.matches('.streams') ? 2 : LEAST_ROWS_TO_SEARCH)) return;
+  const leastRows = section.matches('.streams') ? 2 : LEAST_ROWS_TO_SEARCH;
+  if (table.tBodies[0].rows.length < leastRows) return;
   const input = element('input',
       {type: 'search', placeholder: 'Search', ariaLabel: 'Search this table'});
   input.addEventListener('input', () => filterTable(section, input.value));

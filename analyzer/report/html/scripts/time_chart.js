@@ -54,7 +54,7 @@ class TimeChart {
       axes: {
         x: {axisLabelFormatter: (time) => this.charts.timeLabel(time), axisLabelWidth: 90,
           pixelsPerLabel: 28 + 7 * this.charts.timeLabel(this.charts.view[1], true).length},
-        y: {axisLabelWidth: Y_AXIS_WIDTH, pixelsPerLabel: 26, ...own.axes.y},
+        y: {axisLabelWidth: Y_AXIS_WIDTH, pixelsPerLabel: 20, ...own.axes.y},
       },
     };
     if (this.graph) this.graph.updateOptions({...options, file: rows});

@@ -31,6 +31,13 @@ void judge_iwarp_reordering(const Facts& facts, Verdicts& out) {
           "not lost, but reordered or delayed after the tap.",
           needless, out.when(finding.span));
     }
+    std::uint64_t resent_back = 0;
+    for (const IwarpSender& sender : senders)
+      resent_back += sender.peer->tcp.needless_resends.count;
+    if (resent_back != 0) {
+      finding.summary += fmt::format(" In the other direction, TCP resent {} needlessly.",
+                                     counted(resent_back, "segment"));
+    }
     finding.advice =
         "TCP restores the order, at some cost in speed. Keep each connection on one path: hash by "
         "flow on ECMP groups and bonds, and avoid round-robin or per-packet spraying.";
