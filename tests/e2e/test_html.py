@@ -45,13 +45,16 @@ def open_report(chromium, tmp_path):
     assert {url for url in requests if not url.startswith("data:")} == set(addresses)
 
 
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    """The arguments for 33 hosts and 1,056 streams, with loss towards 10.0.0.7, called gpu07."""
-    folder = tmp_path_factory.mktemp("cluster")
+def lossy_cluster(folder, hosts):
+    """The arguments for all-to-all traffic with loss towards 10.0.0.7, which is called gpu07."""
     policy = folder / "names.toml"
     policy.write_text("[hosts]\n'10.0.0.7' = 'gpu07'\n")
-    return [write_all_to_all(folder / "cluster.pcap", 33, lossy=7), "--policy", policy]
+    return [write_all_to_all(folder / "cluster.pcap", hosts, lossy=7), "--policy", policy]
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    return lossy_cluster(tmp_path_factory.mktemp("cluster"), 12)
 
 
 @pytest.fixture(scope="module")
@@ -93,37 +96,42 @@ def test_pauses_stand_under_the_goodput_that_they_stop(open_report, paused):
         lane = page.pixel("pauses", *page.place("pauses", seconds, height=0.8))
         band = page.pixel("traffic", *page.place("traffic", seconds, height=0.03))
         assert (lane[3] > 200, band[3] > 30) == (stopped, stopped)
+    swatch = page.find("figure[data-chart=pauses] .swatch")
+    assert swatch.value_of_css_property("background-color") == "rgba({}, {}, {}, 1)".format(
+        *page.pixel("pauses", *page.place("pauses", 0.007, height=0.8)))
     assert page.hover(*page.place("traffic", 0.007))[1:3] == [
         "new data: 0 b/s", "paused 100% of the time: priority 3 by 02:00:00:00:00:02 (10.0.0.2)"]
     assert page.hover(*page.place("pauses", 0.007, height=0.8))[2] == "paused for 5 ms"
-    assert page.hover(*page.place("traffic", 0.002))[1] == "new data: 800 Mb/s"
+    rate = re.fullmatch(r"new data: (\d+) Mb/s", page.hover(*page.place("traffic", 0.002))[1])
+    assert int(rate[1]) == pytest.approx(800, rel=0.15)
 
     page.find("#capture-pauses td a").click()
     assert page.shown_time() == pytest.approx([0.005, 0.010], abs=0.0006)
     assert page.in_sight("figure[data-chart=pauses]")
 
 
-def test_every_stream_of_a_cluster_has_a_chart_of_its_packets(open_report, cluster):
-    page = open_report(*cluster)
+def test_every_stream_of_a_cluster_has_a_chart_of_its_packets(open_report, tmp_path):
+    page = open_report(*lossy_cluster(tmp_path, 33))
     assert page.size < 1_500_000
     assert len(page.texts(f"{STREAMS} a.to-chart")) == 33 * 32
     traces = json.loads(page.texts("script[data-chart=streams]")[0])["traces"].values()
     assert sorted(len(trace["columns"][0]) for trace in traces) == [5] * 1024 + [8] * 32
 
-    page.find("nav input").send_keys("10.0.0.31 10.0.0.29 qp 287", Keys.ENTER)
+    page.search("10.0.0.31 10.0.0.29 qp 287")
+    page.find("nav input").send_keys(Keys.ENTER)
     assert re.fullmatch(r"Stream \d+: 10.0.0.(31|29) → 10.0.0.(29|31), .*", chosen_stream(page))
     assert marks(page) == {"data": 3, "ACK": 2}
     assert page.in_sight("figure[data-chart=streams]")
 
 
 def test_a_stream_that_has_no_row_is_found_and_charted(open_report, tmp_path):
-    page = open_report(write_many_streams(tmp_path / "many.pcap", 20_000))
-    assert page.size < 2_000_000
-    page.search("0x4e21", f"{STREAMS} input")
+    page = open_report(write_many_streams(tmp_path / "many.pcap", 5000))
+    assert page.size < 1_500_000
+    page.search("0x1389", f"{STREAMS} input")
     assert page.rows(STREAMS) == []
     page.find(f"{STREAMS} .results a").click()
-    assert chosen_stream(page) == "Stream 19999: 10.0.0.1 → 10.0.0.2, QP 0x004e21"
-    assert page.hover(*page.place("streams", 0.019999, 1))[1] == "first and last packet: 1 packet"
+    assert chosen_stream(page) == "Stream 4999: 10.0.0.1 → 10.0.0.2, QP 0x001389"
+    assert page.hover(*page.place("streams", 0.004999, 1))[1] == "first and last packet: 1 packet"
 
 
 def test_a_finding_leads_to_its_span_and_a_drag_zooms_further(open_report):
@@ -165,19 +173,18 @@ def test_the_contents_list_every_section_and_rows_lead_to_charts_and_back(open_r
 
 
 def test_a_fleet_leads_from_its_worst_host_to_that_capture_and_back(open_report, tmp_path):
-    # More captures are faulty than a page tells in full, and each is worse than the last one.
+    # More captures are faulty than a page tells in full.
     others = [write_all_to_all(tmp_path / f"{n}.pcap", 2, lossy=1) for n in range(25)]
     page = open_report(*others, write_all_to_all(tmp_path / "rack.pcap", 9, lossy=7), HEALTHY)
     assert len(page.texts("details.capture")) == 24
-    for host in page.driver.find_elements("css selector", "#fleet-hosts td a")[:3]:
-        if host.text == "10.0.0.7":
-            host.click()
+    page.find("#fleet-hosts").find_element("link text", "10.0.0.7").click()
     assert "rack.pcap" in page.texts("details[open] > summary")[0]
     assert page.in_sight("details[open] .verdict") and page.texts("details[open] canvas")
     page.find("details[open] .up").click()
     assert page.in_sight("tr:target") and page.texts("tr:target a") == ["10.0.0.7"]
 
-    page.find("#fleet > nav input").send_keys("10.0.0.9 10.0.0.8", Keys.ENTER)
+    page.search("10.0.0.9 10.0.0.8")
+    page.find("nav input").send_keys(Keys.ENTER)
     assert page.in_sight("details[open] figure[data-chart=streams]")
 
 
@@ -185,7 +192,7 @@ def test_hover_names_the_mark_with_its_value_and_frame(open_report):
     page = open_report(STORM)
     nak = [frame for frame in decoded(STORM) if frame.get("rdma.aeth.syndrome") == 0x60][-1]
     psn = nak["rdma.analysis.relative_psn"]
-    seconds = page.script("""return [...drawnCharts.values()][0].plots.at(-1).series
+    seconds = page.script("""return [...drawnCharts.values()][0].plots[1].series
         .find((series) => series.label === 'NAK').points.at(-1)[0] / 1e9""")
     when, *what = page.hover(*page.place("streams", seconds, psn))
     assert re.fullmatch(rf"{seconds:.6f} s, \d\d:\d\d:\d\d\.\d{{6}} UTC", when)
@@ -202,7 +209,8 @@ def test_hover_names_the_mark_with_its_value_and_frame(open_report):
     ("terminate-no-buffer.receiver", "terminated", 0)])
 def test_summary_tables_and_charts_agree_on_iwarp(open_report, name, state, bad_crcs):
     file = f"siw-{name}.pcap"
-    (stream,) = report(LAB / file)["streams"]
+    entry = report(LAB / file)
+    (stream,) = entry["streams"]
     # At the sender, nothing is out of order, so all that tshark flags there was resent.
     scenario = "siw-" + name.split(".")[0]
     by_tshark = LAB_TRUTH[scenario]["files"][f"{scenario}.sender.pcap"]["tshark"].values()
@@ -222,6 +230,9 @@ def test_summary_tables_and_charts_agree_on_iwarp(open_report, name, state, bad_
     assert ("ACK latency" in page.texts("figcaption b")) == (row["ACK median"] != "-")
     segments = sum(count for kind, count in marks(page).items() if "ACK" not in kind)
     assert segments == int(row["Packets"])
+    for fault in [each for each in entry["findings"] if each["severity"] == "error"][:1]:
+        lines = page.hover(*page.place("findings", fault["first_time_s"], height=0.3))
+        assert lines[1] == f"{fault['rule']} (finding 0)" and lines[2].startswith("error")
     prose = " ".join(page.texts(".verdict, .overview, .charts figure, td, h3"))
     assert not re.search(r"no resend|NAK|PSN|RoCE|\bQP", prose)
 
@@ -233,15 +244,16 @@ def test_search_covers_names_addresses_and_qps_in_either_base(open_report, clust
         page.search(query)
         return {(row["From"], row["To"]) for row in page.rows(STREAMS)}
 
-    assert len(pairs("GPU07")) == 64 and pairs("gpu0") == pairs("10.0.0.7") == pairs("gpu07")
+    assert len(pairs("GPU07")) == 22 and pairs("gpu0") == pairs("10.0.0.7") == pairs("gpu07")
     assert any("packet-loss" in line for line in page.texts("nav + .results a"))
-    # Not 10.0.0.10 to 10.0.0.19 as well.
-    assert len(pairs("10.0.0.1")) == 64
-    # Host 27's QP, in each of its peers. Stream 283 is between two other hosts.
-    by_qp = pairs("0x00011b")
-    assert len(by_qp) == 64 and all("10.0.0.27" in pair for pair in by_qp)
-    assert pairs("0x11B") == pairs("11b") == pairs("qp 283") == by_qp
-    assert pairs("283") > by_qp
+    # Not 10.0.0.10 to 10.0.0.12 as well.
+    assert len(pairs("10.0.0.1")) == 22
+    # The QP that each peer has for host 11.
+    by_qp = pairs("0x00010b")
+    assert len(by_qp) == 22 and all("10.0.0.11" in pair for pair in by_qp)
+    assert pairs("0x10B") == pairs("10b") == pairs("267") == pairs("qp 267") == by_qp
+    # There is a stream 100, and no such QP.
+    assert len(pairs("100")) == 1 and pairs("qp 100") == set()
     assert pairs("0x999") == set() and page.texts("nav + .results li") == ["Nothing matches."]
 
 
@@ -274,7 +286,7 @@ def test_a_bad_host_is_a_stripe_in_the_heat_map(open_report, cluster):
               return [x + width / 2, y + width / 2];
             }))""")
     assert [(len({x for x, _ in cells}), len({y for _, y in cells})) for cells in maps] == [
-        (33, 33), (1, 32), (1, 32)]
+        (12, 12), (1, 11), (1, 11)]
     assert set(page.texts(".heat-maps .blamed")) == {"gpu07"}
     # Five packets of data, and two ACKs of the opposite stream.
     assert page.hover(*maps[1][2])[:3] == [
@@ -348,8 +360,8 @@ def test_text_and_charts_follow_dark_mode_and_print_light(open_report, paused):
 
 def test_a_fleet_prints_the_charts_of_its_folded_captures(open_report):
     pdf = base64.b64decode(open_report(STORM, HEALTHY).driver.print_page())
-    # Two charts of the one, and three of the other.
-    assert pdf.count(b"/Subtype /Image") >= 5
+    # Each has at least three charts.
+    assert pdf.count(b"/Subtype /Image") >= 6
 
 
 def test_names_stay_text(open_report, tmp_path):

@@ -88,11 +88,13 @@ std::string streams_json(const CaptureReport& capture, std::size_t room) {
   NumberColumns index{10};
   for (const StreamId id : ids) {
     const Stream& stream = capture.streams[id];
+    const int kind = stream.transport == Transport::iwarp ? 1
+                     : stream.transport == Transport::ud  ? 2
+                                                          : 0;
     const std::size_t src = place_of(stream.src);
     index.add_row(id, src, place_of(stream.dst), stream.src_qp ? std::int64_t{*stream.src_qp} : -1,
-                  stream.dst_qp, stream.transport == Transport::iwarp,
-                  stream.span.empty() ? 0 : stream.span.first.time - start, stream.span.duration(),
-                  stream.packets, stream.retransmitted_packets);
+                  stream.dst_qp, kind, stream.span.empty() ? 0 : stream.span.first.time - start,
+                  stream.span.duration(), stream.packets, stream.retransmitted_packets);
   }
   std::vector<std::string> traces;
   for (const StreamTimeline& line : capture.timeline->streams) {
@@ -102,6 +104,26 @@ std::string streams_json(const CaptureReport& capture, std::size_t room) {
   return fmt::format(R"({{"hosts":{},"columns":{},"unindexed":{},"first":{},"traces":{{{}}}}})",
                      embeddable(hosts_json(hosts, capture.names)), columns_json(index),
                      capture.streams.size() - ids.size(), featured.front(), fmt::join(traces, ","));
+}
+
+/// The data of charts/findings.js.
+Json faults_json(const CaptureReport& capture) {
+  constexpr std::size_t most_faults = 4;
+  const Nanos start = capture.span.first.time;
+  Json faults = Json::array();
+  for (const Finding& finding : capture.findings) {
+    if (finding.severity < Severity::warning || finding.span.empty()) continue;
+    const std::span<const Span> episodes = finding.episodes.spans();
+    Json& fault = faults.emplace_back();
+    fault["label"] = fmt::format("{} (finding {})", finding.rule, finding.id);
+    fault["isError"] = finding.severity == Severity::error;
+    for (const Span& span : episodes.empty() ? std::span<const Span>{&finding.span, 1} : episodes) {
+      const Nanos from = span.first.time - start;
+      fault["spans"].push_back(Json::array({from, from + span.duration()}));
+    }
+    if (faults.size() == most_faults) break;
+  }
+  return faults;
 }
 
 }  // namespace
@@ -161,6 +183,8 @@ std::string chart_data_html(const CaptureReport& capture, std::size_t sharers) {
     add("traffic", traffic_json(*capture.timeline, capture.span.first.time));
   if (capture.timeline && !capture.streams.empty())
     add("streams", streams_json(capture, most_indexed_streams / sharers));
+  if (const Json faults = faults_json(capture); !faults.empty())
+    add("findings", embeddable(faults));
   for (const auto& [name, data] : capture.charts) add(name, embeddable(data));
   return html;
 }

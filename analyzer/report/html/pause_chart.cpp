@@ -52,10 +52,10 @@ Json pause_chart(const Facts& facts, const PauseRecorder& recorded, std::size_t 
   if (longest.empty()) return {};
   std::stable_sort(longest.begin(), longest.end(),
                    [](const Pauses* a, const Pauses* b) { return a->paused > b->paused; });
-  std::string note = longest.size() <= most_lanes
-                         ? ""
-                         : fmt::format("The {} longest paused of {}.", most_lanes,
-                                       counted(longest.size(), "priority", "priorities"));
+  std::string note =
+      longest.size() <= most_lanes
+          ? ""
+          : fmt::format("The {} that paused longest, of {}.", most_lanes, grouped(longest.size()));
   longest.resize(std::min(longest.size(), most_lanes));
   note += speed_caveat(longest[0]->speed);
 

@@ -121,8 +121,8 @@ class HeatMaps {
       grid.append(label(receivers[column], {transform: `translate(${x} -5) rotate(-90)`}),
           svg('path', {d: `M${x} 0v-3`, class: 'tick'}));
     }
-    grid.append(svg('text', {'x': -4, 'y': -9, 'text-anchor': 'end', 'class': 'axis'}, 'from ↓'),
-        svg('text', {'x': -4, 'y': -23, 'text-anchor': 'end', 'class': 'axis'}, 'to →'));
+    grid.append(svg('text', {'x': -9, 'y': -12, 'text-anchor': 'end', 'class': 'axis'}, 'from ↓'),
+        svg('text', {'x': -9, 'y': -26, 'text-anchor': 'end', 'class': 'axis'}, 'to →'));
     const cursor = grid.appendChild(svg('rect', {class: 'chosen'}));
     const map = svg('svg', {'width': margin + width + 2, 'height': margin + height + 2,
       'viewBox': `0 0 ${margin + width + 2} ${margin + height + 2}`, 'tabindex': 0,

@@ -23,8 +23,8 @@ const MOST_OPTIONS = 2000;
  * @param {StreamEntry} stream
  * @return {string}
  */
-const howToSeeAll = (stream) => 'For more, run rdmascope again with ' +
-    `--host ${stream.dst.address} --qp ${endText(stream, stream.dstQp)}.`;
+const howToSeeAll = (stream) =>
+  `For more, cut it out with rdmascope extract --stream ${stream.id} and chart that file.`;
 
 /**
  * @param {StreamEntry} stream
@@ -59,7 +59,7 @@ const outlinePlot = (stream) => ({
   valueText: (value) => counted(value, 'packet'),
   series: [{label: 'first and last packet', colour: 'blue', marks: 'line', size: 3,
     points: [[stream.from, Math.min(1, stream.packets)], [stream.to, stream.packets]]}],
-  note: stream.packets <= 2 ? '' :
+  note: stream.packets <= 2 ? '' : stream.datagrams ? 'Datagrams are not charted one by one.' :
       `The page holds only this stream's first and last packet. ${howToSeeAll(stream)}`,
 });
 

@@ -71,7 +71,7 @@ defineChart('traffic', (charts, /** Traffic */ data) => {
     })});
   if (data.latencySamples.length > 0) {
     charts.addPlot({title: 'ACK latency', format: FORMATS.duration, series: [
-      latency('worst', 'amber', ({first, end}) => Math.max(0, ...data.latencyMost.slice(first, end))),
+      latency('worst', 'amber', ({first, end}) => Math.max(...data.latencyMost.slice(first, end))),
       latency('mean', 'green', (each, samples) => sumOver(data.latencySum, each) / samples)]});
   }
   const series = rates(data, [['CE marks', 'amber', data.ceMarks], ['CNPs', 'teal', data.cnps]], 1);

@@ -65,6 +65,10 @@ class Lanes extends TimeChart {
         const own = spans.filter((span) => (span.kind ?? 0) === kind);
         this.paintSpans(canvas, own.map(({from, to, share}) => [from, to, share]),
             {colour, top, height: this.barHeight, strength: 1});
+        // A single event has no length to paint.
+        for (const {from} of own.filter((span) => span.to === span.from)) {
+          canvas.fillRect(this.xOf(from) - 1.5, top, 3, this.barHeight);
+        }
       });
     });
   }

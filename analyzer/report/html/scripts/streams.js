@@ -8,6 +8,7 @@
  * @property {?number} srcQp For iWARP, these two are TCP ports.
  * @property {number} dstQp
  * @property {boolean} iwarp
+ * @property {boolean} datagrams
  * @property {number} from
  * @property {number} to
  * @property {number} packets
@@ -23,12 +24,12 @@ function streamsOf(capture) {
   if (!data) return [];
   if (data.entries) return data.entries;
   const hosts = data.hosts.map(([address, name, label]) => ({address, name, label}));
-  const [ids, srcs, dsts, srcQps, dstQps, iwarps, froms, lengths, packets, resents] =
+  const [ids, srcs, dsts, srcQps, dstQps, kinds, froms, lengths, packets, resents] =
       data.columns.map(runningSums);
   return data.entries = ids.map((id, i) => ({
     id, src: hosts[srcs[i]], dst: hosts[dsts[i]], srcQp: srcQps[i] < 0 ? null : srcQps[i],
-    dstQp: dstQps[i], iwarp: iwarps[i] === 1, from: froms[i], to: froms[i] + lengths[i],
-    packets: packets[i], resent: resents[i]}));
+    dstQp: dstQps[i], iwarp: kinds[i] === 1, datagrams: kinds[i] === 2,
+    from: froms[i], to: froms[i] + lengths[i], packets: packets[i], resent: resents[i]}));
 }
 
 /**

@@ -102,8 +102,9 @@ void judge_mpa_crcs(const Facts& facts, Verdicts& out) {
       good += sender.side->good_crcs;
       terminated = terminated || sender.peer->termination.has_value();
     }
-    finding.summary = fmt::format("{} of {} had a wrong MPA CRC {}.", grouped(bad),
-                                  counted(bad + good, "checked FPDU"), out.when(finding.span));
+    finding.summary = fmt::format("{} of {} from {} had a wrong MPA CRC {}.", grouped(bad),
+                                  counted(bad + good, "checked FPDU"),
+                                  out.host(senders[0].side->host), out.when(finding.span));
     if (good == 0 && bad >= 3) {
       finding.summary += " None was right, so the sender computes it wrongly.";
     }
