@@ -237,6 +237,22 @@ def test_summary_tables_and_charts_agree_on_iwarp(open_report, name, state, bad_
     assert not re.search(r"no resend|NAK|PSN|RoCE|\bQP", prose)
 
 
+def test_a_zero_window_is_a_mark_of_its_own(open_report, tmp_path):
+    data = bytearray((LAB / "siw-ib-write-bw.sender.pcap").read_bytes())
+    at, acks = 24, []
+    while at < len(data):
+        length = int.from_bytes(data[at + 8:at + 12], "little")
+        # With its timestamps, a bare ACK has 66 bytes.
+        acks += [at + 16] if length == 66 else []
+        at += 16 + length
+    window = acks[len(acks) // 2] + 48
+    data[window:window + 2] = bytes(2)
+    (tmp_path / "closed.pcap").write_bytes(data)
+    page = open_report(tmp_path / "closed.pcap")
+    assert "zero TCP window 1 time" in "".join(page.texts(".finding"))
+    assert marks(page)["zero window"] == 1
+
+
 def test_search_covers_names_addresses_and_qps_in_either_base(open_report, cluster):
     page = open_report(*cluster)
 

@@ -26,7 +26,7 @@ namespace {
 #include "page_script.inc"
 #include "report_style.inc"
 
-constexpr std::size_t most_ranked_rows = 600;
+constexpr std::size_t most_fleet_rows = 600;
 constexpr std::size_t most_listed_captures = 3000;
 
 std::string single_html(const CaptureReport& capture) {
@@ -44,8 +44,8 @@ class FleetHtml {
       : report_{report}, ranking_{rank_trouble(report)}, worst_first_{worst_first(report)} {}
 
   std::string body() {
-    TableMarkup hosts{.most_rows = most_ranked_rows};
-    TableMarkup causes{.most_rows = most_ranked_rows};
+    TableMarkup hosts{.most_rows = most_fleet_rows};
+    TableMarkup causes{.most_rows = most_fleet_rows};
     // The summary lists the unreadable ones first.
     TableMarkup captures{.most_rows = most_listed_captures};
     const std::size_t unreadable = report_.captures.size() - worst_first_.size();
@@ -57,7 +57,7 @@ class FleetHtml {
     for (const RankedCause& cause : ranking_.causes)
       causes.rows.push_back({link_to(worst_of(cause.captures))});
     for (const CaptureReport* capture : worst_first_) captures.rows.push_back({link_to(capture)});
-    for (std::size_t row = 0; row < std::min(ranking_.hosts.size(), most_ranked_rows); ++row)
+    for (std::size_t row = 0; row < std::min(ranking_.hosts.size(), most_fleet_rows); ++row)
       hosts.rows.push_back({link_to(capture_about(ranking_.hosts[row]))});
 
     Contents contents{"fleet"};
