@@ -23,6 +23,7 @@ void describe(const Packet& packet, const Hindsight& hindsight, FieldList& list)
   describe_management(packet, hindsight, list);
   describe_iwarp(packet, hindsight, list);
   describe_flow_control(packet, hindsight, list);
+  describe_storage(packet, hindsight, list);
   describe_analysis(packet, hindsight, list);
   if (list.values().size() == 1 && packet.carrier == Carrier::none) list.clear();
 }
@@ -35,6 +36,7 @@ const FieldCatalog& field_catalog() {
     catalog_iwarp(all);
     catalog_flow_control(all);
     catalog_analysis(all);
+    catalog_storage(all);
     return all;
   }();
   return catalog;

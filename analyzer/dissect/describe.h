@@ -25,6 +25,9 @@ void catalog_iwarp(FieldCatalog& catalog);
 /// PFC, PAUSE and DCBX.
 void describe_flow_control(const Packet& packet, const Hindsight& hindsight, FieldList& list);
 void catalog_flow_control(FieldCatalog& catalog);
+/// NVMe-oF and NFS commands.
+void describe_storage(const Packet& packet, const Hindsight& hindsight, FieldList& list);
+void catalog_storage(FieldCatalog& catalog);
 void describe_analysis(const Packet& packet, const Hindsight& hindsight, FieldList& list);
 void catalog_analysis(FieldCatalog& catalog);
 

@@ -78,7 +78,7 @@ bool share_time(const Finding& cause, const Finding& symptom, Nanos round_trip) 
 }
 
 bool may_explain(const Finding& cause, const Finding& symptom) {
-  if (symptom.is_root) return false;
+  if (symptom.is_root && cause.culprit != symptom.culprit) return false;
   if (cause.severity <= Severity::note && symptom.severity > Severity::note) return false;
   const Rule* rule = find_rule(cause.rule);
   return rule != nullptr && std::find(rule->explains.begin(), rule->explains.end(), symptom.rule) !=

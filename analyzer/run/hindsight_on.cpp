@@ -1,9 +1,23 @@
 #include "run/hindsight_on.h"
 
+#include "analysis/storage/storage_tracker.h"
 #include "track/iwarp/iwarp_tracker.h"
 #include "track/subnet/subnet_tracker.h"
 
 namespace rdmascope {
+namespace {
+
+const storage::CommandLog* command_log_of(const Engine& engine) {
+  for (const auto& consumer : engine.consumers()) {
+    const auto* tracker = dynamic_cast<const storage::StorageTracker*>(consumer.get());
+    if (tracker == nullptr) continue;
+    const storage::CommandLog* log = tracker->log();
+    return log != nullptr && !log->empty() ? log : nullptr;
+  }
+  return nullptr;
+}
+
+}  // namespace
 
 Hindsight hindsight_on(const Packet& packet, const Engine& engine, const FindingIndex& findings,
                        const InferredSpeeds& speeds) {
@@ -18,7 +32,8 @@ Hindsight hindsight_on(const Packet& packet, const Engine& engine, const Finding
           .responder = mad != nullptr ? engine.subnet().responder_of(*mad) : "",
           .link_speed = stated != 0 ? stated : inferred,
           .speed_is_inferred = inferred != 0,
-          .findings = findings.citing(packet.frame)};
+          .findings = findings.citing(packet.frame),
+          .commands = command_log_of(engine)};
 }
 
 }  // namespace rdmascope

@@ -8,6 +8,7 @@
 
 #include "dissect/analysis_fields.h"
 #include "dissect/describe.h"
+#include "dissect/storage_fields.h"
 #include "wireshark_api.h"
 
 namespace rdmascope::plugin {
@@ -30,10 +31,11 @@ const value_string* value_table(std::span<const ValueName> names) {
 ft_framenum_type link_kind(const Field& field) {
   if (&field == &analysis_field::acks_frame) return FT_FRAMENUM_ACK;
   if (&field == &analysis_field::read_request || &field == &analysis_field::cnp_for ||
-      &field == &analysis_field::nak_for) {
+      &field == &analysis_field::nak_for || &field == &storage_field::command_in) {
     return FT_FRAMENUM_REQUEST;
   }
-  if (&field == &analysis_field::cnp_in || &field == &analysis_field::nak_in) {
+  if (&field == &analysis_field::cnp_in || &field == &analysis_field::nak_in ||
+      &field == &storage_field::completion_in) {
     return FT_FRAMENUM_RESPONSE;
   }
   return &field == &analysis_field::retransmission_of ? FT_FRAMENUM_RETRANS_PREV : FT_FRAMENUM_NONE;
@@ -100,6 +102,7 @@ void define_catalog(int protocol) {
   field_registry[&rdma_protocol].id = protocol;
   field_subtrees.push_back(&field_registry[&rdma_protocol].subtree);
   for (const Field* field : analysis_field::all) field_registry[field].analysis = true;
+  for (const Field* field : storage_field::all) field_registry[field].analysis = true;
   for (const Field* field : field_catalog().fields()) {
     field_definitions.push_back(define(*field, field_registry[field]));
   }

@@ -20,6 +20,7 @@ SAMPLE = [LAB / name for name in (
     "rc-all-ops-cm.sender.pcapng", "loss-single.sender.pcap", "rnr.sender.pcap",
     "blackhole-4791.sender.pcap", "nak-remote-access.sender.pcap", "rc-sll2-vlan.sender.pcap",
     "siw-crc-all-ops.sender.pcap", "siw-terminate-write.sender.pcap")]
+SAMPLE += [LAB.parents[1] / "storage" / "captures" / "nvme-refused-host.initiator.pcap.gz"]
 SAMPLE += [PUBLIC / name for name in (
     "ib-erf-wiki-smp-cm-ipoib.pcap", "nvmeof-rocev2-mlx-discover.pcap",
     "nfs-rdma-ib-erf-midstream.pcap", "hex-rocev1-mlx-write-ack.pcap", "pause-8023x-wiki.pcap",

@@ -11,6 +11,7 @@ void add_overview(const Facts& facts, CaptureReport& report);
 void add_connection_section(const Facts& facts, CaptureReport& report);
 void add_fabric_sections(const Facts& facts, const Policy& policy, CaptureReport& report);
 void add_iwarp_section(const Facts& facts, CaptureReport& report);
+void add_storage_section(const Facts& facts, CaptureReport& report);
 void add_subnet_section(const Facts& facts, CaptureReport& report);
 /// Puts what happened between the capture points ahead of all else.
 void add_path_section(const PathFacts& path, CaptureReport& report);

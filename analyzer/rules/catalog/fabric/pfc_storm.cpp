@@ -47,7 +47,7 @@ extern const Rule pfc_storm{
         "NIC's stall prevention (`ethtool --set-tunable DEV pfc-prevention-tout 100`).",
     .thresholds = {{"min_paused_ms", 100, "The length of an unbroken pause"}},
     .explains = {"ack-timeout", "no-response", "outage", "retransmission-storm", "packet-loss",
-                 "iwarp-tcp-stall"},
+                 "iwarp-tcp-stall", "storage-slow", "storage-stall"},
     .reads = topic::pauses,
     .doubt_leaves_unproven = true,
     .checklist = {{CheckLine::pfc_last_resort, 2}},

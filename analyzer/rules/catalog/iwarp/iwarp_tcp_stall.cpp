@@ -73,6 +73,7 @@ extern const Rule iwarp_tcp_stall{
         "Find the port that drops: read the discard and error counters along the path. If it is "
         "congested, use ECN or give iWARP a class of its own.",
     .thresholds = {{"zero_window_ms", 1, "A window closed for less than this in all is a note."}},
+    .explains = {"storage-slow", "storage-stall"},
     .reads = topic::iwarp,
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
       const auto resent = [](const IwarpSide& side) { return bool{side.tcp.resends}; };

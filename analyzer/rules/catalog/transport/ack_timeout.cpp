@@ -131,6 +131,7 @@ extern const Rule ack_timeout{
         "to 537 ms, but a long outage then ends the job sooner.",
     .thresholds = {{"min_events", 1,
                     "Fewer timeouts than this between two hosts are passed over."}},
+    .explains = {"storage-slow", "storage-stall"},
     .reads = topic::streams,
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
       std::optional<AgreedTimeouts> agreed;

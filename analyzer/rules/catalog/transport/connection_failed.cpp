@@ -2,6 +2,7 @@
 
 #include "rules/iwarp_senders.h"
 #include "rules/rule.h"
+#include "rules/storage/refused_connects.h"
 #include "wire/infiniband/cm.h"
 
 namespace rdmascope::rules {
@@ -266,6 +267,7 @@ void check_rejects(const Facts& facts, const Policy&, Verdicts& out) {
     out.add(std::move(finding));
   }
   judge_mpa_rejects(facts, out);
+  storage::judge_refused_connects(facts, out);
 }
 
 }  // namespace
@@ -273,7 +275,8 @@ void check_rejects(const Facts& facts, const Policy&, Verdicts& out) {
 extern const Rule connection_failed{
     .id = "connection-failed",
     .severity = Severity::error,
-    .meaning = "A connection was rejected, by the InfiniBand CM or in an MPA reply.",
+    .meaning =
+        "A connection was rejected, by the InfiniBand CM, in an MPA reply or by an NVMe-oF target.",
     .details =
         "Many applications, NCCL among them, exchange QP numbers over TCP and never use the CM. "
         "Some that connect from both sides at once reject one of the two on purpose, and some fall "

@@ -183,7 +183,7 @@ extern const Rule packet_loss{
         "(mlnx_qos -i DEVICE), then pause headroom, then optics. The switch's discard counters "
         "name the port.",
     .thresholds = {{"min_events", 1, "Fewer losses than this between two hosts are passed over."}},
-    .explains = {"retransmission-storm", "ack-timeout"},
+    .explains = {"retransmission-storm", "ack-timeout", "storage-slow", "storage-stall"},
     .reads = topic::streams,
     .grows_with = {{"sequence NAKs", &Totals::sequence_naks}},
     .checklist = {{CheckLine::lossless_priority, 0, CheckRole::suggests}},

@@ -56,6 +56,7 @@ extern const Rule receiver_not_ready{
         "(0.64 ms) with ibv_modify_qp on the receiver.",
     .thresholds = {{"min_events", 1,
                     "Fewer RNR NAKs than this between two hosts are passed over."}},
+    .explains = {"storage-slow", "storage-stall"},
     .reads = topic::streams,
     .grows_with = {{"RNR NAKs", &Totals::rnr_naks}},
     .check = check_receiver_not_ready};

@@ -208,6 +208,7 @@ extern const Rule unanswered_requests{
     .thresholds = {{"min_round_trips", 10,
                     "The wait, in multiples of the longest that an answer from that host took."},
                    {"min_wait_us", 250, "Shorter waits are passed over."}},
+    .explains = {"storage-stall"},
     .reads = topic::streams | topic::handshakes,
     .doubt_leaves_unproven = true,
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
