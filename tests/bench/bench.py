@@ -117,6 +117,34 @@ class Bench:
             f"{ratio:.2f} × the text report ({charted.seconds:.2f} s; {text.seconds:.2f} s), "
             f"a page of {page.stat().st_size / MILLION:.1f} MB", "1.3 ×", ratio <= 1.3)
 
+    def storage(self, scale: int = MILLION) -> None:
+        tool = self.build / "bin" / "bench_storage"
+
+        def against_plain(work: str, capture: Path, commands: int, target: float) -> Cost:
+            found = subprocess.run(words([tool, "with", capture]), check=True, capture_output=True)
+            if int(found.stdout) != commands:
+                sys.exit(f"wrong report: {commands} commands, but it says {int(found.stdout)}")
+            ours, plain = race([tool, "with", capture], [tool, "without", capture])
+            ratio = ours.seconds / plain.seconds
+            row(work, f"{ratio:.3f} × the analysis without storage ({ours.seconds:.2f} s; "
+                f"{plain.seconds:.2f} s)", f"{target} ×", ratio <= target)
+            return ours
+
+        for count in (1024, scale // 10):
+            against_plain(f"Looking for storage in 10 M other packets, {count:,} connections",
+                          self.roce(10 * scale, count, 128, LIGHT_LOSS), 0, 1.03)
+        capture = self.scratch / "storage.pcap"
+        for protocol, title in (("nvme", "NVMe-oF"), ("nfs", "NFS")):
+            subprocess.run(words([tool, protocol, capture, scale // 5]), check=True)
+            small = run_once([tool, "with", capture])
+            subprocess.run(words([tool, protocol, capture, 2 * scale]), check=True)
+            large = against_plain(f"2 M {title} reads of 4 KiB, on 32 queues of 32", capture,
+                                  2 * scale, 2)
+            growth = 100 * (large.peak_mb / small.peak_mb - 1)
+            row("Their memory, against a tenth as many",
+                f"{growth:+.1f}% ({large.peak_mb:.1f} MB; {small.peak_mb:.1f} MB)", "+10%",
+                growth < 10)
+
     def growth(self) -> None:
         small, large = (
             run_once([*self.analyze, "-"],
@@ -216,7 +244,7 @@ class Bench:
 GROUPS: dict[str, Callable[[Bench], None]] = {
     group.__name__: group for group in (
         Bench.headline, Bench.crc, Bench.connections, Bench.storm, Bench.compressed, Bench.iwarp,
-        Bench.subnet, Bench.html, Bench.log, Bench.growth, Bench.plugin)}
+        Bench.subnet, Bench.storage, Bench.html, Bench.log, Bench.growth, Bench.plugin)}
 
 
 def main() -> None:

@@ -12,6 +12,7 @@
 #include "support/fabric/faults.h"
 #include "support/fabric/link_frames.h"
 #include "support/iwarp_builder.h"
+#include "support/storage_load.h"
 #include "support/timeline.h"
 #include "track/subnet/small_subnet.h"
 
@@ -207,6 +208,12 @@ struct ThresholdCase {
 std::vector<ThresholdCase> threshold_cases() {
   using enum Effect;
   const Analysis steady_under_cnps = on(marked_throughout(200, true));
+  const auto last_held = [](std::uint64_t commands, Nanos hold, bool flushes = false) {
+    return on(
+        StorageLoad{.commands = commands, .bytes = 16, .last_hold = hold, .last_flushes = flushes}
+            .trace());
+  };
+  const Analysis outlier = last_held(30, 20 * millisecond);
   const Analysis deadlock = on(deadlocked());
   const Analysis shared_queue = on(beside_tcp());
   return {
@@ -217,6 +224,14 @@ std::vector<ThresholdCase> threshold_cases() {
       {"cnp-ignored", "queue_drain_ms", 10, eases, steady_under_cnps},
       {"cnp-ignored", "queue_drain_ms", 1, raises, on(marked_throughout(90, true))},
       {"iwarp-tcp-stall", "zero_window_ms", 0.1, raises, on(window_closed_for(500 * microsecond))},
+      {"storage-error", "min_commands", 2, eases, on(StorageLoad{.last_status = 6}.trace())},
+      {"storage-slow", "min_latency_s", 0.02, raises, last_held(2, 20 * millisecond)},
+      {"storage-slow", "outlier_ratio", 2000, eases, outlier},
+      {"storage-slow", "min_outlier_s", 0.03, eases, outlier},
+      {"storage-slow", "min_commands", 31, eases, outlier},
+      {"storage-slow", "min_lengthy_s", 0.2, raises, last_held(2, 300 * millisecond, true)},
+      {"storage-stall", "min_wait_s", 1, raises, last_held(2, second)},
+      {"storage-stall", "min_lengthy_wait_s", 3, raises, last_held(2, 3 * second, true)},
       {"low-path-entropy", "min_packets", 4, raises, on(on_one_port(4, 4))},
       {"low-path-entropy", "min_streams", 2, raises, on(on_one_port(2, 20))},
       {"missing-cnp", "min_marks", 100, eases, on(marked_throughout(60, false))},

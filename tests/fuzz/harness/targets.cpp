@@ -236,6 +236,8 @@ std::span<const Target> targets() {
                                    {"engine", run_whole_engine, traffic_seeds, 4 << 10, true},
                                    {"iwarp", run_iwarp, iwarp_seeds, 4 << 10, true},
                                    {"subnet", run_subnet, subnet_seeds, 12 << 10, true},
+                                   {"nvme", run_storage, nvme_seeds, 4 << 10, true},
+                                   {"nfs", run_storage, nfs_seeds, 4 << 10, true},
                                    {"policy", run_policy, policy_seeds, 4 << 10, false},
                                    {"report", run_report_reader, report_seeds, 16 << 10, false},
                                    {"log", run_log, log_seeds, 4 << 10, false},

@@ -30,6 +30,8 @@ std::span<const Target> targets();
 /// Only a share of the scripts go on from the trackers to the rules and the formats.
 inline bool sample_late_stages = false;
 
+void run_storage(Bytes input);
+
 /// The capture files in a folder and below, sorted.
 Captures captures_under(const std::filesystem::path& folder);
 
@@ -38,6 +40,8 @@ std::vector<Buffer> frame_seeds(const Captures& captures, std::size_t most_bytes
 std::vector<Buffer> traffic_seeds(const Captures& captures, std::size_t most_bytes);
 std::vector<Buffer> iwarp_seeds(const Captures& captures, std::size_t most_bytes);
 std::vector<Buffer> subnet_seeds(const Captures& captures, std::size_t most_bytes);
+std::vector<Buffer> nvme_seeds(const Captures& captures, std::size_t most_bytes);
+std::vector<Buffer> nfs_seeds(const Captures& captures, std::size_t most_bytes);
 std::vector<Buffer> policy_seeds(const Captures& captures, std::size_t most_bytes);
 std::vector<Buffer> report_seeds(const Captures& captures, std::size_t most_bytes);
 
