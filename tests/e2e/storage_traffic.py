@@ -1,4 +1,4 @@
-"""Simulates NVMe-oF and NFS on RoCEv2, with known delays, as a tap anywhere on the path sees them.
+"""Simulates NVMe-oF and NFS with known delays, as a tap anywhere on the path sees them.
 
 Times are nanoseconds. A command is a generator that yields the time at which it goes on.
 """
@@ -36,17 +36,24 @@ class Path:
     """`tap` is the share of the way from the initiator to the target."""
 
     def __init__(self, one_way=5 * US, tap=0.0, packet_time=400):
-        self.one_way, self.packet_time = one_way, packet_time
-        self.to_tap = (int(one_way * tap), one_way - int(one_way * tap))
+        self.tap, self.packet_time = tap, packet_time
+        self.set_delay(one_way)
         self.free_at = [0, 0]
         self.ip_ids = [itertools.count(1), itertools.count(1)]
         self.frames = []
         self.now = 0
         self.latencies = []
 
+    def set_delay(self, one_way):
+        self.one_way = one_way
+        self.to_tap = (int(one_way * self.tap), one_way - int(one_way * self.tap))
+
     def put(self, side, queue, time, opcode, psn, rest, lost_at=None):
-        """Returns when it arrives. `lost_at` is a place on the path, as `tap` is."""
         frame = roce_frame(side, queue, next(self.ip_ids[side]), opcode, psn, rest)
+        return self.carry(side, time, frame, lost_at)
+
+    def carry(self, side, time, frame, lost_at):
+        """Returns when it arrives. `lost_at` is a place on the path, as `tap` is."""
         if lost_at is None or abs(lost_at - side) * self.one_way > self.to_tap[side]:
             self.frames.append((time + self.to_tap[side], len(self.frames), frame))
         return time + self.one_way
@@ -130,6 +137,42 @@ class Queue:
             arrival = self.packets(INITIATOR, asked + delay, "response", psn, data, aeth, lost)
         self.answered_until[TARGET] = arrival - self.path.one_way
         return arrival
+
+
+class TcpQueue:
+    """One iWARP connection without CRCs. With `quick_acks` off, each ACK waits for data."""
+
+    def __init__(self, path, quick_acks=True):
+        self.path, self.quick_acks = path, quick_acks
+        self.sent = [1000, 5000]
+        self.arrivals = [[(0, 1000)], [(0, 5000)]]
+        self.msn = [itertools.count(1), itertools.count(1)]
+        time = self.segment(INITIATOR, 0, b"MPA ID Req Frame\0\1\0\0")
+        path.now = self.segment(TARGET, time, b"MPA ID Rep Frame\0\1\0\0")
+
+    def put(self, side, time, sequence, data, lost_at=None):
+        heard = max(end for arrival, end in self.arrivals[1 - side] if arrival <= time)
+        ip = struct.pack(">BBHHHBBH8B", 0x45, 0, 40 + len(data), next(self.path.ip_ids[side]),
+                         0x4000, 64, 6, 0, 10, 0, 0, 1 + side, 10, 0, 0, 2 - side)
+        tcp = struct.pack(">HHIIBBHI", *((40000, 777), (777, 40000))[side], sequence, heard, 0x50,
+                          0x18, 0xFFFF, 0)
+        return self.path.carry(side, time, bytes(12) + b"\x08\0" + ip + tcp + data, lost_at)
+
+    def segment(self, side, time, data, lost_at=None, wait=0):
+        if wait:
+            self.put(side, time, self.sent[side], data, lost_at)
+        arrival = self.put(side, time + wait, self.sent[side], data)
+        self.sent[side] += len(data)
+        self.arrivals[side].append((arrival, self.sent[side]))
+        if self.quick_acks:
+            self.put(1 - side, arrival, self.sent[1 - side], b"")
+        return arrival
+
+    def send(self, side, data, buffer=None, **fault):
+        header = (struct.pack(">BBIQ", 0xC1, 0x40, buffer[1], buffer[0]) if buffer
+                  else struct.pack(">BB4xIII", 0x41, 0x43, 0, next(self.msn[side]), 0))
+        fpdu = struct.pack(">H", len(header + data)) + header + data + bytes(4)
+        return self.segment(side, self.path.now, fpdu, **fault)
 
 
 def nvme_command(opcode, identifier, size=0, buffer=(0, 0), namespace=1, words=b""):

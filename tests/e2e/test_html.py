@@ -391,3 +391,14 @@ def test_names_stay_text(open_report, tmp_path):
     assert HOSTILE in page.texts("details[open] .results a")[-1]
     assert all('&"' not in bold for bold in page.texts("b"))
     assert len(page.texts("script:not([data-chart])")) == 2
+
+
+def test_storage_latency_is_coloured_by_who_held_the_command(open_report):
+    for name, holder in (("few-slow", "target"), ("network-delay", "network")):
+        capture = LAB.parents[1] / "storage" / "captures" / f"nvme-{name}.target.pcap.gz"
+        rows = json.loads(run("commands", capture, "--format", "json").stdout)["commands"]
+        slowest = max(rows, key=lambda row: row["latency_s"] or 0)
+        page = open_report(capture)
+        tip = " ".join(page.hover(*page.place("storage", slowest["time_s"],
+                                              slowest["latency_s"] * 1e9)))
+        assert f"held by the {holder}" in tip and f"frame {slowest['first_frame']}" in tip

@@ -7,9 +7,9 @@ import struct
 
 import pytest
 from conftest import alarms, decoded, findings_of, report, run
-from storage_traffic import (ADDRESSES, INITIATOR, MS, S, TARGET, US, Path, Queue, exchange,
-                             in_turn, nfs3_getattr, nvme_command, nvme_completion, nvme_io,
-                             rpc_call, rpc_over_rdma, rpc_reply, words)
+from storage_traffic import (ADDRESSES, INITIATOR, MS, S, TARGET, US, Path, Queue, TcpQueue,
+                             exchange, in_turn, nfs3_getattr, nvme_command, nvme_completion,
+                             nvme_io, rpc_call, rpc_over_rdma, rpc_reply, words)
 
 TAPS = pytest.mark.parametrize("tap", [0.0, 0.4, 1.0], ids=["initiator", "between", "target"])
 AT_INITIATOR = {"where": "host", "hosts": [ADDRESSES[INITIATOR]]}
@@ -113,6 +113,30 @@ def test_waiting_for_a_full_link_is_not_the_disks_time(file, tap, kind):
     assert entry["storage"][0]["target_s"] < 0.1 * entry["storage"][0]["network_s"]
     assert entry["storage"][0]["latency_max_s"] <= 1.05 * max(path.latencies) / S
     assert findings_of(entry, "storage-slow")[0]["culprit"] == IN_NETWORK
+
+
+@TAPS
+@pytest.mark.parametrize("quick_acks", [True, False], ids=["quick-acks", "acks-with-data"])
+def test_on_iwarp_a_delay_that_sets_in_is_the_networks(file, tap, quick_acks):
+    queue = TcpQueue(Path(tap=tap), quick_acks)
+    queue.path.run(in_turn(nfs3_getattr(queue, xid) for xid in range(5)))
+    queue.path.set_delay(75 * MS)
+    queue.path.run(in_turn(nfs3_getattr(queue, xid) for xid in range(5, 25)))
+    entry = report(queue.path.write(file))
+    assert entry["storage"][0]["commands"] == 25
+    assert entry["storage"][0]["network_s"] == about(20 * 150 * MS, within=0.1)
+    assert findings_of(entry, "storage-slow")[0]["culprit"] == IN_NETWORK
+
+
+@pytest.mark.parametrize("fault, rule, culprit", [
+    ({"disk": 300 * MS}, "storage-slow", AT_TARGET),
+    ({"command": {"lost_at": 0.5, "wait": 300 * MS}}, "storage-slow", IN_NETWORK),
+    ({"disk": None}, "storage-stall", AT_TARGET)], ids=["disk", "loss", "stall"])
+def test_faults_on_iwarp(file, fault, rule, culprit):
+    queue = TcpQueue(Path())
+    queue.path.run(in_turn(nvme_io(queue, n, **fault if n == 5 else {}) for n in range(9)))
+    [finding] = findings_of(report(queue.path.idle_until(3 * S).write(file)), rule)
+    assert (finding["culprit"], finding["evidence"]["commands"]) == (culprit, 1)
 
 
 def test_outliers_below_100_ms_stand_out_only_among_quick_commands(file):

@@ -58,6 +58,7 @@ MessageInterest StorageTracker::pass(const Member& member, const MessageEvent& m
   followed.closed[member.side] = false;
   followed.active_in_window = true;
   latest_ = message.last.time;
+  if (message.last.frame > followed.last.frame) followed.last = message.last;
   followed.connection.on_message(member.side, message);
   return interest_in(followed.connection.pair().protocol);
 }
@@ -133,6 +134,7 @@ MessageInterest StorageTracker::follow(const MessageEvent& message, const Route&
   const auto followed = connections_.insert(
       connections_.end(),
       Followed{{pair, tallies_.pairs[pair], sink_}, route, message.stream.interface});
+  followed->is_iwarp = message.stream.transport == Transport::iwarp;
   by_route_[route] = followed;
   join(followed, initiator_side, message.stream.id);
   const MessageInterest interest = pass({followed, initiator_side}, message);
@@ -209,12 +211,13 @@ Remains StorageTracker::remains_of(Followed& followed, Nanos now) {
           queue.last_command_frame(),
           followed.broken,
           queue.out_of_credits(now),
-          followed.active_in_window};
+          followed.active_in_window,
+          followed.is_iwarp};
 }
 
 void StorageTracker::drop(Connections::iterator followed) {
-  Remains remains = remains_of(*followed, latest_);
-  remains.left_at = latest_;
+  Remains remains = remains_of(*followed, followed->last.time);
+  remains.left_at = followed->last;
   const auto is_unanswered = [](const Unanswered& each) {
     return each.command.outcome == Outcome::unanswered;
   };

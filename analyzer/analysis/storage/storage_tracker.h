@@ -66,6 +66,8 @@ class StorageTracker final : public Consumer {
     /// The capture has it on another interface too.
     bool seen_twice = false;
     bool active_in_window = true;
+    bool is_iwarp = false;
+    Moment last;
   };
   using Connections = std::list<Followed>;
   struct Member {

@@ -14,7 +14,6 @@ namespace {
 struct TransportState {
   Moment disconnected;
   /// On iWARP, where no single message is acknowledged: whether TCP gets through each way.
-  bool is_tcp = false;
   bool sender_unheard = false;
   bool receiver_unheard = false;
 };
@@ -31,7 +30,7 @@ absl::flat_hash_map<StreamId, TransportState> transport_states(const Facts& fact
     for (const int own : {0, 1}) {
       const TcpTrouble& sent = each.sides[own].tcp;
       if (!each.sides[own].makes_requests) continue;
-      states[each.sides[own].stream] = {closes.first, true,
+      states[each.sides[own].stream] = {closes.first,
                                         sent.unrecovered || !each.sides[1 - own].was_seen,
                                         each.sides[1 - own].tcp.unrecovered};
     }
@@ -69,15 +68,15 @@ void add_remains(std::span<const Remains> all, const Facts& facts, StorageFacts&
     // An initiator that goes on sending commands has not taken note of the disconnect.
     const Moment ignored =
         ended.frame < remains.last_command_frame ? std::exchange(ended, {}) : Moment{};
-    const Nanos until =
-        ended.frame != 0 ? ended.time : remains.left_at.value_or(facts.census.span.last.time);
+    if (ended.frame == 0) ended = remains.left_at;
+    const Nanos until = ended.frame != 0 ? ended.time : facts.census.span.last.time;
     for (Unanswered waiting : remains.waiting) {
       pair.add(waiting.command);
       if (waiting.command.outcome != Outcome::unanswered) continue;
       waiting.waited = std::max<Nanos>(until - waiting.command.span.first.time, 0);
       waiting.ended = ended;
       waiting.ignored_disconnect = ignored;
-      if (state.is_tcp) waiting.delivered = !state.sender_unheard;
+      if (remains.is_iwarp) waiting.delivered = !state.sender_unheard;
       waiting.target_unheard =
           state.receiver_unheard || has_old_backlog(facts, remains.streams[1], until);
       pair.waiting.push_back(waiting);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <optional>
 #include <span>
 #include <vector>
 
@@ -23,8 +22,9 @@ struct Remains {
   Nanos out_of_credits = 0;
   /// It has had a message in this window.
   bool active = true;
-  /// When it was found to be over, if it was.
-  std::optional<Nanos> left_at;
+  bool is_iwarp = false;
+  /// Its last message, if it is known to be over.
+  Moment left_at;
 };
 
 /// Counts the connection itself, but not what waits on it.

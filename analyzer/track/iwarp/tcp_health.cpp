@@ -12,6 +12,9 @@ constexpr Nanos timeout_silence = 100 * millisecond;
 /// detour.
 constexpr Nanos longest_copy_delay = millisecond;
 constexpr Nanos longest_detour = 10 * millisecond;
+/// Linux holds an ACK back for about 40 ms.
+constexpr Nanos shortest_ack_timer = 35 * millisecond;
+constexpr Nanos longest_ack_delay = 60 * millisecond;
 constexpr std::uint32_t fast_retransmit_acks = 3;
 constexpr std::size_t most_unsettled_resends = 64;
 
@@ -188,8 +191,10 @@ void TcpHealth::time_ack(const Packet& packet) {
   const Nanos latency = packet.time - timed_since_;
   ack_latency_.add(latency);
   if (round_trip() == 0) return round_trips_.fill(latency);
-  // An ACK that came with data may have waited for that data, and so is only an upper bound.
-  if (packet.payload_length != 0 && latency >= round_trip()) return;
+  const Nanos excess = latency - round_trip();
+  if (excess >= longest_ack_delay) return round_trips_.fill(latency);
+  // This ACK may have waited for data to travel with, or for its timer.
+  if (excess >= (packet.payload_length != 0 ? 0 : shortest_ack_timer)) return;
   std::shift_right(round_trips_.begin(), round_trips_.end(), 1);
   round_trips_[0] = latency;
 }
