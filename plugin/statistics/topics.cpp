@@ -1,5 +1,9 @@
 #include "statistics/topics.h"
 
+#include <algorithm>
+#include <string>
+#include <vector>
+
 #include "report/sections/fabric_tables.h"
 #include "report/tables.h"
 
@@ -20,6 +24,14 @@ Table findings_of(const Session* session) {
     auto& row = table.rows[finding.id];
     row.insert(row.end(), {finding.advice, finding.filter});
   }
+  // The dialog opens narrow, so the summary comes straight after the rule.
+  const auto summary = std::ranges::find(table.columns, "Summary") - table.columns.begin();
+  const auto after_rule = std::ranges::find(table.columns, "Rule") - table.columns.begin() + 1;
+  const auto move_summary = [&](std::vector<std::string>& cells) {
+    std::rotate(cells.begin() + after_rule, cells.begin() + summary, cells.begin() + summary + 1);
+  };
+  move_summary(table.columns);
+  std::ranges::for_each(table.rows, move_summary);
   return table;
 }
 

@@ -18,3 +18,8 @@ def test_a_folder_includes_only_from_earlier_stages():
                      for folder in re.findall(r'^#include "([^/"]+)/', source.read_text(), re.M)
                      if folder not in allowed]
     assert backward == []
+
+
+def test_nothing_uses_iconv_whose_modules_the_static_program_cannot_load():
+    sources = [*ANALYZER.rglob("*.cpp"), *(ROOT / "cli").rglob("*.cpp")]
+    assert [source.name for source in sources if "<iconv.h>" in source.read_text()] == []

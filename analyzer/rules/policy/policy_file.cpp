@@ -1,15 +1,15 @@
 // From the bytes of a policy or a hosts file to its text.
 #include <fmt/format.h>
 
-#include <boost/locale/utf.hpp>
 #include <cerrno>
+#include <cstdint>
 #include <cstdio>
 #include <cstring>
-#include <iterator>
 #include <memory>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/utf16.h"
 #include "rules/policy/policy.h"
 
 namespace rdmascope {
@@ -17,28 +17,14 @@ namespace {
 
 constexpr std::size_t largest_policy = 16U << 20;
 
-/// PowerShell's `>` and Notepad's "Unicode" write UTF-16. iconv would load a module for it, which
-/// the static program cannot.
 std::string from_utf16(const std::string& bytes, const std::string& name) {
-  namespace utf = boost::locale::utf;
-  const auto broken_at = [&](std::size_t byte) {
-    return InputError{
-        fmt::format("{}: broken UTF-16 at byte {}; save the file as UTF-8", name, byte)};
-  };
-  const std::size_t high = bytes[0] == '\xfe' ? 0 : 1;
-  std::u16string units;
-  for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    units += static_cast<char16_t>(static_cast<unsigned char>(bytes[at + high]) << 8 |
-                                   static_cast<unsigned char>(bytes[at + 1 - high]));
-  }
   std::string text;
-  for (auto unit = units.begin() + 1; unit != units.end();) {
-    const std::size_t byte = 2 * (unit - units.begin());
-    const utf::code_point point = utf::utf_traits<char16_t>::decode(unit, units.end());
-    if (point == utf::illegal || point == utf::incomplete) throw broken_at(byte);
-    utf::utf_traits<char>::encode(point, std::back_inserter(text));
+  const std::size_t taken = Utf16Decoder{}.append(
+      {reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size()}, text);
+  if (taken != bytes.size()) {
+    throw InputError{
+        fmt::format("{}: broken UTF-16 at byte {}; save the file as UTF-8", name, taken)};
   }
-  if (bytes.size() % 2 != 0) throw broken_at(bytes.size() - 1);
   return text;
 }
 

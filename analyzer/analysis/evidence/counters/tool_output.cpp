@@ -48,7 +48,7 @@ std::string gather_output(int descriptor, std::string& text) {
     pollfd waiting{descriptor, POLLIN, 0};
     if (poll(&waiting, 1, 200) <= 0) continue;
     char block[1U << 14];
-    const ssize_t count = read(descriptor, block, sizeof block);
+    const ssize_t count = ::read(descriptor, block, sizeof block);
     if (count == 0) return {};
     if (count > 0) text.append(block, static_cast<std::size_t>(count));
     if (text.size() > most_tool_output) return "its output is too long";

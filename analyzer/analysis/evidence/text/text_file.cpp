@@ -1,7 +1,6 @@
 #include "analysis/evidence/text/text_file.h"
 
 #include <fmt/format.h>
-#include <iconv.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -11,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/utf16.h"
 #include "capture/decompress.h"
 #include "capture/record_parser.h"
 
@@ -39,20 +39,14 @@ class Utf16Stream final : public ByteStream {
  private:
   bool convert_more() {
     rest_->read_up_to(1U << 16, waiting_);
-    ready_.resize(2 * waiting_.size());
-    char* in = reinterpret_cast<char*>(waiting_.data());
-    char* out = ready_.data();
-    std::size_t in_left = waiting_.size();
-    std::size_t out_left = ready_.size();
-    if (in_left != 0) iconv(converter_.get(), &in, &in_left, &out, &out_left);
-    ready_.resize(ready_.size() - out_left);
-    if (in_left != 0 && in_left == waiting_.size()) throw ReadFault{"its UTF-16 is broken"};
-    const bool more = !waiting_.empty();
-    waiting_.erase(waiting_.begin(), waiting_.end() - static_cast<std::ptrdiff_t>(in_left));
-    return more;
+    if (waiting_.empty()) return false;
+    const std::size_t taken = decoder_.append(waiting_, ready_);
+    if (taken == 0) throw ReadFault{"its UTF-16 is broken"};
+    waiting_.erase(waiting_.begin(), waiting_.begin() + static_cast<std::ptrdiff_t>(taken));
+    return true;
   }
 
-  std::unique_ptr<void, int (*)(iconv_t)> converter_{iconv_open("UTF-8", "UTF-16"), iconv_close};
+  Utf16Decoder decoder_;
   std::vector<std::uint8_t> waiting_;
   std::string ready_;
   std::unique_ptr<ByteStream> rest_;
