@@ -105,6 +105,7 @@ evidence::Evidence read_evidence(const std::vector<std::string>& logs,
   evidence::Evidence read = evidence::load_evidence(logs, counters);
   for (const std::string& error : read.errors) complain(error);
   for (const evidence::LogFile& file : read.logs.files) {
+    if (file.lines == 0 && file.damage.empty()) complain(file.path + ": this log is empty");
     if (!file.damage.empty())
       complain(fmt::format("{}: after line {}: {}", file.path, file.lines, file.damage));
   }

@@ -139,6 +139,12 @@ def test_awkward_values(files, name, before, after, check, note):
     assert note in notes and bool(note) == bool(notes)
 
 
+def test_a_busy_count_of_requests_that_wraps_is_no_reset(files):
+    entry = report("counters", files(A, link(rx_write_requests=3 * 10**9, packet_seq_err=4),
+                                     link(rx_write_requests=10**9, packet_seq_err=4)))
+    assert entry["health"] == "healthy"
+
+
 def test_a_saturated_port_counter_proves_nothing(files):
     entry = report("counters", files(A, *[link(symbol_error=65535, out_of_sequence=0)] * 2))
     assert entry["health"] == "unproven" and "Saturated" in entry["host_counters"][0]["notes"][0]

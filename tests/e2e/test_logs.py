@@ -96,6 +96,7 @@ def test_prefixes_and_colours_change_nothing(joined, form, rank):
 
 @pytest.mark.parametrize("pack", [
     gzip.compress, lambda text: text.decode().encode("utf-16"),
+    lambda text: text.replace(b" ", "\u00a0".encode()),
     lambda text: b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n"),
     lambda text: subprocess.run(["zstd"], input=text, capture_output=True, check=True).stdout,
 ])
@@ -166,6 +167,20 @@ def test_the_largest_communicator_gives_the_rank(joined):
     entry = joined("\n".join([*lines, nccl()]))
     assert [(host["name"], host["rank"]) for host in entry["hosts"] if host["address"] == A] == [
         ("gpu01", 9)]
+
+
+def test_a_rank_that_two_hosts_claim_is_nobodys(joined):
+    lines = [f"{author} [0] NCCL INFO comm 0x1 rank 0 nranks 8 cudaDev 0"
+             for author in ("gpu01:47:48", "gpu02:47:48")]
+    assert joined("\n".join([*lines, nccl()]))["log_events"][0]["rank"] is None
+
+
+def test_each_thread_keeps_its_own_qp(joined):
+    threads = {"gpu01:47:1": 20, "gpu01:47:2": 21}
+    lines = [f"{author} [0] NCCL WARN NET/IB: Got CQE with error (wr_id=0, qp_num={qp})"
+             for author, qp in threads.items()]
+    events = joined("\n".join(lines + [nccl(author=author) for author in threads]))["log_events"]
+    assert [(event["line"], event["local_qp"]) for event in events] == [(3, 20), (4, 21)]
 
 
 @needs_public

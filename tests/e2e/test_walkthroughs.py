@@ -12,7 +12,7 @@ def squeezed(text):
     return " ".join(text.split())
 
 
-@pytest.mark.parametrize("page", ["postmortem.md", "ci.md", "storage.md"])
+@pytest.mark.parametrize("page", ["postmortem.md", "logs.md", "ci.md", "storage.md"])
 def test_a_walkthrough_prints_what_the_manual_says(page, tmp_path):
     """In a console block, `$` starts a command and `...` stands for output that is left out. A toml
     block whose first line names a file is saved as that file."""

@@ -59,15 +59,18 @@ Evidence load_evidence(const std::vector<std::string>& logs,
 }
 
 std::map<LogAuthor, std::uint32_t> ranks_in(const Logs& logs) {
-  std::map<std::uint32_t, std::size_t> claims;
+  std::map<std::uint32_t, std::set<std::string>> hosts_by_rank;
+  std::map<std::uint32_t, std::size_t> launched;
   for (const auto& [author, process] : logs.processes) {
-    if (process.launcher_rank) ++claims[*process.launcher_rank];
+    if (process.rank) hosts_by_rank[*process.rank].insert(author.host);
+    if (process.launcher_rank) ++launched[*process.launcher_rank];
   }
   std::map<LogAuthor, std::uint32_t> ranks;
   for (const auto& [author, process] : logs.processes) {
-    if (process.rank) {
+    // A job that never opens a communicator of all its ranks has a rank 0 in each group.
+    if (process.rank && hosts_by_rank[*process.rank].size() == 1) {
       ranks[author] = *process.rank;
-    } else if (process.launcher_rank && claims[*process.launcher_rank] == 1) {
+    } else if (process.launcher_rank && launched[*process.launcher_rank] == 1) {
       ranks[author] = *process.launcher_rank;
     }
   }

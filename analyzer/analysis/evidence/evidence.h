@@ -30,7 +30,7 @@ struct Evidence {
 Evidence load_evidence(const std::vector<std::string>& logs,
                        const std::vector<CounterFiles>& counters);
 
-/// Each process's rank: NCCL's, or else the launcher's if no other process has the same.
+/// Each process's rank: NCCL's, or else the launcher's. A rank that several claim is nobody's.
 std::map<LogAuthor, std::uint32_t> ranks_in(const Logs& logs);
 /// The names and ranks of the RDMA hosts of `facts`. An address that several hosts or several ranks
 /// claim gets no name or no rank.

@@ -122,11 +122,9 @@ void add_counter_section(const Evidence& evidence, const Policy& policy, Capture
   Json list = Json::array();
   for (const UnseenTrouble& trouble : unseen_trouble(evidence.hosts, policy, report)) {
     const std::string sentence = fmt::format(
-        "Counters show {} that the capture did not see: {}{}. It happened at another time, on "
-        "other "
-        "traffic, or beyond the capture point.",
-        trouble.captured ? "more " + trouble.rule + ", most of it" : trouble.rule,
-        rises_text(trouble.witnesses, report.names),
+        "Counters show trouble that the capture did not see ({}): {}{}. It happened at another "
+        "time, on other traffic, or beyond the capture point.",
+        trouble.rule, rises_text(trouble.witnesses, report.names),
         trouble.captured ? fmt::format(", against {} in the capture", grouped(*trouble.captured))
                          : "");
     std::vector<std::string> hosts;

@@ -251,6 +251,9 @@ class CounterJudge {
            .what = "Packets were lost or arrived out of order",
            .caveat =
                "Only a capture can tell those two apart, and say where on the path it happened.",
+           .advice =
+               "Read the discard and error counters of the switch ports between these hosts, and "
+               "check that RoCE's class is trusted and has PFC on each (`mlnx_qos -i DEVICE`).",
            .confidence = naks.empty() ? Confidence::medium : Confidence::high},
           naks + gaps);
   }
@@ -283,9 +286,7 @@ class CounterJudge {
     const Witnesses twice = risen({}, {Id::duplicate_requests});
     if (!timeouts.empty() && !below(sum_of(timeouts), "ack-timeout", "min_events")) {
       raise({"ack-timeout", "", "Senders had to resend on a timer",
-             twice.empty() ? ""
-                           : "Requests that arrive twice mean that an ACK or a READ response was "
-                             "lost or late."},
+             twice.empty() ? "" : "Some of what they resent had already arrived."},
             timeouts + twice);
     }
     if (resent) return;

@@ -169,7 +169,7 @@ void drop_second_copies(Reading& reading) {
 }  // namespace
 
 bool read_counter_file(std::string_view text, const std::string& name, Reading& into) {
-  const std::string plain = without_escapes(text);
+  const std::string plain = plain_text(text);
   std::istringstream in{plain};
   CounterText lines{into, name};
   bool recognised = false;

@@ -25,6 +25,8 @@ struct SamplePair {
   Step step() const {
     if (after() >= before) return after() == before ? Step::same : Step::rose;
     const std::uint64_t sixteenth = greatest() / 16;
+    // ConnectX counts requests in 32 bits, which a busy port fills within the hour.
+    if (!sample->id && before > sixteenth && before <= UINT32_MAX) return Step::wrapped;
     return greatest() - before < sixteenth && after() < sixteenth ? Step::wrapped : Step::fell;
   }
   std::uint64_t greatest() const { return before <= UINT32_MAX ? UINT32_MAX : UINT64_MAX; }
@@ -154,8 +156,11 @@ void add_rises(const std::vector<SamplePair>& pairs, bool rebooted, HostCounters
       rise.count &= pair.greatest();
       wrapped.push_back(pair.text());
     }
-    if (pair.saturated()) saturated.push_back(pair.text());
-    host.incomplete |= rise.at_least;
+    // On a port that has been up for long, these two are often full, and they count no fault.
+    if (rise.id != CounterId::transmit_waits && rise.id != CounterId::packets_received) {
+      if (pair.saturated()) saturated.push_back(pair.text());
+      host.incomplete |= rise.at_least;
+    }
     host.rises.push_back(std::move(rise));
   }
   if (rebooted) {

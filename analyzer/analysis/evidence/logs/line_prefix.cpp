@@ -41,7 +41,8 @@ bool is_host_name(std::string_view word) {
 
 /// `text` ends with "gpu01:4744:4765".
 std::optional<LogAuthor> nccl_author(std::string_view text) {
-  if (take_last(text, is_digit_letter).empty() || !take_last(text, ':')) return std::nullopt;
+  const auto thread = leading_number(take_last(text, is_digit_letter));
+  if (!thread || !take_last(text, ':')) return std::nullopt;
   const auto pid = leading_number(take_last(text, is_digit_letter));
   if (!pid || !take_last(text, ':')) return std::nullopt;
   std::string_view host = take_last(text, is_host_letter);
@@ -50,7 +51,7 @@ std::optional<LogAuthor> nccl_author(std::string_view text) {
     host.remove_prefix(dots + 2);
   // A time of day has the same shape.
   if (!is_host_name(host) || (host.size() <= 2 && exact_number(host))) return std::nullopt;
-  return LogAuthor{std::string{host}, *pid};
+  return LogAuthor{std::string{host}, *pid, *thread};
 }
 
 /// `text` begins with "gpu01:4744 :0".
@@ -60,7 +61,8 @@ std::optional<LogAuthor> ucx_author(std::string_view text) {
   const auto pid = exact_number(trimmed(before(rest, ":")));
   if (!is_host_name(host) || exact_number(host) || !pid || !contains(rest, ":"))
     return std::nullopt;
-  return LogAuthor{std::string{host}, *pid};
+  return LogAuthor{std::string{host}, *pid,
+                   leading_number(rest.substr(rest.rfind(':') + 1)).value_or(0)};
 }
 
 /// In syslog and the journal the host stands between a time and the program's name.

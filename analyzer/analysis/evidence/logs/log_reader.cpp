@@ -89,7 +89,8 @@ void LogReader::read_pasted(std::string_view text) {
 
 void LogReader::read_line(std::string_view line, std::uint64_t number) {
   std::string plain;
-  if (line.find('\x1b') != std::string_view::npos) line = plain = without_escapes(line);
+  if (line.find('\x1b') != std::string_view::npos || line.find('\xc2') != std::string_view::npos)
+    line = plain = plain_text(line);
   const PhraseFinder& finder = wording_finder();
   for (auto match = finder.find(line); match; match = finder.find(line, match->at + 1)) {
     const LogMessage message = message_at(line, match->at);
@@ -122,7 +123,8 @@ void LogReader::add_error(Statement said, const LogMessage& message, std::uint64
       process->addresses.insert(*event.local_gid);
   }
 
-  if (const auto open = unfinished_.find(event.author); open != unfinished_.end()) {
+  if (const auto open = unfinished_.find({event.author, event.author.thread});
+      open != unfinished_.end()) {
     const std::size_t first = open->second;
     unfinished_.erase(open);
     if (said.part == Statement::Part::last && first == left_out) return;
@@ -144,7 +146,7 @@ void LogReader::add_error(Statement said, const LogMessage& message, std::uint64
           .second;
   const bool keep = kept < most_log_events_of_any_kind || is_new;
   if (said.part == Statement::Part::first && unfinished_.size() < most_log_processes)
-    unfinished_[event.author] = keep ? kept : left_out;
+    unfinished_[{event.author, event.author.thread}] = keep ? kept : left_out;
   if (!keep) {
     ++file.errors_left_out;
     return;

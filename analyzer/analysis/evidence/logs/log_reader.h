@@ -39,8 +39,9 @@ class LogReader {
   LogProcess* process_of(const LogAuthor& author);
 
   Logs logs_;
-  /// By author, the event whose second line has yet to come; `left_out` if it was not kept.
-  std::map<LogAuthor, std::size_t> unfinished_;
+  /// By author and thread, the event whose second line has yet to come; `left_out` if it was not
+  /// kept.
+  std::map<std::pair<LogAuthor, std::uint64_t>, std::size_t> unfinished_;
   LogAuthor latest_author_;
   /// What tells the errors so far apart: the author, the kind, the two ends and the QP.
   std::set<std::tuple<LogAuthor, std::string_view, std::optional<Address>, std::optional<Address>,

@@ -1,12 +1,14 @@
 // What some logs say about RDMA: the errors, and who the processes of the job are.
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <set>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -20,8 +22,13 @@ namespace rdmascope::evidence {
 struct LogAuthor {
   std::string host;
   std::uint64_t pid = 0;
+  /// All the threads of a process are one author.
+  std::uint64_t thread = 0;
 
-  friend auto operator<=>(const LogAuthor&, const LogAuthor&) = default;
+  bool operator==(const LogAuthor& other) const { return host == other.host && pid == other.pid; }
+  std::strong_ordering operator<=>(const LogAuthor& other) const {
+    return std::tie(host, pid) <=> std::tie(other.host, other.pid);
+  }
 };
 
 /// An error. Its text is printable.

@@ -1,6 +1,7 @@
 #include "analysis/evidence/text/scan.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
 
 #include <algorithm>
 #include <charconv>
@@ -40,7 +41,7 @@ std::string folded(std::string_view text) {
   return letters;
 }
 
-std::string without_escapes(std::string_view text) {
+std::string plain_text(std::string_view text) {
   std::string plain;
   plain.reserve(text.size());
   for (std::size_t at = 0; (at = text.find("\x1b[")) != std::string_view::npos;) {
@@ -50,7 +51,9 @@ std::string without_escapes(std::string_view text) {
     while (at < text.size() && text[at] >= '0' && text[at] <= '?') ++at;
     text.remove_prefix(at < text.size() && absl::ascii_isalpha(text[at]) ? at + 1 : at);
   }
-  return plain += text;
+  plain += text;
+  std::replace(plain.begin(), plain.end(), '\0', ' ');
+  return absl::StrReplaceAll(plain, {{"\xc2\xa0", " "}});
 }
 
 std::optional<std::uint64_t> leading_number(std::string_view text, int base) {

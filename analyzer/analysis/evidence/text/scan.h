@@ -24,8 +24,8 @@ std::string_view after(std::string_view text, std::string_view label);
 std::string_view before(std::string_view text, std::string_view stops);
 /// Lower-case letters and digits alone, so that spellings of one name compare equal.
 std::string folded(std::string_view text);
-/// Removes a terminal's colour codes.
-std::string without_escapes(std::string_view text);
+/// Removes a terminal's colour codes, and turns NULs and a web page's no-break spaces into spaces.
+std::string plain_text(std::string_view text);
 
 /// The digits with which `text` begins. A "0x" before them makes them hexadecimal.
 std::optional<std::uint64_t> leading_number(std::string_view text, int base = 10);
