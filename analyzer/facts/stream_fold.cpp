@@ -73,6 +73,13 @@ StreamFold::Losses& StreamFold::losses_of(StreamId id) {
 void StreamFold::add(const StreamProgress& progress) {
   const std::uint32_t place = place_of(progress.stream.id);
   Stream& row = rows_[place];
+  if (row.pairing == Pairing::inferred && progress.status.pairing == Pairing::unpaired) {
+    // The responses told so far were another stream's.
+    row.packets -= std::exchange(row.response_packets, 0);
+    row.ack_latency = {};
+    latencies_.erase(row.id);
+    sides_[place].completions = {};
+  }
   static_cast<StreamIdentity&>(row) = progress.stream;
   static_cast<StreamStatus&>(row) = progress.status;
   row.add(progress.counts);

@@ -57,6 +57,9 @@ struct StreamStatus {
   /// The payload of the First and Middle packets that each QP of the connection sent; 0 for none.
   std::uint16_t sent_mtu = 0;
   std::uint16_t peer_mtu = 0;
+  /// Payload that it was still retrying when it ended, or that was refused. Data that is only in
+  /// flight does not count.
+  std::uint32_t undelivered_bytes = 0;
   Pairing pairing = Pairing::unpaired;
   /// Unpaired although responses are visible: they fit several streams equally well.
   bool ambiguous = false;
@@ -111,9 +114,12 @@ struct Stream : StreamIdentity, StreamStatus, StreamCounts {
   Nanos mean_completion = 0;
   Nanos longest_completion = 0;
 
-  /// Bits of payload a second; 0 for a stream that spans no time.
+  std::uint64_t delivered_bytes() const {
+    return payload_bytes - std::min<std::uint64_t>(payload_bytes, undelivered_bytes);
+  }
+  /// Bits of delivered payload a second; 0 for a stream that spans no time.
   double goodput() const {
-    return span.duration() > 0 ? 8.0 * payload_bytes / to_seconds(span.duration()) : 0;
+    return span.duration() > 0 ? 8.0 * delivered_bytes() / to_seconds(span.duration()) : 0;
   }
 };
 

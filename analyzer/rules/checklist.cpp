@@ -39,7 +39,11 @@ class Checklist {
     const Finding* explained = nullptr;
     for (const Finding* finding : findings_on(CheckLine::port_open, CheckRole::fails_as_note)) {
       if (has_answers(finding->hosts)) continue;
-      if (!doomed_on_any_port(finding->hosts)) return failed_by(*finding);
+      if (!doomed_on_any_port(finding->hosts)) {
+        return failed(fmt::format(
+            "Nothing sent to it is answered, because of a filter or for another reason. See {}.",
+            finding->rule));
+      }
       explained = finding;
     }
     if (explained != nullptr)

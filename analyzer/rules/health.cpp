@@ -77,28 +77,43 @@ class HealthReasons {
                       counted(totals_.frames, "frame"), listed(names, 3)));
   }
 
-  /// Doubts the pairs of hosts whose reliable requests drew no response at all. `end` is that of
-  /// the capture. `transport`, which may be null, knows of responses that fit no stream.
-  void doubt_unanswered_hosts(Nanos end, const TransportFacts* transport) {
+  /// Doubts the reliable requests that drew no response at all. `end` is that of the capture.
+  void doubt_unanswered_hosts(Nanos end) {
+    // Beside answered streams, a shorter one may have had its only ACK missed.
+    constexpr std::uint64_t telling_messages = 8;
     Nanos slowest_answer = 0;
-    std::map<HostPair, Nanos> waiting_since;
-    for (const Stream& stream : streams_) {
+    for (const Stream& stream : streams_)
       slowest_answer = std::max(slowest_answer, stream.ack_latency.most);
-      const bool reliable = stream.transport == Transport::rc || stream.transport == Transport::xrc;
-      if (reliable && !is_answered(stream))
-        waiting_since.try_emplace({stream.src, stream.dst}, stream.span.first.time);
-    }
-    if (waiting_since.empty()) return;
+    struct Unanswered {
+      std::uint64_t long_streams = 0;
+      bool others_answered = false;
+    };
+    std::map<HostPair, Unanswered> unanswered;
     for (const Stream& stream : streams_) {
-      if (is_answered(stream)) waiting_since.erase({stream.src, stream.dst});
+      const bool reliable = stream.transport == Transport::rc || stream.transport == Transport::xrc;
+      const bool in_flight = (end - stream.span.first.time) / 4 < slowest_answer;
+      if (reliable && !is_answered(stream) && !in_flight)
+        unanswered[{stream.src, stream.dst}].long_streams += stream.messages >= telling_messages;
     }
-    std::vector<std::string> pairs;
-    for (const auto& [hosts, since] : waiting_since) {
-      const bool in_flight = (end - since) / 4 < slowest_answer;
-      if (in_flight || (transport != nullptr && has_orphans(*transport, hosts))) continue;
-      pairs.push_back(pair_text(hosts.first, hosts.second));
+    if (unanswered.empty()) return;
+    for (const Stream& stream : streams_) {
+      const auto found = unanswered.find({stream.src, stream.dst});
+      if (found != unanswered.end()) found->second.others_answered |= is_answered(stream);
     }
-    doubt_one_way(pairs);
+    std::vector<std::string> silent;
+    std::vector<std::string> partly;
+    std::uint64_t streams = 0;
+    for (const auto& [hosts, each] : unanswered) {
+      if (each.others_answered && each.long_streams == 0) continue;
+      (each.others_answered ? partly : silent).push_back(pair_text(hosts.first, hosts.second));
+      streams += each.others_answered ? each.long_streams : 0;
+    }
+    doubt_one_way(silent);
+    if (partly.empty()) return;
+    doubt(fmt::format(
+        "No response in the capture belongs to {} of {}. The responses may take another path; "
+        "capture at a host's port to tell.",
+        counted(streams, "stream"), listed(partly, 3)));
   }
 
   void doubt_one_way_iwarp(const Facts& facts) {
@@ -111,6 +126,29 @@ class HealthReasons {
     for (const IwarpSenders& senders : groups)
       pairs.push_back(pair_text(senders[0].side->host, senders[0].peer->host));
     doubt_one_way(pairs);
+  }
+
+  void doubt_missed_last_words(const Facts& facts) {
+    const auto missed = [](IwarpSender sender) {
+      const IwarpSide& side = *sender.side;
+      const FrameNumber hole =
+          std::max(side.tcp.capture_holes.span.last.frame, side.tcp.open_holes.span.last.frame);
+      // The acknowledgement that shows the hole may come just ahead of a reset.
+      const bool hole_at_end = hole != 0 && hole + 2 >= side.closed.frame;
+      const bool reply_missed = sender.peer->startup && !side.startup && side.fpdus == 0 &&
+                                sender.peer->fpdus == 0 && side.hung_up.frame == 0;
+      return side.closed.frame != 0 && !side.termination && (hole_at_end || reply_missed)
+                 ? std::optional{true}
+                 : std::nullopt;
+    };
+    for (const IwarpSenders& senders : group_iwarp_senders(facts, missed)) {
+      doubt(
+          fmt::format("The capture missed the last bytes that {} sent to {} before closing, which "
+                      "may have been "
+                      "a Terminate or a reject.",
+                      names_.label(senders[0].side->host), names_.label(senders[0].peer->host)));
+      return;
+    }
   }
 
   void doubt_open_handshakes(const Facts& facts) {
@@ -143,10 +181,6 @@ class HealthReasons {
   static bool is_answered(const Stream& stream) {
     return stream.response_packets != 0 || stream.ambiguous;
   }
-  static bool has_orphans(const TransportFacts& transport, const HostPair& hosts) {
-    const auto found = transport.host_pairs.find(hosts);
-    return found != transport.host_pairs.end() && found->second.orphan_responses;
-  }
   bool has_answers() const { return std::any_of(streams_.begin(), streams_.end(), is_answered); }
   std::string pair_text(const Address& src, const Address& dst) const {
     return fmt::format("{} → {}", names_.label(src), names_.label(dst));
@@ -173,8 +207,9 @@ std::vector<HealthReason> health_reasons(const Facts& facts, const Policy& polic
   reasons.doubt_unfinished_checks(diagnosis.inconclusive);
   reasons.doubt_undecoded_frames(facts);
   reasons.doubt_unfollowed_opcodes();
-  reasons.doubt_unanswered_hosts(facts.census.span.last.time, &facts.transport);
+  reasons.doubt_unanswered_hosts(facts.census.span.last.time);
   reasons.doubt_one_way_iwarp(facts);
+  reasons.doubt_missed_last_words(facts);
   reasons.doubt_open_handshakes(facts);
   // Management packets are requests too, though they make no stream.
   if (facts.transport.connections.empty() && facts.subnet.model == nullptr)
@@ -189,7 +224,7 @@ std::vector<HealthReason> health_reasons(const CaptureReport& stored) {
   HealthReasons reasons{totals, stored.streams, stored.names};
   reasons.doubt_unfinished_checks(stored.inconclusive);
   reasons.doubt_unfollowed_opcodes();
-  reasons.doubt_unanswered_hosts(stored.span.last.time, nullptr);
+  reasons.doubt_unanswered_hosts(stored.span.last.time);
   if (totals.rdma_packets == totals.cnps) reasons.doubt_lack_of_requests();
   if (stored.worst_pause.percent >= 100 * holdup_share) {
     reasons.add(Health::held_up, fmt::format("A link was paused for {} of the capture.",

@@ -156,8 +156,8 @@ Finding finding_about(const StallGroup& group, const Verdicts& out) {
   finding.cite(group.worst->retries);
   finding.span.include(group.span);
   finding.time_lost = group.span.duration();
-  const std::optional<int> exponent =
-      timeout_exponent_of(group.worst->shortest_wait, group.worst->longest_wait);
+  const std::optional<int> exponent = timeout_exponent_of(
+      group.worst->shortest_wait, group.worst->longest_wait, group.worst->retries.count);
   finding.evidence = {{"psn", group.worst->psn},
                       {"retries", group.worst->retries.count},
                       {"retry_interval_s", to_seconds(group.worst->interval)},
@@ -178,9 +178,11 @@ bool only_large_packets_fail(const Facts& facts, const StallGroup& group) {
   return passes != 0 && std::all_of(group.stalls.begin(), group.stalls.end(), too_large);
 }
 
-std::optional<int> timeout_exponent_of(Nanos shortest_wait, Nanos longest_wait) {
-  // A timer may start a little before the packet that it resends, and fire a little late.
-  constexpr double allowance = 1.15;
+std::optional<int> timeout_exponent_of(Nanos shortest_wait, Nanos longest_wait,
+                                       std::uint64_t waits) {
+  // A timer may start a little before the packet that it resends, and fire a little late. But two
+  // in five of all lengths lie within 15% of some timeout, so a wait or two must come closer.
+  const double allowance = waits > 2 ? 1.15 : 1.05;
   for (int exponent = 1; exponent <= 31; ++exponent) {
     const auto timeout = static_cast<double>(timeout_of_exponent(exponent));
     if (static_cast<double>(shortest_wait) * allowance >= timeout &&

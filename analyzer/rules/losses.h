@@ -69,7 +69,8 @@ Finding finding_about(const StallGroup& group, const Verdicts& out);
 bool only_large_packets_fail(const Facts& facts, const StallGroup& group);
 
 /// The n for which all waits between these two are 4.096 µs · 2^n, if there is one.
-std::optional<int> timeout_exponent_of(Nanos shortest_wait, Nanos longest_wait);
+std::optional<int> timeout_exponent_of(Nanos shortest_wait, Nanos longest_wait,
+                                       std::uint64_t waits);
 /// "every 67.1 ms", or "after waits of 17 ms to 8.59 s" where they differ.
 std::string retry_rhythm(const Stall& stall);
 /// Whether this file can show NAKs for any of its reliable streams. True if it has none.

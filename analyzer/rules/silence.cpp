@@ -363,8 +363,9 @@ std::map<HostPair, std::vector<const Backlog*>> reads_stuck_on_size(const Facts&
   std::set<StreamId> stuck_streams;
   for (const auto& [id, backlog] : facts.transport.backlogs) {
     const std::optional<StuckRead>& read = backlog.stuck_read;
+    // The responses of an ambiguous stream arrive, and are only not known to be its own.
     if (!read || read->repeats.count < 3 || read->large_ones_worked ||
-        read->response_size <= payload_that_always_fits) {
+        facts.streams[id].ambiguous || read->response_size <= payload_that_always_fits) {
       continue;
     }
     stuck[{facts.streams[id].src, facts.streams[id].dst}].push_back(&backlog);
@@ -378,8 +379,11 @@ std::map<HostPair, std::vector<const Backlog*>> reads_stuck_on_size(const Facts&
     if (!stuck.contains(hosts)) continue;
     const bool is_stuck = stuck_streams.contains(stream.id);
     const Backlog* backlog = backlog_of(facts, stream.id);
-    if (!is_stuck && stream.messages_by_verb[static_cast<int>(Verb::read)] == stream.messages &&
-        stream.largest_message > payload_that_always_fits && backlog == nullptr) {
+    const bool worked_at_first =
+        backlog != nullptr && backlog->stuck_read && backlog->stuck_read->large_ones_worked;
+    if (worked_at_first ||
+        (!is_stuck && stream.messages_by_verb[static_cast<int>(Verb::read)] == stream.messages &&
+         stream.largest_message > payload_that_always_fits && backlog == nullptr)) {
       stuck.erase(hosts);
     } else if (stream.pairing == Pairing::cm ||
                (stream.response_packets != 0 && (!is_stuck || backlog->last_progress != 0) &&

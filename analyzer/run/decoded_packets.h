@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdlib>
 #include <span>
 #include <vector>
 
@@ -20,6 +21,7 @@ class DecodedPackets {
       hints_.resize(count_);
     }
     decode(frames, options, packets_.data());
+    mend_stray_times();
     make_hints(all(), hints_.data());
   }
 
@@ -27,6 +29,18 @@ class DecodedPackets {
   const FlowHint* hints() const { return hints_.data(); }
 
  private:
+  /// A timestamp an hour or more from two neighbours that agree is damaged. Left alone, it would
+  /// show as a wait or a round trip of that length.
+  void mend_stray_times() {
+    constexpr Nanos hour = 3'600 * second;
+    for (std::size_t i = 1; i + 1 < count_; ++i) {
+      const Nanos before = packets_[i - 1].time;
+      if (std::abs(packets_[i].time - before) >= hour &&
+          std::abs(packets_[i + 1].time - before) < 60 * second) [[unlikely]]
+        packets_[i].time = before;
+    }
+  }
+
   std::vector<Packet, CacheAligned<Packet>> packets_;
   std::vector<FlowHint> hints_;
   std::size_t count_ = 0;

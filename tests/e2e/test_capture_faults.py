@@ -8,13 +8,15 @@ import random
 
 import pytest
 from capture_faults import Capture
-from conftest import LAB, ROOT, run
+from conftest import LAB, ROOT, report, run
 
 TRIES = int(os.environ.get("RDMASCOPE_FAULT_TRIES", 2))
 SEED = os.environ.get("RDMASCOPE_FAULT_SEED", "1")
 RECORDINGS = sorted([*LAB.glob("*.pcap"), *(ROOT / "testdata/subnet/captures").glob("*.pcap.gz")])
 ONE_FRAME = {"fatal-nak", "connection-failed", "iwarp-terminate", "bad-crc", "mtu-mismatch",
-             "unreachable-lid"}
+             "unreachable-lid", "routing-loop", "invalid-lid"}
+REFUSALS = ("cm-reject", "nak-remote-access", "path-mtu-mismatch", "send-too-long", "siw-reject",
+            "siw-terminate")
 # Without its MPA start-up or the segment before it, a damaged FPDU cannot be found in the stream.
 ACCEPTED_LOSSES = {"siw-crc-error": {"bad-crc"}}
 
@@ -23,10 +25,13 @@ def errors(entry):
     return {finding["rule"] for finding in entry["findings"] if finding["severity"] == "error"}
 
 
+def ends_of(finding):
+    return {finding["first_frame"], finding["last_frame"]}
+
+
 def shown_only_by(frame, entry):
     """A refusal, a damaged packet or a port state is one frame, which nothing can replace."""
-    cited = any(frame in (each["first_frame"], each["last_frame"]) for each in entry["findings"])
-    return ONE_FRAME if cited else set()
+    return {each["rule"] for each in entry["findings"] if frame in ends_of(each)} & ONE_FRAME
 
 
 @pytest.mark.parametrize("recording", RECORDINGS, ids=lambda path: path.name)
@@ -56,3 +61,14 @@ def test_a_faulty_capture_gains_no_error_and_one_frame_takes_none_away(recording
         wrong += [f"{path.stem} loses {rule}" for rule in lost]
         path.unlink()
     assert not wrong, "; ".join(wrong)
+
+
+@pytest.mark.parametrize("recording", [
+    path for path in RECORDINGS if path.name.startswith(REFUSALS)], ids=lambda path: path.name)
+def test_a_missed_refusal_leaves_no_all_clear(recording, tmp_path):
+    capture = Capture(recording)
+    refusals = [each for each in report(recording)["findings"] if each["rule"] in ONE_FRAME]
+    assert refusals
+    for frame in set().union(*map(ends_of, refusals)):
+        rest = capture.records[:frame - 1] + capture.records[frame:]
+        assert report(capture.write(tmp_path / "x.pcap", rest))["health"] != "healthy", frame

@@ -88,6 +88,27 @@ def test_a_baseline_does_not_excuse_a_new_test(tmp_path, newcomer):
     assert run(folder, *baseline).returncode == 1
 
 
+def test_a_baseline_of_one_capture_stands_for_a_folder_of_runs(tmp_path):
+    baseline = baseline_of(tmp_path, REFUSED)
+    folder = tmp_path / "runs"
+    folder.mkdir()
+    for name in ("monday.pcap", "tuesday.pcap"):
+        shutil.copy(REFUSED, folder / name)
+    assert run(folder, *baseline).returncode == 0
+
+    # Beside the baseline's own capture, another one's new warning is still a regression.
+    baseline = baseline_of(tmp_path, HEALTHY)
+    assert run(HEALTHY, LAB / "loss-single.sender.pcap", *baseline).returncode == 1
+
+
+def test_a_released_baseline_of_one_capture_excuses_its_faults_in_any(tmp_path):
+    baseline = baseline_of(tmp_path, REFUSED)
+    stored = json.loads(baseline[1].read_text())
+    del stored["rules"]
+    baseline[1].write_text(json.dumps(stored))
+    assert run(REFUSED, shutil.copy(REFUSED, tmp_path / "again.pcap"), *baseline).returncode == 0
+
+
 def test_a_fleet_whose_captures_share_a_name_matches_its_baseline(tmp_path):
     def fleet(name, captures):
         (tmp_path / name).mkdir()

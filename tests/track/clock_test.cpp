@@ -36,5 +36,11 @@ TEST_CASE("one stray timestamp of zero takes no time") {
   CHECK(ticks_through({0, 1'000'600, 1'001'000}) == 1);
 }
 
+TEST_CASE("one stray timestamp far ahead takes no time, and two in a row do") {
+  CHECK(ticks_through({9'000'000'000, 1'000'600, 1'001'000}) == 1);
+  CHECK(ticks_through({9'000'000'000, 1'000'600, 9'000'000'000, 1'001'000}) == 1);
+  CHECK(ticks_through({9'000'000'000, 9'000'000'001}) == 8'999'000);
+}
+
 }  // namespace
 }  // namespace rdmascope::test

@@ -70,6 +70,8 @@ struct Pauses {
   Span late_packets;
   /// On a faster link than inferred, the pauses would have ended before the late packets.
   bool overrun_doubtful = false;
+  /// The late packets follow so few requests that a resume missed by the capture explains them.
+  bool resumes_may_be_missing = false;
   /// Packets of one-way data that ran through the pauses. With the direction unknown, that data may
   /// travel with the pause frames and not against them, so it is not in `classes`.
   std::uint64_t unplaced_packets = 0;

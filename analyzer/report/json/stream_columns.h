@@ -70,6 +70,7 @@ void visit_stream_columns(AnyStream& stream, Visit&& visit) {
   visit("timeout_s", InSeconds{stream.time_spent.timeout});
   visit("rnr_wait_s", InSeconds{stream.time_spent.rnr_wait});
   visit("paused_s", InSeconds{stream.time_spent.paused});
+  visit("undelivered_bytes", stream.undelivered_bytes);
 }
 
 }  // namespace rdmascope

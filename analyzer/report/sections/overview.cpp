@@ -128,6 +128,26 @@ std::string obedience_line(const Facts& facts) {
   return {};
 }
 
+/// CNPs beside loss are easily taken for proof that ECN is at work.
+std::string unmarked_loss_line(const Facts& facts) {
+  std::uint64_t cnps = 0;
+  for (const CongestedPair& pair : facts.fabric.congested_pairs) {
+    if (pair.cnps && !pair.naks_explain_cnps()) return {};
+    cnps += pair.cnps.count;
+  }
+  if (cnps == 0 || facts.totals.ce_packets != 0) return {};
+  const auto& classes = facts.fabric.classes;
+  const bool best_effort = std::none_of(classes.begin(), classes.end(), [](const auto& traffic) {
+    return traffic.cargo == Cargo::data && traffic.priority.value != 0;
+  });
+  return fmt::format(
+      "{} is marked CE here. Some NICs send a CNP with each NAK, so the {} not show that ECN "
+      "works.",
+      best_effort ? "The data travels in the default class, priority 0, and no packet"
+                  : "No packet",
+      counted(cnps, "CNP does", "CNPs do"));
+}
+
 /// For a capture that goes on long after its last request: a sentence with a leading space.
 std::string silence_after(const Facts& facts, const HostNames& names) {
   const Stream& last = *std::max_element(
@@ -222,9 +242,9 @@ std::string all_clear(const Facts& facts, const HostNames& names) {
 }  // namespace
 
 void add_overview(const Facts& facts, CaptureReport& report) {
-  for (std::string& line :
-       std::array{contents_line(facts), pairing_line(facts), integrity_line(facts),
-                  clock_line(facts), untracked_line(facts.totals), obedience_line(facts)}) {
+  for (std::string& line : std::array{
+           contents_line(facts), pairing_line(facts), integrity_line(facts), clock_line(facts),
+           untracked_line(facts.totals), obedience_line(facts), unmarked_loss_line(facts)}) {
     if (!line.empty()) report.overview.push_back(std::move(line));
   }
   if (report.health() == Health::healthy) report.all_clear = all_clear(facts, report.names);

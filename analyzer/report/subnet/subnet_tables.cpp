@@ -44,18 +44,22 @@ std::string lid_cell(const Node& node) {
 Table node_table(const Topology& topology, const Inventory& inventory, std::size_t most_rows) {
   std::vector<NodeId> ids = inventory.lost;
   ids.insert(ids.end(), inventory.nodes.begin(), inventory.nodes.end());
-  return table_of(
-      "Subnet nodes", {"Node", "Type", "LID", "Ports", "GUID", "Note"}, ids, most_rows,
-      [&](NodeId id) -> Cells {
-        const Node& node = topology.node(id);
-        const char* note = node.lost ? "cut off" : node.guid == 0 ? "never gave its GUID" : "";
-        return {node_name(topology, id),
-                std::string{type_name(node.type)},
-                lid_cell(node),
-                number_or_blank(node.port_count),
-                node.guid != 0 ? guid_text(node.guid) : "",
-                note};
-      });
+  return table_of("Subnet nodes", {"Node", "Type", "LID", "Ports", "GUID", "Note"}, ids, most_rows,
+                  [&](NodeId id) -> Cells {
+                    const Node& node = topology.node(id);
+                    const char* note =
+                        node.lost        ? "cut off"
+                        : node.guid != 0 ? ""
+                        : id == topology.current(local_node)
+                            ? "its node GUID does not cross its own link; ibstat there gives it"
+                            : "never gave its GUID";
+                    return {node_name(topology, id),
+                            std::string{type_name(node.type)},
+                            lid_cell(node),
+                            number_or_blank(node.port_count),
+                            node.guid != 0 ? guid_text(node.guid) : "",
+                            note};
+                  });
 }
 
 Table link_table(const Topology& topology, const Inventory& inventory, std::size_t most_rows) {

@@ -68,7 +68,9 @@ std::vector<Counterpart> find_counterparts(const Report& baseline,
     const CaptureReport& capture = baseline.captures[index];
     return Counterpart{capture.error.empty() ? &capture : nullptr};
   };
-  if (run.size() == 1 && baseline.captures.size() == 1) return {readable(0)};
+  const bool lone = baseline.captures.size() == 1;
+  if (lone && (run.size() == 1 || baseline.captures[0].first_release))
+    return std::vector<Counterpart>(run.size(), readable(0));
 
   absl::flat_hash_map<std::string, Namesakes> by_ending;
   for (std::size_t index = 0; index < baseline.captures.size(); ++index) {
@@ -100,6 +102,12 @@ std::vector<Counterpart> find_counterparts(const Report& baseline,
   for (std::size_t index = 0; index < run.size(); ++index) {
     if (chosen[index] && best_claim[*chosen[index]] == shared_length[index])
       counterparts[index] = readable(*chosen[index]);
+  }
+  if (!lone) return counterparts;
+  // A capture that stands beside the baseline's own is another test, whose faults nobody accepted.
+  const bool own_is_there = best_claim[0] != 0;
+  for (Counterpart& each : counterparts) {
+    if (each.capture == nullptr) each = {readable(0).capture, /*excuses=*/!own_is_there};
   }
   return counterparts;
 }

@@ -31,7 +31,9 @@ Measured goodput_gbps(const CaptureReport& capture) {
     first = std::min(first, stream.span.first.time);
     last = std::max(last, stream.span.last.time);
   }
-  return quotient(8 * payload_of(capture), static_cast<double>(last - first));
+  const double delivered =
+      sum_over_streams(capture, [](const Stream& s) { return s.delivered_bytes(); });
+  return quotient(8 * delivered, static_cast<double>(last - first));
 }
 
 Measured worst_ack_latency_us(const CaptureReport& capture) {

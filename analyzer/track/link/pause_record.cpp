@@ -1,6 +1,7 @@
 #include "track/link/pause_record.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 namespace rdmascope {
@@ -82,6 +83,17 @@ class Audience {
       if (found != record_.late.end()) span.include(found->second[timer].span);
     }
     return span;
+  }
+
+  /// The most requests that any one class ran through.
+  std::uint64_t requests_overrun(std::size_t timer) const {
+    std::uint64_t most = 0;
+    for (const ClassId id : classes_) {
+      const auto found = record_.late.find(id);
+      if (found != record_.late.end())
+        most = std::max<std::uint64_t>(most, found->second[timer].requests);
+    }
+    return most;
   }
 
  private:
@@ -199,6 +211,12 @@ Pauses settle(const PauseRecord& record, Audience audience, SpeedChoice choice,
     pauses.overruns[step] = audience.overrun(choice.likely, step);
   }
   pauses.late_packets = audience.late_packets(choice.likely);
+  // Without its resume, a pause seems to last into the next one, so two requests seem ignored.
+  const std::uint64_t requests = pauses.requests.count;
+  pauses.resumes_may_be_missing =
+      pauses.resumes != 0 && (requests >= 4 || requests > pauses.resumes) &&
+      audience.requests_overrun(choice.likely) <=
+          std::max<std::uint64_t>(2, std::min(requests, pauses.resumes) / 4);
   // A pause lasts at least as long as it would on a fast link.
   const std::size_t fast =
       pauses.speed.stated() ? choice.likely : std::max(choice.likely, speed_index(400));

@@ -1,10 +1,11 @@
 // What is kept of one device's pauses while a capture is read, and how it becomes facts.
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <map>
 #include <span>
 #include <vector>
 
@@ -29,6 +30,9 @@ struct LateTraffic {
   /// By the last of headroom_steps that had passed.
   std::array<std::uint32_t, headroom_steps.size()> packets{};
   Span span;
+  /// How many requests were followed by packets past the usual headroom, and the last of them.
+  std::uint32_t requests = 0;
+  std::uint64_t last_request = 0;
 };
 
 struct PauseRecord {
@@ -43,9 +47,11 @@ struct PauseRecord {
   /// Those that came far sooner than any timer would need, and so say nothing of the speed.
   std::uint64_t hasty_repeats = 0;
   bool resumed = true;
+  /// PauseTracker lists it as running.
+  bool listed = false;
   Nanos last_time = 0;
   /// For each class, by timer.
-  std::map<ClassId, std::vector<LateTraffic>> late;
+  absl::flat_hash_map<ClassId, std::vector<LateTraffic>> late;
 };
 
 /// Settles the link speed, and which traffic the pauses address. `peak_rate` is the most bits a

@@ -1,6 +1,7 @@
 #include "track/link/pause_tracker.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 namespace rdmascope {
@@ -13,6 +14,15 @@ constexpr Nanos burst_after_pause = millisecond;
 /// Long enough for timestamps in microseconds to give a rate within 5%.
 constexpr Nanos rate_window = 25 * microsecond;
 constexpr std::size_t most_rate_windows = 1'024;
+
+/// Any pauser that no traffic addresses may be any packet's. Where there are many, one packet in
+/// this many of a class stands for the others, so that the cost does not grow with their number.
+std::uint32_t sampling_stride(std::size_t pausers, std::uint64_t packets_so_far) {
+  constexpr std::size_t few_pausers = 8;
+  constexpr std::uint64_t least_samples = 8;
+  if (pausers <= few_pausers) return 1;
+  return std::bit_floor(std::clamp<std::uint64_t>(packets_so_far / least_samples, 1, 2 * pausers));
+}
 
 }  // namespace
 
@@ -72,10 +82,8 @@ void PauseTracker::on_pause(const Packet& packet) {
       const bool hasty = since_last < pause_duration(quanta, 400'000'000'000) / 8;
       record->hasty_repeats += !record->resumed && hasty ? 1 : 0;
       record->half_time = moment.time + pause_duration(quanta, 10'000'000'000) * 55 / 100;
-      const auto index = static_cast<std::uint32_t>(record - records_.data());
-      std::vector<std::uint32_t>& running = running_[priority];
-      if (!pauser.addressed && std::find(running.begin(), running.end(), index) == running.end())
-        running.push_back(index);
+      if (!pauser.addressed && !std::exchange(record->listed, true))
+        running_[priority].push_back(static_cast<std::uint32_t>(record - records_.data()));
     }
     record->resumed = quanta == 0;
     attentive_until_ =
@@ -150,18 +158,23 @@ void PauseTracker::on_traffic(const Packet& packet, const ClassTraffic& traffic,
     }
   }
   for (std::vector<std::uint32_t>* running : {&running_[priority], &running_[all_priorities]}) {
-    std::erase_if(*running,
-                  [&](auto index) { return !records_[index].timers[0].holds(packet.time); });
+    const std::uint32_t stride = sampling_stride(running->size(), traffic.packets);
+    if (traffic.packets % stride != 0) continue;
+    std::erase_if(*running, [&](auto index) {
+      PauseRecord& record = records_[index];
+      record.listed = record.timers[0].holds(packet.time);
+      return !record.listed;
+    });
     for (const std::uint32_t index : *running) {
       PauseRecord& record = records_[index];
       if (record.facts.sender != traffic.src_mac || traffic.src_mac == 0)
-        count_late(record, packet, traffic);
+        count_late(record, packet, traffic, stride);
     }
   }
 }
 
 void PauseTracker::count_late(PauseRecord& record, const Packet& packet,
-                              const ClassTraffic& traffic) {
+                              const ClassTraffic& traffic, std::uint32_t weight) {
   const ClassId id = traffic.id;
   std::vector<LateTraffic>* late = nullptr;
   // The timers are in order of speed, so each ends sooner and began later than the one before.
@@ -182,8 +195,12 @@ void PauseTracker::count_late(PauseRecord& record, const Packet& packet,
       late_senders_ += added.second ? 1 : 0;
       late = &added.first->second;
     }
-    ++(*late)[i].packets[steps - 1];
-    if (steps > usual_headroom_step) (*late)[i].span.include(packet.moment());
+    LateTraffic& tally = (*late)[i];
+    tally.packets[steps - 1] += weight;
+    if (steps <= usual_headroom_step) continue;
+    tally.span.include(packet.moment());
+    const std::uint64_t request = record.facts.requests.count;
+    tally.requests += std::exchange(tally.last_request, request) != request ? 1 : 0;
   }
 }
 

@@ -62,7 +62,9 @@ class PauseTracker {
 
   PauseRecord* record_of(const Packet& packet, std::uint8_t priority);
   void announce_ended(PauseRecord& record);
-  void count_late(PauseRecord& record, const Packet& packet, const ClassTraffic& traffic);
+  /// The packet stands for `weight` of its class.
+  void count_late(PauseRecord& record, const Packet& packet, const ClassTraffic& traffic,
+                  std::uint32_t weight = 1);
   void measure(const Packet& packet, const ClassTraffic& traffic);
 
   TrackerOutput& output_;

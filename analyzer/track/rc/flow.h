@@ -141,6 +141,8 @@ struct alignas(cache_line) Flow {
   bool by_handshake : 1 = false;
   /// Its responses were paired wrongly once, so only an exact fit will do.
   bool mispaired : 1 = false;
+  /// Only PSNs tie its responses to the peer's requests, and later PSNs may refute that.
+  bool on_trial : 1 = false;
   /// Direction::unpaired lists it, under `anchor`.
   bool listed : 1 = false;
   FlowTraffic traffic;

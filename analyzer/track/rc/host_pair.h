@@ -75,6 +75,13 @@ struct alignas(cache_line) Direction {
   /// Pairings whose two directions had the same UDP source port, and different ones.
   std::uint32_t same_port_pairs = 0;
   std::uint32_t other_port_pairs = 0;
+  /// Of the latter, those that later packets proved wrong.
+  std::uint32_t refuted_pairs = 0;
+  /// Several of these streams use like PSNs, as when all start at 0.
+  bool psns_overlap = false;
+  Psn latest_first_psn;
+  /// The first few flows of the reverse direction that are on trial, with their source ports.
+  std::vector<std::pair<std::uint16_t, Flow*>> first_trials;
 
   /// Null until something odd has happened between these hosts in the present window.
   std::unique_ptr<HostPairFacts> anomalies;
@@ -83,6 +90,14 @@ struct alignas(cache_line) Direction {
     if (!anomalies) anomalies = std::make_unique<HostPairFacts>();
     return *anomalies;
   }
+  /// These hosts are seen to give both directions of a connection one source port.
+  bool ports_match() const {
+    const std::uint32_t same = same_port_pairs + reverse->same_port_pairs;
+    return same >= 2 && same > other_port_pairs + reverse->other_port_pairs;
+  }
+  /// So many pairings by PSN alone were wrong that the tap must be seeing the requests of some QPs
+  /// and the responses of others.
+  bool psns_mislead() const { return refuted_pairs >= 2 && 2 * refuted_pairs >= other_port_pairs; }
   /// The latest response to any of these streams.
   Moment last_answer() const { return reverse->last_response; }
   /// Whether a mirror or the network copies much of what these hosts exchange.

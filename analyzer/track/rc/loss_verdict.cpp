@@ -14,6 +14,11 @@ Sightings one_sighting(Moment moment) {
 
 }  // namespace
 
+bool Recovery::retried_in_vain(const Episode& episode, const Direction& direction) {
+  const bool fell_silent = episode.peer_silent && direction.last_answer().frame != 0;
+  return episode.timeouts.count >= (!episode.recovered && fell_silent ? 1 : 2);
+}
+
 std::optional<LossCause> Recovery::timeout_cause(const Episode& episode,
                                                  const Direction& direction) {
   const bool arrived = !episode.cause && !episode.original_missing &&
@@ -22,8 +27,12 @@ std::optional<LossCause> Recovery::timeout_cause(const Episode& episode,
                         (episode.duplicate_acks >= episode.resent && episode.resent != 0));
   if (arrived) {
     // An ACK for each resend and one more is the original's, which was only slow.
+    // So is one that ends a replay part-way, when the resends have drawn none.
+    const bool broken_off =
+        episode.duplicate_acks == 0 && episode.new_since_rewind != 0 &&
+        static_cast<Sequence>(episode.resent) < episode.replay_end - episode.blocked.sequence;
     const bool ack_came =
-        !episode.acknowledged_before_resend && episode.duplicate_acks >= episode.resent;
+        episode.acknowledged_before_resend ? broken_off : episode.duplicate_acks >= episode.resent;
     // A tap sees the part of the round trip that lies on its far side; the two directions make it
     // whole.
     const Nanos round_trip = direction.longest_rtt / 2 + direction.reverse->longest_rtt / 2;
@@ -31,7 +40,9 @@ std::optional<LossCause> Recovery::timeout_cause(const Episode& episode,
     return ack_came || hasty ? LossCause::timeout_nothing_lost : LossCause::timeout_ack_lost;
   }
   if (!episode.timeouts) return std::nullopt;
-  const bool data_lost = episode.cause || episode.original_missing || episode.first_ack_was_partial;
+  // Where the retries pass the tap in vain too, an original that did not was missed by the capture.
+  const bool data_lost = episode.cause || episode.first_ack_was_partial ||
+                         (episode.original_missing && !retried_in_vain(episode, direction));
   return data_lost ? LossCause::timeout_data_lost : LossCause::timeout_unexplained;
 }
 
@@ -60,6 +71,13 @@ Stall Recovery::stall_of(const Episode& episode, const StreamPosition& position)
 
 LossEpisode Recovery::verdict_on(const Episode& episode, const StreamPosition& position) const {
   const Direction& direction = position.direction;
+  if (episode.cause == LossCause::response_lost_before_tap &&
+      episode.timeouts.count == episode.rewinds && retried_in_vain(episode, direction)) {
+    // The responder fell silent in the middle of a READ, and may never have sent the rest.
+    Episode silence = episode;
+    silence.cause.reset();
+    return verdict_on(silence, position);
+  }
   LossEpisode verdict{position.stream, {direction.src, direction.dst}, episode.span};
   const auto add = [&](LossCause cause, const Sightings& signs, std::uint64_t resent, Nanos time) {
     LossTally tally{signs, resent, time, episode.shortest_wait, episode.longest_wait};

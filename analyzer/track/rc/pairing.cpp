@@ -43,6 +43,7 @@ void Pairer::unlist(Flow& flow) {
 }
 
 void Pairer::on_unpaired_request(Flow& flow, const Packet& packet) {
+  if (flow.requests->requests().next() == 0) on_first_request(*flow.direction, packet);
   if (!flow.listed || packet.psn - flow.anchor > anchor_step) {
     unlist(flow);
     flow.listed = true;
@@ -83,6 +84,7 @@ void Pairer::gather(const Flow& responder, const Packet& response, const OpcodeI
   const auto& unpaired = responder.direction->reverse->unpaired;
   const bool look_at_all = unpaired.size() <= few_flows;
   const bool many_streams = responder.direction->reverse->streams_opened > few_flows;
+  const bool same_port_only = responder.direction->reverse->psns_mislead();
   const bool is_ack = info.role == Role::acknowledge && Syndrome{response.syndrome}.is_ack();
   const Psn from = response.psn + -(2 * anchor_step);
   auto entry = unpaired.lower_bound({from.value(), 0});
@@ -103,8 +105,10 @@ void Pairer::gather(const Flow& responder, const Packet& response, const OpcodeI
     const bool was_in_running =
         responder.loose() != nullptr && responder.loose()->misfits.contains(flow.number);
     const bool must_fit = responder.mispaired || (may_be_chance && !was_in_running);
+    if (same_port_only && flow.requests->identity().src_port != response.src_port) continue;
     if (must_fit ? fit == Fit::exact : fit != Fit::none) candidates_.push_back({&flow, fit, 0});
   }
+  responder.direction->reverse->psns_overlap |= many_streams || candidates_.size() > 1;
 }
 
 void Pairer::narrow_by_hints(const Flow& responder, const Packet& response) {
@@ -179,9 +183,11 @@ void Pairer::try_to_pair(Flow& responder, const Packet& response, const OpcodeIn
   // A lone candidate must fit outright, or keep being the only one near.
   const Candidate& lone = candidates_.front();
   const bool same_port = lone.flow->requests->identity().src_port == response.src_port;
-  const bool odd_port = !same_port && direction.same_port_pairs > direction.other_port_pairs;
+  const bool odd_port = !same_port && (direction.same_port_pairs > direction.other_port_pairs ||
+                                       (direction.psns_overlap && direction.ports_match()));
   const bool beyond_doubt = !odd_port && (lone.fit == Fit::exact || direction.streams_opened == 1);
-  const bool patient = loose != nullptr && loose->attempts >= 3;
+  const bool unlikely = !same_port && direction.psns_overlap && direction.ports_match();
+  const bool patient = loose != nullptr && loose->attempts >= (unlikely ? 16 : 3);
   Flow* chosen =
       candidates_.size() == 1 && !crowded_ && (beyond_doubt || patient) ? lone.flow : nullptr;
   if (chosen == nullptr) {
@@ -190,12 +196,62 @@ void Pairer::try_to_pair(Flow& responder, const Packet& response, const OpcodeIn
     // Looking at many candidates is dear, so look less and less often.
     loose->next_attempt =
         loose->all.count + (crowded_ ? loose->all.count * 8 + 8 : loose->all.count / 4);
-    if (candidates_.size() > 1) chosen = choose(2);
+    if (candidates_.size() > 1 && (patient || !unlikely)) chosen = choose(2);
   }
   if (chosen == nullptr) return;
-  ++(chosen->requests->identity().src_port == response.src_port ? direction.same_port_pairs
-                                                                : direction.other_port_pairs);
+  const bool ports_differ = chosen->requests->identity().src_port != response.src_port;
+  ++(ports_differ ? direction.other_port_pairs : direction.same_port_pairs);
   join(*chosen, responder, Pairing::inferred);
+  responder.on_trial = ports_differ && !unlikely;
+  if (responder.on_trial && direction.first_trials.size() < few_flows)
+    direction.first_trials.emplace_back(response.src_port, &responder);
+}
+
+/// Among streams with like PSNs, only the order of a request and its response picks one out. Where
+/// responses often come first, that choice had no ground.
+void Pairer::review(Flow& responder) {
+  Direction& direction = *responder.direction->reverse;
+  if (!direction.psns_overlap || responder.answers == nullptr) return;
+  const RequestWindow& requests = responder.answers->requests();
+  const bool refuted = requests.acked_early() >= std::max<Sequence>(8, requests.next() / 8);
+  if (direction.ports_match()) {
+    if (undo(responder)) --direction.other_port_pairs;
+  } else if (refuted || direction.psns_mislead()) {
+    if (undo(responder)) ++direction.refuted_pairs;
+  }
+}
+
+/// A stream has shown itself. If the capture began late, its responses may have come first, and
+/// been given to a sibling.
+void Pairer::on_first_request(Direction& direction, const Packet& request) {
+  constexpr std::int32_t alike = 1'024;
+  const Psn previous = std::exchange(direction.latest_first_psn, request.psn);
+  direction.psns_overlap |=
+      direction.streams_opened > 1 && std::abs(request.psn - previous) < alike;
+  if (request.psn.value() == 0) return;
+  for (const auto& [port, responder] : direction.first_trials) {
+    if (port != request.src_port || responder->answers == nullptr ||
+        std::abs(request.psn - responder->answers->requests().next_psn()) >= alike) {
+      continue;
+    }
+    if (undo(*responder)) --direction.other_port_pairs;
+    return;
+  }
+}
+
+bool Pairer::undo(Flow& responder) {
+  // A stream that went back to resend has acted on these responses.
+  const auto has_recovered = [](const RcStream* each) {
+    return each != nullptr && each->recovery().has_begun();
+  };
+  if (has_recovered(responder.answers) || has_recovered(responder.requests)) return false;
+  responder.mispaired = true;
+  for (Flow* flow : {&responder, responder.peer}) {
+    table_.touch(*flow);
+    if (flow->requests != nullptr) flow->requests->forget_responses();
+  }
+  separate(responder);
+  return true;
 }
 
 void Pairer::join(Flow& a, Flow& b, Pairing how) {
@@ -221,6 +277,12 @@ void Pairer::join(Flow& a, Flow& b, Pairing how) {
 void Pairer::separate(Flow& flow) {
   if (flow.peer == nullptr) return;
   flow.peer->by_handshake = flow.by_handshake = false;
+  for (Flow* each : {&flow, flow.peer}) {
+    if (!each->on_trial) continue;
+    each->on_trial = false;
+    std::erase_if(each->direction->reverse->first_trials,
+                  [&](const auto& trial) { return trial.second == each; });
+  }
   flow.peer->answers = flow.answers = nullptr;
   std::exchange(flow.peer, nullptr)->peer = nullptr;
 }
@@ -247,12 +309,17 @@ void Pairer::settle_ambiguous(Direction& direction, const std::vector<Flow*>& re
     all_answered = answered[i] >= sent[i].first;
   for (const auto& [last, stream] : sent)
     stream->set_ambiguous(origin + answered.front(), all_answered);
+  if (all_answered || sent.size() != answered.size()) return;
+  // However they are matched, the same number of packets is left waiting.
+  for (std::size_t i = 0; i < sent.size(); ++i)
+    sent[i].second->assume_answered(origin + answered[i], direction.last_answer().time);
 }
 
 void Pairer::settle(std::span<Flow* const> flows) {
   // Pairing can run both ways, so the flows of two hosts are settled together.
   std::map<HostPair, std::vector<Flow*>> by_hosts;
   for (Flow* flow : flows) {
+    if (flow->on_trial) review(*flow);
     if (flow->loose())
       by_hosts[std::minmax(flow->direction->src, flow->direction->dst)].push_back(flow);
   }

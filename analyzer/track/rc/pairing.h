@@ -19,6 +19,9 @@ class Pairer {
   /// Tries to pair the flow of a response.
   void try_to_pair(Flow& responder, const Packet& response, const OpcodeInfo& info);
 
+  /// Undoes the pairing of a flow that is on trial, if the packets since have refuted it.
+  [[gnu::noinline]] void review(Flow& responder);
+
   void join(Flow& a, Flow& b, Pairing how);
   static void separate(Flow& flow);
   /// Takes a flow's requests out of the running.
@@ -37,6 +40,9 @@ class Pairer {
   void narrow_by_hints(const Flow& responder, const Packet& response);
   void score(LooseResponses& loose);
   Flow* choose(int lead) const;
+  void on_first_request(Direction& direction, const Packet& request);
+  /// Returns false if it is too late for that.
+  bool undo(Flow& responder);
   void claim_nak(Flow& flow, const Packet& request);
   void settle_between(std::vector<Flow*>& waiting);
   void settle_ambiguous(Direction& direction, const std::vector<Flow*>& responders);

@@ -52,9 +52,22 @@ void PsnWindow::retreat(Sequence sequence) {
 
 void PsnWindow::pass_over(Sequence begin, Sequence end) {
   constexpr Sequence most = 256;
+  // A selective sender leaves packets out on purpose. Where every original passed the tap, that is
+  // likelier than a loss that spares originals.
+  if (!has_gaps_) return;
   for (Sequence each = begin; each < std::min(end, begin + most); ++each) {
     if (find(each) != nullptr) ring_[each].skipped = true;
   }
+}
+
+/// With no IP IDs, a short timer's first retry passes for a mirror's copy. But a stream that never
+/// gets past its first packets keeps on repeating them.
+bool PsnWindow::is_quick_retry(const SentPacket& earlier, Nanos lag,
+                               Expectation expectation) const {
+  constexpr Sequence first_packets = 64;
+  constexpr Nanos shortest_timer = 8 * microsecond;
+  return !ids_vary_ && !expectation.needless && next_ <= first_packets && lag >= shortest_timer &&
+         lag <= likely_copy_window && (earlier.copied || (earlier.resent && !doubled()));
 }
 
 bool PsnWindow::is_copy(const SentPacket& earlier, Sequence sequence, const Packet& packet,
@@ -65,6 +78,7 @@ bool PsnWindow::is_copy(const SentPacket& earlier, Sequence sequence, const Pack
   if (expectation.wanted) return false;
   if (ids_vary_) return lag <= sure_copy_window;
   if (expectation.repeatable) return lag <= (sequence == last_ ? bare_copy_window : 0);
+  if (is_quick_retry(earlier, lag, expectation)) return false;
   if ((earlier.filled_gap && !doubled()) || (expectation.asked && sequence != last_)) return false;
   // A mirror whose copies trail doubles every packet from the first on; a replay starts anywhere.
   const auto was_copied = [&](Sequence each) {
@@ -92,6 +106,8 @@ OldPacket PsnWindow::seen_again(SentPacket& earlier, Sequence sequence, const Pa
     result.kind = OldPacket::copy;
     return result;
   }
+  if (earlier.copied && is_quick_retry(earlier, packet.time - earlier.time, expectation))
+    disorder().copies = 0;
   if (was_overtaken(packet, expectation) && sent_before(packet.ip_id, earlier.ip_id)) {
     // Its own resend came first.
     if (earlier.original_missing) {
@@ -149,12 +165,21 @@ OldPacket PsnWindow::seen_first(const std::optional<PsnGap>& gap, Sequence seque
   }
 
   if (capacity() == 0) grow();
+  // After a burst of losses the ring may be shorter than the gap that a replay fills.
+  constexpr Sequence longest_replay = 4096;
+  for (Sequence had = 0; had != capacity() && result.kind == OldPacket::resend &&
+                         next_ - sequence > capacity() && next_ - sequence <= longest_replay;) {
+    had = capacity();
+    grow();
+  }
   if (next_ - sequence <= capacity()) {
     write(sequence, packet);
     SentPacket& entry = ring_[sequence];
     entry.resent = result.kind == OldPacket::resend;
     entry.original_missing = entry.resent;
-    entry.filled_gap = entry.resent && gap && gap->lost && !ids_rule_out_late;
+    // While an earlier gap is open the receiver discards this packet, and it must come again.
+    entry.filled_gap = entry.resent && gap && gap->lost && !ids_rule_out_late &&
+                       !has_gap_in(sequence - longest_replay, sequence);
   }
   return result;
 }

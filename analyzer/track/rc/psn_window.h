@@ -121,6 +121,8 @@ class PsnWindow {
   PsnGap* gap_at(Sequence sequence) const {
     return disorder_ ? disorder_->gaps.find(sequence) : nullptr;
   }
+  /// Whether any PSN was ever passed over.
+  bool had_gaps() const { return has_gaps_; }
   bool has_gap_in(Sequence begin, Sequence end) const {
     return disorder_ && disorder_->gaps.any_in(begin, end);
   }
@@ -149,7 +151,7 @@ class PsnWindow {
   /// shows that; `ip_id` is its IP ID if it belongs to this window.
   void open_gap(Sequence begin, Sequence end, Moment moment,
                 std::optional<std::uint16_t> ip_id = {});
-  /// Notes that a replay left out PSNs [begin, end).
+  /// Notes that a replay left out PSNs [begin, end), if that shows them to be lost before the tap.
   void pass_over(Sequence begin, Sequence end);
   /// Takes back the PSNs from `sequence` on.
   void retreat(Sequence sequence);
@@ -211,6 +213,7 @@ class PsnWindow {
   }
   Disorder& disorder();
   bool doubled() const { return disorder_ && disorder_->copies * 4 > originals_; }
+  bool is_quick_retry(const SentPacket& earlier, Nanos lag, Expectation expectation) const;
   bool is_copy(const SentPacket& earlier, Sequence sequence, const Packet& packet,
                Expectation expectation) const;
   /// Whether the IDs show that a packet with `id` was sent before one with `later`.

@@ -103,7 +103,7 @@ BlockedPacket RcStream::blocked_on(Sequence sequence) const {
     blocked.if_refused = sent->skipped ? LossCause::lost_before_tap
                          : discarded   ? LossCause::corrupted
                                        : LossCause::lost_after_tap;
-  } else if (sequence >= 0) {
+  } else if (sequence >= 0 && !requests_.had_gaps()) {
     blocked.if_refused = LossCause::lost_after_tap;
   }
   const PendingMessage* message = has_reads_ ? messages_.covering(sequence) : nullptr;
@@ -151,11 +151,16 @@ void RcStream::on_old_request(Sequence sequence, const Packet& packet, const Opc
   const Rewind rewind =
       in_step || outrun || !reliable() ? Rewind{} : rewind_to(sequence, packet, info);
   const bool fetches = info.verb == Verb::read || info.verb == Verb::atomic;
+  // A replay has passed this gap and left it open. It is likelier that both were lost and another
+  // replay fills it, than that both are late.
+  const std::optional<Sequence> blocked = recovery_.blocked_at();
+  const bool owed = blocked && sequence >= *blocked && sequence < cursor && recovery_.saw_nak() &&
+                    requests_.gap_at(sequence) != nullptr;
   const Expectation expectation{
       .wanted =
           in_step || wanted == sequence || rewind.read_loss == LossCause::response_lost_before_tap,
       .asked = (wanted && sequence >= *wanted) || (replaying && sequence > cursor) ||
-               (ack_repeated_ && sequence == acked),
+               (ack_repeated_ && sequence == acked) || owed,
       .after_silence = rewind.after_silence,
       .repeatable = fetches && sequence < acked,
       .needless = !reliable() || (sequence < acked && sequence >= 0 && !fetches),
@@ -225,9 +230,10 @@ void RcStream::on_resent_request(Sequence sequence, const Packet& packet, const 
     recovery_.on_rewind(rewind, position());
     // A sender whose window is full stops in the middle of a message too.
     const bool in_message = !messages_.empty() && !messages_[messages_.size() - 1].has_last;
+    const bool had_stopped = quiet >= rewind.wait / 2 && sequence < replay.cursor;
     replay = {.cursor = recovery_.blocked_at().value_or(sequence),
-              .tail_overdue = rewind.after_silence && in_message && !recovery_.saw_nak() &&
-                              answered_ &&
+              .tail_overdue = rewind.after_silence && had_stopped && in_message &&
+                              !recovery_.saw_nak() && answered_ && sequence >= requests_.acked() &&
                               requests_.next() - sequence < requests_.most_outstanding()};
     if (rewind.after_silence) seen.marks |= mark::timeout;
     if (reads_) reads_->on_rewind();

@@ -82,6 +82,8 @@ void RcStream::on_ack(Sequence sequence, const Packet& packet, Observation& seen
     direction_.note_anomaly().duplicate_acks.add(packet.moment());
   if (recovery_.active()) [[unlikely]] {
     counts_.span.last = packet.moment();
+    // The originals had arrived, so it was not their loss that stopped the sender.
+    if (progress && sequence >= recovery_.replay.cursor) recovery_.replay.tail_overdue = false;
     recovery_.on_acknowledgement(sequence + 1, solicited, position());
   }
   acknowledge(sequence + 1, packet, seen);

@@ -50,6 +50,18 @@ void RcStream::describe_backlog(EventSink& sink) const {
   sink.on_event(backlog);
 }
 
+std::uint32_t RcStream::undelivered_bytes() const {
+  // With no ACK in sight, a single retry has most likely worked.
+  const bool stuck = recovery_.fruitless_tries() >= (answered_ ? 1 : 2);
+  if (all_answered_ || !(refused_ || stuck)) return 0;
+  const Sequence first = std::max(requests_.acked(), recovery_.blocked_at().value_or(0));
+  if (first >= requests_.next()) return 0;
+  if (first == 0) return requests_.bytes();
+  if (const SentPacket* sent = requests_.find(first))
+    return requests_.bytes() - sent->bytes_through + sent->size;
+  return answered_ ? requests_.bytes_in_flight() : 0;
+}
+
 void RcStream::note_offence(Offence kind, const Packet& packet, Offences first) const {
   Offences& all = direction_.note_anomaly().offences[kind];
   if (!all.events) {

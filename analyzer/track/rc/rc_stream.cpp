@@ -91,12 +91,36 @@ bool RcStream::disowns_responses(const Packet& request, const OpcodeInfo& info) 
   return true;
 }
 
+void RcStream::forget_responses() {
+  requests_.forget_acknowledgements();
+  recovery_.replay.cursor = requests_.next();
+  reads_.reset();
+  counts_.packets -= std::exchange(counts_.response_packets, 0);
+  counts_.most_bytes_in_flight = 0;
+  counts_.time_spent.idle = 0;
+  round_trip_ = {};
+  missed_ = {};
+  completions_ = {};
+  last_progress_time_ = 0;
+  answered_ = false;
+  status_.pairing = Pairing::unpaired;
+  status_.src_qp.reset();
+  status_.peer_pkey.reset();
+}
+
 void RcStream::set_ambiguous(Psn psn, bool all_answered) {
   requests_.acknowledge(std::min(requests_.sequence_of(psn) + 1, requests_.next()));
   status_.ambiguous = true;
   all_answered_ = all_answered;
   // Whichever responses are its own, they brought what its READs asked for.
   if (all_answered && !answered_) counts_.payload_bytes += std::exchange(read_bytes_asked_, 0);
+}
+
+void RcStream::assume_answered(Psn psn, Nanos time) {
+  const Sequence end = std::min(requests_.sequence_of(psn) + 1, requests_.next());
+  if (end <= requests_.acked()) return;
+  requests_.advance_acked(end);
+  last_progress_time_ = time;
 }
 
 GapFates RcStream::with_missed_traffic(GapFates of_requests, const GapFates& of_responses) const {
@@ -110,6 +134,8 @@ void RcStream::report(std::uint16_t sent_mtu, std::uint16_t peer_mtu) {
   status_.path_mtu = mtu_ <= largest_mtu ? mtu_ : 0;
   status_.src_port_varies = route_.src_port_varies;
   status_.sent_mtu = sent_mtu;
+  // A stream that has been wound up has no history left, and keeps its last figure.
+  if (requests_.capacity() != 0) status_.undelivered_bytes = undelivered_bytes();
   if (peer_mtu != 0) status_.peer_mtu = peer_mtu;
   data_packets_reported_ += counts_.data_packets;
   shard_.output.on_event(StreamProgress{identity_, status_, counts_.take(),
@@ -145,6 +171,7 @@ void RcStream::wind_up() {
   if (requests_.acked() > requests_.next() && !messages_.span_guessed())
     requests_.miss_up_to(requests_.acked(), counts_.span.last);
   describe_backlog(shard_.output);
+  if (requests_.capacity() != 0) status_.undelivered_bytes = undelivered_bytes();
   recovery_.close(position(), all_answered_);
   describe_unsettled(shard_.output);
   missed_.settle(with_missed_traffic(requests_.unsettled(), {}));

@@ -58,8 +58,13 @@ class RcStream {
   /// If a request takes a PSN that the paired responses had used, they are another stream's:
   /// forgets them, and returns true.
   bool disowns_responses(const Packet& request, const OpcodeInfo& info);
+  /// All that it was taken to have been answered with belongs to another stream.
+  void forget_responses();
   /// Its responses cannot be told from those of other streams, but they got as far as `psn`.
   void set_ambiguous(Psn psn, bool all_answered);
+  /// Some of those streams still wait. The responses up to `psn`, the last at `time`, are its
+  /// share.
+  void assume_answered(Psn psn, Nanos time);
 
   /// The QP that its handshake named sent a response that no request comes near.
   void on_response_out_of_reach(const Packet& response) const;
@@ -122,6 +127,7 @@ class RcStream {
 
   // These are in rc_silence.cpp.
   void describe_backlog(EventSink& sink) const;
+  std::uint32_t undelivered_bytes() const;
   /// Takes an old request if it is of another kind than the one that had its PSN.
   bool reuses_psn(Sequence sequence, const Packet& packet, const OpcodeInfo& info);
   void check_rnr_wait(Sequence sequence, const Packet& resend) const;

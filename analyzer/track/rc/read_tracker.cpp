@@ -26,7 +26,7 @@ void ReadTracker::add(Sequence sequence, const Packet& packet) {
   // This many are remembered, in case they are asked for again.
   constexpr Sequence recent = 64;
   responses_.advance_to(sequence);
-  responses_.append(packet, sequence - recent);
+  responses_.append(packet, sequence - (responses_.had_gaps() ? 8 * recent : recent));
 }
 
 bool ReadTracker::resumes_read(Sequence sequence, bool is_last) {
@@ -43,6 +43,7 @@ OldPacket ReadTracker::revisit(Sequence sequence, const Packet& packet, bool hos
   const PsnGap* gap = responses_.gap_at(sequence);
   if (!asked && gap != nullptr && gap->id_before == gap->id_after && gap->end == responses_.next())
     responses_.acknowledge(sequence + 1);
+  if (asked && sequence > due_) responses_.pass_over(due_, sequence);
   return responses_.revisit(sequence, packet,
                             {.wanted = asked && sequence == due_,
                              .asked = asked,
@@ -60,13 +61,18 @@ ReadTracker::Loss ReadTracker::loss_behind(Sequence repeated_read, bool after_si
   }
   if (const SentPacket* response = responses_.find(repeated_read)) {
     Loss loss{responses_.moment_of(*response), response->size};
+    if (response->skipped && !after_silence)
+      return {.since = loss.since, .cause = LossCause::response_lost_before_tap};
     // Resuming in the middle of a READ shows that the rest did not arrive.
     if (!after_silence || !opcode_info(response->opcode).first)
       loss.cause = response->damaged ? LossCause::corrupted : LossCause::response_lost_after_tap;
     return loss;
   }
-  if (repeated_read >= 0 && repeated_read < responses_.next())
-    return {.cause = LossCause::response_lost_after_tap};
+  if (repeated_read >= 0 && repeated_read < responses_.next()) {
+    // It has passed out of memory, and may have been one of those that never passed the tap.
+    return {.cause = responses_.had_gaps() ? LossCause::lost_somewhere
+                                           : LossCause::response_lost_after_tap};
+  }
   if (repeated_read > 0 && repeated_read == responses_.next() && resumed)
     return {.since = last_activity, .cause = LossCause::response_lost_before_tap};
   return {};

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "base/invariant.h"
+#include "wire/infiniband/syndrome.h"
 
 namespace rdmascope {
 
@@ -39,10 +40,10 @@ bool Recovery::is_timeout(Sequence sequence, Nanos wait, Nanos quiet, Nanos now,
   if (wait >= certain) return true;
   if (quiet < wait / 2) return false;
   // Only a timer repeats a stream's very first packets at a steady beat, with nothing new between.
-  const bool steady = still_blocked && sequence == 0 && !saw_nak() &&
+  const bool steady = still_blocked && sequence <= 0 && !saw_nak() &&
                       episode_->new_since_rewind == 0 &&
                       std::abs(wait - episode_->longest_wait) < wait / 8;
-  if (steady) return wait >= shortest;
+  if (steady) return wait >= timeout_of_exponent(1) - microsecond;
   return (nak_would_show && wait >= longest_hardware_trip) ||
          (wait >= slowest_pace && quiet / 4 > usual_pause);
 }
@@ -103,8 +104,10 @@ void Recovery::on_rewind(const Rewind& rewind, const StreamPosition& position) {
   const std::optional<Sequence> blocked = blocked_at();
   const bool only_retries = blocked && episode_->timeouts.count >= 2 && rewind.after_silence &&
                             episode_->new_since_rewind == 0;
+  // ACKs that pass the tap and never reach the sender move nothing.
+  const bool unheard = only_retries && episode_->acknowledged_before_resend;
   const bool same_episode = blocked && !rewind.read_loss &&
-                            (rewind.blocked.sequence <= *blocked ||
+                            (rewind.blocked.sequence <= *blocked || unheard ||
                              ((saw_nak() || only_retries) && position.acked <= *blocked));
   Episode& episode = episode_for(same_episode ? episode_->blocked : rewind.blocked, position);
   if (rewind.read_loss && !episode.cause) {
@@ -112,23 +115,26 @@ void Recovery::on_rewind(const Rewind& rewind, const StreamPosition& position) {
     episode.first_nak = position.now;
     episode.awaits_read_response = true;
   }
+  // The timer started again with the last rewind, even if this packet was missing from it.
+  const Nanos wait = episode.rewinds == 0
+                         ? rewind.wait
+                         : std::min(rewind.wait, position.now.time - episode.last_rewind.time);
   if (rewind.after_silence) {
     // The same wait again shows that the first rewind was the timer's too.
     if (episode.rewinds == 1 && !episode.timeouts && !episode.cause && !saw_nak() &&
-        std::abs(rewind.wait - episode.longest_wait) < rewind.wait / 8) {
+        std::abs(wait - episode.longest_wait) < wait / 8) {
       episode.timeouts.add(episode.last_rewind);
       episode.time_in_timeouts = episode.longest_wait;
     }
     // The wait before a rewind that a NAK asked for says nothing of the timer.
-    if (!episode.timeouts) episode.shortest_wait = episode.longest_wait = rewind.wait;
+    if (!episode.timeouts) episode.shortest_wait = episode.longest_wait = wait;
     episode.timeouts.add(position.now);
-    episode.shortest_wait = std::min(episode.shortest_wait, rewind.wait);
-    episode.longest_wait = std::max(episode.longest_wait, rewind.wait);
-    add_time(episode.time_in_timeouts, rewind.wait);
-    episode.peer_silent &=
-        position.direction.last_answer().time < position.now.time - rewind.wait / 2;
+    episode.shortest_wait = std::min(episode.shortest_wait, wait);
+    episode.longest_wait = std::max(episode.longest_wait, wait);
+    add_time(episode.time_in_timeouts, wait);
+    episode.peer_silent &= position.direction.last_answer().time < position.now.time - wait / 2;
   } else if (!episode.timeouts) {
-    episode.shortest_wait = episode.longest_wait = std::max<Nanos>(rewind.wait, 0);
+    episode.shortest_wait = episode.longest_wait = std::max<Nanos>(wait, 0);
   }
   if (episode.rewinds++ == 0) episode.acknowledged_before_resend = position.acked >= position.next;
   episode.original_missing |= rewind.original_missing;

@@ -79,6 +79,12 @@ class Recovery {
     if (!episode_ || episode_->recovered) return std::nullopt;
     return episode_->blocked.sequence;
   }
+  /// How often the blocked packet has waited for a timer or been turned away, with nothing new sent
+  /// since.
+  std::uint64_t fruitless_tries() const {
+    if (!blocked_at() || episode_->new_since_rewind != 0) return 0;
+    return episode_->timeouts.count + episode_->rnr_naks.count;
+  }
   /// The RNR NAK that the next resend must wait for, and the wait. A sequence NAK lifts it.
   std::optional<std::pair<Moment, Nanos>> pending_rnr() const {
     if (!episode_ || !episode_->rnr_pending || episode_->nak_pending) return std::nullopt;
@@ -196,6 +202,7 @@ class Recovery {
   void end_episode();
   // These are in loss_verdict.cpp.
   LossEpisode verdict_on(const Episode& episode, const StreamPosition& position) const;
+  static bool retried_in_vain(const Episode& episode, const Direction& direction);
   static std::optional<LossCause> timeout_cause(const Episode& episode, const Direction& direction);
   static Stall stall_of(const Episode& episode, const StreamPosition& position);
 

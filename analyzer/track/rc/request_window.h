@@ -28,6 +28,8 @@ class RequestWindow : public PsnWindow {
   bool has_outstanding() const { return acked_ < next(); }
   /// The most PSNs that were ever outstanding, which is a floor for the sender's window.
   Sequence most_outstanding() const { return most_outstanding_; }
+  /// How many requests were first seen after a response had acknowledged them.
+  Sequence acked_early() const { return acked_early_; }
   std::uint32_t bytes_in_flight() const { return bytes() - acked_bytes_; }
 
   /// Takes the request numbered next(), which uses `span` PSNs. With `await_ack`, it is remembered
@@ -38,7 +40,9 @@ class RequestWindow : public PsnWindow {
     note_requested(sequence + span);
     most_outstanding_ =
         std::max<std::uint32_t>(most_outstanding_, std::max<Sequence>(sequence + 1 - acked_, 0));
-    if (sequence < acked_) acked_bytes_ = bytes();
+    if (sequence >= acked_) return;
+    acked_bytes_ = bytes();
+    ++acked_early_;
   }
   /// A request accounts for the PSNs up to `end`.
   void note_requested(Sequence end) {
@@ -68,6 +72,12 @@ class RequestWindow : public PsnWindow {
     retreat(requested_);
     acked_ = std::min(acked_, requested_);
   }
+  /// Takes back every acknowledgement, for the same reason.
+  void forget_acknowledgements() {
+    retreat_to_requested();
+    acked_ = 0;
+    acked_bytes_ = acked_early_ = 0;
+  }
   /// ACKs were out of sight so far, so what seemed outstanding says nothing of the window.
   void forget_most_outstanding() { most_outstanding_ = 0; }
 
@@ -83,6 +93,7 @@ class RequestWindow : public PsnWindow {
   Sequence requested_ = 0;
   std::uint32_t acked_bytes_ = 0;
   std::uint32_t most_outstanding_ = 0;
+  std::uint32_t acked_early_ = 0;
 };
 
 }  // namespace rdmascope

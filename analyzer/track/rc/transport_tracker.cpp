@@ -101,6 +101,8 @@ Flow* TransportTracker::on_request(Flow* flow, const Packet& packet, const Opcod
 
 void TransportTracker::on_response(Flow& flow, const Packet& packet, const OpcodeInfo& info,
                                    Observation& seen) {
+  if (flow.on_trial) [[unlikely]]
+    pairer_.review(flow);
   RcStream* stream = flow.answers;
   if (info.role == Role::acknowledge) {
     if (is_copy(flow, packet, seen, [&] { return is_sent_once(flow, packet); })) {

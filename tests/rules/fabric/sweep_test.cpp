@@ -123,18 +123,6 @@ RuleIds consequences(const Scenario& scenario, const Outcome& outcome) {
   return rules;
 }
 
-/// Alarms that are false, and that the analyzer is known to raise. The switches never reorder.
-RuleIds known_false_alarms(Fault fault, const Outcome& outcome, Tap tap) {
-  // Behind a switch that drops in bursts, a replay with holes of its own looks like late originals,
-  // and a stream that is still retrying at the end looks abandoned.
-  if (outcome.drops > 0 && tap == receiver_tap) {
-    return fault == Fault::sender_ignores_pauses ? RuleIds{"reordering", "no-response"}
-                                                 : RuleIds{"reordering"};
-  }
-  // Packets that a pause held beyond the ACK timeout look lost.
-  return fault == Fault::pfc_storm ? RuleIds{"packet-loss"} : RuleIds{};
-}
-
 RuleIds false_alarms(const CaptureReport& report, const RuleIds& allowed) {
   RuleIds wrong = alarms(report);
   for (const std::string& rule : allowed) wrong.erase(rule);
@@ -181,10 +169,8 @@ TEST_CASE("each simulated fault is found where its evidence is visible, and noth
       for (const Tap tap : {sender_tap, receiver_tap}) {
         INFO(std::string{trial.name}, ", seed ", scenario.seed, ", tap ", static_cast<int>(tap));
         const TapLog& log = outcome.taps[tap];
-        RuleIds allowed = consequences(scenario, outcome);
-        allowed.merge(known_false_alarms(trial.fault, outcome, tap));
         score_capture(analyze_as_seeded(log.trace, scenario, trial.fault), trial,
-                      trial.visible(log, tap), allowed, score);
+                      trial.visible(log, tap), consequences(scenario, outcome), score);
       }
     }
     CHECK_MESSAGE(score.visible > 0, std::string{trial.name});

@@ -47,10 +47,11 @@ void check_capture_drops(const Facts& facts, const Policy&, Verdicts& out) {
     sentences.push_back(fmt::format(
         "{0} acknowledged and never captured: the network delivered {1}, and the capture missed "
         "{1} "
-        "or is on only one of several paths. The streams' figures include the {2} and about {3} "
+        "or is on only one of several paths. The streams' figures include {2}about {3} "
         "that PSNs and ACKs show for {1}.",
         counted(missed.count, "packet was", "packets were"), missed.count == 1 ? "it" : "them",
-        counted(messages, "message"), human_bytes(bytes)));
+        messages != 0 ? fmt::format("the {} and ", counted(messages, "message")) : "",
+        human_bytes(bytes)));
   }
   if (sampled)
     sentences.push_back(fmt::format(

@@ -23,6 +23,15 @@ void judge_iwarp_one_way(const Facts& facts, Verdicts& out) {
   }
 }
 
+/// ECMP hashes each direction by itself, so a link may carry the requests of some QPs and the
+/// responses to others.
+bool is_answered_elsewhere(const Facts& facts, const Stream& stream) {
+  constexpr std::uint64_t telling = 8;
+  const auto pair = facts.transport.host_pairs.find({stream.src, stream.dst});
+  return !stream.ambiguous && stream.messages >= telling &&
+         pair != facts.transport.host_pairs.end() && pair->second.orphan_responses.count >= telling;
+}
+
 void check_one_way(const Facts& facts, const Policy&, Verdicts& out) {
   judge_iwarp_one_way(facts, out);
   absl::flat_hash_map<StreamId, bool> stuck;
@@ -35,7 +44,7 @@ void check_one_way(const Facts& facts, const Policy&, Verdicts& out) {
     const bool reliable = stream.transport == Transport::rc || stream.transport == Transport::xrc;
     if (!reliable || stream.response_packets != 0 ||
         (stuck.contains(stream.id) && stuck[stream.id]) ||
-        facts.transport.sees(stream.dst, stream.src))
+        (facts.transport.sees(stream.dst, stream.src) && !is_answered_elsewhere(facts, stream)))
       continue;
     directions[{stream.src, stream.dst}] = true;
     finding.streams.push_back(stream.id);

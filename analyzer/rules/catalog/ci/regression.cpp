@@ -242,6 +242,7 @@ void compare_with_baseline(CaptureReport& capture, const Counterpart* baseline,
     const std::string outdated =
         why_baseline_is_outdated(*before, capture, *trouble.findings[0], policy);
     for (const Finding* finding : trouble.findings) {
+      if (!baseline->excuses) break;
       if (std::count(worse.findings.begin(), worse.findings.end(), finding) == 0) {
         capture.excused[finding->id] = {Excuse::Kind::baseline,
                                         "no worse than in " + printable(before->path)};

@@ -35,6 +35,13 @@ void check_ignored_pauses(const Facts& facts, const Policy&, Verdicts& out) {
                       device_text(pauses.sender, facts), human_rate(pauses.speed.bits_per_second)));
       continue;
     }
+    if (pauses.resumes_may_be_missing) {
+      out.inconclusive(fmt::format(
+          "Traffic passes during a few of the pauses from {}, as it would if the capture had "
+          "missed the frames that ended them. Capture again.",
+          device_text(pauses.sender, facts)));
+      continue;
+    }
     const ClassTraffic* lead = heaviest(traffic_held_by(pauses, facts));
     Finding finding = about_pauses(pauses, facts, out);
     finding.cite(pauses.late_packets.first);

@@ -52,7 +52,8 @@ TimerReading read_timer(const PairLosses& timeouts, const AgreedTimeouts& agreed
     return {std::nullopt, ", although the handshake gave a QP timeout of " + named(found->second),
             roce && total.shortest_wait < timeout};
   }
-  const std::optional<int> exponent = timeout_exponent_of(total.shortest_wait, total.longest_wait);
+  const std::optional<int> exponent =
+      timeout_exponent_of(total.shortest_wait, total.longest_wait, total.events.count);
   if (!exponent) return {std::nullopt, ", which matches no one QP timeout", roce};
   return {exponent,
           fmt::format(", which matches a QP timeout of {}{}", named(*exponent),
@@ -121,7 +122,7 @@ extern const Rule ack_timeout{
         "A NAK repairs a loss within a round trip, but none comes when the last packet of a burst, "
         "an ACK or the NAK itself is lost; the stream then stalls for 4.096 µs · 2^n. The ACKs "
         "that the resends draw often show what was lost. The exponent n is given only if all waits "
-        "are within 15% of that time, or fit the handshake's. "
+        "are within 15% of that time (5% for one or two waits), or fit the handshake's. "
         "A timer may run up to four times long, so without a handshake the setting may be up to 2 "
         "lower. What counts as silence scales with the "
         "stream's round trip.",

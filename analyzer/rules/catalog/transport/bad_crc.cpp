@@ -153,8 +153,8 @@ void check_crcs(const Facts& facts, const Policy&, Verdicts& out) {
   const Totals& totals = facts.totals;
   if (totals.icrc_unchecked > totals.icrc_good + totals.icrc_bad) {
     out.inconclusive(fmt::format(
-        "the capture cut {} before their CRCs; capture with snap length 0 to check them",
-        counted(totals.icrc_unchecked, "packet")));
+        "the capture cut {}; capture with snap length 0 to check them",
+        counted(totals.icrc_unchecked, "packet before its CRC", "packets before their CRCs")));
   }
 }
 

@@ -45,9 +45,10 @@ void check_path_entropy(const Facts& facts, const Policy&, Verdicts& out) {
     Finding finding = out.about(hosts.first, hosts.second, streams);
     finding.variant = fmt::format("port={}", port);
     for (const StreamId id : streams) finding.span.include(facts.streams[id].span);
-    finding.summary =
-        fmt::format("{} busy QPs all use UDP source port {}, so ECMP sends them down one path.",
-                    grouped(streams.size()), port);
+    finding.summary = fmt::format(
+        "{} busy QPs all use UDP source port {}, so ECMP sends them down one path. "
+        "A source port for each would spread them.",
+        grouped(streams.size()), port);
     finding.evidence = {{"src_port", port}, {"streams", streams.size()}};
     out.add(std::move(finding));
   }

@@ -82,7 +82,12 @@ void report_silent_peer(SilenceContext& context, const StallGroup& group, Verdic
   const Stream& stream = facts.streams[stall.stream];
   const bool return_path_seen = sees_return_path(facts, group.src, group.dst);
   // Where the ACKs could be out of sight or merely lost, the last retry may have worked.
-  const bool doubtful = !return_path_seen || stall.answers_pass_tap || stream.ambiguous;
+  // So it may on a path that loses packets, if the capture ends before the next is due.
+  const bool cut_short =
+      stream.naks != 0 &&
+      facts.census.span.last.time - stall.retries.span.last.time < stall.interval;
+  const bool doubtful =
+      !return_path_seen || stall.answers_pass_tap || stream.ambiguous || cut_short;
   const double needed = out.threshold("min_retries") + (doubtful ? 1 : 0);
   if (static_cast<double>(stall.retries.count) < needed &&
       (stall.retries.count != 1 ||

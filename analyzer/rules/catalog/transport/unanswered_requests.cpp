@@ -140,9 +140,15 @@ void check_backlogs(const Facts& facts, SilenceJudge& judge, Verdicts& out) {
       continue;
     }
     const Nanos round_trip = round_trip_of(hosts);
-    const double patience =
-        round_trip != 0 ? least_trips * static_cast<double>(round_trip) : longer_than_any_answer;
-    if (wait <= std::max(patience, least_wait)) continue;
+    // Where no answer could be timed, none took longer than the stream was answered for.
+    const Nanos longest_trip = round_trip != 0 || !stream.ambiguous || backlog.last_progress == 0
+                                   ? round_trip
+                                   : backlog.last_progress - stream.span.first.time;
+    const double patience = round_trip != 0    ? least_trips * static_cast<double>(round_trip)
+                            : longest_trip > 0 ? std::min(longest_trip, longer_than_any_answer)
+                                               : longer_than_any_answer;
+    // A wait that is too short for a finding can still be too long for an all-clear.
+    if (wait <= std::max(patience, least_wait / 5)) continue;
     if (timed_out.contains(id)) {
       out.inconclusive(fmt::format(
           "requests from {} to {} have no answer in the capture, and were not retried when their "
@@ -158,7 +164,12 @@ void check_backlogs(const Facts& facts, SilenceJudge& judge, Verdicts& out) {
   }
   for (const auto& [hosts, overdue] : groups) {
     if (!facts.transport.host_pairs.contains(hosts)) continue;
-    if (const std::string doubt = doubt_about(facts, hosts, overdue); !doubt.empty()) {
+    const bool brief =
+        static_cast<double>(facts.census.span.last.time - overdue.since) <= least_wait;
+    if (brief && overdue.demands < 8) continue;
+    const std::string doubt = brief ? "the capture ends too soon to tell a delay from a dead peer"
+                                    : doubt_about(facts, hosts, overdue);
+    if (!doubt.empty()) {
       out.inconclusive(fmt::format(
           "{} from {} to {} had no answer for the last {}, but {}",
           counted(overdue.packets, "packet"), out.host(hosts.first), out.host(hosts.second),
@@ -207,7 +218,7 @@ extern const Rule unanswered_requests{
         "timeout to see whether a retry gets through.",
     .thresholds = {{"min_round_trips", 10,
                     "The wait, in multiples of the longest that an answer from that host took."},
-                   {"min_wait_us", 250, "Shorter waits are passed over."}},
+                   {"min_wait_us", 250, "Shorter waits raise no finding."}},
     .explains = {"storage-stall"},
     .reads = topic::streams | topic::handshakes,
     .doubt_leaves_unproven = true,
