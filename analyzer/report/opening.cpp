@@ -83,7 +83,9 @@ std::string cost_of_chain(const CaptureReport& capture, const std::vector<bool>&
   for (const Finding& finding : capture.findings) {
     if (!chain[finding.id]) continue;
     if (dearest == nullptr || finding.time_lost > dearest->time_lost) dearest = &finding;
-    streams.insert(finding.streams.begin(), finding.streams.end());
+    // Other findings may share streams whose resends are none of their doing.
+    if (finding.evidence.contains("retransmitted_packets"))
+      streams.insert(finding.streams.begin(), finding.streams.end());
   }
   std::uint64_t resent = 0;
   for (const StreamId id : streams) {
@@ -108,6 +110,11 @@ std::string impact_of(const CaptureReport& capture, const Finding& lead,
   std::string who = lead.subject.empty() ? "The capture as a whole" : lead.subject;
   for (auto gap = who.find("  "); gap != std::string::npos; gap = who.find("  ", gap + 2))
     who[gap] = ',';
+  // The subject may be a device, and not the traffic that it hurts.
+  const std::vector<Address>& hosts = lead.hosts;
+  if (hosts.size() > 1 && !lead.streams.empty() && lead.folded_cases.empty() &&
+      who.find(capture.names.label(hosts[0])) == who.npos)
+    who = fmt::format("The traffic of {} ({})", hosts_text(hosts, capture.names, 3), who);
   return fmt::format("{}{}.{}", who, lead.span.empty() ? "" : ", " + when_in_utc(lead.span),
                      cost_of_chain(capture, chain));
 }
@@ -124,9 +131,10 @@ std::string other_culprits(const CaptureReport& capture, const Finding& lead) {
       if (named.insert(host).second) hosts.push_back(host);
     }
     if (hosts.empty()) continue;
-    others.push_back(fmt::format(
-        "{}{}, for {}", finding.culprit->where == Culprit::Where::host ? "" : "the network at ",
-        hosts_text(hosts, capture.names, 2), finding.rule));
+    others.push_back(
+        fmt::format("{}{}, for {}",
+                    finding.culprit->where == Culprit::Where::host ? "" : "the link that serves ",
+                    hosts_text(hosts, capture.names, 2), finding.rule));
   }
   if (others.size() > 2) {
     const std::string rest = fmt::format("and {} more", others.size() - 2);
@@ -138,12 +146,18 @@ std::string other_culprits(const CaptureReport& capture, const Finding& lead) {
 
 Opening opening_on_finding(const CaptureReport& capture, const Finding& lead) {
   constexpr std::size_t room_for_summary = 280;
-  constexpr std::size_t room_for_advice = 200;
+  constexpr std::size_t room_for_advice = 260;
   const std::vector<bool> chain = chain_from(capture, lead);
   const Excuse* excuse = capture.excuse(lead);
+  std::string what = first_sentences(lead.summary, room_for_summary);
+  // After two sentences, the summary of many pairs turns to one, which would seem to be blamed.
+  if (const std::size_t first = what.find(". ");
+      lead.folded_cases.size() > 1 && first != what.npos) {
+    const std::size_t next = what.find(". ", first + 2);
+    if (next != what.npos) what.resize(next + 1);
+  }
   return labelled_opening(verdict_with_health(capture),
-                          fmt::format("{} [{}]", first_sentences(lead.summary, room_for_summary),
-                                      rules_involved(capture, lead, chain)),
+                          fmt::format("{} [{}]", what, rules_involved(capture, lead, chain)),
                           impact_of(capture, lead, chain),
                           blame_of(lead, capture.names) + other_culprits(capture, lead),
                           excuse != nullptr ? "Nothing new. " + excuse_text(*excuse)
@@ -182,10 +196,10 @@ Opening opening_without_fault(const CaptureReport& capture) {
       capture.health_reasons, unproven ? Health::unproven : Health::held_up, &HealthReason::health);
   const std::string what = first_sentences(reason->text, room);
   if (unproven) {
-    return labelled_opening(
-        verdict_with_health(capture), what, "Unknown. " + extent_of(capture),
-        "This capture shows no fault, and cannot rule one out.",
-        "Close that gap with another capture before you call the network healthy.");
+    return labelled_opening(verdict_with_health(capture), what, "Unknown. " + extent_of(capture),
+                            "This capture shows no fault, and cannot rule one out.",
+                            "Do not call the network healthy yet: take a capture without that gap, "
+                            "or read the NICs' counters.");
   }
   return labelled_opening(
       verdict_with_health(capture), what, "Traffic had to wait. " + extent_of(capture),
@@ -202,7 +216,7 @@ const Finding* leading_finding(const CaptureReport& capture) {
     return found == capture.findings.end() ? nullptr : &*found;
   };
   const Standing standing = standing_of(capture);
-  if (standing == Standing::held_up) {
+  if (standing == Standing::held_up || standing == Standing::unproven) {
     return first_that([](const Finding& finding) {
       const Rule* rule = find_rule(finding.rule);
       return rule != nullptr && rule->explains_holdups;

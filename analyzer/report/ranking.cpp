@@ -75,6 +75,13 @@ Ranking rank_trouble(const Report& report) {
         if (finding.hosts.size() == 2)
           host.peers.insert(finding.hosts[finding.hosts[0] == address ? 1 : 0]);
         host.rules.insert(root_rule);
+        if (finding.culprit) host.blamed += std::ranges::count(finding.culprit->hosts, address);
+      }
+      for (const FindingCase& one : finding.folded_cases) {
+        if (one.hosts.size() != 2 || !hosts.contains(one.hosts[0]) || !hosts.contains(one.hosts[1]))
+          continue;
+        hosts[one.hosts[0]].peers.insert(one.hosts[1]);
+        hosts[one.hosts[1]].peers.insert(one.hosts[0]);
       }
     }
   }
@@ -83,7 +90,7 @@ Ranking rank_trouble(const Report& report) {
                            return std::tuple{c.severity, c.captures.size(), c.time_lost};
                          }),
           heaviest_first(hosts, [](const RankedHost& h) {
-            return std::tuple{h.errors, h.warnings, h.peers.size(), h.time_lost};
+            return std::tuple{h.blamed, h.errors, h.warnings, h.peers.size(), h.time_lost};
           })};
 }
 
@@ -98,13 +105,14 @@ Table cause_table(const Ranking& ranking) {
 }
 
 Table host_table(const Ranking& ranking) {
-  Table table{"Hosts",
-              {"Host", "Errors", "Warnings", "Captures", "Peers", "Time lost", "Root causes"}};
+  Table table{
+      "Hosts",
+      {"Host", "Blamed", "Errors", "Warnings", "Captures", "Peers", "Time lost", "Root causes"}};
   for (const RankedHost& host : ranking.hosts) {
     const std::vector<std::string> rules(host.rules.begin(), host.rules.end());
     const std::string address = host.address.text();
     table.rows.push_back({host.name.empty() ? address : host.name + " (" + address + ")",
-                          grouped(host.errors), grouped(host.warnings),
+                          grouped(host.blamed), grouped(host.errors), grouped(host.warnings),
                           grouped(host.captures.size()), grouped(host.peers.size()),
                           cost_text(host.time_lost), listed(rules, 2)});
   }

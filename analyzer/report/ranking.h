@@ -22,6 +22,8 @@ struct RankedCause {
 struct RankedHost {
   Address address;
   std::string name;
+  /// The findings whose culprit is this host or its link.
+  std::size_t blamed = 0;
   std::size_t errors = 0;
   std::size_t warnings = 0;
   Nanos time_lost = 0;

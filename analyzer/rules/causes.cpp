@@ -20,6 +20,8 @@ struct Scope {
   /// A bit for each priority; 0 when unknown.
   unsigned priorities = 0;
   Nanos round_trip = 0;
+  /// The pairs that an incident is made of, the lower address first.
+  std::vector<HostPair> pairs;
 };
 
 Scope scope_of(const Finding& finding, const Facts& facts) {
@@ -33,6 +35,10 @@ Scope scope_of(const Finding& finding, const Facts& facts) {
   std::sort(scope.streams.begin(), scope.streams.end());
   std::sort(scope.hosts.begin(), scope.hosts.end());
   scope.hosts.erase(std::unique(scope.hosts.begin(), scope.hosts.end()), scope.hosts.end());
+  for (const FindingCase& one : finding.folded_cases) {
+    if (one.hosts.size() == 2) scope.pairs.emplace_back(std::minmax(one.hosts[0], one.hosts[1]));
+  }
+  std::sort(scope.pairs.begin(), scope.pairs.end());
   return scope;
 }
 
@@ -50,6 +56,13 @@ bool share_traffic(const Scope& cause, const Scope& symptom) {
     return false;
   }
   if (count_common(cause.streams, symptom.streams) != 0) return true;
+  // An incident may have every host of a cluster among its sufferers, and yet few of their pairs.
+  for (const auto& [many, other] : {std::tie(cause, symptom), std::tie(symptom, cause)}) {
+    if (many.pairs.empty()) continue;
+    if (!other.pairs.empty()) return count_common(many.pairs, other.pairs) != 0;
+    if (other.hosts.size() == 2)
+      return count_common(many.pairs, {HostPair{other.hosts[0], other.hosts[1]}}) != 0;
+  }
   // No hosts means anyone. One host in common is not enough between two pairs: a fault of A and B
   // says nothing of A and C.
   const std::size_t needed = std::min({cause.hosts.size(), symptom.hosts.size(), std::size_t{2}});

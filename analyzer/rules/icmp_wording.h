@@ -4,16 +4,16 @@
 
 #include <string>
 
-#include "model/census.h"
+#include "rules/rule.h"
 
 namespace rdmascope {
 
 /// ICMP "packet too big" from 192.0.2.1
-inline std::string icmp_text(const IcmpError& error) {
+inline std::string icmp_text(const IcmpError& error, const Verdicts& out) {
   constexpr const char* names[] = {"packet too big", "time exceeded", "port unreachable",
                                    "administratively prohibited", "destination unreachable"};
   return fmt::format("ICMP \"{}\" from {}", names[static_cast<int>(error.kind)],
-                     error.reporter.text());
+                     out.host(error.reporter));
 }
 
 }  // namespace rdmascope

@@ -7,6 +7,7 @@
 #include "rules/checklist.h"
 #include "rules/health.h"
 #include "rules/incidents/blame.h"
+#include "rules/incidents/grouping.h"
 #include "rules/keys.h"
 #include "rules/rule.h"
 #include "rules/selection.h"
@@ -37,9 +38,15 @@ void fold_excess(std::vector<Finding>& findings, std::size_t first) {
   std::stable_sort(findings.begin() + first, findings.end(), worse);
   const auto kept = findings.begin() + first + most_findings_per_rule - 1;
   const auto count = static_cast<std::size_t>(findings.end() - kept);
-  kept->folded_cases.reserve(count);
-  for (auto each = kept; each != findings.end(); ++each)
-    kept->folded_cases.push_back({each->hosts, each->variant});
+  std::vector<FindingCase> cases;
+  for (auto each = kept; each != findings.end(); ++each) {
+    if (each->folded_cases.empty()) cases.push_back({each->hosts, each->variant});
+    cases.insert(cases.end(), each->folded_cases.begin(), each->folded_cases.end());
+    if (each->culprit == kept->culprit) continue;
+    kept->culprit.reset();
+    kept->blame = "These cases have different culprits.";
+  }
+  kept->folded_cases = std::move(cases);
   for (auto other = kept + 1; other != findings.end(); ++other) {
     kept->streams.insert(kept->streams.end(), other->streams.begin(), other->streams.end());
     kept->hosts.insert(kept->hosts.end(), other->hosts.begin(), other->hosts.end());
@@ -141,6 +148,7 @@ Diagnosis judge(const Facts& facts, const Policy& policy) {
     Verdicts verdicts{
         *rule, policy, diagnosis.names, facts.streams, facts.census.span.first.time, diagnosis};
     rule->check(facts, policy, verdicts);
+    group_into_incidents(findings, first, *rule, facts, diagnosis.names, verdicts);
     assign_keys(std::span{findings}.subspan(first));
     fold_excess(findings, first);
   }

@@ -37,6 +37,8 @@ Finding finding_at(const Facts& facts, const Verdicts& out, const Crossing& cros
   Finding finding = out.about(crossing.src, crossing.dst);
   finding.variant = fmt::format("segment={}", std::min(crossing.from, crossing.to));
   finding.streams = std::move(streams);
+  finding.blame_network();
+  finding.blame = fmt::format("A link or switch {}.", place_of(facts.path, crossing));
   finding.frames.assign(packets.frames.begin(), packets.frames.end());
   finding.frames.insert(finding.frames.end(), {packets.span.first.frame, packets.span.last.frame});
   std::sort(finding.frames.begin(), finding.frames.end());

@@ -49,19 +49,19 @@ MaybeReason silenced_by_crc(const Facts& facts, const Unanswered& sent) {
       "Correct the sender's ICRC, or remove whatever rewrites its headers.", true};
 }
 
-MaybeReason silenced_by_icmp(const Facts& facts, const Unanswered& sent) {
+MaybeReason silenced_by_icmp(const Facts& facts, const Unanswered& sent, const Verdicts& out) {
   const IcmpError* icmp = entry_in(facts.census.icmp_errors, HostPair{sent.src, sent.dst});
   if (icmp == nullptr || (sent.answered_before && icmp->moment.frame < sent.span.first.frame))
     return std::nullopt;
   if (icmp->kind != IcmpError::Kind::time_exceeded) {
     return SilenceReason{
-        "icmp-error", fmt::format("They drew an {}.", icmp_text(*icmp)),
+        "icmp-error", fmt::format("They drew an {}.", icmp_text(*icmp, out)),
         "Check the route, the MTU and the packet filters on the device that sent the ICMP error."};
   }
   // No data centre's path is longer than this, so a higher TTL runs out only in a loop.
   constexpr std::uint8_t most_hops = 8;
   const std::string words =
-      fmt::format("They have a TTL of {}, and drew an {}.", sent.ttl, icmp_text(*icmp));
+      fmt::format("They have a TTL of {}, and drew an {}.", sent.ttl, icmp_text(*icmp, out));
   if (sent.ttl > most_hops)
     return SilenceReason{"icmp-error", words, "Look for a routing loop: traceroute to the peer."};
   return SilenceReason{sent.ttl == 1 ? "ttl-1" : "low-ttl", words,
@@ -327,7 +327,7 @@ SilenceReason SilenceJudge::candidates_for(const Unanswered& sent) {
 
 SilenceReason SilenceJudge::reason_for(const Unanswered& sent) {
   if (auto reason = silenced_by_crc(facts_, sent)) return *reason;
-  if (auto reason = silenced_by_icmp(facts_, sent)) return *reason;
+  if (auto reason = silenced_by_icmp(facts_, sent, out_)) return *reason;
   if (auto reason = silenced_by_mac(facts_, sent, out_)) return *reason;
   if (auto reason = silenced_with_arp(facts_, sent, out_)) return *reason;
   if (sent.answered_before) return after_it_worked(sent);

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <functional>
+#include <memory>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -15,6 +17,7 @@
 #include "pcapng_output.h"
 #include "progress.h"
 #include "rules/judge.h"
+#include "run/extract/same_diagnosis.h"
 #include "terminal.h"
 
 namespace rdmascope {
@@ -22,6 +25,8 @@ namespace {
 
 /// Enough to follow an incident, and few enough for an e-mail once the payloads are stripped.
 constexpr std::uint64_t usual_most_frames = 10'000;
+/// Where those few would be diagnosed differently.
+constexpr std::uint64_t most_frames_for_a_diagnosis = 1'000'000;
 
 /// The ids of the findings that --finding names, by id or by rule; without it, of all.
 std::vector<std::uint32_t> chosen_findings(const Arguments& arguments, const std::string& name,
@@ -41,14 +46,18 @@ std::vector<std::uint32_t> chosen_findings(const Arguments& arguments, const std
                                known.size() == 1 ? "is" : "are", listed(known, 10))};
 }
 
-Subject chosen_subject(const Arguments& arguments, const std::string& name, const Facts& facts,
-                       const Policy& policy) {
-  const std::vector<Finding> findings = judge(facts, policy).findings;
+ExcerptPlan chosen_excerpt(const Arguments& arguments, const std::string& name, const Facts& facts,
+                           const RunOptions& options, const ExtractOptions& extent,
+                           const std::function<std::unique_ptr<FrameSource>()>& open) {
+  const std::vector<Finding> findings = judge(facts, options.policy).findings;
   const std::optional<std::uint64_t> stream = arguments.number("stream");
-  if (!stream)
-    return Subject::of_findings(facts, findings, chosen_findings(arguments, name, findings));
+  if (!stream) {
+    return plan_excerpt(open, facts, options, findings, chosen_findings(arguments, name, findings),
+                        extent,
+                        arguments.number("max-frames", 1).value_or(most_frames_for_a_diagnosis));
+  }
   if (*stream < no_stream && facts.streams.find(*stream) != nullptr)
-    return Subject::of_stream(facts, findings, *stream);
+    return {Subject::of_stream(facts, findings, *stream), extent};
   throw InputError{fmt::format("{}: there is no stream {}; it has {}, numbered from 0", name,
                                *stream, counted(facts.streams.size(), "stream"))};
 }
@@ -82,15 +91,17 @@ int run_extract(const Arguments& arguments) {
 
   const std::string name =
       paths[0] == "-" ? "standard input" : std::filesystem::path{paths[0]}.filename().string();
-  const ExtractCounts counts = extract_frames(
-      *open(), name, facts, options, chosen_subject(arguments, paths[0], facts, options.policy),
-      extent, output.stream());
+  const ExcerptPlan plan = chosen_excerpt(arguments, paths[0], facts, options, extent, open);
+  const ExtractCounts counts =
+      extract_frames(*open(), name, facts, options, plan.subject, plan.options, output.stream());
   output.commit();
   std::string note =
       fmt::format("wrote {} of {}", grouped(counts.written), counted(facts.totals.frames, "frame"));
   if (counts.left_out > 0)
     note += fmt::format("; {} more belong, and --max-frames would let them in",
                         grouped(counts.left_out));
+  if (plan.widened) note += "; fewer would not get the same diagnosis";
+  if (!plan.difference.empty()) note += "; analysed alone, the file " + plan.difference;
   complain(note);
   return exit_clean;
 }
@@ -115,12 +126,14 @@ extern const Command extract{
                    "Frames of the same traffic before and after. The default is 32."},
                   {"max-frames", "N",
                    "After this many, keep only the cited frames and their context. The default is "
-                   "10000 for findings, and no limit for a stream."},
+                   "10000 for findings, or up to a million where the diagnosis needs them, and no "
+                   "limit for a stream."},
                   {"strip-payloads", "",
                    "Cut each frame after its headers, for sending to a vendor. Addresses and keys "
                    "remain."},
                   pieces_option()}},
-                capture_options()},
+                capture_options(),
+                selection_options()},
     .run = run_extract};
 }  // namespace commands
 }  // namespace rdmascope

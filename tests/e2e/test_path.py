@@ -72,7 +72,7 @@ def test_a_clock_an_hour_off_changes_only_the_offset(name, hours, tmp_path):
 def test_the_files_may_come_in_either_order_and_through_a_pipe():
     sender, receiver = ends("dscp-rewritten")
     result = run("path", receiver, "-", input=sender.read_bytes(), text=False)
-    assert result.stdout.count(b"DSCP 26 became 0") == 2
+    assert result.stdout.count(b"\n  DSCP 26 became 0") == 2
     assert both_ways(report("path", *reversed(ends("loss-storm"))), "lost_packets") == [0, 130]
 
 

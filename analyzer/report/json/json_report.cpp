@@ -151,6 +151,7 @@ Json ranking_json(const Ranking& ranking) {
   for (const RankedHost& host : ranking.hosts) {
     json["hosts"].push_back({{"host", host.address.text()},
                              {"name", host.name.empty() ? Json{} : Json(host.name)},
+                             {"blamed", host.blamed},
                              {"errors", host.errors},
                              {"warnings", host.warnings},
                              {"captures", host.captures.size()},

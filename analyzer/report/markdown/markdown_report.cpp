@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <span>
-
 #include "base/text.h"
 #include "report/hosts/host_rows.h"
 #include "report/markdown/markup.h"
@@ -34,10 +32,8 @@ class Ticket {
     out_ << markdown_table(table, most_rows) << '\n';
   }
 
-  /// The heading is the first of the five lines, and no blank line parts it from the others.
-  void add_opening(std::string_view title, const Opening& opening) {
-    out_ << std::string(level_, '#') << ' ' << markdown_escaped(title) << '\n';
-    for (const OpeningLine& line : std::span{opening}.subspan(1)) {
+  void add_opening(const Opening& opening) {
+    for (const OpeningLine& line : opening) {
       out_ << "- **" << line.label << ":** "
            << (&line >= &opening[3] ? marked_up(line.text, markdown_escaped, markdown_code)
                                     : markdown_escaped(line.text))
@@ -52,8 +48,10 @@ class Ticket {
       return add_paragraph("Could not be read: " + printable(capture.error));
     }
     const Opening opening = opening_of(capture);
-    add_opening(fmt::format("{}: {}", capture_label(capture), opening[0].text), opening);
-    add_heading(1, "The capture");
+    // A ticket's first lines are the answer, even before its title.
+    if (level_ == 1) add_opening(opening);
+    add_heading(0, capture_label(capture));
+    if (level_ != 1) add_opening(opening);
     for (const std::string& line : verdict_grounds(capture)) {
       if (line != opening[1].text) add_paragraph(line);
     }
@@ -120,8 +118,8 @@ class Ticket {
 void write_markdown(const Report& report, std::ostream& out) {
   Ticket ticket{out, 1};
   if (report.captures.size() == 1) return ticket.add_whole(report.captures[0]);
-  const Opening opening = opening_of(report);
-  ticket.add_opening(opening[0].text, opening);
+  ticket.add_opening(opening_of(report));
+  ticket.add_heading(0, batch_verdict(report));
   const Ranking ranking = rank_trouble(report);
   ticket.add_table(cause_table(ranking));
   ticket.add_table(host_table(ranking));

@@ -113,7 +113,7 @@ void add_fabric_sections(const Facts& facts, const Policy& policy, CaptureReport
   Table pauses = pause_table(facts, policy);
   pauses.essential = true;
   add(std::move(pauses));
-  add(dcbx_table(facts));
+  add(dcbx_table(facts, report.names));
   add_fabric_details(facts, report.details);
 }
 

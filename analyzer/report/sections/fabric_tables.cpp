@@ -5,6 +5,7 @@
 #include <map>
 
 #include "rules/fabric/wording.h"
+#include "rules/judge.h"
 
 namespace rdmascope {
 namespace {
@@ -107,13 +108,14 @@ Table class_table(const Facts& facts) {
   return table;
 }
 
-Table pause_table(const Facts& facts, const Policy& /*policy*/) {
+Table pause_table(const Facts& facts, const Policy& policy) {
+  const HostNames names = host_names(facts, policy);
   Table table{"Pauses",
               {"Sender", "Interface", "Priority", "Requests", "Resumes", "Pauses", "Paused",
                "Share", "Longest", "Link speed"}};
   for (const Pauses& pauses : facts.fabric.pauses) {
     table.rows.push_back(
-        {device_text(pauses.sender, facts), std::to_string(pauses.interface),
+        {device_text(pauses.sender, facts, names), std::to_string(pauses.interface),
          pauses.priority == all_priorities ? "all" : std::to_string(pauses.priority),
          grouped(pauses.requests.count), grouped(pauses.resumes), grouped(pauses.stretches),
          human_duration(pauses.paused), percent(pauses.paused_percent, 100),
@@ -142,13 +144,13 @@ Table congestion_table(const Facts& facts, const HostNames& names) {
   return table;
 }
 
-Table dcbx_table(const Facts& facts) {
+Table dcbx_table(const Facts& facts, const HostNames& names) {
   Table table{"DCBX",
               {"Device", "Form", "PFC on", "Willing", "Bandwidth by priority", "Applications"}};
   for (const LldpSpeaker& speaker : facts.fabric.speakers) {
     const Dcbx& dcbx = speaker.dcbx;
     if (dcbx.empty()) continue;
-    table.rows.push_back({device_text(speaker.mac, facts), dcbx.cee ? "CEE" : "IEEE",
+    table.rows.push_back({device_text(speaker.mac, facts, names), dcbx.cee ? "CEE" : "IEEE",
                           dcbx.pfc ? codes_text(codes_in(dcbx.pfc->enabled), "and") : "-",
                           !dcbx.pfc           ? "-"
                           : dcbx.pfc->willing ? "yes"

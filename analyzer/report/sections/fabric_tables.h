@@ -31,6 +31,6 @@ std::vector<const CongestedFlow*> most_congested_flows(const Facts& facts);
 Table class_table(const Facts& facts);
 Table pause_table(const Facts& facts, const Policy& policy);
 Table congestion_table(const Facts& facts, const HostNames& names);
-Table dcbx_table(const Facts& facts);
+Table dcbx_table(const Facts& facts, const HostNames& names);
 
 }  // namespace rdmascope

@@ -111,7 +111,7 @@ std::string untracked_line(const Totals& totals) {
 
 /// Where packets were lost on a priority that is paused, whether its sender obeys is the first
 /// question.
-std::string obedience_line(const Facts& facts) {
+std::string obedience_line(const Facts& facts, const HostNames& names) {
   for (const Pauses& pauses : facts.fabric.pauses) {
     const Nanos stop = pauses.slowest_stop;
     const TrafficList held = traffic_held_by(pauses, facts);
@@ -122,7 +122,7 @@ std::string obedience_line(const Facts& facts) {
     return fmt::format(
         "The sender obeys the {} from {} within {}, so an ignored pause on this link is not why "
         "packets were lost.",
-        counted(pauses.stretches, "pause"), device_text(pauses.sender, facts),
+        counted(pauses.stretches, "pause"), device_text(pauses.sender, facts, names),
         human_duration(stop));
   }
   return {};
@@ -244,7 +244,7 @@ std::string all_clear(const Facts& facts, const HostNames& names) {
 void add_overview(const Facts& facts, CaptureReport& report) {
   for (std::string& line : std::array{
            contents_line(facts), pairing_line(facts), integrity_line(facts), clock_line(facts),
-           untracked_line(facts.totals), obedience_line(facts), unmarked_loss_line(facts)}) {
+           untracked_line(facts.totals), obedience_line(facts, report.names), unmarked_loss_line(facts)}) {
     if (!line.empty()) report.overview.push_back(std::move(line));
   }
   if (report.health() == Health::healthy) report.all_clear = all_clear(facts, report.names);

@@ -36,7 +36,11 @@ KnownIncidents::KnownIncidents(const CaptureReport& capture,
     : first_release_{capture.first_release}, any_hosts_{any_hosts} {
   for (const Finding* finding : findings) {
     add_time(time_lost_[finding->hosts], finding->time_lost);
+    if (finding->culprit)
+      blamed_.insert(finding->culprit->hosts.begin(), finding->culprit->hosts.end());
+    lists_pairs_ &= !finding->folded || !finding->folded_cases.empty();
     for (const FindingCase& one : cases_in(*finding)) {
+      pairs_.insert(one.hosts);
       auto& hosts = hosts_by_cause_[cause_of(*finding, one)];
       for (const Address& host : one.hosts) hosts[host] = std::max(hosts[host], finding->severity);
     }
@@ -62,6 +66,15 @@ KnownIncidents::Novelty KnownIncidents::what_is_new(const Finding& finding) cons
     }
     novelty.cause |= !cause_is_known;
     if (!any_hosts_) novelty.hosts.merge(unknown);
+  }
+  // One bad link has every host among its sufferers, and must not excuse the next bad link.
+  const auto& cases = finding.folded_cases;
+  if (any_hosts_ || !finding.culprit || cases.empty() || !lists_pairs_) return novelty;
+  const auto known_pairs = std::count_if(cases.begin(), cases.end(), [&](const FindingCase& one) {
+    return pairs_.contains(one.hosts);
+  });
+  for (const Address& host : finding.culprit->hosts) {
+    if (!blamed_.contains(host) && 2 * known_pairs < std::ssize(cases)) novelty.hosts.insert(host);
   }
   return novelty;
 }

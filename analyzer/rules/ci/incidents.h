@@ -47,6 +47,11 @@ class KnownIncidents {
   /// The worst severity of each host.
   std::map<Cause, std::map<Address, Severity>> hosts_by_cause_;
   std::map<std::vector<Address>, Nanos> time_lost_;
+  /// The hosts that the known findings blame.
+  std::set<Address> blamed_;
+  /// The pairs that they are about.
+  std::set<std::vector<Address>> pairs_;
+  bool lists_pairs_ = true;
 };
 
 }  // namespace rdmascope

@@ -65,7 +65,7 @@ std::string paused_traffic(const Facts& facts, const HostNames& names) {
       "{} paused {} for {} of the time{} ({} in {}). That priority carries the data from {} to "
       "{}{}.{} The "
       "congestion lies at that device or beyond it.{}",
-      device_text(pauses.sender, facts),
+      device_text(pauses.sender, facts, names),
       pauses.priority == all_priorities ? "the whole link" : priority_text(pauses.priority),
       percent(cases.share, 1), beyond_table ? " that it was in use" : "",
       human_duration(pauses.paused), counted(pauses.stretches, "pause"), names.label(lead.src),

@@ -61,7 +61,10 @@ std::optional<Address> host_behind(Mac mac, const Facts& facts) {
   return host;
 }
 
-std::string device_text(Mac mac, const Facts& facts) {
+namespace {
+
+template <typename Label>
+std::string labelled_device(Mac mac, const Facts& facts, const Label& label_of) {
   if (mac == 0) return "a device of unknown address";
   for (const LldpSpeaker& speaker : facts.fabric.speakers) {
     if (speaker.mac == mac && !speaker.dcbx.system_name.empty()) {
@@ -70,7 +73,34 @@ std::string device_text(Mac mac, const Facts& facts) {
     }
   }
   const std::optional<Address> host = host_behind(mac, facts);
-  return host ? fmt::format("{} ({})", mac_text(mac), host->text()) : mac_text(mac);
+  if (!host) return mac_text(mac);
+  const std::string label = label_of(*host);
+  return label == host->text() ? fmt::format("{} ({})", mac_text(mac), label)
+                               : fmt::format("{} at {}", label, mac_text(mac));
+}
+
+}  // namespace
+
+std::string device_text(Mac mac, const Facts& facts, const HostNames& names) {
+  return labelled_device(mac, facts, [&](const Address& host) { return names.label(host); });
+}
+
+std::string device_text(Mac mac, const Facts& facts, const Verdicts& out) {
+  return labelled_device(mac, facts, [&](const Address& host) { return out.host(host); });
+}
+
+void blame_device(Mac mac, std::string_view why, const Facts& facts, const Verdicts& out,
+                  Finding& finding) {
+  if (const std::optional<Address> host = host_behind(mac, facts)) {
+    finding.blame_host(*host);
+    finding.blame = fmt::format("The NIC of {}, {}.", out.host(*host), why);
+  } else {
+    // With no RDMA of its own in the capture, it may be a switch or a host.
+    finding.blame = fmt::format(
+        "The port with MAC {}, {}. A capture with its LLDP frames, or its own traffic, would name "
+        "it.",
+        device_text(mac, facts, out), why);
+  }
 }
 
 std::string dscp_commands(std::uint8_t dscp) {
@@ -149,7 +179,7 @@ Finding about_pauses(const Pauses& pauses, const Facts& facts, const Verdicts& o
     finding.streams = std::move(traffic.streams);
   }
   finding.subject =
-      fmt::format("{}  {}", device_text(pauses.sender, facts), priority_text(pauses.priority));
+      fmt::format("{}  {}", device_text(pauses.sender, facts, out), priority_text(pauses.priority));
   finding.identify_by(mac_text(pauses.sender));
   if (pauses.priority != all_priorities) finding.priority = pauses.priority;
   finding.evidence = {{"sender", mac_text(pauses.sender)},

@@ -24,9 +24,13 @@ std::string speed_text(const LinkSpeed& speed);
 /// A sentence, with a leading space, for a speed that nobody stated; else empty.
 std::string speed_caveat(const LinkSpeed& speed);
 /// The MAC, with its LLDP name or its one host where the capture shows them.
-std::string device_text(Mac mac, const Facts& facts);
+std::string device_text(Mac mac, const Facts& facts, const HostNames& names = {});
+std::string device_text(Mac mac, const Facts& facts, const Verdicts& out);
 /// The host behind a MAC, if all its RDMA comes from one address and has crossed no router.
 std::optional<Address> host_behind(Mac mac, const Facts& facts);
+/// Blames the host that has this MAC, or else the switch port. `why` follows its name.
+void blame_device(Mac mac, std::string_view why, const Facts& facts, const Verdicts& out,
+                  Finding& finding);
 /// Commands that put an application's traffic on a DSCP.
 std::string dscp_commands(std::uint8_t dscp);
 

@@ -60,8 +60,12 @@ std::string blame_of(const Finding& finding, const HostNames& names) {
 
 void settle_blame(std::vector<Finding>& findings, const HostNames& names) {
   for (Finding& finding : findings) {
-    const Finding* cause = finding.culprit ? nullptr : cause_to_blame(finding, findings);
-    if (cause != nullptr) {
+    const Finding* cause = cause_to_blame(finding, findings);
+    // A link that only its sufferers point at gives way to the culprit of a known cause.
+    const bool gives_way = cause != nullptr && !cause->culprit->hosts.empty() && finding.culprit &&
+                           finding.culprit->where == Culprit::Where::network &&
+                           !finding.folded_cases.empty();
+    if (cause != nullptr && (!finding.culprit || gives_way)) {
       finding.culprit = cause->culprit;
       finding.blame = cause->blame;
     }

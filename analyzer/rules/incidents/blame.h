@@ -14,7 +14,7 @@ std::string hosts_text(std::span<const Address> hosts, const HostNames& names,
                        std::size_t most = 4);
 /// The finding's own words, or else the plain ones for its culprit, or else its rule's.
 std::string blame_of(const Finding& finding, const HostNames& names);
-/// Gives each symptom the culprit of its causes where it has none, and each finding its words.
+/// Gives each symptom the culprit of its causes where it has no better, and each finding its words.
 /// Causes come before their symptoms.
 void settle_blame(std::vector<Finding>& findings, const HostNames& names);
 

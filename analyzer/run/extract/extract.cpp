@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <deque>
+#include <functional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -15,11 +17,12 @@
 namespace rdmascope {
 namespace {
 
+using FrameTaker = std::function<void(const Frame&, std::span<const std::string> comments)>;
+
 /// Holds the latest frames of context back until it is known whether evidence follows them.
 class Excerpt {
  public:
-  Excerpt(const CaptureInfo& info, const ExtractOptions& options, PcapngWriter& writer)
-      : info_{info}, options_{options}, writer_{writer} {}
+  Excerpt(const ExtractOptions& options, const FrameTaker& take) : options_{options}, take_{take} {}
 
   void add(const Frame& frame, Subject::Bearing bearing, std::vector<std::string> comments) {
     const bool inside = bearing == Subject::Bearing::inside;
@@ -62,7 +65,7 @@ class Excerpt {
       Held& held = held_.front();
       if (held.kept) {
         held.frame.data = held.bytes.data();
-        writer_.write(held.frame, info_, held.comments);
+        take_(held.frame, held.comments);
         ++counts_.written;
       } else {
         --undecided_;
@@ -71,28 +74,17 @@ class Excerpt {
     }
   }
 
-  const CaptureInfo& info_;
   const ExtractOptions& options_;
-  PcapngWriter& writer_;
+  const FrameTaker& take_;
   std::deque<Held> held_;
   std::size_t undecided_ = 0;
   std::uint32_t context_due_ = 0;
   ExtractCounts counts_;
 };
 
-}  // namespace
-
-ExtractCounts extract_frames(FrameSource& source, const std::string& name, const Facts& facts,
-                             const RunOptions& run, Subject subject, const ExtractOptions& options,
-                             std::ostream& out) {
-  PcapngWriter writer{
-      out,
-      fmt::format("Extracted from {}{}. Frame numbers in comments, and frame.packet_id, are those "
-                  "of that capture.\n{}",
-                  printable(name), options.strip_payloads ? ", without payloads" : "",
-                  subject.description()),
-      PcapngWriter::Numbers::original};
-  Excerpt excerpt{source.info(), options, writer};
+ExtractCounts take_excerpt(FrameSource& source, const Facts& facts, const RunOptions& run,
+                           Subject subject, const ExtractOptions& options, const FrameTaker& take) {
+  Excerpt excerpt{options, take};
   // A second engine gives each packet's stream again, which spares keeping a record of every frame.
   const bool has_iwarp =
       std::any_of(facts.streams.begin(), facts.streams.end(),
@@ -120,6 +112,42 @@ ExtractCounts extract_frames(FrameSource& source, const std::string& name, const
     }
   }
   return excerpt.finish();
+}
+
+}  // namespace
+
+ExtractCounts extract_frames(FrameSource& source, const std::string& name, const Facts& facts,
+                             const RunOptions& run, Subject subject, const ExtractOptions& options,
+                             std::ostream& out) {
+  PcapngWriter writer{
+      out,
+      fmt::format("Extracted from {}{}. Frame numbers in comments, and frame.packet_id, are those "
+                  "of that capture.\n{}",
+                  printable(name), options.strip_payloads ? ", without payloads" : "",
+                  subject.description()),
+      PcapngWriter::Numbers::original};
+  for (const RecordedName& record : facts.capture.names) writer.write_name(record);
+  return take_excerpt(source, facts, run, std::move(subject), options,
+                      [&](const Frame& frame, std::span<const std::string> comments) {
+                        writer.write(frame, source.info(), comments);
+                      });
+}
+
+Facts facts_of_excerpt(FrameSource& source, const Facts& facts, const RunOptions& run,
+                       Subject subject, ExtractOptions options) {
+  options.strip_payloads = false;
+  Engine engine{run.engine_options()};
+  engine.set_interfaces(facts.capture.interfaces);
+  FrameNumber number = 0;
+  take_excerpt(source, facts, run, std::move(subject), options,
+               [&](Frame frame, std::span<const std::string>) {
+                 frame.number = ++number;
+                 engine.feed(decode(frame, run.decode));
+               });
+  // The file has the capture's interfaces and names, but neither its drop counts nor its damage.
+  CaptureInfo info{.interfaces = facts.capture.interfaces, .names = facts.capture.names};
+  for (CaptureInterface& interface : info.interfaces) interface.dropped.reset();
+  return engine.finish(std::move(info));
 }
 
 }  // namespace rdmascope

@@ -29,4 +29,8 @@ ExtractCounts extract_frames(FrameSource& source, const std::string& name, const
                              const RunOptions& run, Subject subject, const ExtractOptions& options,
                              std::ostream& out);
 
+/// The facts that such a file would give, without writing it.
+Facts facts_of_excerpt(FrameSource& source, const Facts& facts, const RunOptions& run,
+                       Subject subject, ExtractOptions options);
+
 }  // namespace rdmascope

@@ -67,6 +67,8 @@ void Subject::add_finding(const Facts& facts, const Finding& finding) {
   cited_.insert(finding.frames.begin(), finding.frames.end());
   const Span& span = finding.span.empty() ? facts.census.span : finding.span;
   pauses_.include(span);
+  extent_.include(span);
+  involved_.insert(finding.hosts.begin(), finding.hosts.end());
   const AlsoExtract also = find_rule(finding.rule)->also_extract;
   if (also == AlsoExtract::other_ip) other_ip_.include(span);
   for (const StreamId id : finding.streams) add_stream(facts.streams[id], span);
@@ -121,10 +123,28 @@ Subject::Bearing Subject::bearing_of(const Packet& packet, const Observation& se
   const bool opens_connection = starts_iwarp(packet) || handshake_.contains(packet.frame);
   if (cited_.contains(packet.frame)) return Bearing::evidence;
   if (opens_connection) return Bearing::handshake;
+  if (is_within_reach(packet)) return Bearing::inside;
   const Span* span = span_for(packet, seen);
   if (span == nullptr || span->empty()) return Bearing::none;
   return packet.frame >= span->first.frame && packet.frame <= span->last.frame ? Bearing::inside
                                                                                : Bearing::context;
+}
+
+void Subject::widen(Reach reach) {
+  constexpr FrameNumber least_margin = 256;
+  const FrameNumber margin = std::max(least_margin, (extent_.last.frame - extent_.first.frame) / 2);
+  const bool throughout = reach >= Reach::hosts_throughout;
+  wider_.first.frame =
+      throughout || extent_.first.frame <= margin ? 1 : extent_.first.frame - margin;
+  wider_.last.frame = throughout ? UINT64_MAX : extent_.last.frame + margin;
+  wider_has_all_hosts_ = reach == Reach::all_meanwhile || reach == Reach::everything;
+}
+
+bool Subject::is_within_reach(const Packet& packet) const {
+  if (packet.frame < wider_.first.frame || packet.frame > wider_.last.frame) return false;
+  // Pauses, LLDP and ARP have no IP addresses.
+  return wider_has_all_hosts_ || involved_.empty() || !packet.src.is_set() ||
+         involved_.contains(packet.src) || involved_.contains(packet.dst);
 }
 
 bool Subject::starts_iwarp(const Packet& packet) {

@@ -33,6 +33,17 @@ class Subject {
                              std::span<const std::uint32_t> chosen);
   static Subject of_stream(const Facts& facts, std::span<const Finding> findings, StreamId stream);
 
+  /// How much is kept, beyond the findings' own traffic during their span.
+  enum class Reach : std::uint8_t {
+    /// All that their hosts send and receive, from a little before until a little after.
+    hosts_meanwhile,
+    /// The same for all hosts, whose traffic may be what a culprit stands out from.
+    all_meanwhile,
+    hosts_throughout,
+    everything,
+  };
+  void widen(Reach reach);
+
   /// Takes every packet, in order.
   Bearing bearing_of(const Packet& packet, const Observation& seen);
   /// What the findings say of a frame.
@@ -49,6 +60,7 @@ class Subject {
   void add_stream(const Stream& stream, Span span);
   void add_handshakes(const Facts& facts);
   const Span* span_for(const Packet& packet, const Observation& seen) const;
+  bool is_within_reach(const Packet& packet) const;
   bool starts_iwarp(const Packet& packet);
 
   std::string description_;
@@ -65,6 +77,11 @@ class Subject {
   Span pauses_;
   Span everything_;
   Span other_ip_;
+  /// All the chosen findings' hosts and times, and what widen() made of them.
+  absl::flat_hash_set<Address> involved_;
+  Span extent_;
+  Span wider_;
+  bool wider_has_all_hosts_ = false;
   /// TCP flows whose first payload, the MPA start-up frame, is still to come.
   absl::flat_hash_set<FlowKey> starting_;
 };

@@ -285,7 +285,9 @@ std::vector<Buffer> policy_seeds(const Captures& /*captures*/, std::size_t /*mos
   const Facts facts = facts_of(trace_of(constructed_fabrics().front()));
   // It must parse, or the search would start from the error path alone.
   parse_policy(full_policy);
-  return {bytes_of(std::string{full_policy}), bytes_of(draft_policy("seed", facts, {}, {}))};
+  return {
+      bytes_of(std::string{full_policy}), bytes_of(draft_policy("seed", facts, {}, {})),
+      bytes_of(std::string{"# hosts\n192.0.2.1\tgpu01 alias\r\nfe80::1%lo0 x\nlid:6 node06\n"})};
 }
 
 std::vector<Buffer> report_seeds(const Captures& captures, std::size_t most_bytes) {

@@ -204,6 +204,12 @@ void run_policy(Bytes input) {
   }();
   Policy policy;
   try {
+    parse_hosts_file(text_of(input), "hosts", policy);
+    analyze(trace, policy);
+  } catch (const InputError&) {
+    // It may still be a policy.
+  }
+  try {
     policy = parse_policy(text_of(input));
   } catch (const InputError&) {
     return;

@@ -12,6 +12,7 @@ extern const Rule capture_damaged{
     .advice =
         "Stop the capturing tool with Ctrl-C or SIGTERM so that it finishes the file, check that "
         "its disk had room, and copy the file again in binary mode.",
+    .blame = "The capture, and not the network.",
     .reads = topic::census,
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
       for (const ReadProblem& problem : facts.capture.problems) {

@@ -91,6 +91,7 @@ extern const Rule capture_drops{
         "For a fuller capture use a short snap length (-s 128), a larger buffer (ibdump -b 15, or "
         "13 on ConnectX-3; tcpdump -B, which does nothing on an RDMA device), or a mirror port as "
         "fast as both directions together.",
+    .blame = "The capture, and not the network.",
     .reads = topic::streams | topic::iwarp,
     .check = check_capture_drops};
 

@@ -79,6 +79,7 @@ extern const Rule capture_duplicates{
         "A copy has its original's PSN and IPv4 identification, follows it closely, and nothing "
         "asked for it. Copies count only in `frames`, `rdma_packets` and `duplicated_packets`.",
     .advice = "Mirror one port, or capture on one interface and not on `any`.",
+    .blame = "The capture, and not the network.",
     .reads = topic::streams | topic::iwarp,
     .check = check_duplicates};
 

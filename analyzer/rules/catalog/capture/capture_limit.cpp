@@ -52,6 +52,7 @@ extern const Rule capture_limit{
         "inconclusive, and the finding takes the highest severity among them, so that a run does "
         "not pass on checks that it could not make.",
     .advice = "Analyse the capture in parts, with --filter or with --from and --until.",
+    .blame = "Nobody: the capture is larger than this program follows.",
     .reads = 0,
     .check = check_limits};
 

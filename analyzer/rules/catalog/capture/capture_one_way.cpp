@@ -94,6 +94,7 @@ extern const Rule capture_one_way{
     .advice =
         "Mirror both directions of the port. If each direction is in a file of its own, analyse "
         "them with --join.",
+    .blame = "The capture, and not the network.",
     .reads = topic::streams | topic::iwarp,
     .check = check_one_way};
 

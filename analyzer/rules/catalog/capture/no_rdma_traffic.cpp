@@ -96,6 +96,9 @@ extern const Rule no_rdma_traffic{
         "-i mlx5_0 -s 128 -w "
         "rdma.pcap if its libpcap has RDMA support, which Debian's lacks. Both need an NVIDIA NIC; "
         "with others, mirror both directions of the switch port.",
+    .blame =
+        "Probably the place or the way in which the capture was taken. It shows nothing of the "
+        "network.",
     .reads = topic::census,
     .also_extract = AlsoExtract::every_frame,
     .check = check_for_rdma};

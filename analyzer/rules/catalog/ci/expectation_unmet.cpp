@@ -70,6 +70,7 @@ extern const Rule expectation_unmet{
     .advice =
         "Look among the other findings for the reason. For a missing event, check that the test "
         "provokes it and that the capture point sees both directions.",
+    .blame = "A budget or a required event names no host. The other findings may.",
     .gate = {.check = check_expectations,
              .why_idle = [](const CaptureReport& capture) -> std::string_view {
                return capture.expectations_checked ? ""

@@ -192,6 +192,8 @@ Finding regression_of(const std::string& name, const RuleTrouble& trouble, const
                         : fmt::format("{} is worse than in the baseline: {}.", worst.rule, how);
   finding.streams = worst.streams;
   finding.hosts = worst.hosts;
+  finding.culprit = worst.culprit;
+  finding.blame = worst.blame;
   finding.span = worst.span;
   finding.frames = worst.frames;
   finding.filter = worst.filter;

@@ -56,6 +56,9 @@ Finding ignored_cnps(const std::vector<const CongestedFlow*>& flows, const Verdi
   for (const CongestedFlow* flow : flows) streams.push_back(flow->stream);
   Finding finding = out.about(worst.src, worst.dst, std::move(streams));
   finding.identify_by(worst.src.text());
+  finding.blame_host(worst.src);
+  finding.blame = fmt::format("The NIC of {}, which does not slow down when it is told to.",
+                              out.host(worst.src));
   const CnpRun& run = worst.longest_run;
   const std::string sender = out.host(worst.src);
   finding.summary = fmt::format(

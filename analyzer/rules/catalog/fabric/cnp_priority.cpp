@@ -75,6 +75,9 @@ extern const Rule cnp_priority{
         "/sys/kernel/debug/mlx5/PCI/cc_params; NVIDIA's own driver has cnp_dscp and cnp_802p_prio "
         "in "
         "/sys/class/net/DEV/ecn/roce_np.",
+    .blame =
+        "The CNP class that the receiving NICs are set to, or a switch that rewrites it. A capture "
+        "on a receiver's own link tells which.",
     .reads = topic::traffic_classes,
     .check = check_cnp_priority};
 

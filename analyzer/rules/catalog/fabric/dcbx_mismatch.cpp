@@ -10,9 +10,9 @@ struct PfcOffer {
   const LldpSpeaker* speaker;
   DcbxPfc pfc;
 
-  std::string text(const Facts& facts) const {
+  std::string text(const Facts& facts, const Verdicts& out) const {
     return fmt::format(
-        "{} advertises PFC on {}{}", device_text(speaker->mac, facts),
+        "{} advertises PFC on {}{}", device_text(speaker->mac, facts, out),
         pfc.enabled == 0 ? "no priority" : "priority " + codes_text(codes_in(pfc.enabled), "and"),
         pfc.willing ? " (willing)" : "");
   }
@@ -32,7 +32,7 @@ void compare_offers(const PfcOffer& a, const PfcOffer& b, const Facts& facts, Ve
   const auto [low, high] = std::minmax(a.speaker->mac, b.speaker->mac);
   finding.variant = mac_text(low) + "," + mac_text(high);
   finding.subject = fmt::format("{} ↔ {}", mac_text(a.speaker->mac), mac_text(b.speaker->mac));
-  finding.summary = fmt::format("{}, and {}. ", a.text(facts), b.text(facts));
+  finding.summary = fmt::format("{}, and {}. ", a.text(facts, out), b.text(facts, out));
   if (may_give_way(a, b) || may_give_way(b, a)) {
     finding.severity = Severity::note;
     finding.summary +=
@@ -99,6 +99,8 @@ extern const Rule dcbx_mismatch{
     .advice =
         "Enable PFC on the same priorities at both ends (`dcb pfc show dev DEV`), or make the host "
         "willing so that it follows the switch. Let only one LLDP agent run on the host.",
+    .blame =
+        "The PFC setting of one end of this link. No capture shows which end is as it was meant.",
     .explains = {"unprotected-priority", "pause-ignored", "packet-loss", "retransmission-storm",
                  "ack-timeout"},
     .reads = topic::dcbx,

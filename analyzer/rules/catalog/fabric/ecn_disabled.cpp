@@ -92,6 +92,9 @@ extern const Rule ecn_disabled{
     .advice =
         "Set the low two bits of the traffic class to 2 (106 for DSCP 26), enable DCQCN "
         "on both NICs, and check that no switch rewrites the whole ToS byte.",
+    .blame =
+        "The senders' traffic class, or a switch that wipes the ECN bits. A capture on a sender's "
+        "own link tells which. This is a setting, and not the source of the congestion.",
     .reads = topic::traffic_classes | topic::pauses | topic::streams,
     .checklist = {{CheckLine::ecn_marks}, {CheckLine::pfc_last_resort, 1, CheckRole::suggests}},
     .check = check_ecn_disabled};

@@ -20,10 +20,12 @@ extern const Rule global_pause{
       for (const Pauses& pauses : facts.fabric.pauses) {
         if (pauses.priority != all_priorities) continue;
         Finding finding = about_pauses(pauses, facts, out);
-        finding.summary = fmt::format("It sent {} {}, stopping all traffic towards it for {}.{}",
+        finding.summary = fmt::format("{} sent {} {}, stopping all traffic towards it for {}.{}",
+                                      device_text(pauses.sender, facts, out),
                                       counted(pauses.requests.count, "802.3x PAUSE frame"),
                                       out.when(pauses.requests.span), human_duration(pauses.paused),
                                       speed_caveat(pauses.speed));
+        blame_device(pauses.sender, "which has link-level flow control on", facts, out, finding);
         finding.cite(pauses.requests);
         finding.filter = pause_filter(pauses, finding.span);
         finding.time_lost = pauses.paused;

@@ -74,6 +74,16 @@ Finding silent_receiver(const std::vector<const CongestedPair*>& pairs, bool not
         " A router lies between it and the capture point, so its CNPs may take another path than "
         "its ACKs.";
   }
+  if (finding.confidence == Confidence::high) {
+    finding.blame_host(worst.dst);
+    finding.blame = fmt::format("The NIC of {}, which sends no CNP for the marks that it gets.",
+                                out.host(worst.dst));
+  } else {
+    finding.blame = fmt::format(
+        "Probably the NIC of {}, unless its CNPs take another link. A capture on its own link "
+        "would tell.",
+        out.host(worst.dst));
+  }
   for (const CongestedPair* pair : pairs) {
     if (pair == &worst) continue;
     finding.hosts.push_back(pair->src);

@@ -22,17 +22,17 @@ void check_ignored_pauses(const Facts& facts, const Policy&, Verdicts& out) {
           "{} passed while {} had {} paused. No traffic is addressed to that MAC and the capture "
           "is one-way, so the data either ignores the pauses or travels the same way as they do. "
           "Capture both directions.",
-          counted(pauses.unplaced_packets, "packet"), device_text(pauses.sender, facts),
+          counted(pauses.unplaced_packets, "packet"), device_text(pauses.sender, facts, out),
           priority_text(pauses.priority)));
     }
     const std::size_t step = headroom_step(pauses, out);
     const Overrun& overrun = pauses.overruns[step];
     if (!overrun.keeps_going() || overrun.packets < out.threshold("min_packets")) continue;
     if (pauses.overrun_doubtful) {
-      out.inconclusive(
-          fmt::format("Traffic passes during the pauses from {} if the link runs at {}, but not if "
-                      "it is faster. Give --link-speed.",
-                      device_text(pauses.sender, facts), human_rate(pauses.speed.bits_per_second)));
+      out.inconclusive(fmt::format(
+          "Traffic passes during the pauses from {} if the link runs at {}, but not if "
+          "it is faster. Give --link-speed.",
+          device_text(pauses.sender, facts, out), human_rate(pauses.speed.bits_per_second)));
       continue;
     }
     if (pauses.resumes_may_be_missing) {
@@ -49,7 +49,7 @@ void check_ignored_pauses(const Facts& facts, const Policy&, Verdicts& out) {
     finding.cite(pauses.requests.span.first);
     finding.summary = fmt::format(
         "{} kept sending on a paused priority: {} passed more than {} into a pause, {}.{}",
-        lead != nullptr ? device_text(lead->src_mac, facts) : "Its neighbour",
+        lead != nullptr ? device_text(lead->src_mac, facts, out) : "Its neighbour",
         counted(overrun.packets, "packet"), human_duration(headroom_steps[step]),
         out.when(pauses.late_packets.empty() ? finding.span : pauses.late_packets),
         speed_caveat(pauses.speed));
@@ -57,6 +57,8 @@ void check_ignored_pauses(const Facts& facts, const Policy&, Verdicts& out) {
       finding.summary +=
           fmt::format(" It may be mapping {} to another priority.", marking_text(lead->marking));
     }
+    if (lead != nullptr && pauses.direction_known)
+      blame_device(lead->src_mac, "which does not stop when it is paused", facts, out, finding);
     if (!pauses.direction_known) finding.confidence = Confidence::medium;
     finding.filter = frames_filter(finding.span);
     finding.evidence["late_packets"] = overrun.packets;
@@ -81,6 +83,9 @@ extern const Rule pause_ignored{
         "Enable PFC for this priority on the sending port (`dcb pfc set dev DEV prio-pfc 3:on`), "
         "and check that it maps the traffic to the same priority as its neighbour does. A PFC "
         "watchdog that has tripped also ignores pauses.",
+    .blame =
+        "The port at the other end of the paused link. A capture of both directions of that link "
+        "would name it.",
     .thresholds = {{"headroom_us", 20, "Rounded up to 10, 20, 50, 100, 200, 500, 1000 or 2000"},
                    {"min_packets", 8, "Packets later than that"}},
     .explains = {"pfc-storm", "packet-loss", "retransmission-storm", "ack-timeout"},

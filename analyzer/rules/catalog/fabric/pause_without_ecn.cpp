@@ -57,10 +57,11 @@ void check_pauses_without_ecn(const Facts& facts, const Policy& policy, Verdicts
     if (brief) finding.severity = Severity::note;
     finding.confidence = Confidence::medium;
     finding.summary = fmt::format(
-        "It paused ECN-capable data {} {}, for {} in all, and among {} there is no CE mark and no "
+        "{} paused ECN-capable data {} {}, for {} in all, and among {} there is no CE mark and no "
         "CNP for one. {}{}",
-        counted(pauses.stretches, "time"), out.when(pauses.requests.span),
-        human_duration(pauses.paused), counted(packets_in(held), "data packet"),
+        device_text(pauses.sender, facts, out), counted(pauses.stretches, "time"),
+        out.when(pauses.requests.span), human_duration(pauses.paused),
+        counted(packets_in(held), "data packet"),
         brief ? "The pauses then ceased while the data went on, as under a congestion control "
                 "that needs no marks."
               : "Either switches pause before they mark, or the receiver sends no CNP, or other "
@@ -90,6 +91,9 @@ extern const Rule pause_without_ecn{
         "Enable ECN marking on this priority's switch queues, with thresholds below the PFC "
         "threshold. If the receiver counts marks, enable its CNPs. If the NICs run a congestion "
         "control that needs no marks, set `congestion_control = \"none\"`.",
+    .blame =
+        "The ECN settings of the switches or of the receiver, and not the paused sender. A capture "
+        "at the receiver's port tells which.",
     .thresholds = {{"min_pauses", 10, "Separate pauses from one device on one priority"}},
     .reads = topic::pauses | topic::traffic_classes | topic::congestion,
     .grows_with = {{"PFC frames", &Totals::pfc_frames}},

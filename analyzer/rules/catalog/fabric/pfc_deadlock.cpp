@@ -40,6 +40,10 @@ Finding deadlock(const PauseCycle& cycle, const Facts& facts) {
   if (!finding.span.empty())
     finding.filter = "(rdma.pfc || rdma.pause) && " + frames_filter(finding.span);
   finding.time_lost = cycle.duration;
+  finding.blame_network();
+  finding.blame =
+      "The routes between these switches, whose buffers wait for each other in a cycle. No host is "
+      "at fault.";
   return finding;
 }
 

@@ -8,9 +8,10 @@ Finding pause_storm(const Pauses& pauses, const Facts& facts, const Verdicts& ou
   const bool to_the_end = pauses.longest.last.time >= facts.census.span.last.time;
   Finding finding = about_pauses(pauses, facts, out);
   finding.summary = fmt::format(
-      "It kept {} paused for {} without a break, {}{}. In all it sent {} and paused {} of the "
+      "{} kept {} paused for {} without a break, {}{}. In all it sent {} and paused {} of the "
       "capture.{}",
-      priority_text(pauses.priority), human_duration(longest), out.when(pauses.longest),
+      device_text(pauses.sender, facts, out), priority_text(pauses.priority),
+      human_duration(longest), out.when(pauses.longest),
       to_the_end ? ", and had not let go when the capture ended" : "",
       counted(pauses.requests.count, "pause frame"), percent(pauses.paused_percent, 100),
       speed_caveat(pauses.speed));
@@ -20,6 +21,10 @@ Finding pause_storm(const Pauses& pauses, const Facts& facts, const Verdicts& ou
   finding.time_lost = longest;
   if (!pauses.speed.stated()) finding.confidence = Confidence::medium;
   if (const std::optional<Address> host = host_behind(pauses.sender, facts)) {
+    finding.blame_host(*host);
+    finding.blame =
+        fmt::format("{}, whose NIC sends the pauses. The hosts that it stops are its victims.",
+                    out.host(*host));
     finding.advice = fmt::format(
         "{} is not draining its NIC: look at its PCIe link, its memory and its driver. Let the NIC "
         "give up a long pause (`ethtool --set-tunable DEV pfc-prevention-tout 100`), and enable "
@@ -45,6 +50,9 @@ extern const Rule pfc_storm{
         "Follow the pauses to their source: a switch that pauses is itself blocked further on, and "
         "a host that pauses is not draining its NIC. Enable the switch's PFC watchdog and the "
         "NIC's stall prevention (`ethtool --set-tunable DEV pfc-prevention-tout 100`).",
+    .blame =
+        "The device that sends the pauses or, if that is a switch, whatever blocks it further on. "
+        "A capture on its other ports would tell.",
     .thresholds = {{"min_paused_ms", 100, "The length of an unbroken pause"}},
     .explains = {"ack-timeout", "no-response", "outage", "retransmission-storm", "packet-loss",
                  "iwarp-tcp-stall", "storage-slow", "storage-stall"},
@@ -61,11 +69,11 @@ extern const Rule pfc_storm{
         } else if (pauses.longest_if_slow >= limit) {
           out.inconclusive(fmt::format(
               "The pauses from {} would be unbroken on a link slower than {}. Give --link-speed.",
-              device_text(pauses.sender, facts), human_rate(pauses.speed.bits_per_second)));
+              device_text(pauses.sender, facts, out), human_rate(pauses.speed.bits_per_second)));
         } else if (longest >= limit / 10 && pauses.longest.last.time >= capture.last.time) {
           out.inconclusive(fmt::format(
               "The capture ends {} into an unbroken pause from {}. Capture longer.",
-              human_duration(pauses.longest.duration()), device_text(pauses.sender, facts)));
+              human_duration(pauses.longest.duration()), device_text(pauses.sender, facts, out)));
         }
       }
     }};

@@ -325,6 +325,9 @@ extern const Rule priority_mismatch{
         "Give every application the same traffic class, which is the DSCP × 4, plus 2 for ECN "
         "(NCCL_IB_TC, UCX_IB_TRAFFIC_CLASS, cma_roce_tos). Then check the trust mode and the DSCP "
         "map on each NIC and switch (`mlnx_qos -i DEV`, `dcb app show dev DEV`).",
+    .blame =
+        "The traffic class that the senders are set to, or a switch that rewrites it. A capture on "
+        "a sender's own link tells which.",
     .explains = {"unprotected-priority", "shared-priority", "missing-cnp", "packet-loss",
                  "retransmission-storm", "ack-timeout", "reordering"},
     .reads = topic::traffic_classes | topic::dcbx,

@@ -178,6 +178,9 @@ extern const Rule shared_priority{
     .advice =
         "Give RoCE a priority of its own (commonly DSCP 26, priority 3), with PFC and ECN on it, "
         "and leave other traffic on priority 0.",
+    .blame =
+        "The class map, which puts RoCE and other bulk traffic in one queue. No single host is at "
+        "fault.",
     .thresholds = {{"min_kilobytes", 64, "Other traffic that counts as bulk"},
                    {"min_share_percent", 10, "Its share of the bytes in the class while it runs"}},
     .explains = {"packet-loss", "retransmission-storm", "ack-timeout", "pause-without-ecn"},

@@ -51,12 +51,14 @@ void check_unexpected_pauses(const Facts& facts, const Policy& policy, Verdicts&
     Finding finding = about_pauses(pauses, facts, out);
     finding.confidence = lossless->confidence;
     finding.summary = fmt::format(
-        "It sent {} for priority {} {}, asking for {} in all, but {} makes {} lossless.{}",
-        counted(pauses.requests.count, "pause frame"), pauses.priority,
-        out.when(pauses.requests.span), human_duration(pauses.paused), lossless->source,
+        "{} sent {} for priority {} {}, asking for {} in all, but {} makes {} lossless.{}",
+        device_text(pauses.sender, facts, out), counted(pauses.requests.count, "pause frame"),
+        pauses.priority, out.when(pauses.requests.span), human_duration(pauses.paused),
+        lossless->source,
         lossless->priorities.empty() ? "no priority"
                                      : "only priority " + codes_text(lossless->priorities, "and"),
         speed_caveat(pauses.speed));
+    blame_device(pauses.sender, "which has PFC on for that priority", facts, out, finding);
     finding.cite(pauses.requests);
     finding.filter = pause_filter(pauses, finding.span);
     if (pauses.holds_data()) finding.time_lost = pauses.paused;

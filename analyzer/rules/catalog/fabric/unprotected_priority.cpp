@@ -137,6 +137,9 @@ extern const Rule unprotected_priority{
         "port (`dcb pfc set dev DEV prio-pfc 3:on`, `mlnx_qos -i DEV --pfc 0,0,0,1,0,0,0,0`). `dcb "
         "pfc show dev DEV` lists the priorities that have it; a NIC has no pause counter for the "
         "others.",
+    .blame =
+        "A setting: either the senders use the wrong class, or the fabric lacks PFC on theirs. No "
+        "capture shows which was meant.",
     .explains = {"packet-loss", "retransmission-storm", "ack-timeout"},
     .reads = topic::traffic_classes | topic::streams | topic::pauses | topic::dcbx,
     .checklist = {{CheckLine::lossless_priority, 2}},

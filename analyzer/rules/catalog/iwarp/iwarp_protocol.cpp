@@ -117,6 +117,7 @@ std::string violation_clause(Violation kind, IwarpSender sender) {
 void judge_violation(const ViolationText& text, const IwarpSenders& senders, Verdicts& out) {
   Finding finding = about_senders(out, senders);
   finding.variant = text.name;
+  finding.blame_host(senders[0].side->host);
   Sightings events;
   bool was_refused = false;
   for (const IwarpSender& sender : senders) {
@@ -157,6 +158,7 @@ void note_oversized_fpdus(const Facts& facts, Verdicts& out) {
     const IwarpSide& side = *senders[0].side;
     Finding finding = about_senders(out, senders);
     finding.variant = "fpdu-exceeds-mss";
+    finding.blame = "Nobody: such FPDUs are valid.";
     finding.severity = Severity::note;
     finding.cite(side.largest_ulpdu_at);
     finding.summary = fmt::format(
@@ -190,6 +192,7 @@ extern const Rule iwarp_protocol{
     .advice =
         "The fault is in the sender's iWARP stack, not in the network: update its driver and "
         "firmware, and give its vendor the frames.",
+    .grouping = {.by = Grouping::By::culprit, .sums = {"count"}},
     .explains = {"iwarp-terminate", "connection-failed"},
     .reads = topic::iwarp,
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {

@@ -16,6 +16,9 @@ void judge_tcp_loss(const IwarpSenders& senders, Verdicts& out) {
   const TcpTrouble tcp = tcp_trouble_of(senders);
   Finding finding = about_senders(out, senders);
   finding.cite(tcp.resends);
+  const std::uint64_t placed =
+      std::min(tcp.resends.count, tcp.lost_before_tap + tcp.already_received);
+  finding.symptom.along = {tcp.resends.count, tcp.lost_before_tap, tcp.resends.count - placed};
   finding.time_lost = tcp.recovery_wait;
   add_time(finding.time_lost, tcp.timeout_wait);
   finding.summary = fmt::format(
@@ -37,6 +40,7 @@ void judge_zero_window(const IwarpSenders& senders, Verdicts& out) {
   const TcpTrouble tcp = tcp_trouble_of(senders);
   Finding finding = about_senders(out, senders);
   finding.variant = "zero-window";
+  finding.blame_host(senders[0].peer->host);
   // The segments that close a window carry the stream of the data that they acknowledge.
   finding.cite(tcp.zero_windows);
   finding.time_lost = tcp.window_wait;
@@ -72,6 +76,17 @@ extern const Rule iwarp_tcp_stall{
     .advice =
         "Find the port that drops: read the discard and error counters along the path. If it is "
         "congested, use ECN or give iWARP a class of its own.",
+    .blame =
+        "The network between {0} and {1}; this capture cannot tell which link. Captures at both "
+        "ends would narrow it down.",
+    .grouping = {.by = Grouping::By::loss_rate,
+                 .what = "TCP had to resend a segment",
+                 .sums = {"retransmitted_segments", "lost_before_tap", "timeouts", "zero_windows"},
+                 .combine =
+                     [](Json& whole, const Json& part) {
+                       whole["recovered"] =
+                           whole.value("recovered", true) && part.value("recovered", true);
+                     }},
     .thresholds = {{"zero_window_ms", 1, "A window closed for less than this in all is a note."}},
     .explains = {"storage-slow", "storage-stall"},
     .reads = topic::iwarp,

@@ -83,6 +83,10 @@ extern const Rule iwarp_terminate{
     .advice =
         "Look at the application on both hosts: a Terminate is about keys, bounds and posted "
         "buffers far more often than about the network.",
+    .blame =
+        "Most likely the application, and not the network: either {0} sent a wrong message, or {1} "
+        "was not set up for it. Their logs tell more than a capture can.",
+    .grouping = {.by = Grouping::By::culprit, .sums = {"connections"}},
     .reads = topic::iwarp,
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
       const auto error_of = [](IwarpSender sender) -> std::optional<std::string> {

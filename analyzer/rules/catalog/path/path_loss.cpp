@@ -75,6 +75,9 @@ extern const Rule path_loss{
         "Read the discard and FCS counters of the switch ports between the two points. Buffer "
         "discards mean that this traffic is not lossless there, or lacks headroom; FCS errors mean "
         "a cable or an optic; ACL or MTU drops mean the configuration.",
+    .grouping = {.by = Grouping::By::culprit,
+                 .sums = {"lost_packets", "confirmed_packets", "undetermined_packets",
+                          "sent_packets"}},
     .explains = {"packet-loss", "retransmission-storm", "ack-timeout", "no-response", "outage",
                  "iwarp-tcp-stall"},
     .reads = topic::path | topic::streams,

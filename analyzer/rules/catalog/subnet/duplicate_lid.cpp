@@ -53,6 +53,9 @@ extern const Rule duplicate_lid{
         "that "
         "moved. Look for what set the LID: ibportstate, a second master, a stale guid2lid file, or "
         "two subnets cabled together.",
+    .blame =
+        "Whatever gave the LID twice: the subnet manager, a second manager, or a LID set by hand. "
+        "A capture from before the conflict would tell.",
     .explains = {"no-response", "outage", "ack-timeout", "unreachable-lid"},
     .reads = topic::subnet,
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {

@@ -50,6 +50,7 @@ void report_bad_headers(Lid lid, const BadAddressing& bad, bool is_source, Verdi
   if (!is_source && class_of(lid) == LidClass::multicast)
     finding.summary += " Only UD may be multicast.";
   if (!is_source) {
+    finding.blame_host(other);
     finding.advice =
         "The application put a wrong LID in its QP or address handle. Check how it exchanges "
         "addresses, and that the peer's port was Active when it read its LID.";
@@ -76,6 +77,9 @@ extern const Rule invalid_lid{
     .advice =
         "Make the subnet manager sweep (pkill -HUP opensm) so that it gives the port a LID again, "
         "and look for what set it: ibportstate, a second master, or a damaged guid2lid file.",
+    .blame =
+        "Whatever gave that port its LID: the subnet manager, or a setting by hand. A capture from "
+        "before would tell.",
     .explains = {"no-response", "outage", "ack-timeout", "unreachable-lid"},
     .reads = topic::subnet,
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {

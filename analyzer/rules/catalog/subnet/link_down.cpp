@@ -31,15 +31,22 @@ void report_outages(const Facts& facts, const std::vector<const LinkOutage*>& ou
   finding.identify_by(port_key(topology, first.port));
   if (const Lid lid = topology.port(first.peer).lids.base; has_host && lid != 0)
     finding.hosts = {Address::lid(lid)};
+  if (first.ordered) {
+    finding.blame = "Whoever ordered the port down; the link itself may be sound.";
+  } else {
+    finding.blame_network(finding.hosts);
+    finding.blame =
+        fmt::format("The link at {}: its cable, or the port at either end.", finding.subject);
+  }
   for (const LinkOutage* outage : outages) {
     for (const Moment moment : {outage->trap, outage->down, outage->up}) finding.cite(moment);
   }
-  finding.summary =
-      fmt::format("The link{} {} {}", first.peer ? " to " + label_of(topology, first.peer) : "",
-                  first.ordered           ? "was taken down by a PortInfo Set"
-                  : first.trap.frame != 0 ? "went down"
-                                          : "was found to have gone down",
-                  out.when(began));
+  finding.summary = fmt::format("The link of {}{} {} {}", finding.subject,
+                                first.peer ? " to " + label_of(topology, first.peer) : "",
+                                first.ordered           ? "was taken down by a PortInfo Set"
+                                : first.trap.frame != 0 ? "went down"
+                                                        : "was found to have gone down",
+                                out.when(began));
   finding.summary +=
       outages.size() > 1 ? fmt::format(", and {} more.", counted(outages.size() - 1, "time")) : ".";
 
@@ -74,6 +81,8 @@ void report_switch_outage(const Facts& facts, const RouteFault& fault, NodeId id
   Finding finding;
   finding.subject = label_of(topology, id);
   finding.identify_by(port_key(topology, {id, 0}));
+  finding.blame_network();
+  finding.blame = fmt::format("The switch {}.", finding.subject);
   std::vector<std::string> ports;
   Json links = Json::array();
   for (const LinkOutage* outage : outages) {
@@ -144,6 +153,9 @@ void report_used_dead_port(const Facts& facts, const RouteFault& fault, Verdicts
   Finding finding = route_finding(topology, fault, facts.census.span.last);
   finding.subject = label_of(topology, fault.place);
   finding.identify_by(port_key(topology, fault.place));
+  finding.blame_network();
+  finding.blame =
+      fmt::format("The link at {}: its cable, or the port at either end.", finding.subject);
   finding.frames = {topology.port(fault.place).down_since};
   finding.span.first.frame = std::min(finding.span.first.frame, finding.frames[0]);
   finding.summary = fmt::format(
@@ -282,6 +294,9 @@ extern const Rule link_down{
         "If nobody rebooted a node or pulled a cable then, read the counters at both ends "
         "(perfquery LID PORT) and reseat or replace the cable. iblinkinfo -d lists the ports that "
         "are down now.",
+    .blame =
+        "A link of that switch; this capture cannot tell which. One of a whole sweep, or "
+        "iblinkinfo, would.",
     .explains = {"reroute", "unreachable-lid", "outage", "no-response", "ack-timeout",
                  "packet-loss"},
     .reads = topic::subnet | topic::stalls,

@@ -14,6 +14,8 @@ Finding about_port(const Topology& topology, Lid lid, std::uint8_t port) {
   const PortRef holder = topology.holder_of(lid);
   if (holder && topology.node(holder.node).type == NodeType::adapter)
     finding.hosts = {Address::lid(lid)};
+  finding.blame_network(finding.hosts);
+  finding.blame = fmt::format("The link at {}.", finding.subject);
   return finding;
 }
 

@@ -64,6 +64,7 @@ extern const Rule reroute{
         "Nothing, if a link or a node came or went. If unrelated routes move each time, enable "
         "OpenSM's routing cache (use_ucast_cache). QPs survive a reroute if their timeout times "
         "their retry count outlasts it.",
+    .blame = "Nobody by itself: a reroute answers a change in the subnet.",
     .reads = topic::subnet,
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
       if (!facts.subnet.model) return;

@@ -8,6 +8,8 @@ void report_loop(const Facts& facts, const RouteFault& fault, Verdicts& out) {
   const Topology& topology = facts.subnet.model->topology;
   Finding finding = route_finding(topology, fault, facts.census.span.last);
   finding.summary[0] = 'P';
+  finding.blame_network();
+  finding.blame = "The forwarding tables of the switches in the loop, and so whatever wrote them.";
   finding.summary += fault.ended.frame == 0 ? " It is still so when the capture ends."
                                             : fmt::format(" That lasted {}, {}.",
                                                           human_duration(finding.span.duration()),

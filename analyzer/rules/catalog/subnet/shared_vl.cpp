@@ -102,6 +102,7 @@ extern const Rule shared_vl{
     .advice =
         "If these classes should not hold each other up, enable QoS in the subnet manager (opensm "
         "-Q) and give each its own lane in qos_sl2vl, within the lanes that the ports support.",
+    .blame = "The subnet manager's table of service levels to virtual lanes.",
     .thresholds = {{"min_packets", 10, "A busy service level has at least this many packets."},
                    {"min_share_percent", 5, "And at least this share of the payload."}},
     .reads = topic::subnet,

@@ -51,6 +51,9 @@ extern const Rule sm_handover{
         "If it was not planned, find who started or stopped a manager. Give every manager the same "
         "routing engine, partitions, QoS and guid2lid file, or a handover changes the fabric under "
         "running jobs.",
+    .blame =
+        "The former master, if it failed; nobody, if a manager of higher priority started. The "
+        "managers' logs tell.",
     .explains = {"reroute", "outage"},
     .reads = topic::subnet,
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {

@@ -64,6 +64,8 @@ extern const Rule sm_lost{
     .advice =
         "Check with sminfo, and start the manager (systemctl start opensm). Run a standby on "
         "another host or on a managed switch.",
+    .blame =
+        "The subnet manager's process, its host or its link. A capture at that host would tell.",
     .explains = {"sm-handover", "unreachable-lid", "no-response", "outage"},
     .reads = topic::subnet,
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {

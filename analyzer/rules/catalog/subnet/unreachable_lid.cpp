@@ -2,6 +2,7 @@
 #include <tuple>
 
 #include "rules/rule.h"
+#include "rules/subnet_names.h"
 #include "rules/subnet_wording.h"
 
 namespace rdmascope::rules {
@@ -31,7 +32,14 @@ void report_unreachable(const Facts& facts, const RouteFault& fault, std::size_t
   } else {
     finding.summary += " It is still so when the capture ends.";
   }
-  if (fault.kind == RouteEnd::cut_off) {
+  if (fault.kind != RouteEnd::cut_off) {
+    finding.blame_network();
+    finding.blame =
+        fmt::format("The forwarding table of {}, and not the node that it fails to reach.",
+                    label_of(model.topology, fault.place.node));
+  } else {
+    finding.blame = fmt::format(
+        "{} or its link; no capture can tell a dead node from a dead cable.", finding.subject);
     finding.advice =
         "No route can help until the link is back. Check that the node has power and its driver is "
         "loaded, then the cable.";

@@ -60,7 +60,8 @@ TimerReading read_timer(const PairLosses& timeouts, const AgreedTimeouts& agreed
                       roce && *exponent == connectx_floor ? ", or any lower one on ConnectX" : "")};
 }
 
-void report_timeouts(const PairLosses& timeouts, const AgreedTimeouts& agreed, Verdicts& out) {
+void report_timeouts(const Facts& facts, const PairLosses& timeouts, const AgreedTimeouts& agreed,
+                     Verdicts& out) {
   Finding finding = finding_about(timeouts, out);
   const LossTally& total = timeouts.total;
   const bool early = timeouts.count(LossCause::timeout_nothing_lost) == total.events.count;
@@ -91,7 +92,18 @@ void report_timeouts(const PairLosses& timeouts, const AgreedTimeouts& agreed, V
       fmt::format("{} resent {} {}, after waiting {}{}. {}.", out.host(timeouts.src),
                   total.events.count == 1 ? "once" : grouped(total.events.count) + " times",
                   out.when(finding), waits, timer.words, verdict);
+  finding.symptom.along.count = total.events.count;
   if (early) {
+    finding.symptom.kind = "early";
+    const Totals& totals = facts.totals;
+    const bool congested = totals.sequence_naks + totals.pfc_frames + totals.pause_frames +
+                               totals.cnps + totals.ce_packets !=
+                           0;
+    if (!congested) finding.blame_host(timeouts.src);
+    finding.blame = fmt::format(
+        "The retry timer of {}, which is shorter than the round trip{}.", out.host(timeouts.src),
+        congested ? ", or the congestion that lengthens it. A capture of an idle path would tell"
+                  : "");
     finding.advice =
         "The network is not at fault. Raise the QP's timeout (NCCL_IB_TIMEOUT, perftest -u), or "
         "turn off adaptive retransmission (roce_adp_retrans_en). Soft-RoCE's timer fires early by "
@@ -112,6 +124,16 @@ void report_timeouts(const PairLosses& timeouts, const AgreedTimeouts& agreed, V
   out.add(std::move(finding));
 }
 
+void combine_timeouts(Json& whole, const Json& part) {
+  whole["shortest_wait_s"] =
+      std::min(whole.value("shortest_wait_s", 0.0), part.value("shortest_wait_s", 0.0));
+  whole["longest_wait_s"] =
+      std::max(whole.value("longest_wait_s", 0.0), part.value("longest_wait_s", 0.0));
+  if (whole["timeout_exponent"] != part.at("timeout_exponent")) whole["timeout_exponent"] = nullptr;
+  const Json counts = whole["timeouts_by_what_was_lost"];
+  whole["lost"] = std::max_element(counts.begin(), counts.end()).key();
+}
+
 }  // namespace
 
 extern const Rule ack_timeout{
@@ -130,6 +152,13 @@ extern const Rule ack_timeout{
         "Find the loss, in both directions: ACKs need a lossless or strict class too. A "
         "lower timeout (NCCL_IB_TIMEOUT, perftest -u) shortens each stall, on ConnectX only down "
         "to 537 ms, but a long outage then ends the job sooner.",
+    .blame =
+        "This capture cannot tell where between {0} and {1} the packet or its ACK went missing. "
+        "Captures at both ends, compared with `rdmascope path`, would show that.",
+    .grouping = {.by = Grouping::By::loss_rate,
+                 .what = "Senders had to wait for their timer and resend",
+                 .sums = {"timeouts", "retransmitted_packets", "timeouts_by_what_was_lost"},
+                 .combine = combine_timeouts},
     .thresholds = {{"min_events", 1,
                     "Fewer timeouts than this between two hosts are passed over."}},
     .explains = {"storage-slow", "storage-stall"},
@@ -142,7 +171,7 @@ extern const Rule ack_timeout{
         if (static_cast<double>(timeouts.total.events.count) < out.threshold("min_events"))
           continue;
         if (!agreed) agreed = agreed_timeouts(facts);
-        report_timeouts(timeouts, *agreed, out);
+        report_timeouts(facts, timeouts, *agreed, out);
       }
     }};
 

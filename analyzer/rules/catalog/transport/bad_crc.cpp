@@ -59,6 +59,7 @@ void report_excused(const std::string& excuse, const BadCrcs& bad, Verdicts& out
   cite_bad_crcs(bad, finding);
   finding.variant = bad.original_port != 0 ? "rewritten" : "accepted";
   finding.severity = Severity::note;
+  finding.blame = "Probably the mirror or the capture, and not the network.";
   finding.summary = bad_crc_sentence(bad, finding, out) + " " + excuse;
   finding.advice =
       "Nothing in the network. To check CRCs, capture where headers are left as they are.";
@@ -71,6 +72,8 @@ void report_damage(const HostPair& hosts, const BadCrcs& bad, bool every_packet,
   cite_bad_crcs(bad, finding);
   finding.summary = bad_crc_sentence(bad, finding, out);
   finding.evidence["pattern"] = every_packet ? "every-packet" : "scattered";
+  // Damage is done before the capture point, so one sender's is not another's.
+  finding.symptom = {.along = {bad.icrc.count + bad.vcrc.count}, .kind = hosts.first.text()};
   if (every_packet) {
     finding.summary +=
         " No packet of this sender has a right one, which points to the sender, or to something "
@@ -173,6 +176,11 @@ extern const Rule bad_crc{
         "Damage on an Ethernet cable fails the FCS first and shows as loss, so suspect the memory "
         "of a switch or NIC on the path: capture at several points to find where it starts. On "
         "InfiniBand, check the link's error counters.",
+    .blame =
+        "The NIC of {0}, or a device between it and the capture point. A capture on that host's "
+        "own link tells which.",
+    .grouping = {.by = Grouping::By::culprit,
+                 .sums = {"icrc_bad", "vcrc_bad", "mpa_crc_bad", "mpa_crc_good"}},
     .explains = {"packet-loss", "retransmission-storm", "ack-timeout", "no-response",
                  "unanswered-requests", "iwarp-terminate"},
     .reads = topic::bad_packets | topic::iwarp,

@@ -44,6 +44,9 @@ void judge_reject(const IwarpSenders& refusers, Verdicts& out) {
     finding.cite(refuser.peer->startup_at);
   }
   finding.variant = fmt::format("mpa-reject,port={}", first.port);
+  finding.blame_host(first.host);
+  finding.blame =
+      fmt::format("The application or the iWARP stack on {}, which refused.", out.host(first.host));
   const std::string data = quoted_private_data(first.reject_data);
   finding.summary =
       fmt::format("{} rejected {} to port {} in its MPA reply {}, with {}.", out.host(first.host),
@@ -254,6 +257,17 @@ void check_rejects(const Facts& facts, const Policy&, Verdicts& out) {
     if (!first.lookup) finding.advice = reject_advice(first.reject_reason);
     explain_private_data(first, finding);
     explain_offer(first, out, finding);
+    // The other reasons are about what the client asked for, so either end may be wrong.
+    const bool no_listener = first.reject_reason == 8;
+    if (!first.lookup && !first.rejected_by_client && nvme_status(first) == 0 &&
+        (no_listener || first.reject_reason == 28)) {
+      finding.blame_host(first.server);
+      finding.blame =
+          fmt::format(fmt::runtime(no_listener ? "{}, on which nothing listens for that service, "
+                                                 "unless the client asked for the wrong one."
+                                               : "The application on {}, which refused."),
+                      out.host(first.server));
+    }
     // If the last one had a fallback, so had the others, however late.
     const double prompt_s = out.threshold("max_fallback_s");
     if (const WorkingConnection* last = fallback_for(*rejected.back(), working, prompt_s)) {
@@ -285,6 +299,10 @@ extern const Rule connection_failed{
         "request "
         "that is never answered is `no-response`.",
     .advice = "Check the listener, its port, the RoCE version and the READ depths at both ends.",
+    .blame =
+        "The application or its settings, on {0} or on {1}, and not the network. Their logs tell "
+        "more than a capture can.",
+    .grouping = {.by = Grouping::By::culprit, .sums = {"connections"}},
     .thresholds = {{"max_fallback_s", 1,
                     "A working connection this soon after makes a reject a note."}},
     .reads = topic::handshakes | topic::iwarp,

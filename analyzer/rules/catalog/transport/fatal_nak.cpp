@@ -47,11 +47,13 @@ void explain_refused_read(const Facts& facts, const FatalNak& nak, const Verdict
   finding.summary += fmt::format(" In the handshake, {} had agreed to accept {}.",
                                  out.host(nak.responder), agreed);
   if (depth > agreed) {
+    finding.blame_host(nak.requester);
     finding.advice = fmt::format(
         "{} issues more READs than were agreed: lower its max_rd_atomic (initiator_depth) to {}, "
         "or raise its peer's responder_resources.",
         out.host(nak.requester), agreed);
   } else if (deeper) {
+    finding.blame_host(nak.responder);
     finding.advice = fmt::format(
         "{} seems to accept fewer READs than it agreed to. Check its QP's max_dest_rd_atomic and "
         "its NIC's max_qp_rd_atom (ibv_devinfo -v); until then, lower initiator_depth on {} to {}.",
@@ -124,6 +126,9 @@ void check_fatal_naks(const Facts& facts, const Policy&, Verdicts& out) {
         fmt::format("{} answered PSN {} with a NAK, {}, {}, which ends the connection.",
                     out.host(first.responder), first.psn, name, out.when(first.moment));
     finding.advice = fatal_nak_advice(first.code);
+    // A remote operational error is the responder's own, unless a SEND was too long for it.
+    if (first.code == 3 && first.request && first.request->verb != Verb::send)
+      finding.blame_host(first.responder);
     describe_refused(facts, first, out, finding);
     if (naks.size() > 1)
       finding.summary +=
@@ -150,6 +155,10 @@ extern const Rule fatal_nak{
     .advice =
         "Check the memory registration and its rights, the size of the receive buffers, "
         "max_rd_atomic and the path MTU.",
+    .blame =
+        "The application, and not the network: either {0} made a wrong request, or {1} was not set "
+        "up for it. Their logs tell more than a capture can.",
+    .grouping = {.by = Grouping::By::culprit, .sums = {"naks"}},
     .explains = {"no-response", "unanswered-requests", "ack-timeout"},
     .reads = topic::fatal_naks,
     .grows_with = {{"fatal NAKs", &Totals::fatal_naks}},

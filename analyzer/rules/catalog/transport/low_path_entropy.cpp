@@ -66,6 +66,8 @@ extern const Rule low_path_entropy{
     .advice =
         "Give each QP its own flow label or source port, or make the switches hash on the "
         "destination QP.",
+    .blame = "How {0} chooses its source ports, unless a mirror rewrote them.",
+    .grouping = {.by = Grouping::By::culprit, .sums = {"streams"}},
     .thresholds = {{"min_streams", 4, "QPs on one port."},
                    {"min_packets", 32, "Packets that make a QP busy."}},
     .reads = topic::streams,

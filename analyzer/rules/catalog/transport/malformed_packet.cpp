@@ -25,8 +25,13 @@ extern const Rule malformed_packet{
         finding.hosts = {key.first};
         finding.variant = fmt::format("defect={}", static_cast<int>(key.second));
         finding.cite(packets);
-        finding.summary = fmt::format("It sent {} with {} {}.", counted(packets.count, "packet"),
-                                      defect, out.when(packets.span));
+        finding.blame = fmt::format(
+            "The NIC or software of {}, unless the packets were damaged on the way. A capture on "
+            "its own link tells which.",
+            finding.subject);
+        finding.summary =
+            fmt::format("{} sent {} with {} {}.", finding.subject, counted(packets.count, "packet"),
+                        defect, out.when(packets.span));
         finding.filter = fmt::format(
             "rdma.malformed == {} && frame.number >= {} && frame.number <= {}",
             static_cast<int>(key.second), packets.span.first.frame, packets.span.last.frame);

@@ -26,7 +26,7 @@ void report_black_hole(const Facts& facts, const StallGroup& group, Verdicts& ou
   finding.summary = fmt::format(
       "A packet with {} bytes of payload was retried {} times {} and never acknowledged",
       grouped(stall.stuck_size), grouped(stall.retries.count), out.when(stall.span));
-  finding.summary += told ? fmt::format(", and drew an {}.", icmp_text(icmp->second))
+  finding.summary += told ? fmt::format(", and drew an {}.", icmp_text(icmp->second, out))
                           : fmt::format(
                                 ", while those of up to {} bytes were: a link on the path has a "
                                 "smaller MTU than the hosts.",
@@ -57,7 +57,7 @@ void report_lost_responses(const Facts& facts, const HostPair& hosts,
       out.host(hosts.second), out.host(hosts.first));
   const auto icmp = facts.census.icmp_errors.find({hosts.second, hosts.first});
   if (icmp != facts.census.icmp_errors.end() && icmp->second.kind == IcmpError::Kind::too_big) {
-    finding.summary += fmt::format(" They drew an {}.", icmp_text(icmp->second));
+    finding.summary += fmt::format(" They drew an {}.", icmp_text(icmp->second, out));
   } else if (!read.size_known) {
     finding.confidence = Confidence::medium;
   }
@@ -138,6 +138,10 @@ void report_differing_ends(const Facts& facts, Verdicts& out) {
   for (const auto& [hosts, ends] : mismatches) {
     Finding finding = out.about(hosts.first, hosts.second, ends.streams);
     finding.variant = "ends-differ";
+    finding.blame = fmt::format(
+        "The QP settings of {} or of {}, and not the network. No capture shows which MTU was "
+        "meant.",
+        out.host(hosts.first), out.host(hosts.second));
     finding.cite(ends.signs);
     finding.evidence = {{"sender_mtu", ends.own}};
     if (ends.peers != 0) {
@@ -182,6 +186,10 @@ extern const Rule mtu_mismatch{
     .advice =
         "Set the same MTU on both hosts and on every switch port between them: at least 4,200 for "
         "a path MTU of 4,096. ping -M do -s 4172 PEER tests it.",
+    .blame =
+        "A link between {0} and {1}, or the port of either, whose MTU is too small. Captures along "
+        "the path, compared with `rdmascope path`, would show which.",
+    .grouping = {.by = Grouping::By::culprit, .sums = {"packets_waiting", "retransmitted_packets"}},
     .explains = {"no-response", "unanswered-requests", "fatal-nak", "packet-loss",
                  "retransmission-storm"},
     .reads = topic::transport,

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "rules/incidents/silence_blame.h"
 #include "rules/loss_counters.h"
 #include "rules/losses.h"
 #include "rules/manager_conduct.h"
@@ -34,8 +35,10 @@ void explain_failed_failover(const Facts& facts, const SilenceReason& reason, Fi
   }
 }
 
-void give_reason(const Facts& facts, Finding& finding, const SilenceReason& reason) {
+void give_reason(const Facts& facts, Finding& finding, const SilenceReason& reason,
+                 const Verdicts& out) {
   reason.add_to(finding);
+  blame_silence(reason, facts, out, finding);
   if (finding.hosts.front().is_lid()) explain_failed_failover(facts, reason, finding);
 }
 
@@ -116,7 +119,8 @@ void report_silent_peer(SilenceContext& context, const StallGroup& group, Verdic
     finding.summary += ".";
     give_reason(facts, finding,
                 {"mtu", "Only smaller packets ever got through.",
-                 "Set the same MTU on every link of the path."});
+                 "Set the same MTU on every link of the path."},
+                out);
   } else if (stall.answers_pass_tap) {
     finding.summary += ".";
     give_reason(facts, finding,
@@ -124,7 +128,8 @@ void report_silent_peer(SilenceContext& context, const StallGroup& group, Verdic
                  "The requests arrive and their answers pass the capture point, but do not reach "
                  "the sender: the return path is blocked.",
                  "Check the route, the packet filters (UDP 4791) and the ACKs' traffic class from "
-                 "the receiver back to the sender."});
+                 "the receiver back to the sender."},
+                out);
   } else {
     const Backlog* backlog = backlog_of(facts, stream.id);
     const Nanos last_answer = !stall.answered_before ? pair.last_answer.time
@@ -143,7 +148,7 @@ void report_silent_peer(SilenceContext& context, const StallGroup& group, Verdic
     Unanswered sent = Unanswered::of(facts, stream, stall.retries.span);
     sent.answered_before = answered_before;
     sent.size = stall.stuck_size;
-    give_reason(facts, finding, context.judge.reason_for(sent));
+    give_reason(facts, finding, context.judge.reason_for(sent), out);
   }
   if (!return_path_seen) finding.confidence = Confidence::medium;
   finding.counters = timeout_counters(group.src, out);
@@ -186,9 +191,10 @@ void report_unanswered_handshakes(const Facts& facts, SilenceJudge& judge, Verdi
                   {"return-path",
                    "The REQ arrived, so the way back to the client is blocked, or the client has "
                    "gone.",
-                   ""});
+                   ""},
+                  out);
     } else {
-      give_reason(facts, finding, judge.reason_for(Unanswered::of(first)));
+      give_reason(facts, finding, judge.reason_for(Unanswered::of(first)), out);
     }
     if (first.replies.count > 1 && first.requests.count <= 1) {
       finding.counters = {out.counter(CounterId::cm_reply_retries, first.server)};
@@ -218,6 +224,13 @@ extern const Rule no_response{
         "Check that the peer is up, that both ends use a routable RoCEv2 GID, and that UDP port "
         "4791 passes in both directions. rping or ibv_rc_pingpong between the two hosts tests the "
         "path.",
+    .blame =
+        "Either {1} or the path to it; this capture cannot tell which. A capture at {1} would show "
+        "whether the requests arrive.",
+    .grouping = {.by = Grouping::By::silence,
+                 .what = "Requests were retried and never answered",
+                 .sums = {"packets_waiting", "retransmitted_packets", "packets_lost",
+                          "connections"}},
     .thresholds = {{"min_retries", 2, "Retries of one request."},
                    {"min_streams", 3,
                     "One retry is enough once this many QPs lose a peer together."}},

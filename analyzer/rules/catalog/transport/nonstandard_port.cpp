@@ -13,6 +13,7 @@ extern const Rule nonstandard_port{
     .advice =
         "Use UDP port 4791 at both ends. If this port is intended, make the switches classify it, "
         "and pass --roce-port.",
+    .blame = "The RoCE port setting of the hosts that send these packets.",
     .explains = {"no-response"},
     .reads = topic::census,
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {

@@ -77,6 +77,7 @@ void report_outage(const Facts& facts, const StallGroup& group, Verdicts& out) {
     break;
   }
   finding.counters = timeout_counters(group.src, out);
+  finding.symptom.along.near_destination = worst.answers_pass_tap ? 0 : 1;
   if (group.src.is_lid()) {
     finding.evidence["packets_lost"] = group.packets_waiting;
     explain_recovery(facts, finding);
@@ -98,6 +99,12 @@ extern const Rule outage{
     .advice =
         "Look in the switch and host logs for a link flap or a routing change at that time. Keep "
         "the QP's timeout and retry count high enough to outlast a reroute.",
+    .blame =
+        "A link or switch between {0} and {1}, or the port of either; this capture cannot tell "
+        "which. Captures at both ends, compared with `rdmascope path`, would show that.",
+    .grouping = {.by = Grouping::By::interruption,
+                 .what = "Nothing got through for a time",
+                 .sums = {"packets_waiting", "retransmitted_packets", "packets_lost"}},
     .thresholds =
         {{"min_retries", 2,
           "Retries of one stream; one more is needed if only a single packet was waiting."},

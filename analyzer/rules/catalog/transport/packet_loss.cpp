@@ -34,6 +34,15 @@ void report_glimpsed_resends(const PairLosses& loss, Verdicts& out) {
   out.add(std::move(finding));
 }
 
+Symptom loss_symptom(const PairLosses& loss) {
+  const std::uint64_t before = loss.count(LossCause::response_lost_before_tap);
+  const std::uint64_t after = loss.count(LossCause::response_lost_after_tap);
+  return {.along = {loss.total.events.count - before - after,
+                    loss.count(LossCause::lost_before_tap) + loss.count(LossCause::corrupted),
+                    loss.count(LossCause::lost_after_tap)},
+          .against = {before + after, before, after}};
+}
+
 void report_repaired_loss(const Facts& facts, const WeighedLosses& weighed, Verdicts& out) {
   const PairLosses& loss = weighed.lost;
   Finding finding = finding_about(loss, out);
@@ -82,6 +91,16 @@ void report_repaired_loss(const Facts& facts, const WeighedLosses& weighed, Verd
   } else {
     finding.counters = loss_counters(facts, finding, out);
   }
+  finding.symptom = loss_symptom(loss);
+  const auto& [along, against, kind] = finding.symptom;
+  const bool near_src = along.near_source + against.near_destination == events;
+  if (near_src || along.near_destination + against.near_source == events) {
+    finding.blame = fmt::format(
+        "The network between the capture point and {0}; this capture cannot tell which link. One "
+        "nearer to {0}, "
+        "compared with it by `rdmascope path`, would narrow that down.",
+        out.host(near_src ? loss.src : loss.dst));
+  }
   out.add(std::move(finding));
 }
 
@@ -108,12 +127,19 @@ void report_unreliable_gaps(const Facts& facts, const PairLosses& gaps, Verdicts
       "never resends, so the receiver discards each message that lacks a packet.",
       counted(missing, "packet is", "packets are"), out.when(finding.span));
   finding.variant = "uc";
+  finding.symptom.along = {missing, missing};
   finding.confidence = Confidence::medium;
   finding.evidence = {{"loss_events", missing},
                       {"side", "before-tap"},
                       {"lost_before_tap", missing},
                       {"retransmitted_packets", 0}};
   out.add(std::move(finding));
+}
+
+void combine_loss_sides(Json& whole, const Json& part) {
+  const std::string own = whole.value("side", "unknown");
+  const std::string other = part.value("side", "unknown");
+  if (other != "unknown" && other != own) whole["side"] = own == "unknown" ? other : "both";
 }
 
 void check_packet_loss(const Facts& facts, const Policy&, Verdicts& out) {
@@ -135,6 +161,8 @@ void check_packet_loss(const Facts& facts, const Policy&, Verdicts& out) {
         pair.dst)};
     finding.evidence = {
         {"loss_events", signs.count}, {"side", "unknown"}, {"side_unknown", signs.count}};
+    finding.symptom.along.count = signs.count;
+    if (!pair.orphan_sequence_naks) std::swap(finding.symptom.along, finding.symptom.against);
     out.add(std::move(finding));
   }
   for (const auto& [hosts, weighed] : losses) {
@@ -179,9 +207,19 @@ extern const Rule packet_loss{
         "Replays after an RNR NAK do not count. On UC nothing confirms a gap, so "
         "it counts unless the capture is known to drop packets.",
     .advice =
-        "On each hop on that side of the tap, check that RoCE's class is trusted and has PFC "
-        "(mlnx_qos -i DEVICE), then pause headroom, then optics. The switch's discard counters "
-        "name the port.",
+        "Read the discard and CRC counters of the switch ports on that part of the path, which "
+        "name the port. CRC errors mean a cable or optics; discards, that RoCE's class is not "
+        "trusted, or lacks PFC or pause headroom (mlnx_qos -i DEVICE). A capture at each end, "
+        "compared with `rdmascope path`, places the loss too.",
+    .blame =
+        "The network between {0} and {1}; this capture cannot tell which link. Captures at both "
+        "ends, compared with `rdmascope path`, would narrow it down.",
+    .grouping = {.by = Grouping::By::loss_rate,
+                 .what = "Packets were lost",
+                 .sums = {"loss_events", "retransmitted_packets", "lost_before_tap",
+                          "lost_after_tap", "corrupted", "read_responses_lost_before_tap",
+                          "read_responses_lost_after_tap", "side_unknown"},
+                 .combine = combine_loss_sides},
     .thresholds = {{"min_events", 1, "Fewer losses than this between two hosts are passed over."}},
     .explains = {"retransmission-storm", "ack-timeout", "storage-slow", "storage-stall"},
     .reads = topic::streams,

@@ -94,6 +94,8 @@ extern const Rule pkey_mismatch{
         "Put both ports in the same partition, one as a full member (OpenSM's partitions.conf), "
         "and choose that key in the application: NCCL_IB_PKEY takes its index, UCX_IB_PKEY its "
         "value.",
+    .blame = "The partition settings of {0} or of {1}. No capture shows which key was meant.",
+    .grouping = {.by = Grouping::By::culprit, .sums = {"traps"}},
     .explains = {"no-response", "unanswered-requests", "ack-timeout"},
     .reads = topic::streams | topic::subnet,
     .check = check_pkeys};

@@ -71,6 +71,7 @@ void check_offences(const Facts& facts, const Policy&, Verdicts& out) {
                             : kind == Offence::rnr_wait_cut_short ? describe_short_wait
                                                                   : describe_stray_response;
       describe(hosts, offences, out, finding);
+      finding.blame_host(kind == Offence::response_outside_window ? hosts.second : hosts.first);
       finding.evidence["violation"] = finding.variant;
       finding.filter = fmt::format("frame.number in {{{}}}", fmt::join(finding.frames, ", "));
       out.add(std::move(finding));
@@ -92,6 +93,7 @@ extern const Rule protocol_violation{
     .advice =
         "The fault is in the sender's RDMA stack, not in the network: update its driver and "
         "firmware, and give its vendor the frames.",
+    .grouping = {.by = Grouping::By::culprit, .sums = {"count"}},
     .explains = {"no-response", "unanswered-requests", "ack-timeout"},
     .reads = topic::streams,
     .check = check_offences};

@@ -25,6 +25,10 @@ void check_receiver_not_ready(const Facts& facts, const Policy&, Verdicts& out) 
                       counted(total.resent_packets, "packet"));
     }
     finding.summary += " The network is not at fault.";
+    finding.symptom.along.count = total.events.count;
+    finding.blame_host(waits.dst);
+    finding.blame = fmt::format("The application on {}, which posts its receives too late.",
+                                out.host(waits.dst));
     // A shorter wait is no cure where it is short already, or the sender does not keep to it.
     const auto waits_made = static_cast<Nanos>(total.events.count) - 1;
     const bool cut_short = waits_made > 0 && waits.streams.size() == 1 &&
@@ -54,6 +58,7 @@ extern const Rule receiver_not_ready{
     .advice =
         "Post more receives, and post them sooner. Shorten the wait by setting min_rnr_timer to 12 "
         "(0.64 ms) with ibv_modify_qp on the receiver.",
+    .grouping = {.by = Grouping::By::culprit, .sums = {"rnr_naks", "retransmitted_packets"}},
     .thresholds = {{"min_events", 1,
                     "Fewer RNR NAKs than this between two hosts are passed over."}},
     .explains = {"storage-slow", "storage-stall"},

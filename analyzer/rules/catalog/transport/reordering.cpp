@@ -122,6 +122,12 @@ extern const Rule reordering{
     .advice =
         "Turn off per-packet load balancing for this class, or enable out-of-order receive on the "
         "NICs.",
+    .blame =
+        "Load balancing between {0} and {1} that sends one QP's packets down several paths. "
+        "Captures at both ends, compared with `rdmascope path`, would show where.",
+    .grouping = {.by = Grouping::By::culprit,
+                 .sums = {"reordered_packets", "naks", "naks_undecided", "retransmitted_packets",
+                          "late_segments", "needless_resends"}},
     .explains = {"retransmission-storm", "packet-loss"},
     .reads = topic::streams | topic::iwarp,
     .grows_with = {{"late packets", &Totals::reordered_packets}},

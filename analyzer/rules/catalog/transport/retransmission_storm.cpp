@@ -66,6 +66,7 @@ void check_storms(const Facts& facts, const Policy&, Verdicts& out) {
         finding.frames.push_back(frame);
     }
     finding.time_lost = storm.time_lost;
+    finding.symptom.along.count = std::max<std::uint64_t>(burst.rewinds, 1);
     const bool whole = burst.rewinds >= storm.all_rewinds;
     finding.summary = fmt::format(
         "{} of {} were sent again {}, in {}{}.", percent(burst.resent_packets, burst.packets),
@@ -120,6 +121,17 @@ extern const Rule retransmission_storm{
         "with PFC on every hop, and "
         "enable ECN so that senders slow down first. On a fabric that is lossy by design, enable "
         "selective repeat.",
+    .blame =
+        "Whatever loses or reorders packets between {0} and {1}; this capture cannot tell where. "
+        "Captures at both ends, compared with `rdmascope path`, would show that.",
+    .grouping = {.by = Grouping::By::loss_rate,
+                 .what = "Senders went back and replayed their window",
+                 .sums = {"packets", "retransmitted_packets", "rewinds", "naks"},
+                 .combine =
+                     [](Json& whole, const Json&) {
+                       whole["retransmitted_share"] =
+                           whole.value("retransmitted_packets", 0.0) / whole.value("packets", 1.0);
+                     }},
     .thresholds = {{"min_rewinds", 5, "Rewinds in the stretch."},
                    {"min_packets", 16, "Packets sent again in the stretch."},
                    {"min_percent", 10, "Their share of the stretch's data packets."}},

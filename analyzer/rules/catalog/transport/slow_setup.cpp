@@ -56,6 +56,15 @@ std::pair<std::string, std::string> delay_in(const Connection& connection, const
       fmt::format("Find what keeps the application on {} from handling its CM events.", client)};
 }
 
+/// Empty where a message may have been lost.
+std::optional<Address> slow_side_of(const Connection& connection) {
+  if (!connection.replies || was_repeated(connection.replies) ||
+      (was_repeated(connection.requests) && connection.receipt.frame == 0))
+    return std::nullopt;
+  const Nanos to_reply = connection.replies.span.first.time - connection.requests.span.first.time;
+  return to_reply >= setup_of(connection).duration() / 2 ? connection.server : connection.client;
+}
+
 void check_cm_setups(const Facts& facts, double longest, Verdicts& out) {
   std::map<HostPair, std::vector<const Connection*>> groups;
   for (const Connection& each : facts.transport.connections) {
@@ -85,6 +94,7 @@ void check_cm_setups(const Facts& facts, double longest, Verdicts& out) {
           fmt::format(" {} slow too.", counted(slow.size() - 1, "other was", "others were"));
     }
     finding.advice = std::move(advice);
+    if (const std::optional<Address> host = slow_side_of(worst)) finding.blame_host(*host);
     finding.evidence = {{"connections", slow.size()},
                         {"setup_s", to_seconds(finding.time_lost)},
                         {"requests", worst.requests.count},
@@ -132,6 +142,10 @@ extern const Rule slow_setup{
     .advice =
         "Check how soon the listener accepts connections, and the drop counters of the class that "
         "the handshake travels in.",
+    .blame =
+        "Either a lost handshake message, or a slow application on {0} or {1}. A capture at {1} "
+        "would tell.",
+    .grouping = {.by = Grouping::By::culprit, .sums = {"connections"}},
     .thresholds = {{"max_setup_s", 2, "A handshake with no repeat may take this long."}},
     .reads = topic::handshakes | topic::iwarp,
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <set>
 
+#include "rules/incidents/silence_blame.h"
 #include "rules/losses.h"
 #include "rules/silence.h"
 #include "wire/infiniband/syndrome.h"
@@ -77,7 +78,9 @@ void report_overdue(const Facts& facts, const HostPair& hosts, const Overdue& ov
   Span silence{finding.span.last, end};
   Unanswered sent = Unanswered::of(facts, facts.streams[overdue.oldest->stream], silence);
   sent.answered_before = answered_before;
-  judge.reason_for(sent).add_to(finding);
+  const SilenceReason reason = judge.reason_for(sent);
+  reason.add_to(finding);
+  blame_silence(reason, facts, out, finding);
   if (overdue.demands == 1) {
     finding.summary += " One ACK missed by the capture would look the same.";
     finding.confidence = Confidence::medium;
@@ -216,6 +219,12 @@ extern const Rule unanswered_requests{
     .advice =
         "Check that the peer and its process are alive, and capture for longer than the QP's "
         "timeout to see whether a retry gets through.",
+    .blame =
+        "Either {1} or the path to it; this capture cannot tell which. A capture at {1} would show "
+        "whether the requests arrive.",
+    .grouping = {.by = Grouping::By::silence,
+                 .what = "Requests were left unanswered",
+                 .sums = {"packets_waiting"}},
     .thresholds = {{"min_round_trips", 10,
                     "The wait, in multiples of the longest that an answer from that host took."},
                    {"min_wait_us", 250, "Shorter waits raise no finding."}},
