@@ -1,7 +1,7 @@
 #include "analysis/consumers.h"
 
 // A line here adds a consumer: the name of the function that makes it.
-#define RDMASCOPE_CONSUMERS(ADD) ADD(make_storage_tracker)
+#define RDMASCOPE_CONSUMERS(ADD) ADD(make_storage_tracker) ADD(make_job_recorder)
 
 namespace rdmascope {
 

@@ -21,6 +21,7 @@ void describe(const Packet& packet, const Hindsight& hindsight, FieldList& list)
   list.open(rdma_protocol, protocol_extent(packet));
   describe_infiniband(packet, list);
   describe_management(packet, hindsight, list);
+  describe_nccl(packet, hindsight, list);
   describe_iwarp(packet, hindsight, list);
   describe_flow_control(packet, hindsight, list);
   describe_storage(packet, hindsight, list);
@@ -33,6 +34,7 @@ const FieldCatalog& field_catalog() {
     FieldCatalog all;
     catalog_infiniband(all);
     catalog_management(all);
+    catalog_nccl(all);
     catalog_iwarp(all);
     catalog_flow_control(all);
     catalog_analysis(all);

@@ -20,6 +20,8 @@ void catalog_infiniband(FieldCatalog& catalog);
 /// What follows the common header of a MAD of any class but CM, and link flow-control packets.
 void describe_management(const Packet& packet, const Hindsight& hindsight, FieldList& list);
 void catalog_management(FieldCatalog& catalog);
+void describe_nccl(const Packet& packet, const Hindsight& hindsight, FieldList& list);
+void catalog_nccl(FieldCatalog& catalog);
 void describe_iwarp(const Packet& packet, const Hindsight& hindsight, FieldList& list);
 void catalog_iwarp(FieldCatalog& catalog);
 /// PFC, PAUSE and DCBX.

@@ -15,6 +15,9 @@
 
 namespace rdmascope {
 
+namespace job {
+class Recorder;
+}
 namespace storage {
 class CommandLog;
 }
@@ -54,6 +57,8 @@ struct Hindsight {
   const MadNote* mad = nullptr;
   /// The description of the node that answered that request, if it is known.
   std::string responder;
+  /// Ties NCCL's records to their data. May be null.
+  const job::Recorder* job = nullptr;
   /// The speed of the frame's link in bits a second, or 0 if it is unknown.
   std::uint64_t link_speed = 0;
   /// Neither the user nor the capture file stated that speed.

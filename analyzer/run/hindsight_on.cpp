@@ -1,5 +1,6 @@
 #include "run/hindsight_on.h"
 
+#include "analysis/job/recorder.h"
 #include "analysis/storage/storage_tracker.h"
 #include "track/iwarp/iwarp_tracker.h"
 #include "track/subnet/subnet_tracker.h"
@@ -30,6 +31,7 @@ Hindsight hindsight_on(const Packet& packet, const Engine& engine, const Finding
           .iwarp = &engine.iwarp().log(),
           .mad = mad,
           .responder = mad != nullptr ? engine.subnet().responder_of(*mad) : "",
+          .job = job::recorder_in(engine.consumers()),
           .link_speed = stated != 0 ? stated : inferred,
           .speed_is_inferred = inferred != 0,
           .findings = findings.citing(packet.frame),

@@ -5,6 +5,7 @@ captures are generated under $TMPDIR, a few gigabytes at a time, and removed aft
 """
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -231,6 +232,34 @@ class Bench:
         row("Memory for that log against a hundredth of it",
             f"{growth:+.1f}% ({ours.peak_mb:.1f} MB; {less.peak_mb:.1f} MB)", "+10%", growth < 10)
 
+    def job(self, packets: int = 10 * MILLION) -> None:
+        command = [self.analyze[0], "job", *self.analyze[1:]]
+        for view, work in (("mirror", "from one mirror"), ("hosts", "from 32 hosts' captures")):
+            folder = self.scratch / view
+            folder.mkdir()
+            # Each packet is in two hosts' captures, so both views hold as many frames.
+            self.generate("job", view, packets // (2 if view == "hosts" else 1), view)
+            output = subprocess.run(words([*command, "--format", "json", folder]), check=True,
+                                    capture_output=True).stdout
+            said = [(each["rule"], each["evidence"].get("rank"))
+                    for each in json.loads(output)["captures"][0]["findings"]]
+            if said != [("job-straggler", 1)]:
+                sys.exit(f"wrong report: rank 1 is late, but it says {said}")
+            ours, plain = race([*command, folder], [*self.analyze, folder])
+            ratio = ours.seconds / plain.seconds
+            row(f"`job`, 10 M frames {work}", f"{ratio:.2f} × `analyze` ({ours.seconds:.2f} s; "
+                f"{plain.seconds:.2f} s)", "2 ×", ratio <= 2)
+            row("Its memory", f"{ours.peak_mb:.0f} MB", "256 MB", ours.peak_mb < 256)
+            if view == "mirror":
+                # `analyze` rebuilds the job too, so other traffic shows what the job itself costs.
+                other = self.roce(packets, 64, 160, 0, 32)
+                ours, plain = race([*command, folder], [*self.analyze, other])
+                ratio = ours.seconds / plain.seconds
+                row("The same against `analyze` of as many packets that are no job's",
+                    f"{ratio:.2f} × ({plain.seconds:.2f} s)", "2 ×", ratio <= 2)
+                other.unlink()
+            shutil.rmtree(folder)
+
     def plugin(self) -> None:
         self.scratch.chmod(0o755)
         cut = self.roce(200_000, 1024, 128, LIGHT_LOSS).rename(self.scratch / "cut.pcap")
@@ -244,7 +273,8 @@ class Bench:
 GROUPS: dict[str, Callable[[Bench], None]] = {
     group.__name__: group for group in (
         Bench.headline, Bench.crc, Bench.connections, Bench.storm, Bench.compressed, Bench.iwarp,
-        Bench.subnet, Bench.storage, Bench.html, Bench.log, Bench.growth, Bench.plugin)}
+        Bench.subnet, Bench.storage, Bench.job, Bench.html,
+        Bench.log, Bench.growth, Bench.plugin)}
 
 
 def main() -> None:

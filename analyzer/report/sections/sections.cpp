@@ -4,6 +4,7 @@
 
 #include "analysis/hosts/host_survey.h"
 #include "base/text.h"
+#include "report/job/job_report.h"
 #include "rules/selection.h"
 
 namespace rdmascope {
@@ -46,6 +47,7 @@ CaptureReport make_report(std::string path, Facts facts, Diagnosis diagnosis,
   add_fabric_sections(facts, policy, report);
   add_iwarp_section(facts, report);
   add_subnet_section(facts, report);
+  if (const auto* jobs = facts.find<job::JobFacts>()) add_job_section(*jobs, report);
   if (!facts.path.points.empty()) add_path_section(facts.path, report);
   if (facts.streams_not_listed != 0)
     report.details["streams_not_listed"] = facts.streams_not_listed;

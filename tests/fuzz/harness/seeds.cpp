@@ -15,9 +15,11 @@
 #include "report/policy_draft.h"
 #include "support/connection_simulator.h"
 #include "support/iwarp_builder.h"
+#include "support/ring_job.h"
 #include "support/simulated_subnet.h"
 #include "wire/decode.h"
 #include "wire/infiniband/mad.h"
+#include "wire/nccl.h"
 
 namespace rdmascope::test::fuzz {
 namespace {
@@ -279,6 +281,23 @@ std::vector<Buffer> subnet_seeds(const Captures& captures, std::size_t most_byte
   return stretches_where(captures, most_bytes, constructed_subnet(), [](const Packet& packet) {
     return packet.carrier == Carrier::infiniband && !mad::in(packet).empty();
   });
+}
+
+std::vector<Buffer> nccl_seeds(const Captures& /*captures*/, std::size_t most_bytes) {
+  std::vector<Buffer> seeds;
+  for (std::size_t layout = 0; layout < std::size(nccl::record_layouts); ++layout) {
+    for (const std::size_t snap_length : {74, 96, 160}) {
+      const RingJob job{
+          .ranks = static_cast<std::uint16_t>(2 + layout % 3), .mtu = 8, .layout = layout};
+      Script script;
+      job.run([&](Nanos time, const Envelope&, const Buffer& frame) {
+        script.push_back({{time, frame}});
+        if (frame.size() > snap_length) script.back().record.cut_to(snap_length);
+      });
+      seeds.push_back(write_script(script, most_bytes));
+    }
+  }
+  return seeds;
 }
 
 std::vector<Buffer> policy_seeds(const Captures& /*captures*/, std::size_t /*most_bytes*/) {

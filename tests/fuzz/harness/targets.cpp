@@ -31,6 +31,7 @@
 #include "run/hindsight_on.h"
 #include "support/iwarp_builder.h"
 #include "wire/decode.h"
+#include "wire/nccl.h"
 
 namespace rdmascope::test::fuzz {
 namespace {
@@ -161,6 +162,24 @@ void run_whole_engine(Bytes input) {
   parse_report(json, "our own report");
 }
 
+void run_nccl(Bytes input) {
+  const Script script = read_script(input);
+  for (const Scene& scene : script) {
+    const Packet packet = decode_scene(scene, 1);
+    // A frame's own length would leave most counts of records untried.
+    for (std::uint32_t length = 0; length <= nccl::most_bytes; length += nccl::short_record) {
+      const auto record = nccl::read_first_record(packet.payload(), length);
+      promise(!record || record->layout == nullptr ||
+                  (length % record->layout->size == 0 && record->key != 0 && record->buffer != 0),
+              "bytes that cannot be a record were read as one");
+    }
+  }
+  Report report;
+  report.captures.push_back(
+      report_of(is_one_in(16, input) ? describe_script(script) : facts_of_script(script)));
+  if (is_one_in(32, input)) write_all_formats(report);
+}
+
 void run_iwarp(Bytes input) {
   const Script script = read_script(input);
   Facts facts = is_one_in(32, input) ? describe_script(script) : facts_of_script(script);
@@ -244,6 +263,7 @@ std::span<const Target> targets() {
                                    {"subnet", run_subnet, subnet_seeds, 12 << 10, true},
                                    {"nvme", run_storage, nvme_seeds, 4 << 10, true},
                                    {"nfs", run_storage, nfs_seeds, 4 << 10, true},
+                                   {"nccl", run_nccl, nccl_seeds, 12 << 10, true},
                                    {"policy", run_policy, policy_seeds, 4 << 10, false},
                                    {"report", run_report_reader, report_seeds, 16 << 10, false},
                                    {"log", run_log, log_seeds, 4 << 10, false},

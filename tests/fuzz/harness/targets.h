@@ -42,6 +42,7 @@ std::vector<Buffer> iwarp_seeds(const Captures& captures, std::size_t most_bytes
 std::vector<Buffer> subnet_seeds(const Captures& captures, std::size_t most_bytes);
 std::vector<Buffer> nvme_seeds(const Captures& captures, std::size_t most_bytes);
 std::vector<Buffer> nfs_seeds(const Captures& captures, std::size_t most_bytes);
+std::vector<Buffer> nccl_seeds(const Captures& captures, std::size_t most_bytes);
 std::vector<Buffer> policy_seeds(const Captures& captures, std::size_t most_bytes);
 std::vector<Buffer> report_seeds(const Captures& captures, std::size_t most_bytes);
 

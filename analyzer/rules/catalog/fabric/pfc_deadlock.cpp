@@ -86,7 +86,7 @@ extern const Rule pfc_deadlock{
         "lossless traffic.",
     .thresholds = {{"min_paused_ms", 10, "How long all the links are paused together"}},
     .explains = {"pfc-storm", "ack-timeout", "no-response", "outage", "retransmission-storm",
-                 "iwarp-tcp-stall"},
+                 "iwarp-tcp-stall", "job-hang"},
     .reads = topic::pauses,
     .checklist = {{CheckLine::pfc_last_resort, 1}},
     .check = check_deadlocks};

@@ -55,7 +55,7 @@ extern const Rule pfc_storm{
         "A capture on its other ports would tell.",
     .thresholds = {{"min_paused_ms", 100, "The length of an unbroken pause"}},
     .explains = {"ack-timeout", "no-response", "outage", "retransmission-storm", "packet-loss",
-                 "iwarp-tcp-stall", "storage-slow", "storage-stall"},
+                 "iwarp-tcp-stall", "storage-slow", "storage-stall", "job-hang", "job-straggler"},
     .reads = topic::pauses,
     .doubt_leaves_unproven = true,
     .checklist = {{CheckLine::pfc_last_resort, 2}},

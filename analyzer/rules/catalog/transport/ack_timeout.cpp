@@ -161,7 +161,7 @@ extern const Rule ack_timeout{
                  .combine = combine_timeouts},
     .thresholds = {{"min_events", 1,
                     "Fewer timeouts than this between two hosts are passed over."}},
-    .explains = {"storage-slow", "storage-stall"},
+    .explains = {"storage-slow", "storage-stall", "job-straggler"},
     .reads = topic::streams,
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
       std::optional<AgreedTimeouts> agreed;

@@ -182,7 +182,7 @@ extern const Rule bad_crc{
     .grouping = {.by = Grouping::By::culprit,
                  .sums = {"icrc_bad", "vcrc_bad", "mpa_crc_bad", "mpa_crc_good"}},
     .explains = {"packet-loss", "retransmission-storm", "ack-timeout", "no-response",
-                 "unanswered-requests", "iwarp-terminate"},
+                 "unanswered-requests", "iwarp-terminate", "job-straggler"},
     .reads = topic::bad_packets | topic::iwarp,
     .grows_with = {{"bad ICRCs", &Totals::icrc_bad},
                    {"bad VCRCs", &Totals::vcrc_bad},

@@ -159,7 +159,7 @@ extern const Rule fatal_nak{
         "The application, and not the network: either {0} made a wrong request, or {1} was not set "
         "up for it. Their logs tell more than a capture can.",
     .grouping = {.by = Grouping::By::culprit, .sums = {"naks"}},
-    .explains = {"no-response", "unanswered-requests", "ack-timeout"},
+    .explains = {"no-response", "unanswered-requests", "ack-timeout", "job-hang"},
     .reads = topic::fatal_naks,
     .grows_with = {{"fatal NAKs", &Totals::fatal_naks}},
     .check = check_fatal_naks};

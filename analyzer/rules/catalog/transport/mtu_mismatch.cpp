@@ -191,7 +191,7 @@ extern const Rule mtu_mismatch{
         "the path, compared with `rdmascope path`, would show which.",
     .grouping = {.by = Grouping::By::culprit, .sums = {"packets_waiting", "retransmitted_packets"}},
     .explains = {"no-response", "unanswered-requests", "fatal-nak", "packet-loss",
-                 "retransmission-storm"},
+                 "retransmission-storm", "job-hang"},
     .reads = topic::transport,
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
       const auto reads = reads_stuck_on_size(facts);

@@ -234,7 +234,7 @@ extern const Rule no_response{
     .thresholds = {{"min_retries", 2, "Retries of one request."},
                    {"min_streams", 3,
                     "One retry is enough once this many QPs lose a peer together."}},
-    .explains = {"ack-timeout", "unanswered-requests", "storage-stall"},
+    .explains = {"ack-timeout", "unanswered-requests", "storage-stall", "job-hang"},
     .reads = topic::streams | topic::stalls | topic::handshakes,
     .checklist = {{CheckLine::port_open, 0, CheckRole::fails_as_note}},
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {

@@ -109,7 +109,7 @@ extern const Rule outage{
         {{"min_retries", 2,
           "Retries of one stream; one more is needed if only a single packet was waiting."},
          {"min_streams", 3, "Or streams that time out together while the peer answers none."}},
-    .explains = {"ack-timeout", "packet-loss", "storage-slow", "storage-stall"},
+    .explains = {"ack-timeout", "packet-loss", "storage-slow", "storage-stall", "job-straggler"},
     .reads = topic::streams | topic::stalls,
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
       const double least_streams =

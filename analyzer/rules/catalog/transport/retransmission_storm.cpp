@@ -135,7 +135,7 @@ extern const Rule retransmission_storm{
     .thresholds = {{"min_rewinds", 5, "Rewinds in the stretch."},
                    {"min_packets", 16, "Packets sent again in the stretch."},
                    {"min_percent", 10, "Their share of the stretch's data packets."}},
-    .explains = {"storage-slow", "storage-stall"},
+    .explains = {"storage-slow", "storage-stall", "job-straggler"},
     .reads = topic::streams,
     .grows_with = {{"resent packets", &Totals::retransmitted_packets}},
     .prepare =

@@ -228,7 +228,7 @@ extern const Rule unanswered_requests{
     .thresholds = {{"min_round_trips", 10,
                     "The wait, in multiples of the longest that an answer from that host took."},
                    {"min_wait_us", 250, "Shorter waits raise no finding."}},
-    .explains = {"storage-stall"},
+    .explains = {"storage-stall", "job-hang"},
     .reads = topic::streams | topic::handshakes,
     .doubt_leaves_unproven = true,
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {

@@ -1,0 +1,101 @@
+#include "analysis/job/inputs.h"
+
+#include <set>
+
+namespace rdmascope::job {
+namespace {
+
+/// The earliest that a transfer can have reached its receiver.
+Nanos seen_whole(const Transfer& transfer) {
+  return std::max(transfer.data.time, transfer.data_end);
+}
+
+/// The most transfers that `out` was ever ahead of `in`; nothing if it sent none.
+std::optional<std::int64_t> lead_over(const Link& out, const Link& in, Nanos clock_error) {
+  std::optional<std::int64_t> lead;
+  std::size_t received = 0;
+  for (std::size_t i = 0; i < out.served; ++i) {
+    const Transfer& sent = out.transfers[i];
+    if (!sent.has_data() || sent.data.time > in.watched.end) continue;
+    while (received < in.served &&
+           seen_whole(in.transfers[received]) <= sent.data.time + clock_error) {
+      ++received;
+    }
+    const auto ahead = static_cast<std::int64_t>(i + 1) - static_cast<std::int64_t>(received);
+    lead = std::max(lead.value_or(ahead), ahead);
+  }
+  return lead;
+}
+
+void wait_for_input(Link& out, const Link& in, Nanos clock_error) {
+  const std::optional<std::int64_t> lead = lead_over(out, in, clock_error);
+  if (!lead) return out.next_due.reset();
+  const auto arrival_before = [&](std::size_t index) -> std::optional<Nanos> {
+    const std::int64_t needed = static_cast<std::int64_t>(index) - *lead;
+    if (needed < 0) return in.watched.start;
+    if (needed >= static_cast<std::int64_t>(in.served)) return std::nullopt;
+    const Transfer& input = in.transfers[needed];
+    return input.data_end != 0 ? std::optional{input.arrival()} : std::nullopt;
+  };
+  for (std::size_t i = 0; i < out.served; ++i)
+    out.due[i] = std::max(out.due[i], arrival_before(i).value_or(out.transfers[i].data.time));
+  const std::optional<Nanos> next = arrival_before(out.served);
+  out.next_due =
+      next && out.next_due ? std::optional{std::max(*next, *out.next_due)} : std::nullopt;
+}
+
+/// With many peers, comparing each pair of links would cost too much. A transfer then waits for
+/// all that the party had called for when it sent the one before.
+void wait_for_earlier_calls(const Island::Party& party) {
+  // Each call's time, and by when it and all before it had been served.
+  std::vector<std::pair<Nanos, Nanos>> calls;
+  for (const Link* in : party.in) {
+    for (std::size_t i = 0; i < in->transfers.size(); ++i) {
+      const Transfer& each = in->transfers[i];
+      if (each.has_call())
+        calls.emplace_back(each.call.time, i < in->served ? each.arrival() : latest_time);
+    }
+  }
+  std::ranges::sort(calls);
+  for (std::size_t i = 1; i < calls.size(); ++i)
+    calls[i].second = std::max(calls[i].second, calls[i - 1].second);
+  for (Link* out : party.out) {
+    for (std::size_t i = 1; i <= out->served; ++i) {
+      const auto later =
+          std::ranges::upper_bound(calls, std::pair{out->transfers[i - 1].data.time, latest_time});
+      if (later == calls.begin()) continue;
+      const Nanos served = std::prev(later)->second;
+      if (i < out->served) {
+        out->due[i] = std::max(out->due[i], std::min(served, out->transfers[i].data.time));
+      } else if (served == latest_time) {
+        out->next_due.reset();
+      } else {
+        out->next_due = std::max(out->next_due.value_or(0), served);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void find_due_times(const Island::Party& party, Nanos clock_error) {
+  constexpr std::size_t most_compared_peers = 6;
+  constexpr std::size_t most_compared_links = 64;
+  for (Link* out : party.out) {
+    out->due.assign(out->served, out->watched.start);
+    for (std::size_t i = 1; i < out->served; ++i) {
+      const Transfer& before = out->transfers[i - 1];
+      out->due[i] = before.has_data() ? seen_whole(before) : out->transfers[i].data.time;
+    }
+    out->next_due = out->served != 0 ? out->transfers[out->served - 1].arrival() : 0;
+  }
+  std::set<MemberId> peers;
+  for (const Link* in : party.in) peers.insert(in->from);
+  if (peers.size() > most_compared_peers || party.in.size() > most_compared_links)
+    return wait_for_earlier_calls(party);
+  for (Link* out : party.out) {
+    for (const Link* in : party.in) wait_for_input(*out, *in, clock_error);
+  }
+}
+
+}  // namespace rdmascope::job

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "analysis/job/graph.h"
+
+namespace rdmascope::job {
+
+/// Fills in `due` and `next_due` of a party's outgoing links.
+///
+/// No algorithm is assumed. How far a sender ever ran ahead of each input is taken for how far it
+/// can, so data is due only once the party has had at least as much input as sufficed before. That
+/// errs toward calling a party blocked, and never toward calling it late.
+void find_due_times(const Island::Party& party, Nanos clock_error);
+
+}  // namespace rdmascope::job

@@ -1,0 +1,196 @@
+// What the captures show of a job. A member whose input is partly out of sight looks late whenever
+// it waits, so only one that is wholly in view may be blamed.
+#include <functional>
+#include <map>
+#include <set>
+
+#include "analysis/job/graph.h"
+
+namespace rdmascope::job {
+namespace {
+
+struct Neighbours {
+  std::set<MemberId> in;
+  std::set<MemberId> out;
+  std::set<MemberId> all;
+  std::size_t links_in = 0;
+  std::size_t links_out = 0;
+};
+
+std::vector<Neighbours> neighbours_in(const Graph& graph) {
+  std::vector<Neighbours> found(graph.job.members.size());
+  for (const Link& link : graph.links) {
+    if (link.from == link.to) continue;
+    found[link.to].in.insert(link.from);
+    found[link.to].all.insert(link.from);
+    ++found[link.to].links_in;
+    found[link.from].out.insert(link.to);
+    found[link.from].all.insert(link.to);
+    ++found[link.from].links_out;
+  }
+  return found;
+}
+
+/// The distance between the members' first ranks, if it is even and leaves no room before them.
+std::optional<std::uint32_t> rank_spacing(const Job& job, const std::set<MemberId>& members) {
+  std::set<std::uint32_t> firsts;
+  for (const MemberId id : members) {
+    if (job.members[id].ranks.empty()) return std::nullopt;
+    firsts.insert(job.members[id].ranks[0]);
+  }
+  if (firsts.size() < 2) return std::nullopt;
+  const std::uint32_t spacing = *std::next(firsts.begin()) - *firsts.begin();
+  std::uint32_t expected = *firsts.begin() % spacing;
+  for (const std::uint32_t first : firsts) {
+    if (first != std::exchange(expected, expected + spacing)) return std::nullopt;
+  }
+  return spacing;
+}
+
+/// Marks the members that one capture shows wholly, given the links of one part that it holds.
+void mark_covered(Job& job, const std::vector<Link*>& links,
+                  const std::vector<Neighbours>& neighbours) {
+  std::set<MemberId> seen;
+  std::set<MemberId> common{links[0]->from, links[0]->to};
+  for (const Link* link : links) {
+    seen.insert({link->from, link->to});
+    std::erase_if(common, [&](MemberId id) { return id != link->from && id != link->to; });
+  }
+  const auto is_lone = [&](MemberId id) { return neighbours[id].all.size() <= 1; };
+  if (common.size() == 2 && !std::ranges::all_of(common, is_lone)) {
+    // The one with other peers would show those too.
+
+    std::erase_if(common, std::not_fn(is_lone));
+    if (common.empty()) return;
+  }
+  for (Link* link : links) {
+    const Vantage own = common.size() != 1            ? Vantage::between
+                        : common.contains(link->from) ? Vantage::sender
+                                                      : Vantage::receiver;
+    link->vantage = std::max(link->vantage, own);
+  }
+  if (common.size() == 1) {
+    // It was taken on that host.
+    job.members[*common.begin()].in_view = true;
+  } else if (common.size() == 2) {
+    // A leaf's capture shows only its parent, and looks like that of a job of two.
+    const auto is_first = [&](MemberId id) {
+      return job.numbering == Numbering::ranks && !job.members[id].ranks.empty() &&
+             job.members[id].ranks[0] == 0;
+    };
+    const bool whole = links[0]->views.size() > 1 || std::ranges::any_of(common, is_first);
+    for (const MemberId id : common) job.members[id].in_view |= whole;
+
+  } else {
+    // A mirror may cover some hosts only. The others then have fewer peers, or gaps in their ranks.
+    std::size_t most_peers = 0;
+    for (const MemberId id : seen) most_peers = std::max(most_peers, neighbours[id].all.size());
+    const bool complete = rank_spacing(job, seen).has_value();
+    for (const MemberId id : seen) {
+      const Neighbours& own = neighbours[id];
+      job.members[id].in_view |= job.shape == Shape::all_to_all ? own.all.size() == most_peers
+                                 : job.shape == Shape::ring     ? own.in.size() == own.out.size()
+                                                                : complete;
+    }
+  }
+}
+
+bool hides_ranks(const Graph& graph) {
+  const Job& job = graph.job;
+  if (job.numbering != Numbering::ranks) return false;
+  std::set<std::uint32_t> ranks;
+  for (const Member& member : job.members) ranks.insert(member.ranks.begin(), member.ranks.end());
+  if (std::ranges::all_of(job.members, &Member::in_view)) return *ranks.rbegin() >= ranks.size();
+  // In a part of a ring, only ranks that follow one another show that there are none between.
+  return job.shape == Shape::ring && ranks.size() > 1 &&
+         std::ranges::none_of(graph.links, [&](const Link& link) {
+           return !link.tags.empty() && !link.to_ranks.empty() &&
+                  (link.to_ranks[0] == link.tags[0] + 1 || link.to_ranks[0] == 0);
+         });
+}
+
+}  // namespace
+
+void apply_views(Graph& graph, std::span<const View> views) {
+  std::map<HostPair, std::vector<std::uint32_t>> showing;
+  for (std::uint32_t index = 0; index < views.size(); ++index) {
+    for (const HostPair& pair : views[index].pairs) showing[pair].push_back(index);
+  }
+  std::map<std::pair<std::uint32_t, MemberId>, std::vector<Link*>> shown;
+  for (Link& link : graph.links) {
+    for (const auto& [from, to] : link.paths) {
+      for (const std::uint32_t index : showing[std::minmax(from, to)])
+        insert_sorted(link.views, index);
+    }
+    if (link.views.empty()) link.views = {0};
+    link.clock = views[link.views[0]].clock;
+    link.watched = {latest_time, 0};
+    for (const std::uint32_t index : link.views) {
+      const View& view = views[index];
+      link.watched = {std::min(link.watched.start, view.start),
+                      std::max(link.watched.end, view.end)};
+      link.reliable &= view.clock == link.clock;
+      shown[{index, graph.parts[link.from]}].push_back(&link);
+    }
+  }
+  Job& job = graph.job;
+  const std::vector<Neighbours> neighbours = neighbours_in(graph);
+  for (const auto& [where, links] : shown) mark_covered(job, links, neighbours);
+  for (MemberId id = 0; id < job.members.size(); ++id) {
+    const Neighbours& own = neighbours[id];
+    // In a ring, the two neighbours' captures show all of the member between them.
+    job.members[id].in_view |= job.shape == Shape::ring && own.in.size() == 1 &&
+                               own.out.size() == 1 && own.all.size() == 2 &&
+                               own.links_in == own.links_out;
+    // One that only sends gets its input by some way that the network does not show.
+    job.members[id].in_view &= own.links_in != 0;
+  }
+  job.hides_ranks = hides_ranks(graph);
+}
+
+std::vector<Island> islands_of(Graph& graph, std::span<const View> views) {
+  std::map<std::pair<MemberId, std::uint32_t>, Island> by_place;
+  std::vector<std::size_t> degrees(graph.job.members.size());
+  for (Link& link : graph.links) {
+    by_place[{graph.parts[link.from], link.clock}].links.push_back(&link);
+    ++degrees[link.from];
+    ++degrees[link.to];
+  }
+  std::vector<Island> islands;
+  islands.reserve(by_place.size());
+  for (auto& [place, island] : by_place) {
+    std::map<MemberId, Island::Party> parties;
+    Period active{latest_time, 0};
+    island.window = {0, latest_time};
+    for (Link* link : island.links) {
+      parties[link->from].out.push_back(link);
+      parties[link->to].in.push_back(link);
+      island.window = {std::max(island.window.start, link->watched.start),
+                       std::min(island.window.end, link->watched.end)};
+      for (const std::uint32_t index : link->views)
+        island.clock_error = std::max(island.clock_error, views[index].local_error);
+      for (const Transfer& each : link->transfers) {
+        if (each.has_call()) active.start = std::min(active.start, each.call.time);
+        active.end = std::max({active.end, each.call.time, each.arrival()});
+      }
+    }
+    island.window = {std::max(island.window.start, active.start),
+                     std::min(island.window.end, active.end)};
+    island.shape = graph.job.shape;
+    for (Link* link : island.links) link->job_time = island.window.length();
+    island.parties.reserve(parties.size());
+    for (auto& [member, party] : parties) {
+      const auto is_reliable = [](const Link* link) { return link->reliable; };
+      party.member = member;
+      party.judged = graph.job.members[member].in_view &&
+                     party.in.size() + party.out.size() == degrees[member] &&
+                     std::ranges::all_of(party.in, is_reliable) &&
+                     std::ranges::all_of(party.out, is_reliable);
+      island.parties.push_back(std::move(party));
+    }
+    islands.push_back(std::move(island));
+  }
+  return islands;
+}
+
+}  // namespace rdmascope::job
