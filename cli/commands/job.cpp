@@ -11,6 +11,8 @@
 #include "capture/spool.h"
 #include "capture_options.h"
 #include "command.h"
+#include "evidence_options.h"
+#include "options/times.h"
 #include "progress.h"
 #include "report_outputs.h"
 #include "run/chart_recording.h"
@@ -60,19 +62,18 @@ std::vector<PathInput> open_job_captures(const std::vector<Input>& inputs, const
 }
 
 CaptureReport report_on_job(const std::string& name, const std::vector<PathInput>& inputs,
-                            const RunOptions& options, bool with_charts, OutputFile* merged) {
+                            const RunOptions& options, const evidence::Evidence& given,
+                            bool with_charts, const std::optional<JobReading>& merging) {
   ProgressBar bar{name};
   RunHooks hooks{.progress = bar.hook()};
   ChartRecording charts{1};
   if (with_charts) charts.attach_to(hooks);
-  Facts facts = inputs.size() == 1 && merged == nullptr
-                    ? gather_facts(*inputs[0].open(), options, hooks)
-                    : read_job(inputs, options, hooks, merged ? &merged->stream() : nullptr);
-  if (merged != nullptr) merged->commit();
+  Facts facts = merging ? read_job(inputs, options, hooks, *merging)
+                        : gather_facts(*inputs[0].open(), options, hooks);
   const auto* found = facts.find<job::JobFacts>();
   const bool has_job = found != nullptr && !found->jobs.empty();
   if (with_charts) charts.take_in(facts);
-  CaptureReport report = diagnose(name, std::move(facts), options.policy);
+  CaptureReport report = diagnose(name, std::move(facts), options.policy, &given);
   if (with_charts) charts.add_to(report);
   if (!has_job) {
     report.overview.emplace_back(
@@ -90,8 +91,8 @@ int run_job(const Arguments& arguments) {
     complain(fmt::format("left out {} that it cannot see into: {}; unpack any capture first",
                          counted(found.passed_over.size(), "file"), listed(found.passed_over)));
   }
-  const RunOptions options = run_options(arguments);
-  std::vector<std::string> protected_paths = paths_of(found.inputs);
+  RunOptions options = run_options(arguments);
+  std::vector<std::string> protected_paths = with_evidence_paths(arguments, paths_of(found.inputs));
   ReportOutputs outputs{arguments, protected_paths};
   std::optional<OutputFile> merged;
   if (arguments.has("merged")) {
@@ -100,15 +101,22 @@ int run_job(const Arguments& arguments) {
     merged.emplace(arguments.text("merged"), protected_paths, OutputFile::Holds::capture);
   }
 
+  std::optional<JobReading> merging;
+  if (found.inputs.size() > 1 || merged || arguments.has("silent-for")) {
+    merging = {merged ? &merged->stream() : nullptr,
+               duration_option("silent-for", arguments.text("silent-for", "0"))};
+  }
+  const evidence::Evidence given = read_evidence(arguments, options.policy);
+
   Report report;
   const std::vector<PathInput> inputs =
-      open_job_captures(found.inputs, options.read, found.inputs.size() == 1 && !merged, report);
+      open_job_captures(found.inputs, options.read, !merging, report);
   if (inputs.empty()) return outputs.write(std::move(report));
   const std::string name = inputs.size() == 1 ? inputs[0].name : listed(arguments.operands(), 3);
   CaptureReport entry;
   try {
-    entry =
-        report_on_job(name, inputs, options, outputs.wants("html"), merged ? &*merged : nullptr);
+    entry = report_on_job(name, inputs, options, given, outputs.wants("html"), merging);
+    if (merged) merged->commit();
   } catch (const PathInputError& error) {
     entry = {.path = error.name, .error = error.what()};
   } catch (const InputError& error) {
@@ -116,7 +124,8 @@ int run_job(const Arguments& arguments) {
   }
   if (!entry.error.empty()) complain(entry.error);
   report.captures.insert(report.captures.begin(), std::move(entry));
-  return outputs.write(std::move(report));
+  const int status = outputs.write(std::move(report));
+  return given.errors.empty() ? status : exit_trouble;
 }
 
 }  // namespace
@@ -134,8 +143,12 @@ extern const Command job{
     .options = {report_options(),
                 capture_options(),
                 selection_options(),
-                {"Several files",
-                 {{"merged", "FILE",
+                evidence_options(),
+                {"The captures",
+                 {{"silent-for", "TIME",
+                   "They ran on for this long after their last frames. A hung job sends nothing, "
+                   "so a capture of RDMA alone cannot show that."},
+                  {"merged", "FILE",
                    "Also write the captures as one pcapng file, whose frames the report cites."}}}},
     .run = run_job};
 }  // namespace commands

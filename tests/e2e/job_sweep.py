@@ -61,6 +61,10 @@ def scenario_of(seed: int, largest: int = 256) -> Scenario:
                   "others": sorted(some)}[view]
     s.window = (pick.choice([0, 0.1]), pick.choice([1, 0.93]) if s.fault not in EXPECTED or
                 EXPECTED[s.fault][0] == "job-straggler" else 1)
+    s.one_port = pick.random() < 0.15
+    if s.shape == "all-to-all" and s.fault == "slow-host":
+        # Lateness that the last rank's queue would have hidden anyway costs the job nothing.
+        s.severity += hosts * s.slices * s.channels * 17 / s.compute
     return s
 
 

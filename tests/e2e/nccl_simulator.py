@@ -58,6 +58,8 @@ class Scenario:
     window: tuple[float, float] = (0, 1)
     missed: float = 0
     subnet: int = 0
+    # Every QP has the same UDP source port, so that only timing tells whose an ACK is.
+    one_port: bool = False
 
     def address(self, host: int, nic: int = 0) -> str:
         return f"10.{self.subnet * 4 + nic}.{host // 200}.{host % 200 + 1}"
@@ -164,7 +166,7 @@ class Job:
         qps = []
         for index in range(s.qps * (s.nics if s.merged_nics else 1)):
             rail = (index if s.merged_nics else channel) % s.nics
-            port = 0xC000 | self.random.getrandbits(14)
+            port = 0xC000 | self.random.getrandbits(14) * (not s.one_port)
             ends = []
             for nic in self.nics[sender][rail], self.nics[receiver][rail]:
                 nic.next_qp += 1

@@ -266,9 +266,27 @@ bool is_convincing(const Draft& draft) {
   return in_step && (draft.connection.receiver_memory != 0 || (sized != 0 && sized > unsized));
 }
 
-Connection finish(Draft& draft) {
+/// A host's QP, and the connection that it belongs to.
+using Owners = std::map<std::pair<Address, std::uint32_t>, const Draft*>;
+
+/// All of NCCL's QPs count their PSNs alike, so from mid-stream an ACK can be given to the wrong
+/// one. The buffers' addresses tell which QPs really belong together.
+bool acks_fit(const Draft& draft, const Owners& owners) {
+  const auto fits = [&](const NamedLog& named) {
+    const StreamLog& log = *named.second;
+    const auto owner = log.src_qp ? owners.find({log.src, *log.src_qp}) : owners.end();
+    return owner == owners.end() || owner->second == &draft;
+  };
+  return std::ranges::all_of(draft.call_logs, fits) && std::ranges::all_of(draft.data_logs, fits);
+}
+
+Connection finish(Draft& draft, const Owners& owners) {
   Connection& connection = draft.connection;
   for (const auto& [id, log] : draft.data_logs) connection.data_streams.push_back(id);
+  connection.acks_fit = acks_fit(draft, owners);
+  if (!connection.acks_fit) {
+    for (Transfer& each : connection.transfers) each.call_acked = each.data_acked = 0;
+  }
   const std::size_t holes = connection.served - draft.matched;
   const std::size_t open = connection.transfers.size() - connection.served;
   connection.reliable &= 4 * holes <= connection.served + 8 && open <= deepest_window;
@@ -312,6 +330,12 @@ std::vector<Connection> find_connections(const StreamLogs& logs) {
     if (!is_convincing(draft)) continue;
     for (const auto& [sender, receiver] : draft.connection.paths) known.insert({sender, receiver});
   }
+  Owners owners;
+  for (const Draft& draft : drafts) {
+    for (const auto* named : {&draft.call_logs, &draft.data_logs}) {
+      for (const auto& [id, log] : *named) owners[{log->dst, log->dst_qp}] = &draft;
+    }
+  }
   std::vector<Connection> connections;
   for (Draft& draft : drafts) {
     const auto [sender, receiver] = draft.connection.paths[0];
@@ -320,7 +344,7 @@ std::vector<Connection> find_connections(const StreamLogs& logs) {
         (draft.calls.size() > 1 && draft.calls.size() <= deepest_window / 4) ||
         (known.contains(sender) && known.contains(receiver) && draft.calls.size() == 1);
     if (plausible && (known.contains(sender) || known.contains(receiver)))
-      connections.push_back(finish(draft));
+      connections.push_back(finish(draft, owners));
   }
   return connections;
 }

@@ -141,9 +141,9 @@ struct Standstill : Suspect {
   Nanos silence = 0;
   /// The longest that the job had stood still before, with a call open, and then gone on.
   Nanos longest_earlier_wait = 0;
-  /// The time of the suspect's last data or call; 0 if it sent none.
-  Nanos last_output = 0;
   std::vector<Wait> waits;
+
+  bool is_untraced() const { return kind >= Kind::out_of_view; }
 };
 
 /// What a member was doing, for the chart of ranks against time.
@@ -189,7 +189,7 @@ struct Job {
 struct JobFacts {
   /// The one with the most transfers first.
   std::vector<Job> jobs;
-  /// Empty for a lone capture.
+  /// May be empty for a lone capture.
   std::vector<View> views;
   /// Older messages were forgotten, to bound memory.
   bool trimmed = false;

@@ -47,6 +47,11 @@ class History {
     }
   }
 
+  /// Unlike the next, this leaves out data that is still on its way.
+  Nanos last_arrival_by(Nanos time) const {
+    const auto later = std::ranges::upper_bound(data_in_, time, {}, &Arrivals::value_type::second);
+    return later == data_in_.begin() ? 0 : std::prev(later)->second;
+  }
   Nanos last_data_by(Nanos time) const { return last_by(data_in_, time); }
   Nanos last_input_by(Nanos time) const {
     return std::max(last_by(data_in_, time), last_by(calls_in_, time));
@@ -155,7 +160,8 @@ class Meter {
   Meter(const Island& island, Nanos flight) : island_{island} {
     histories_.reserve(island.parties.size());
     for (const Island::Party& party : island.parties) histories_.emplace_back(party);
-    result_.reaction = usual_reaction();
+    // Where every rank only ever starts a collective, what seems its reaction is its computing.
+    result_.reaction = std::min(usual_reaction(), std::max(2 * flight, 100 * microsecond));
     prompt_ = 3 * result_.reaction + 3 * microsecond;
     least_gap_ = std::max(2 * prompt_, flight);
     rests_ = open_periods(island.links, island.window.end).gaps(least_gap_);
@@ -189,8 +195,8 @@ class Meter {
       Nanos busy_until = 0;
       for (const Output& output : history.outputs) {
         if (output.is_call) continue;
-        const Nanos since = std::max(
-            {output.transfer->call_arrival(), busy_until, history.last_data_by(output.time)});
+        const Nanos since =
+            std::max(output.transfer->call_arrival(), history.last_arrival_by(output.time));
         if (output.time > since && since > busy_until) reactions.push_back(output.time - since);
         busy_until = std::max(busy_until, output.transfer->arrival());
       }
@@ -202,11 +208,8 @@ class Meter {
 
   Silence silence_before(const Output& output, std::uint32_t party) const {
     const History& history = histories_[party];
-    const std::size_t index = index_of(output);
-    const Link& link = *output.link;
-    const Nanos due = !output.is_call ? link.due[index]
-                      : index != 0    ? link.transfers[index - 1].arrival()
-                                      : 0;
+    const Nanos due =
+        output.is_call ? history.last_data_by(output.time) : output.link->due[index_of(output)];
     const Nanos before = &output != history.outputs.data() ? std::prev(&output)->time : output.time;
     const bool unprompted = output.time - history.last_input_by(output.time) > prompt_;
     // A sender that only waited for its receiver's call was not computing.

@@ -10,8 +10,8 @@
 namespace rdmascope::job {
 namespace {
 
-/// Short of 2, so that a link at half speed shows.
-constexpr double slow_ratio = 1.8;
+/// Well short of 2, so that a link at half speed shows even where latency is much of the time.
+constexpr double slow_ratio = 1.5;
 /// A path that crosses more switches than its peers takes this much longer, and is not slow.
 constexpr Nanos further_hops = 10 * microsecond;
 
@@ -174,11 +174,14 @@ std::vector<Path> compare_paths(const Job& job, const std::vector<Flight>& fligh
     // Traffic that is out of view may share a port with this path, and slows some of it.
     const bool sees_ports = job.members[each.from].in_view && job.members[each.to].in_view;
     const bool is_constant =
-        best >= (sees_ports || job.shape == Shape::ring ? 1.5 : 2.5) * usual_best;
-    const bool is_gross = sees_ports && recurring >= 2 * slow_ratio * each.expected;
+        best >= (sees_ports || job.shape == Shape::ring ? slow_ratio : 2.5) * usual_best;
+    const bool is_gross = sees_ports && recurring >= 3.5 * each.expected;
     each.slow = recurring >= slow_ratio * each.expected &&
                 recurring - each.expected >= each.own.count * static_cast<double>(least_excess) &&
                 (is_constant || is_gross || each.resent >= 3);
+    // A long delay hides behind transfers that overlap, but not in the quickest of them.
+    each.slow |= best >= 3 * usual_best && recurring > each.expected &&
+                 best - usual_best >= 4 * each.own.count * static_cast<double>(least_excess);
     paths.push_back(std::move(each));
   }
   return paths;

@@ -64,7 +64,7 @@ class Tracer {
     if (!find_unreachable() && !find_stopped()) return std::nullopt;
     if (found_.members.size() == 1 && !found_.rank)
       found_.rank = sole_rank(job_, found_.members[0]);
-    found_.last_output = states_[found_.members[0]].last_output;
+
     const auto is_suspect = [&](MemberId id) {
       return std::ranges::count(found_.members, id) != 0;
     };
@@ -153,13 +153,14 @@ class Tracer {
       const auto place = facts_.transport.backlogs.find(id);
       if (place == facts_.transport.backlogs.end() || place->second.packets == 0) return;
       const Backlog& backlog = place->second;
+      if (!link.acks_fit && !backlog.recovering) return;
       const Stream* stream = facts_.streams.find(id);
       if (stream == nullptr || !facts_.transport.sees(stream->dst, stream->src)) return;
       const Nanos since = std::max(backlog.demands.first.time, backlog.last_progress);
       // Without a retry, a receiver that was heard from later may have sent an ACK that was missed.
       const Nanos slack = 4 * backlog.round_trip + 10 * microsecond;
       if (backlog.recovering || states_[receiver].last_contact <= since + slack)
-        found.push_back({&link, sender, receiver, since + slack, backlog.recovering});
+        found.push_back({&link, sender, receiver, since + slack / 2, backlog.recovering});
     };
     for (const Link* link : links_) {
       // What was in flight when its own capture ended says nothing.

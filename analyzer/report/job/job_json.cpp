@@ -20,12 +20,32 @@ Json ranks_json(const Job& job) {
   }
   Json list = Json::array();
   for (const auto& [rank, id] : members) {
-    list.push_back({{"rank", rank},
-                    {"hosts", addresses_json(job, {&id, 1})},
-                    {"in_view", job.members[id].in_view},
-                    {"late_s", to_seconds(job.members[id].late)}});
+    list.push_back({{"rank", rank}, {"hosts", addresses_json(job, {&id, 1})}});
   }
   return list;
+}
+
+Json lateness_json(const Job& job) {
+  Json list = Json::array();
+  for (const MemberId id : in_rank_order(job)) {
+    if (job.members[id].in_view)
+      list.push_back(
+          {{"hosts", addresses_json(job, {&id, 1})}, {"late_s", to_seconds(job.members[id].late)}});
+  }
+  return list;
+}
+
+/// The members that the waits lead to, where the captures cannot follow them further.
+std::vector<MemberId> to_capture_next(const Job& job) {
+  const std::optional<Standstill>& stop = job.standstill;
+  if (stop && stop->is_untraced() && stop->silence > stop->longest_earlier_wait)
+    return stop->members;
+  for (const Straggler& late : job.stragglers) {
+    if (late.kind == Straggler::Kind::out_of_view ||
+        late.kind == Straggler::Kind::within_clock_error)
+      return late.members;
+  }
+  return {};
 }
 
 Json waiting_json(const Job& job) {
@@ -50,7 +70,7 @@ Json collectives_json(const Job& job, Nanos start) {
   Json list = Json::array();
   for (const Collective& each : job.collectives) {
     if (list.size() == most_detailed) break;
-    list.push_back({{"start_s", to_seconds(each.start - start)},
+    list.push_back({{"start_time_s", to_seconds(each.start - start)},
                     {"duration_s", to_seconds(each.end - each.start)},
                     {"steps", each.steps},
                     {"bytes", each.bytes},
@@ -78,12 +98,14 @@ Json job_json(const Job& job, Nanos start) {
           {"ranks_are_positions", job.numbering != Numbering::ranks},
           {"unranked_hosts", addresses_json(job, unranked)},
           {"hosts_not_in_view", addresses_json(job, beyond)},
+          {"capture_next", addresses_json(job, to_capture_next(job))},
           {"nccl_versions", text_or_null(job.versions)},
           {"immediate", text_or_null(job.immediate)},
-          {"start_s", to_seconds(job.start - start)},
+          {"start_time_s", to_seconds(job.start - start)},
           {"duration_s", to_seconds(job.end - job.start)},
           {"collective_count", job.collectives.size()},
           {"collectives", collectives_json(job, start)},
+          {"lateness", lateness_json(job)},
           {"waiting", waiting_json(job)}};
 }
 

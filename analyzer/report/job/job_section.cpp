@@ -206,7 +206,7 @@ void add_job_section(const job::JobFacts& found, CaptureReport& report) {
               job::collectives_table(largest, start)};
     report.charts["job"] = job::chart_json(largest, report);
   }
-  if (!found.views.empty()) {
+  if (found.views.size() > 1) {
     sentences.push_back(job::clock_sentence(found.views));
     tables.push_back(job::clocks_table(found.views));
     report.details["views"] = job::views_json(found.views);

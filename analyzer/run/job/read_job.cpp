@@ -58,7 +58,7 @@ class JobMerger {
   JobMerger(const std::vector<PathInput>& inputs, const RunOptions& options, const RunHooks& hooks)
       : inputs_{inputs}, options_{options}, hooks_{hooks}, views_(inputs.size()) {}
 
-  Facts read(std::ostream* merged) && {
+  Facts read(const JobReading& reading) && {
     // A queue or a pause can hold a packet for far longer than any that the survey sampled.
     FirstSightings sightings{std::max(100 * millisecond, 4 * survey())};
     EngineOptions engine_options = options_.engine_options();
@@ -68,12 +68,12 @@ class JobMerger {
     engine.subscribe(recorder);
     engine.subscribe_to_messages(recorder);
     if (hooks_.events != nullptr) engine.subscribe(*hooks_.events);
-    if (merged != nullptr) writer_.emplace(*merged);
+    if (reading.merged != nullptr) writer_.emplace(*reading.merged);
     merge(engine, sightings);
     if (writer_) writer_->write_drop_counts(info_);
     Facts facts = engine.finish(std::move(info_));
     forget_unwatched_backlogs(facts);
-    if (views_.size() == 1) views_.clear();
+    for (job::View& view : views_) add_time(view.end, reading.silent_for);
     recorder.conclude(facts, std::move(views_));
     return facts;
   }
@@ -249,8 +249,8 @@ class JobMerger {
 }  // namespace
 
 Facts read_job(const std::vector<PathInput>& inputs, const RunOptions& options,
-               const RunHooks& hooks, std::ostream* merged) {
-  return JobMerger{inputs, options, hooks}.read(merged);
+               const RunHooks& hooks, const JobReading& reading) {
+  return JobMerger{inputs, options, hooks}.read(reading);
 }
 
 }  // namespace rdmascope

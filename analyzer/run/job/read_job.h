@@ -8,10 +8,16 @@
 
 namespace rdmascope {
 
+struct JobReading {
+  /// Gets the merged capture as pcapng, unless it is null.
+  std::ostream* merged = nullptr;
+  /// How long each capture is known to have run on after its last frame.
+  Nanos silent_for = 0;
+};
+
 /// Aligns the clocks, and feeds the engine each packet where it was first seen. Frames are numbered
-/// in the merged order, and are written to `merged` as pcapng unless that is null. Each input is
-/// opened twice. Throws PathInputError.
+/// in the merged order. Each input is opened twice. Throws PathInputError.
 Facts read_job(const std::vector<PathInput>& inputs, const RunOptions& options,
-               const RunHooks& hooks, std::ostream* merged);
+               const RunHooks& hooks, const JobReading& reading);
 
 }  // namespace rdmascope

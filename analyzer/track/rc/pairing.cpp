@@ -185,7 +185,9 @@ void Pairer::try_to_pair(Flow& responder, const Packet& response, const OpcodeIn
   const bool same_port = lone.flow->requests->identity().src_port == response.src_port;
   const bool odd_port = !same_port && (direction.same_port_pairs > direction.other_port_pairs ||
                                        (direction.psns_overlap && direction.ports_match()));
-  const bool beyond_doubt = !odd_port && (lone.fit == Fit::exact || direction.streams_opened == 1);
+  // From mid-stream, an ACK of an earlier PSN may be for a QP that has not shown itself yet.
+  const bool only_choice = direction.streams_opened == 1 && (same_port || lone.fit != Fit::earlier);
+  const bool beyond_doubt = !odd_port && (lone.fit == Fit::exact || only_choice);
   const bool unlikely = !same_port && direction.psns_overlap && direction.ports_match();
   const bool patient = loose != nullptr && loose->attempts >= (unlikely ? 16 : 3);
   Flow* chosen =

@@ -105,7 +105,7 @@ void judge_standstill(const job::Job& job, const job::Standstill& stop, Verdicts
       counted(job.members.size(), job.hides_ranks ? "host" : "rank"));
   if (stop.kind == StopKind::unreachable) {
     describe_unreachable(job, stop, finding, out);
-  } else if (stop.kind == StopKind::out_of_view || stop.kind == StopKind::ambiguous) {
+  } else if (stop.is_untraced()) {
     describe_untraced(job, stop, finding, out);
   } else {
     describe_stopped(job, stop, finding);

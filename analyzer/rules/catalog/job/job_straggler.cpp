@@ -100,7 +100,7 @@ extern const Rule job_straggler{
         "its peers have. Ranks that wait for it are not blamed, nor is a compute gap that all "
         "have. "
         "It must be late at least three times, and by far more than any other rank. A slow link "
-        "takes at least 1.8 times as long as other links for transfers of the same size. The rule "
+        "takes at least 1.5 times as long as other links for transfers of the same size. The rule "
         "is inconclusive where the waits lead out of the capture, or the lateness is within the "
         "clocks' error, and then names the host to capture next.",
     .advice =

@@ -1,0 +1,263 @@
+"""`job` on simulated NCCL jobs, whose truth is the simulator's own, and on a real ring."""
+import json
+import os
+import re
+import struct
+import subprocess
+from dataclasses import replace
+
+import jsonschema
+import pytest
+
+from conftest import (LAB, PROGRAM, PUBLIC, ROOT, alarms, decoded, findings_of, needs_public,
+                      report, run)
+from job_sweep import outcome, run_case, scenario_of
+from nccl_simulator import Job, Scenario
+
+SCHEMA = json.loads((ROOT / "schema" / "report.schema.json").read_text())
+SMALL = Scenario(collectives=5, slice_bytes=4096, gbps=2)
+EVERY_HOST = [0, 1, 2, 3]
+
+
+def simulate(folder, **changes):
+    job = Job(replace(SMALL, **changes))
+    return job, job.write_captures(folder)
+
+
+def entry_of(folder, *options, **changes):
+    return report("job", *simulate(folder, **changes)[1], *options)
+
+
+def doubts(entry, rule):
+    return [each["reason"] for each in entry["inconclusive"] if each["rule"] == rule]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_seeded_job_never_blames_the_wrong_host(seed, tmp_path):
+    scenario = scenario_of(seed, largest=8)
+    result = run_case(scenario, tmp_path)[0]
+    captured = scenario.captured is None or scenario.culprit in scenario.captured
+    assert result in (("right", "narrowed") if captured else ("right", "narrowed", "deferred"))
+
+
+@pytest.mark.parametrize("changes", [
+    {"layout": 0, "collectives": 7}, {"layout": 2, "qps": 2},
+    {"layout": 3, "qps": 2, "split_on_qps": True, "adaptive_routing": True},
+    {"channels": 2, "nics": 2}, {"nics": 2, "merged_nics": True}, {"ranks_per_host": 8},
+    {"shape": "tree", "hosts": 7}, {"shape": "double-tree", "hosts": 8, "channels": 2},
+    {"shape": "all-to-all", "hosts": 5}, {"snap": 128, "window": (0.3, 1), "missed": 0.01}], ids=str)
+def test_ranks_hosts_and_edges_are_the_simulators(changes, tmp_path):
+    job, paths = simulate(tmp_path, **changes)
+    s, entry = job.s, report(*paths)
+    found = entry["job"]
+    assert found["ranks"] == [{"rank": s.rank(host), "hosts": s.addresses(host)}
+                              for host in range(s.hosts)]
+    assert found["edges"] == job.edges
+    assert found["shape"] == s.shape.removeprefix("double-")
+    assert found["immediate"] == ("big-endian" if s.layout == 3 else "little-endian")
+    assert found["nccl_versions"].startswith(["2.12", "2.20", "2.24", "2.30"][s.layout])
+    assert not alarms(entry) and not found["ranks_are_positions"]
+    if not s.missed:
+        each = sum(hop.per_collective for hop in job.connections) * s.slice_bytes
+        assert [collective["bytes"] for collective in found["collectives"]] == [each] * s.collectives
+    assert {host["address"]: host["rank"] for host in entry["hosts"]}[s.address(2)] == s.rank(2)
+
+
+@pytest.mark.parametrize("snap", [74, 96])
+def test_cut_records_give_positions_and_still_the_host(snap, tmp_path):
+    entry = entry_of(tmp_path, snap=snap, fault="slow-host", culprit=2)
+    assert entry["job"]["ranks_are_positions"] and len(entry["job"]["edges"]) == 4
+    assert any("only positions" in line for line in entry["overview"])
+    [finding] = findings_of(entry, "job-straggler")
+    assert finding["culprit"] == {"where": "host", "hosts": ["10.0.0.3"]}
+    assert finding["evidence"]["rank"] is None
+
+
+def test_clocks_are_aligned_within_their_stated_error_and_packets_count_once(tmp_path):
+    job, paths = simulate(tmp_path, captured=EVERY_HOST, compute=200_000)
+    merged = tmp_path / "merged.pcapng"
+    entry = report("job", *paths, "--merged", merged)
+    jsonschema.validate(entry, {"$ref": "#/$defs/capture", "$defs": SCHEMA["$defs"]})
+    assert entry["totals"]["rdma_packets"] == len(job.packets)
+    assert entry["totals"]["duplicated_packets"] == entry["totals"]["retransmitted_packets"] == 0
+    for view, (offset, drift) in zip(entry["views"], job.clocks):
+        # The first frames are a few milliseconds into the job, by when the clocks have drifted.
+        error = abs(view["clock_offset_s"] - (offset - job.clocks[0][0]))
+        assert error <= view["clock_error_s"] + 2e-6 < 2e-5
+        assert view["clock_drift_ppm"] == pytest.approx((drift - job.clocks[0][1]) * 1e6, abs=1)
+    again = report(merged)
+    assert (again["totals"], again["job"]["edges"]) == (entry["totals"], entry["job"]["edges"])
+
+
+def test_a_straggler_costs_what_it_was_late_by(tmp_path):
+    entry = entry_of(tmp_path, fault="slow-host", culprit=1, severity=0.5, jitter=0.005)
+    [finding] = findings_of(entry, "job-straggler")
+    assert (finding["evidence"]["rank"], finding["evidence"]["times"]) == (1, 4)
+    assert finding["time_lost_s"] == pytest.approx(4 * 0.5 * SMALL.compute * 1e-6, rel=0.1)
+    waiting = {(edge["from"], edge["to"]): edge for edge in entry["job"]["waiting"]}
+    assert waiting[1, 2]["late_sender_s"] > 0.003 > 10 * waiting[1, 2]["late_receiver_s"]
+    assert waiting[0, 1]["late_receiver_s"] > 0.003 > 10 * waiting[0, 1]["late_sender_s"]
+
+
+@pytest.mark.parametrize("shape", ["ring", "tree", "all-to-all"])
+@pytest.mark.parametrize("calls_ahead", [False, True])
+@pytest.mark.parametrize("fault", ["slow-host", "stopped", "stuck-gpu"])
+def test_a_hosts_fault_is_named_whether_or_not_receivers_call_ahead(shape, calls_ahead, fault,
+                                                                    tmp_path):
+    scenario = replace(SMALL, shape=shape, hosts=5, depth=8, calls_ahead=calls_ahead, fault=fault,
+                       culprit=3)
+    assert run_case(scenario, tmp_path)[0] == "right"
+
+
+def test_a_dead_link_is_linked_to_the_transports_finding(tmp_path):
+    job, paths = simulate(tmp_path, fault="dead", culprit=2, captured=EVERY_HOST)
+    entry = report("job", *paths)
+    assert outcome(job.s, entry) == "right"
+    [hang] = findings_of(entry, "job-hang")
+    assert "no-response" in {entry["findings"][cause]["rule"] for cause in hang["caused_by"]}
+
+
+def test_a_capture_that_just_ends_is_no_hang_unless_it_is_known_to_have_gone_on(tmp_path):
+    paths = simulate(tmp_path, fault="stopped", culprit=2, window=(0, 0.99999))[1]
+    assert not alarms(report("job", *paths))
+    [hang] = findings_of(report("job", *paths, "--silent-for", "30s"), "job-hang")
+    assert hang["evidence"]["rank"] == 2
+
+
+def test_captures_that_end_at_different_times_raise_nothing(tmp_path):
+    (tmp_path / "short").mkdir()
+    whole = simulate(tmp_path, hosts=6, captured=[0, 1])[1]
+    short = simulate(tmp_path / "short", hosts=6, captured=[0, 1, 2, 3], window=(0, 0.5))[1]
+    assert not alarms(report("job", *whole, *short[2:]))
+
+
+def test_waits_that_leave_the_view_name_the_host_to_capture_next(tmp_path):
+    entry = entry_of(tmp_path, hosts=8, fault="stopped", culprit=2, captured=[4, 5])
+    [hang] = findings_of(entry, "job-hang")
+    assert hang["culprit"] is None and hang["evidence"]["capture_next"] == ["10.0.0.4"]
+    entry = entry_of(tmp_path, hosts=8, fault="slow-host", culprit=2, captured=[4, 5])
+    assert not alarms(entry) and entry["health"] == "unproven"
+    assert "capture on 10.0.0.4 next" in doubts(entry, "job-straggler")[0]
+    assert entry["job"]["capture_next"] == ["10.0.0.4"]
+
+
+def test_lateness_within_the_clocks_error_names_nobody(tmp_path):
+    changes = {"fault": "slow-host", "culprit": 1, "latency": 300, "hosts": 4, "compute": 1000,
+               "severity": 0.58, "shape": "all-to-all", "slices": 1, "jitter": 0.005}
+    assert alarms(entry_of(tmp_path, **changes)) == {"job-straggler"}
+    entry = entry_of(tmp_path, captured=EVERY_HOST, **changes)
+    assert not alarms(entry) and "error of the captures' clocks" in doubts(entry, "job-straggler")[0]
+
+
+def test_two_jobs_in_one_capture_are_judged_apart(tmp_path):
+    (tmp_path / "other").mkdir()
+    first = simulate(tmp_path, collectives=9)[1]
+    second = simulate(tmp_path / "other", subnet=1, seed=1, fault="stopped", culprit=3)[1]
+    entry = report("analyze", "--join", *first, *second)
+    assert [len(job["ranks"]) for job in [entry["job"], *entry["other_jobs"]]] == [4, 4]
+    assert [each["culprit"]["hosts"] for each in findings_of(entry, "job-hang")] == [["10.4.0.4"]]
+
+
+def altered(path, change):
+    data, records, at = bytearray(path.read_bytes()), [], 24
+    while at < len(data):
+        length = struct.unpack_from("<I", data, at + 8)[0]
+        records.append(memoryview(data)[at + 16:at + 16 + length])
+        at += 16 + length
+    for frame in records:
+        if len(frame) > 69 and frame[42] in (10, 11):
+            change(frame)
+    path.write_bytes(data)
+    return path
+
+
+def other_payload(frame):
+    if frame[42] == 10:
+        frame[70:] = bytes(range(len(frame) - 70))
+
+
+def other_stride(frame):
+    if frame[42] == 10:
+        struct.pack_into(">Q", frame, 54, struct.unpack_from(">Q", frame, 54)[0] // 8)
+
+
+def counting_immediate(frame):
+    if frame[42] == 11:
+        frame[70:74] = b"\0" + bytes(frame[51:54])
+
+
+@pytest.mark.parametrize("snap, change", [(160, other_payload), (74, other_stride),
+                                          (74, counting_immediate)])
+def test_credits_and_writes_of_another_protocol_are_no_job(snap, change, tmp_path):
+    assert "job" not in report(altered(simulate(tmp_path, snap=snap)[1][0], change))
+
+
+def test_no_recording_holds_a_job():
+    entries = json.loads(run(LAB, ROOT / "testdata" / "constructed", "-f", "json").stdout)["captures"]
+    assert len(entries) > 100 and [each["path"] for each in entries if "job" in each] == []
+
+
+def test_decode_shows_records_and_links_them_with_their_data(tmp_path):
+    frames = decoded(simulate(tmp_path, layout=2, fault="stopped", culprit=2)[1][0])
+    records = [frame for frame in frames if frame.get("rdma.nccl.rank") == 2]
+    assert [frame["rdma.nccl.index"] for frame in records] == list(range(1, len(records) + 1))
+    served = [frame for frame in records if "rdma.nccl.no_data" not in frame]
+    assert 0 < len(served) < len(records)
+    for record in served:
+        data = frames[record["rdma.nccl.data_in"] - 1]
+        assert data["rdma.reth.va"] == record["rdma.nccl.buffer"]
+        assert data["rdma.reth.rkey"] == record["rdma.nccl.rkey"]
+        assert data["rdma.nccl.cts_in"] == record["frame"]
+
+
+def test_an_unreadable_capture_does_not_stop_the_others(tmp_path):
+    paths = simulate(tmp_path, fault="slow-host", culprit=1, captured=EVERY_HOST)[1]
+    paths[3].write_text("not a capture")
+    result = run("job", tmp_path, "-f", "json")
+    entry, failed = json.loads(result.stdout)["captures"]
+    assert (result.returncode, failed["path"]) == (2, str(paths[3])) and failed["error"]
+    assert findings_of(entry, "job-straggler")[0]["evidence"]["rank"] == 1
+    assert "same capture" in run("job", paths[0], paths[0]).stderr
+    before = paths[1].read_bytes()
+    assert run("job", tmp_path, "--merged", paths[1]).returncode == 2
+    assert paths[1].read_bytes() == before
+
+
+def test_the_slurm_script_captures_on_each_node(tmp_path):
+    simulate(tmp_path, fault="slow-host", culprit=1, captured=EVERY_HOST)
+    stand_ins = {"squeue": "echo 4", "tcpdump": f'cat "{tmp_path}/$SLURMD_NODENAME.pcap"',
+                 "srun": 'while [ "${1#--}" != "$1" ]; do shift; done\n'
+                         'for n in 0 1 2 3; do SLURMD_NODENAME=gpu00$n "$@"; done'}
+    for name, body in stand_ins.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
+        (tmp_path / name).chmod(0o755)
+    result = subprocess.run(
+        [ROOT / "examples/slurm/capture-job.sh", "7", "mlx5_0", "5", tmp_path / "out"], text=True,
+        env={**os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}", "RDMASCOPE": str(PROGRAM)},
+        capture_output=True)
+    assert "Rank 1 on 10.0.0.2 was late" in " ".join(result.stdout.split()), result.stderr
+    assert len(list(tmp_path.glob("out/job-7.*/*"))) == 5
+
+
+@needs_public
+def test_a_real_ring_agrees_with_nccls_own_logs():
+    logs = sorted(PUBLIC.parent.glob("public-extra/nccl-ring-node*.log"))
+    texts = [log.read_text() for log in logs]
+    ranks = [{"rank": int(re.search(r"rank (\d+) nranks", text)[1]),
+              "hosts": [re.search(r"OOB eth0:([\d.]+)", text)[1]]} for text in texts]
+    edges = sorted([int(own), int(after)] for text in texts
+                   for own, after in re.findall(r"Ring 00 : \d+ -> (\d+) -> (\d+)", text))
+    captures = sorted(PUBLIC.parent.glob("public*/rocev2-rxe-nccl-ring-node*.pcap"))
+    entry = report("job", *captures, *(word for log in logs for word in ("--log", log)))
+    assert (len(captures), entry["job"]["ranks"], entry["job"]["edges"]) == (3, ranks, edges)
+    assert entry["health"] == "healthy" and entry["job"]["collective_count"] == 2
+    assert entry["host_names"]["172.30.0.25"] == "node0"
+    for capture in captures:
+        assert report(capture)["health"] == "healthy"
+
+
+@needs_public
+def test_no_other_public_capture_holds_a_job():
+    output = run(PUBLIC, PUBLIC.parent / "public-extra", "-f", "json").stdout
+    found = [each["path"] for each in json.loads(output)["captures"] if "job" in each]
+    assert len(found) >= 3 and all("nccl" in path for path in found)
