@@ -138,6 +138,14 @@ void refuse_filter(const std::string& filter, const std::string& cause) {
       printable(filter), printable(cause))};
 }
 
+std::function<bool(const Frame&)> compile_filter(const std::string& filter, LinkType link_type) {
+  auto compiled = std::make_shared<const CompiledFilter>(filter, link_type);
+  if (!compiled->error().empty()) refuse_filter(filter, compiled->error());
+  return [compiled](const Frame& frame) {
+    return compiled->matches(frame.bytes(), frame.wire_length);
+  };
+}
+
 std::unique_ptr<FrameSource> select_frames(std::unique_ptr<FrameSource> source,
                                            const ReadOptions& options) {
   const auto& [filter, from, until] = options;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "capture/source.h"
@@ -13,5 +14,8 @@ std::unique_ptr<FrameSource> select_frames(std::unique_ptr<FrameSource> source,
 
 /// Throws the InputError for a filter that libpcap rejects.
 [[noreturn]] void refuse_filter(const std::string& filter, const std::string& cause);
+
+/// A BPF expression as a test of frames of one link type. Throws InputError.
+std::function<bool(const Frame&)> compile_filter(const std::string& filter, LinkType link_type);
 
 }  // namespace rdmascope
