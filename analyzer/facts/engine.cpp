@@ -9,7 +9,8 @@ struct Engine::Parts {
   explicit Parts(const EngineOptions& options)
       : trackers{options.fabric, options.check_crcs, options.keep_notes ? &notes : nullptr},
         facts_options{options.facts},
-        builder{options.facts} {
+        most_sound_streams{options.most_sound_streams},
+        builder{options.facts, most_sound_streams} {
     trackers.output().connections = options.connections;
   }
 
@@ -23,6 +24,7 @@ struct Engine::Parts {
   FrameLog notes;
   Trackers trackers;
   FactsOptions facts_options;
+  std::uint32_t most_sound_streams;
   FactsBuilder builder;
   std::vector<std::unique_ptr<Consumer>> consumers;
 };
@@ -64,7 +66,7 @@ Facts Engine::facts_so_far(CaptureInfo capture) {
 void Engine::start_window() {
   parts_->trackers.report_progress();
   parts_->trackers.start_window();
-  parts_->builder = FactsBuilder{parts_->facts_options};
+  parts_->builder = FactsBuilder{parts_->facts_options, parts_->most_sound_streams};
   for (const auto& consumer : parts_->consumers) consumer->start_window();
 }
 

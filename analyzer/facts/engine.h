@@ -30,6 +30,9 @@ struct EngineOptions {
   std::vector<MakeConsumer> consumers;
   /// Settles pairings that PSNs leave in doubt. It may be null.
   std::shared_ptr<const KnownConnections> connections;
+  /// Of streams that ended with nothing wrong, a window lists this many busy ones and as many
+  /// others. Sound handshakes are capped likewise.
+  std::uint32_t most_sound_streams = 131'072;
 };
 
 /// Turns packets, in file order, into events, and folds those into the facts of a window of time.

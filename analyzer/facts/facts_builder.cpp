@@ -7,9 +7,6 @@
 namespace rdmascope {
 namespace {
 
-/// Of those that did not fail. Past this many, only those whose streams are listed are kept.
-constexpr std::size_t most_sound_connections = 131'072;
-
 template <typename List, typename FrameOf>
 void sort_by_frame(List& list, FrameOf frame_of) {
   const auto earlier = [&](const auto& a, const auto& b) { return frame_of(a) < frame_of(b); };
@@ -66,9 +63,9 @@ void FactsBuilder::add(const Connection& connection) {
       return note_limit(limits_, failed_connection_limit,
                         {connection.first_frame(), connection.requests.span.first.time});
     ++failed_connections_;
-  } else if (sound >= most_sound_connections &&
-             (sound >= 2 * most_sound_connections || !(streams_.lists(connection.client_stream) ||
-                                                       streams_.lists(connection.server_stream)))) {
+  } else if (sound >= most_sound_connections_ && (sound >= 2 * most_sound_connections_ ||
+                                                  !(streams_.lists(connection.client_stream) ||
+                                                    streams_.lists(connection.server_stream)))) {
     transport_.connections_not_listed += connection.lookup ? 0 : 1;
     return;
   }

@@ -14,7 +14,8 @@ namespace rdmascope {
 /// on.
 class FactsBuilder final : public EventSink {
  public:
-  explicit FactsBuilder(const FactsOptions& options) : options_{options}, streams_{options} {}
+  FactsBuilder(const FactsOptions& options, std::size_t most_sound)
+      : options_{options}, most_sound_connections_{most_sound}, streams_{options, most_sound} {}
 
   void on_event(const Event& event) override {
     std::visit([this](const auto& each) { add(each); }, event);
@@ -48,6 +49,8 @@ class FactsBuilder final : public EventSink {
   void finish_transport(Facts& facts);
 
   FactsOptions options_;
+  /// Of those that did not fail. Past this many, only those whose streams are listed are kept.
+  std::size_t most_sound_connections_;
   StreamFold streams_;
   IwarpFold iwarp_;
   TransportFacts transport_;

@@ -7,8 +7,6 @@
 namespace rdmascope {
 namespace {
 
-/// Of streams that ended with nothing wrong, this many busy ones are listed and as many others.
-constexpr std::uint64_t most_sound_streams = 131'072;
 /// Rules that judge sound streams ask for at least this many packets.
 constexpr std::uint64_t busy_packets = 32;
 
@@ -137,7 +135,7 @@ void StreamFold::add(const StreamClosed& closed, std::vector<LimitReached>& limi
   // The trackers' own caps bound the streams that are open at the end.
   kept |= closed.why == StreamClosed::Why::end_of_input;
   const Rank rank = rank_of(place);
-  if (!kept && kept_[rank] < (rank == faulty ? faulty_stream_limit.value : most_sound_streams)) {
+  if (!kept && kept_[rank] < (rank == faulty ? faulty_stream_limit.value : most_sound_)) {
     ++kept_[rank];
     kept = true;
   }

@@ -17,7 +17,8 @@ namespace rdmascope {
 /// Folds the events of streams into a row for each, and bounds the rows of those that have ended.
 class StreamFold {
  public:
-  explicit StreamFold(const FactsOptions& options) : options_{options} {}
+  StreamFold(const FactsOptions& options, std::uint64_t most_sound)
+      : options_{options}, most_sound_{most_sound} {}
 
   void add(const StreamOpened& opened) { place_of(opened.stream.id); }
   void add(const StreamProgress& progress);
@@ -52,6 +53,8 @@ class StreamFold {
   Rank rank_of(std::uint32_t place) const;
 
   FactsOptions options_;
+  /// Of streams that ended with nothing wrong, this many busy ones are listed and as many others.
+  std::uint64_t most_sound_;
   /// A row whose id is no_stream is vacant.
   std::deque<Stream> rows_;
   std::deque<Side> sides_;

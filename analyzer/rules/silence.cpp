@@ -345,7 +345,10 @@ const Backlog* backlog_of(const Facts& facts, StreamId stream) {
 }
 
 bool sees_return_path(const Facts& facts, const Address& src, const Address& dst) {
-  return facts.transport.sees(dst, src) || other_traffic_of(facts, dst, src) != nullptr;
+  // The last answer may have come in an earlier window.
+  const HostPairFacts* pair = entry_in(facts.transport.host_pairs, HostPair{src, dst});
+  return facts.transport.sees(dst, src) || other_traffic_of(facts, dst, src) != nullptr ||
+         (pair != nullptr && pair->last_answer.frame != 0);
 }
 
 std::map<HostPair, Nanos> longest_round_trips(const Facts& facts) {

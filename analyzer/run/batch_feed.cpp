@@ -8,9 +8,12 @@
 
 namespace rdmascope {
 
-BatchFeed::BatchFeed(FrameSource& source, const DecodeOptions& options, bool use_second_thread)
+BatchFeed::BatchFeed(FrameSource& source, const DecodeOptions& options, SecondThread second_thread)
     : source_{source}, options_{options}, endless_{!source.progress()} {
-  if (!use_second_thread || std::thread::hardware_concurrency() < 2) return;
+  if (second_thread == SecondThread::never ||
+      (second_thread == SecondThread::if_it_helps && std::thread::hardware_concurrency() < 2)) {
+    return;
+  }
   try {
     reader_ = std::thread{[this] { read_ahead(); }};
   } catch (const std::system_error&) {
@@ -80,10 +83,22 @@ void BatchFeed::wait_for_room(std::unique_lock<std::mutex>& lock) {
   reader_waits_ = false;
 }
 
-DecodedBatch* BatchFeed::wait_for_batch() {
-  std::unique_lock lock{mutex_};
+void BatchFeed::release_taken() {
   released_ = taken_;
   if (reader_waits_ && filled_ - released_ == slot_count / 2) changed_.notify_all();
+}
+
+bool BatchFeed::is_ready(Nanos patience) {
+  if (!reader_.joinable()) return true;
+  std::unique_lock lock{mutex_};
+  release_taken();
+  return changed_.wait_for(lock, std::chrono::nanoseconds{patience},
+                           [&] { return filled_ > taken_ || ended_; });
+}
+
+DecodedBatch* BatchFeed::wait_for_batch() {
+  std::unique_lock lock{mutex_};
+  release_taken();
   changed_.wait(lock, [&] { return filled_ > taken_ || ended_; });
   if (filled_ > taken_) return &slots_[taken_++ % slot_count];
   if (failure_) std::rethrow_exception(failure_);

@@ -28,13 +28,22 @@ struct DecodedBatch {
 /// compressed one.
 class BatchFeed {
  public:
-  BatchFeed(FrameSource& source, const DecodeOptions& options, bool use_second_thread);
+  /// `if_it_helps` is where there is a processor for it. is_ready() needs it `always`.
+  enum class SecondThread : std::uint8_t { never, if_it_helps, always };
+
+  BatchFeed(FrameSource& source, const DecodeOptions& options, SecondThread second_thread);
+  BatchFeed(FrameSource& source, const DecodeOptions& options, bool use_second_thread)
+      : BatchFeed{source, options,
+                  use_second_thread ? SecondThread::if_it_helps : SecondThread::never} {}
   BatchFeed(const BatchFeed&) = delete;
   BatchFeed& operator=(const BatchFeed&) = delete;
   ~BatchFeed();
 
   /// Valid until the next call. Null at the end, when the source may be used again.
   const DecodedBatch* next();
+  /// Gives back the last batch, and says whether next() has more to tell within `patience`. With no
+  /// second thread it always says yes.
+  bool is_ready(Nanos patience);
 
  private:
   static constexpr std::size_t slot_count = 10;
@@ -43,6 +52,7 @@ class BatchFeed {
   void decode_all(DecodedBatch& batch) const;
   void read_ahead();
   void wait_for_room(std::unique_lock<std::mutex>& lock);
+  void release_taken();
   DecodedBatch* wait_for_batch();
 
   FrameSource& source_;
