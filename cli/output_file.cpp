@@ -77,6 +77,13 @@ std::vector<std::string> input_paths(const Arguments& arguments) {
   return paths;
 }
 
+void refuse_as_text_output(const std::string& path, const std::vector<std::string>& inputs) {
+  struct stat existing {};
+  if ((path == "-" ? fstat(STDOUT_FILENO, &existing) : stat(path.c_str(), &existing)) != 0) return;
+  refuse_if_input(path == "-" ? "standard output" : path, existing, inputs);
+  if (path != "-" && S_ISREG(existing.st_mode)) refuse_if_capture(path);
+}
+
 OutputFile::OutputFile(std::string path, const std::vector<std::string>& inputs, Holds holds)
     : path_{std::move(path)} {
   setp(buffer_.data(), buffer_.data() + buffer_.size());

@@ -15,6 +15,10 @@ Option output_option();
 /// The operands, and the files that --policy and --baseline name.
 std::vector<std::string> input_paths(const Arguments& arguments);
 
+/// For text that is appended to `path`, or "-": throws as an OutputFile would if that is one of
+/// `inputs`, or a capture.
+void refuse_as_text_output(const std::string& path, const std::vector<std::string>& inputs);
+
 /// A file that appears whole or not at all. Open it before the work, so that a bad name is refused
 /// at once. Every failure, in the stream too, throws InputError.
 class OutputFile : private std::streambuf {

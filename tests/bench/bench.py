@@ -260,6 +260,28 @@ class Bench:
                 other.unlink()
             shutil.rmtree(folder)
 
+    def watch(self, count: int = 5 * MILLION) -> None:
+        """Flat memory shows against a fifth as many connections, which is also many windows."""
+        watch = [self.analyze[0], "watch", "--fail-on", "never", "--metrics", "127.0.0.1:0"]
+        fewer = run_once([*watch, "-"], [self.generator, "churn", "/dev/stdout", count // 5])
+        capture, _ = self.generate("churn", "churn.pcap", count)
+        output = subprocess.run(words([*watch, capture, "--format", "json"]), check=True,
+                                capture_output=True).stdout
+        entry = json.loads(output)["captures"][0]
+        if (entry["totals"]["rdma_packets"], entry["watch"]["raised"]) != (8 * count, 0):
+            sys.exit(f"wrong report: {entry['totals']}, {entry['watch']}")
+        keeping = [*watch, "--keep", self.scratch / "kept", "--ring", "64M"]
+        analyze, ours, kept = race([*self.analyze, capture], [*watch, capture], [*keeping, capture])
+        for work, cost, ring in (("`watch`", ours, 0), ("`watch --keep`", kept, 64)):
+            ratio = cost.seconds / analyze.seconds
+            row(f"{work}, {count:,} short connections", f"{ratio:.2f} × `analyze` "
+                f"({cost.seconds:.1f} s; {analyze.seconds:.1f} s)", "1.5 ×", ratio <= 1.5)
+            row("Its memory, besides the ring", f"{cost.peak_mb - ring:.0f} MB", "256 MB",
+                cost.peak_mb - ring < 256)
+        growth = 100 * (ours.peak_mb / fewer.peak_mb - 1)
+        row(f"Memory of `watch` at {count:,} connections against {count // 5:,}",
+            f"{growth:+.1f}% ({ours.peak_mb:.0f} MB; {fewer.peak_mb:.0f} MB)", "+10%", growth < 10)
+
     def plugin(self) -> None:
         self.scratch.chmod(0o755)
         cut = self.roce(200_000, 1024, 128, LIGHT_LOSS).rename(self.scratch / "cut.pcap")
@@ -274,7 +296,7 @@ GROUPS: dict[str, Callable[[Bench], None]] = {
     group.__name__: group for group in (
         Bench.headline, Bench.crc, Bench.connections, Bench.storm, Bench.compressed, Bench.iwarp,
         Bench.subnet, Bench.storage, Bench.job, Bench.html,
-        Bench.log, Bench.growth, Bench.plugin)}
+        Bench.log, Bench.growth, Bench.watch, Bench.plugin)}
 
 
 def main() -> None:

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "bench/churn_load.h"
 #include "bench/roce_load.h"
 #include "support/iwarp_builder.h"
 #include "support/ring_job.h"
@@ -49,6 +50,10 @@ int generate(const std::vector<std::string>& words) {
                       words.size() > 6 ? number(6) : 1});
   } else if (kind == "job") {
     write_job(path, number(2), words.at(3) == "hosts");
+  } else if (kind == "churn") {
+    // Long enough for the fields of a handshake that tie it to its QPs.
+    PcapFile file{path, LinkType::ethernet, 192};
+    ChurnLoad{file}.run(number(2));
   } else if (kind == "tcp") {
     write_plain_tcp_capture(path, number(2));
   } else if (kind == "subnet") {
@@ -68,6 +73,6 @@ int main(int argc, char** argv) {
   if (argc >= 4) return rdmascope::test::generate({argv + 1, argv + argc});
   fmt::print(stderr,
              "usage: bench_generate roce FILE PACKETS CONNECTIONS SNAP_LENGTH LOSS [RUN]\n"
-             "       bench_generate tcp|iwarp|subnet FILE SIZE\n");
+             "       bench_generate churn|tcp|iwarp|subnet FILE SIZE\n");
   return 2;
 }

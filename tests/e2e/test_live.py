@@ -55,3 +55,11 @@ def test_a_wrong_device_is_refused_with_the_right_ones(unshare):
     result = session(unshare, "wait", "-i", "tap1")
     assert result.returncode == 2
     assert "tap1: no such device" in result.stderr and "tap0" in result.stderr
+
+
+@pytest.mark.parametrize("scenario", ["storm", "silence", "link_goes_away", "own_drops"])
+def test_watch(unshare, scenario):
+    script = Path(__file__).with_name("watch_session.py")
+    result = subprocess.run([*unshare, sys.executable, script, scenario],
+                            capture_output=True, text=True, timeout=300)
+    assert result.returncode == 0, result.stderr
