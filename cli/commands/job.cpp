@@ -106,7 +106,7 @@ int run_job(const Arguments& arguments) {
     merging = {merged ? &merged->stream() : nullptr,
                duration_option("silent-for", arguments.text("silent-for", "0"))};
   }
-  const evidence::Evidence given = read_evidence(arguments, options.policy);
+  const evidence::Evidence given = read_evidence(arguments, options);
 
   Report report;
   const std::vector<PathInput> inputs =
