@@ -11,11 +11,11 @@ Nanos stall_limit_of(const storage::Operation& operation, const Verdicts& out) {
       out, operation.kind == storage::Operation::lengthy ? "min_lengthy_wait_s" : "min_wait_s");
 }
 
-using Overdue = std::vector<const storage::Unanswered*>;
+using OverdueCommands = std::vector<const storage::Unanswered*>;
 
 /// Empty unless one has waited long enough. The others then count too, as part of the same stall.
-Overdue overdue_commands(const storage::PairFacts& pair, const Verdicts& out) {
-  Overdue overdue;
+OverdueCommands overdue_commands(const storage::PairFacts& pair, const Verdicts& out) {
+  OverdueCommands overdue;
   bool stalled = false;
   for (const storage::Unanswered& each : pair.waiting) {
     // With neither an ACK nor a retry, it is the capture that has lost sight of the connection.
@@ -23,11 +23,11 @@ Overdue overdue_commands(const storage::PairFacts& pair, const Verdicts& out) {
     stalled = stalled || each.waited >= stall_limit_of(*each.command.operation, out);
     if (each.waited >= storage::duration_threshold(out, "min_wait_s")) overdue.push_back(&each);
   }
-  return stalled ? overdue : Overdue{};
+  return stalled ? overdue : OverdueCommands{};
 }
 
-void blame_for_silence(const storage::PairKey& key, const Overdue& overdue, const Verdicts& out,
-                       Finding& finding) {
+void blame_for_silence(const storage::PairKey& key, const OverdueCommands& overdue,
+                       const Verdicts& out, Finding& finding) {
   const std::string target = out.host(key.target);
   const bool path_works = std::ranges::all_of(overdue, [](const storage::Unanswered* each) {
     return each->delivered && !each->target_unheard;
@@ -50,7 +50,7 @@ void blame_for_silence(const storage::PairKey& key, const Overdue& overdue, cons
 }
 
 void judge_unanswered(const storage::PairKey& key, const storage::PairFacts& pair,
-                      const Overdue& overdue, const Verdicts& out, Finding& finding) {
+                      const OverdueCommands& overdue, const Verdicts& out, Finding& finding) {
   const storage::Unanswered& longest =
       **std::ranges::max_element(overdue, {}, &storage::Unanswered::waited);
   std::vector<std::string> operations;
@@ -98,7 +98,7 @@ void check_storage_stalls(const Facts& facts, const Policy&, Verdicts& out) {
     storage::CommandTally late;
     for (const storage::LikeCommands& like : pair.like_commands)
       late.add(like.at_least(stall_limit_of(*like.operation, out)));
-    const Overdue overdue = overdue_commands(pair, out);
+    const OverdueCommands overdue = overdue_commands(pair, out);
     if (overdue.empty() && late.count == 0) {
       doubt_short_waits(key, pair, out);
       continue;
