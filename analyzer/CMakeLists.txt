@@ -4,7 +4,7 @@ target_link_libraries(analyzer_headers INTERFACE fmt::fmt nlohmann_json::nlohman
                       absl::flat_hash_map absl::flat_hash_set absl::btree absl::inlined_vector
                       absl::node_hash_map absl::strings Boost::headers
                       PkgConfig::pcap PkgConfig::isal PkgConfig::zstd PkgConfig::lz4 PkgConfig::toml
-                      Threads::Threads)
+                      PkgConfig::lzma BZip2::BZip2 Threads::Threads)
 
 if(RDMASCOPE_TESTS)
   target_compile_definitions(analyzer_headers INTERFACE RDMASCOPE_CHECK_INVARIANTS)

@@ -4,14 +4,14 @@
 build_packages=(
   g++ cmake ninja-build pkgconf libabsl-dev libboost-program-options-dev libfmt-dev libisal-dev
   libjs-dygraphs liblz4-dev libpcap-dev libtomlplusplus-dev libzstd-dev nlohmann-json3-dev
-  libevent-dev libibverbs-dev
+  libevent-dev libibverbs-dev libbz2-dev liblzma-dev
 )
 plugin_packages=(libglib2.0-dev libwireshark-dev libwiretap-dev)
 test_packages=(
   doctest-dev librapidcheck-dev clang lld libclang-rt-dev clang-format clang-tidy shellcheck flake8
   clang-tools mypy lua-check git
   python3-pytest python3-pytest-xdist python3-scapy python3-jsonschema python3-selenium
-  tshark tcpdump chromium chromium-driver graphviz iproute2 lz4 zstd
+  tshark tcpdump chromium chromium-driver graphviz iproute2 lz4 zstd bzip2 xz-utils
   python3-yaml cmark-gfm groff-base
 )
 bench_packages=(python3 time tshark isal zstd)

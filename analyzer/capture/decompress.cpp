@@ -1,8 +1,10 @@
 #include "capture/decompress.h"
 
+#include <bzlib.h>
 #include <fmt/format.h>
 #include <isa-l/igzip_lib.h>
 #include <lz4frame.h>
+#include <lzma.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
@@ -20,12 +22,18 @@ namespace {
 struct CodecStep {
   std::size_t consumed = 0;
   std::size_t produced = 0;
-  /// Whether a gzip member or a zstd or lz4 frame has just ended, so that the input may too.
+  /// Whether a member, a frame or a stream has just ended, so that the input may too.
   bool at_boundary = false;
   std::optional<ReadFault> fault;
   /// The input that zstd or lz4 would like next.
   std::size_t wanted = 0;
 };
+
+/// Tape and block-device tools pad with zeros, which may stand between members too.
+std::size_t leading_zeros(Bytes input) {
+  return std::find_if(input.begin(), input.end(), [](auto byte) { return byte != 0; }) -
+         input.begin();
+}
 
 class GzipCodec {
  public:
@@ -34,10 +42,7 @@ class GzipCodec {
   CodecStep step(Bytes input, std::span<std::uint8_t> output) {
     if (corrupt_) return drain(output);
     if (!in_member_) {
-      // Tape and block-device tools pad with zeros, which gzip accepts too.
-      const std::size_t padding =
-          std::find_if(input.begin(), input.end(), [](auto byte) { return byte != 0; }) -
-          input.begin();
+      const std::size_t padding = leading_zeros(input);
       if (padding > 0 || input.empty()) return {padding, 0, true};
       isal_inflate_reset(&state_);
       isal_gzip_header_init(&header_);
@@ -184,6 +189,70 @@ class Lz4Codec {
       nullptr, LZ4F_freeDecompressionContext};
 };
 
+class XzCodec {
+ public:
+  CodecStep step(Bytes input, std::span<std::uint8_t> output) {
+    // liblzma counts its own state against the limit, beside the dictionary.
+    constexpr std::uint64_t memory_limit = std::uint64_t{max_xz_dictionary_mib + 1} << 20;
+    if (!in_stream_) {
+      const std::size_t padding = leading_zeros(input);
+      if (padding > 0 || input.empty()) return {padding, 0, true};
+      if (lzma_stream_decoder(&stream_, memory_limit, 0) != LZMA_OK) throw std::bad_alloc{};
+    }
+    stream_.next_in = input.data();
+    stream_.avail_in = input.size();
+    stream_.next_out = output.data();
+    stream_.avail_out = output.size();
+    const lzma_ret status = lzma_code(&stream_, LZMA_RUN);
+    in_stream_ = status != LZMA_STREAM_END;
+    CodecStep result{input.size() - stream_.avail_in, output.size() - stream_.avail_out,
+                     !in_stream_};
+    if (status == LZMA_MEM_ERROR) throw std::bad_alloc{};
+    if (status == LZMA_MEMLIMIT_ERROR) {
+      result.fault.emplace(fmt::format("the xz dictionary is over the limit of {} MiB (pipe the "
+                                       "file through `xz -dc`)",
+                                       max_xz_dictionary_mib),
+                           ReadProblem::Kind::limit);
+    } else if (status != LZMA_OK && status != LZMA_STREAM_END && status != LZMA_BUF_ERROR) {
+      result.fault.emplace("the xz data is corrupt, so earlier frames may be too");
+    }
+    return result;
+  }
+
+ private:
+  lzma_stream stream_ = LZMA_STREAM_INIT;
+  std::unique_ptr<lzma_stream, decltype(&lzma_end)> end_{&stream_, lzma_end};
+  bool in_stream_ = false;
+};
+
+class Bzip2Codec {
+ public:
+  CodecStep step(Bytes input, std::span<std::uint8_t> output) {
+    if (!open_) {
+      const std::size_t padding = leading_zeros(input);
+      if (padding > 0 || input.empty()) return {padding, 0, true};
+      if (BZ2_bzDecompressInit(&stream_, 0, 0) != BZ_OK) throw std::bad_alloc{};
+      open_.reset(&stream_);
+    }
+    stream_.next_in = reinterpret_cast<char*>(const_cast<std::uint8_t*>(input.data()));
+    stream_.avail_in = input.size();
+    stream_.next_out = reinterpret_cast<char*>(output.data());
+    stream_.avail_out = output.size();
+    const int status = BZ2_bzDecompress(&stream_);
+    CodecStep result{input.size() - stream_.avail_in, output.size() - stream_.avail_out,
+                     status == BZ_STREAM_END};
+    if (result.at_boundary) open_.reset();
+    if (status == BZ_MEM_ERROR) throw std::bad_alloc{};
+    if (status < 0) result.fault.emplace("the bzip2 data is corrupt, so earlier frames may be too");
+    return result;
+  }
+
+ private:
+  bz_stream stream_{};
+  /// Null between streams.
+  std::unique_ptr<bz_stream, decltype(&BZ2_bzDecompressEnd)> open_{nullptr, BZ2_bzDecompressEnd};
+};
+
 template <typename Codec>
 class DecompressedStream final : public ByteStream {
  public:
@@ -246,12 +315,17 @@ std::string_view compression_of(Bytes head) {
       (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START) {
     return "zstd";
   }
+  if (magic == 0x587a37fd) return "xz";
+  if ((magic & 0xffffff) == 0x685a42 && head[3] >= '1' && head[3] <= '9') return "bzip2";
   return magic == 0x184d2204 ? "lz4" : "";
 }
 
 std::unique_ptr<ByteStream> decompress(Bytes head, std::unique_ptr<ByteStream> rest) {
   const std::string_view name = compression_of(head);
   if (name == "gzip") return std::make_unique<DecompressedStream<GzipCodec>>(head, std::move(rest));
+  if (name == "xz") return std::make_unique<DecompressedStream<XzCodec>>(head, std::move(rest));
+  if (name == "bzip2")
+    return std::make_unique<DecompressedStream<Bzip2Codec>>(head, std::move(rest));
   if (name == "zstd")
     return std::make_unique<DecompressedStream<BlockByBlock<ZstdCodec>>>(head, std::move(rest));
   return std::make_unique<DecompressedStream<BlockByBlock<Lz4Codec>>>(head, std::move(rest));

@@ -8,7 +8,7 @@
 
 namespace rdmascope {
 
-/// "gzip", "zstd" or "lz4", judged by a stream's first four bytes; empty for anything else.
+/// "gzip", "zstd", "lz4", "xz" or "bzip2", by a stream's first four bytes; otherwise empty.
 std::string_view compression_of(Bytes head);
 
 /// What `head` followed by `rest` decompresses to. compression_of(head) must not be empty.

@@ -15,6 +15,8 @@ inline constexpr std::size_t max_interfaces = 4096;
 inline constexpr std::size_t max_overlapping_files = 256;
 /// 128 MiB, which is what `zstd --long` and `zstd --ultra -22` use.
 inline constexpr int max_zstd_window_log = 27;
+/// Twice what `xz -9` uses.
+inline constexpr int max_xz_dictionary_mib = 128;
 /// Past `expansion_allowance` bytes, compressed input may grow at most `max_expansion` times.
 /// Jumbo frames full of zeros reach about 1,000.
 inline constexpr std::uint64_t max_expansion = 4000;

@@ -13,7 +13,7 @@ enum class Content : std::uint8_t {
   other,
 };
 
-/// What a regular file holds, by its first bytes, and through gzip, zstd and lz4.
+/// What a regular file holds, by its first bytes, and through any compression that we read.
 Content sniff_content(const std::string& path);
 
 }  // namespace rdmascope

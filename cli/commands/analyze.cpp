@@ -134,8 +134,8 @@ extern const Command analyze{
     .summary = "Say what went wrong in captures, and what to change (the default)",
     .description =
         "Diagnoses each capture. A CAPTURE is a pcap, pcapng or ERF file, plain or compressed with "
-        "gzip, zstd or lz4; a folder, for the captures beneath it; or - for a pipe. A capture that "
-        "cannot be read does not stop the others.",
+        "gzip, zstd, lz4, xz or bzip2; a folder, for the captures beneath it; or - for a pipe. A "
+        "capture that cannot be read does not stop the others.",
     .options =
         {report_options(),
          capture_options(),

@@ -22,11 +22,12 @@ list(TRANSFORM verbs REPLACE "\"(.*)\"" "VERB(\\1)\n")
 list(JOIN verbs "" verbs)
 file(CONFIGURE OUTPUT verbs.inc CONTENT "${verbs}")
 
-pkg_check_modules(archived REQUIRED QUIET libibverbs libzstd liblz4 libevent_extra libevent_core)
+pkg_check_modules(archived REQUIRED QUIET libibverbs libzstd liblz4 liblzma libevent_extra
+                  libevent_core)
 file(GLOB archives ${RDMASCOPE_STATIC_LIBRARIES}/*.a
      ${CMAKE_SYSROOT}/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/libabsl_*.a)
 target_link_libraries(rdmascope_static PRIVATE -Wl,--start-group $<TARGET_FILE:analyzer> ${archives}
-                      -lboost_program_options ${archived_STATIC_LIBRARIES} -Wl,--end-group)
+                      -lboost_program_options -lbz2 ${archived_STATIC_LIBRARIES} -Wl,--end-group)
 set_property(TARGET rdmascope_static APPEND PROPERTY LINK_DEPENDS $<TARGET_FILE:analyzer>)
 target_link_options(rdmascope_static PRIVATE -static-pie -s -Wl,--undefined=verbs_provider_all
                     -Wl,--wrap=dlopen,--wrap=dlsym)

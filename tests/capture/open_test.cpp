@@ -46,8 +46,7 @@ TEST_CASE("what is not a capture is refused with its name, the cause and a way o
   CHECK_MENTIONS(refusal_of({"snoop\0\0\0\0\0\0\2", 12}),
                  "editcap -F pcapng '" + folder / "it'\\''s.bin'");
   CHECK_MENTIONS(refusal_of("GMBU\1\2"), "Network Monitor");
-  CHECK_MENTIONS(refusal_of("\xfd\x37zXZ"), "xz -dc");
-  CHECK_MENTIONS(refusal_of("BZh91AY"), "bzip2 -dc");
+  CHECK_MENTIONS(refusal_of("LZIP\1"), "lzip -dc");
   CHECK_MENTIONS(refusal_of("PK\3\4"), "unzip -p");
   CHECK_MENTIONS(refusal_of("12:00:01 IP 10.0.0.1 > 10.0.0.2: UDP\n"), "this is text");
   CHECK_MENTIONS(refusal_of(std::string(100, '\0')), "editcap");

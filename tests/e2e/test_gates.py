@@ -170,10 +170,11 @@ def packed(compress):
 
 
 @pytest.mark.parametrize("name, make, status", [
-    ("bad.pcap.xz", packed(lzma.compress), 2), ("bad.pcap.bz2", packed(bz2.compress), 2),
+    ("bad.pcap.xz", packed(lzma.compress), 1), ("bad.pcap.bz2", packed(bz2.compress), 1),
     ("bad.zip", archive("zip"), 2), ("bad.tar.gz", archive("gztar"), 2),
     ("bad", packed(lambda rest: b"snoop\0\0\0" + rest), 2),
-    ("bad.gz", packed(gzip.compress), 1), ("bad.xz", packed(lzma.compress), 0),
+    ("bad.gz", packed(gzip.compress), 1), ("bad.xz", packed(lzma.compress), 1),
+    ("bad.lz", packed(lambda rest: b"LZIP" + rest), 0),
     ("bad.pcap", lambda path: path.symlink_to("gone"), 2), ("bad.pcap", os.mkfifo, 2)])
 def test_a_folder_passes_over_no_capture_in_silence(tmp_path, name, make, status):
     shutil.copy(HEALTHY, tmp_path / "good.pcap")

@@ -25,7 +25,7 @@ def whole():
     return essence(report(STORM))
 
 
-@pytest.mark.parametrize("packer", ["gzip", "zstd", "lz4"])
+@pytest.mark.parametrize("packer", ["gzip", "zstd", "lz4", "xz", "bzip2"])
 def test_compressed_files_and_pipes(packer, whole, tmp_path):
     packed = tmp_path / "no-extension"
     packed.write_bytes(tool(packer, "-c", STORM).stdout)

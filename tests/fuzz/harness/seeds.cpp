@@ -1,4 +1,6 @@
+#include <bzlib.h>
 #include <lz4frame.h>
+#include <lzma.h>
 #include <zstd.h>
 
 #include <algorithm>
@@ -226,6 +228,16 @@ std::vector<Buffer> file_seeds(const Captures& captures, std::size_t most_bytes)
     packed.resize(
         LZ4F_compressFrame(packed.data(), packed.size(), start.data(), start.size(), nullptr));
     seeds.push_back(packed);
+    packed.resize(most_bytes);
+    std::size_t xz_size = 0;
+    if (lzma_easy_buffer_encode(0, LZMA_CHECK_CRC32, nullptr, start.data(), start.size(),
+                                packed.data(), &xz_size, packed.size()) == LZMA_OK)
+      seeds.emplace_back(packed.data(), packed.data() + xz_size);
+    unsigned bzip2_size = packed.size();
+    if (BZ2_bzBuffToBuffCompress(reinterpret_cast<char*>(packed.data()), &bzip2_size,
+                                 reinterpret_cast<char*>(start.data()), start.size(), 1, 0,
+                                 0) == BZ_OK)
+      seeds.emplace_back(packed.data(), packed.data() + bzip2_size);
     // gzip, with one stored block and no trailer.
     packed = from_hex("1f8b0800 00000000 0003 01");
     put(packed, __builtin_bswap16(start.size()), 2);
