@@ -103,8 +103,9 @@ int run_job(const Arguments& arguments) {
 
   std::optional<JobReading> merging;
   if (found.inputs.size() > 1 || merged || arguments.has("silent-for")) {
-    merging = {merged ? &merged->stream() : nullptr,
-               duration_option("silent-for", arguments.text("silent-for", "0"))};
+    merging = JobReading{merged ? &merged->stream() : nullptr};
+    if (arguments.has("silent-for"))
+      merging->silent_for = duration_option("silent-for", arguments.text("silent-for"));
   }
   const evidence::Evidence given = read_evidence(arguments, options);
 
