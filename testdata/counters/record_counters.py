@@ -11,7 +11,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable
 
 from record import HOSTS, Guest, Lab
 from scenarios import FORWARD, Scenario, load, nth
@@ -28,12 +28,14 @@ TOOLS = {
 # The transfer is slow enough for the snapshot in its middle to see its QPs.
 SCENARIOS = [
     Scenario(name, summary, load(f"sizes=1024 mtu=256 count=60 window=2 gap_ms=150 {options}"),
-             fault=fault, nft=rules, during=[("switch", "true")])
-    for name, summary, options, fault, rules in [
+             fault=fault, expect=expect, nft=rules, during=[("switch", "true")])
+    for name, summary, options, fault, expect, rules in [
         ("loss", "WRITEs, light loss.", "timeout=18", "Three request packets are dropped.",
+         "Light loss toward the receiver, each repaired by a sequence NAK.",
          [f"{FORWARD} {nth(21, 101, 181)} counter drop"]),
         ("blackhole", "WRITEs until the path goes dead.", "timeout=14 retry=5",
          "Every request packet from the 200th on is dropped.",
+         "The path goes dead, and the sender retries until it gives up.",
          [f"{FORWARD} numgen inc mod 1000000 >= 200 counter drop"]),
     ]
 ]
@@ -51,11 +53,12 @@ class CounterLab(Lab):
         for name, command in TOOLS.items():
             (folder / name).write_text(host.run(command) + "\n")
 
-    def counters(self, host: Guest) -> Any:
+    def counters(self, host: Guest) -> dict[str, Any]:
         self.save(host, "after" if (self.folder / f"{host.name}.before").exists() else "before")
         return super().counters(host)
 
-    def exchange(self, scenario: Scenario, server: str, client: str, on_start: Any) -> Any:
+    def exchange(self, scenario: Scenario, server: str, client: str,
+                 on_start: Callable[[], None]) -> dict[str, Any]:
         def save_both() -> None:
             for name in HOSTS:
                 self.save(self.guests[name], "during")

@@ -81,7 +81,8 @@ class StorageLab(Lab):
     def record_case(self, case: Case) -> dict[str, Any]:
         initiator, target = self.ends.values()
         self.use_stack(case.stack, False)
-        stack = (Nvme if case.protocol == "nvme" else Nfs)(initiator, target, case)
+        kind: type[Nvme | Nfs] = Nvme if case.protocol == "nvme" else Nfs
+        stack = kind(initiator, target, case)
         stack.serve()
         for end in self.ends.values():
             end.run("dmesg -c >/dev/null")

@@ -30,7 +30,7 @@ def events(trace: str, name: str) -> list[tuple[float, str]]:
 
 
 def field(name: str, text: str) -> str:
-    return re.findall(rf"\b{name}=\(?(\w+)", text)[0]
+    return str(re.findall(rf"\b{name}=\(?(\w+)", text)[0])
 
 
 def durations(seconds: list[float]) -> dict[str, float]:
