@@ -197,7 +197,7 @@ std::vector<ErrorKind> make_other_errors() {
                   "connection.",
        .on_the_wire = "If the command's SEND was acknowledged, the target holds it. If it was "
                       "retried, the path or the target's adapter is at fault.",
-       .what_to_capture = "Capture on the initiator, with a snap length of at least 256.",
+       .what_to_capture = "Capture on the initiator, with a snap length of at least 160.",
        .rules = {"storage-stall", "no-response", "unanswered-requests", "outage", "storage-slow"}},
       {.text = "iWARP Terminate",
        .meaning = "One end found an error in the other's message and ended the connection.",

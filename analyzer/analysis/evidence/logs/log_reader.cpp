@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "analysis/evidence/logs/line_prefix.h"
-#include "analysis/evidence/logs/phrase_finder.h"
 #include "analysis/evidence/text/scan.h"
 #include "analysis/evidence/text/text_file.h"
 #include "base/error.h"
@@ -92,16 +91,29 @@ void LogReader::read_line(std::string_view line, std::uint64_t number) {
   if (line.find('\x1b') != std::string_view::npos || line.find('\xc2') != std::string_view::npos)
     line = plain = plain_text(line);
   const PhraseFinder& finder = wording_finder();
+  std::optional<PhraseFinder::Match> last_resort;
+  bool has_error = false;
   for (auto match = finder.find(line); match; match = finder.find(line, match->at + 1)) {
-    const LogMessage message = message_at(line, match->at);
-    Statement said;
-    if (!wordings()[match->phrase].read(message, said)) continue;
-    if (said.event.source.empty()) {
-      add_to_roster(said, message);
+    if (wordings()[match->phrase].last_resort) {
+      last_resort = last_resort.value_or(*match);
     } else {
-      add_error(std::move(said), message, number);
+      has_error |= read_message(line, *match, number);
     }
   }
+  if (last_resort && !has_error) read_message(line, *last_resort, number);
+}
+
+bool LogReader::read_message(std::string_view line, PhraseFinder::Match match,
+                             std::uint64_t number) {
+  const LogMessage message = message_at(line, match.at);
+  Statement said;
+  if (!wordings()[match.phrase].read(message, said)) return false;
+  if (said.event.source.empty()) {
+    add_to_roster(said, message);
+    return false;
+  }
+  add_error(std::move(said), message, number);
+  return true;
 }
 
 void LogReader::add_error(Statement said, const LogMessage& message, std::uint64_t number) {

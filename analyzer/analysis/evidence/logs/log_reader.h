@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "analysis/evidence/logs/logs.h"
+#include "analysis/evidence/logs/phrase_finder.h"
 #include "analysis/evidence/logs/wordings.h"
 #include "capture/byte_stream.h"
 
@@ -34,6 +35,8 @@ class LogReader {
 
  private:
   void read_line(std::string_view line, std::uint64_t number);
+  /// Returns whether the message is an error, or a part of one.
+  bool read_message(std::string_view line, PhraseFinder::Match match, std::uint64_t number);
   void add_error(Statement said, const LogMessage& message, std::uint64_t number);
   void add_to_roster(const Statement& said, const LogMessage& message);
   LogProcess* process_of(const LogAuthor& author);

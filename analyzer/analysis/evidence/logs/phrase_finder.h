@@ -1,4 +1,4 @@
-// Looks for some twenty phrases at once, in a time that does not grow with their number.
+// Looks for some thirty phrases at once, in a time that does not grow with their number.
 #pragma once
 
 #include <array>

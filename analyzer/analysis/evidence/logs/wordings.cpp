@@ -46,6 +46,13 @@ bool set_error(Statement& said, std::string_view source, OtherError error) {
   return true;
 }
 
+std::optional<std::uint64_t> vendor_error_in(std::string_view text) {
+  for (const char* label : {"vendor err ", "vendor_err=", "vendor code="}) {
+    if (const auto code = leading_number(after(text, label))) return code;
+  }
+  return std::nullopt;
+}
+
 std::string_view last_word(std::string_view text) {
   text = trimmed(text);
   return text.substr(text.find_last_of(' ') + 1);
@@ -57,9 +64,7 @@ bool nccl_completion(const LogMessage& message, Statement& said) {
   const std::string_view body = message.body;
   LogEvent& event = said.event;
   const auto status = status_at(after(body, contains(body, "status=") ? "status=" : "with error "));
-  for (const char* label : {"vendor err ", "vendor_err=", "vendor code="}) {
-    if (const auto code = leading_number(after(body, label))) event.vendor_error = code;
-  }
+  event.vendor_error = vendor_error_in(body);
   event.socket_peer = leading_address(after(body, "from peer "));
   event.local_gid = leading_address(trimmed(after(body, "localGid")));
   // From 2.20 it is "remoteGids", with no space before the GID.
@@ -154,7 +159,7 @@ bool nccl_socket(const LogMessage& message, Statement& said) {
 
 void read_ucx_peer(std::string_view text, LogEvent& event) {
   event.remote_qp = qp_after(text, "[rqpn ");
-  event.remote_gid = leading_address(after(text, "dgid="));
+  event.remote_gid = leading_address(after(text, contains(text, "dgid=") ? "dgid=" : " dgid "));
   event.remote_lid = lid_after(text, contains(text, "dlid=") ? "dlid=" : " rlid ");
 }
 
@@ -208,6 +213,16 @@ bool mlx5_completion(const LogMessage& message, Statement& said) {
   return set_status(said, "kernel", leading_number(after(message.body, ": ")));
 }
 
+/// "mlx5_0/1: QP 137 error: ... (0x41 0x0 0x0)". The driver takes its words for the error from the
+/// wrong table, so they give no status.
+bool mlx5_failed_qp(const LogMessage& message, Statement& said) {
+  said.event.local_qp = qp_after(message.body, " QP ");
+  said.event.vendor_error = leading_number(after(message.body, "("));
+  said.event.device = printable(last_word(message.prefix));
+  return said.event.local_qp && contains(message.body, " error: ") &&
+         contains(message.body, "(0x") && set_error(said, "kernel", OtherError::unknown_completion);
+}
+
 /// NVMe's host and target: "RECV for CQE 0x... failed with status WR flushed (5)".
 bool kernel_completion(const LogMessage& message, Statement& said) {
   return contains(message.prefix, " CQE ") &&
@@ -219,10 +234,12 @@ bool nvme_reject(const LogMessage& message, Statement& said) {
          set_error(said, "kernel", OtherError::connect_rejected);
 }
 
-/// The driver for local disks has the same words, but goes on to say what it does about it.
+/// The driver for local disks has the same words, but goes on to say what it does about it. The one
+/// for TCP gives the type of its PDU.
 bool nvme_timeout(const LogMessage& message, Statement& said) {
   return trimmed(before(message.body, "\"\\")) == "timeout" && contains(message.prefix, " QID ") &&
-         contains(message.prefix, "nvme") && set_error(said, "kernel", OtherError::command_timeout);
+         contains(message.prefix, "nvme") && !contains(message.prefix, " type ") &&
+         set_error(said, "kernel", OtherError::command_timeout);
 }
 
 bool siw_terminate(const LogMessage& /*message*/, Statement& said) {
@@ -238,6 +255,13 @@ bool verbs_example(const LogMessage& message, Statement& said) {
   said.event.vendor_error = leading_number(after(message.body, "syndrom "));
   return contains(message.body, "wr_id") &&
          set_status(said, "verbs", status_at(after(message.body, "status ")));
+}
+
+/// SPDK, iSER, SRP and many other programs quote libibverbs' or the kernel's words for a status.
+template <std::uint8_t status>
+bool quoted_status(const LogMessage& message, Statement& said) {
+  said.event.vendor_error = vendor_error_in(message.body);
+  return set_status(said, "verbs", status);
 }
 
 constexpr Wording all_wordings[] = {
@@ -258,12 +282,21 @@ constexpr Wording all_wordings[] = {
     {"[rqpn ", ucx_peer},
     {"IB Async event", async_event},
     {"WC error: ", mlx5_completion},
+    {"/1: QP ", mlx5_failed_qp},
     {"failed with status ", kernel_completion},
     {"Connect rejected: ", nvme_reject},
     {" timeout", nvme_timeout},
     {"siw: got TERMINATE", siw_terminate},
     {"siw: crc error", siw_crc},
     {"Failed status ", verbs_example},
+    {"local protection error", quoted_status<4>, true},
+    {"WR flushed", quoted_status<5>, true},
+    {"Work Request Flushed Error", quoted_status<5>, true},
+    {"remote invalid request error", quoted_status<9>, true},
+    {"remote access error", quoted_status<10>, true},
+    {"remote operation error", quoted_status<11>, true},
+    {"transport retry counter exceeded", quoted_status<12>, true},
+    {"RNR retry counter exceeded", quoted_status<13>, true},
 };
 
 }  // namespace

@@ -36,6 +36,8 @@ struct Wording {
   std::string_view phrase;
   /// Returns false if the message turns out to be something else.
   bool (*read)(const LogMessage&, Statement&);
+  /// It counts only on a line that no other wording takes for an error.
+  bool last_resort = false;
 };
 
 std::span<const Wording> wordings();

@@ -55,10 +55,6 @@ class Utf16Stream final : public ByteStream {
 /// The first bytes of the text. `bytes` becomes the stream of the rest.
 std::string open_text(std::unique_ptr<ByteStream>& bytes, const std::string& name) {
   constexpr std::pair<std::string_view, std::string_view> refusals[] = {
-      {"\xfd"
-       "7zXZ",
-       "is compressed with xz; unpack it with xz -d"},
-      {"BZh9", "is compressed with bzip2; unpack it with bzip2 -d"},
       {"PK\x03\x04", "is a zip archive; unpack it first"},
       {"LPKSHHRH", "is a binary journal; print it with journalctl -o short-iso --file"}};
   std::vector<std::uint8_t> head;
