@@ -66,6 +66,10 @@ enum class CounterId : std::uint8_t {
   buffer_overruns,
   transmit_discards,
   transmit_waits,
+  flushed_requests,
+  length_refusals,
+  host_buffer_discards,
+  host_congestion_discards,
   /// A field of InfiniBand's PortCounters, under the name that perfquery prints.
   port_counter,
 };

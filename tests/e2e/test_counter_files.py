@@ -14,9 +14,10 @@ RECORDED = {name: truth for name, truth in LAB_TRUTH.items()
             if "rxe_hw_counters" in truth.get("hosts", {}).get("sender", {})}
 # What the fault that was injected leaves in rxe's counters. The other scenarios leave nothing.
 SHOWN = {
-    **dict.fromkeys(["loss-single", "loss-light", "loss-ib-write-bw", "corrupt-payload"],
-                    {"packet-loss"}),
-    **dict.fromkeys(["loss-storm", "loss-nak", "reorder", "shared-queue-with-tcp"],
+    # With as many resends as gaps, a lost NAK looks like one that rxe did not count.
+    **dict.fromkeys(["loss-single", "loss-light", "loss-ib-write-bw", "corrupt-payload",
+                     "loss-nak", "reorder"], {"packet-loss"}),
+    **dict.fromkeys(["loss-storm", "shared-queue-with-tcp"],
                     {"packet-loss", "ack-timeout"}),
     **dict.fromkeys(["loss-tail", "loss-ack", "loss-read-response", "link-outage",
                      "ibv-rc-pingpong"], {"ack-timeout"}),
@@ -89,7 +90,9 @@ def test_the_lab(name, files):
      {"pfc-storm"}),
     ("node-exporter", {("sequence-naks-received", "mlx5_0/1"): 7, ("cnps-sent", "mlx5_0/1"): 6,
                        ("pauses-received", "eth2"): 9}, {"packet-loss"}),
-    ("rdma-exporter", {("out-of-sequence", "mlx5_0/1"): 3, ("packets-received", "mlx5_0/1"): 9000},
+    ("rdma-exporter", {("out-of-sequence", "mlx5_0/1"): 3, ("packets-received", "mlx5_0/1"): 9000,
+                       ("pauses-received", "mlx5_0/1"): 4, ("pauses-sent", "mlx5_0/1"): 6,
+                       ("pause-time-received", "mlx5_0/1"): 90},
      {"packet-loss"}),
     ("irdma", {("sequence-naks-received", "irdma0/1"): 5, ("ack-timeouts", "irdma0/1"): 1,
                ("cnps-handled", "irdma0/1"): 8}, {"packet-loss", "ack-timeout"}),
@@ -103,6 +106,29 @@ def test_each_form(form, expected, faults):
     entry = report("counters", f"h={WRITTEN}/{form}.before.txt,{WRITTEN}/{form}.after.txt")
     assert rises(entry) == expected and alarms(entry) == faults
     assert entry["host_counters"][0]["notes"] == []
+
+
+@pytest.mark.parametrize("form, counter", [
+    ("==> hw_counters/lifespan <==\n10\n\n==> hw_counters/packet_seq_err <==\n{}\n",
+     "sequence-naks-received"),
+    ("ports/1/hw_counters/packet_seq_err {}\n", "sequence-naks-received"),
+    ("packet_seq_err = {}\n", "sequence-naks-received"),
+    ("# Port counters: Lid 6 port 1\nSymbolErrorCounter:..............{}\n", "symbol-errors"),
+], ids=["head", "loop", "equals", "perfquery"])
+def test_what_a_shell_makes_of_sysfs(files, form, counter):
+    assert rises(report("counters", files(A, form.format(10), form.format(17)))) == {
+        (counter, None): 7}
+
+
+@pytest.mark.parametrize("failed, health", [(11, "healthy"), (12, "unproven")])
+def test_a_failed_request_is_not_healthy_unless_it_was_only_flushed(files, failed, health):
+    host = files(A, packet_seq_err=0, req_cqe_error=failed, req_cqe_flush_error=11)
+    assert report("counters", host)["health"] == health
+
+
+def test_rxe_does_not_count_every_nak(files):
+    host = files(A, rcvd_seq_err=0, completer_retry_err=1)
+    assert checks(with_counters(LOSS, host), "packet-loss")[1] == (0, None)
 
 
 @pytest.mark.parametrize("inner", ["", "hw_counters", "ports/1/hw_counters",

@@ -39,7 +39,7 @@ constexpr Balance balances[] = {
     {CounterId::cnps_sent, CounterId::cnps_handled, "CNPs sent", "CNPs handled",
      "some were lost or ignored"},
     {CounterId::out_of_sequence, CounterId::sequence_naks_received, "Gaps", "NAKs received",
-     "not every gap drew a NAK that arrived"},
+     "some NAKs were not sent, lost or not counted"},
     {CounterId::no_receive_buffer, CounterId::rnr_naks_received, "No buffer", "RNR NAKs received",
      "some were lost, or the traffic is not RC"}};
 

@@ -48,6 +48,18 @@ std::vector<Witness> signs_of_waiting(std::span<const HostCounters> hosts) {
   return found;
 }
 
+/// Older firmware has no counter that says why a request failed. A flush only follows a failure, or
+/// a shutdown.
+std::vector<Witness> failed_requests_of(std::span<const HostCounters> hosts) {
+  std::vector<Witness> found;
+  for (const HostCounters& host : hosts) {
+    std::optional<Rise> failed = host.total(CounterId::failed_requests);
+    if (failed && failed->count > host.total(CounterId::flushed_requests).value_or(Rise{}).count)
+      found.push_back({&host, std::move(*failed)});
+  }
+  return found;
+}
+
 void judge_counter_health(const Evidence& evidence, CaptureReport& report) {
   std::vector<std::string> incomplete;
   std::size_t compared = 0;
@@ -62,6 +74,10 @@ void judge_counter_health(const Evidence& evidence, CaptureReport& report) {
     report.health_reasons.push_back({Health::unproven, std::move(text)});
   };
   if (!evidence.errors.empty()) doubt("Some of the files could not be used.");
+  if (const std::vector<Witness> failed = failed_requests_of(evidence.hosts); !failed.empty()) {
+    doubt(fmt::format("Requests completed with an error: {}. The program's log has their status.",
+                      rises_text(failed, report.names)));
+  }
   if (!incomplete.empty())
     doubt(fmt::format("The counters of {} are incomplete.", listed(incomplete)));
   if (std::ranges::none_of(evidence.hosts, has_transport_counters)) {

@@ -58,7 +58,7 @@ const std::vector<CounterGuide>& counter_guides() {
        "adaptive. rxe's counter includes the resends that follow a NAK.",
        both_ends,
        {"ack-timeout", "outage", "no-response"}},
-      {{retries_exhausted, failed_requests},
+      {{retries_exhausted, failed_requests, flushed_requests},
        "One PSN is retried with no answer until the QP gives up (status 12). Requests also fail "
        "when "
        "they are refused, and when a QP is shut down with some outstanding.",
@@ -76,7 +76,8 @@ const std::vector<CounterGuide>& counter_guides() {
        "NAK names. Despite its name, rnr_nak_retry_err counts each such NAK and not a failure.",
        this_host,
        {"receiver-not-ready"}},
-      {{invalid_request_naks, remote_access_naks, remote_operation_naks, access_refusals},
+      {{invalid_request_naks, remote_access_naks, remote_operation_naks, access_refusals,
+        length_refusals},
        "A NAK with code 1 (invalid request), 2 (remote access) or 3 (remote operation), after "
        "which the connection stops.",
        this_host,
@@ -108,7 +109,7 @@ const std::vector<CounterGuide>& counter_guides() {
        "PAUSE frames (EtherType 0x8808, opcode 0x0001), which stop every priority.",
        the_link,
        {"global-pause"}},
-      {{priority_discards, port_discards},
+      {{priority_discards, port_discards, host_buffer_discards, host_congestion_discards},
        "The packets reach this host's port and are never acknowledged, so NAKs or timeouts follow.",
        "Capture at this host's switch port.",
        {"packet-loss", "unprotected-priority"}},
@@ -142,8 +143,54 @@ const std::vector<CounterGuide>& counter_guides() {
        "and not only iWARP.",
        both_ends,
        {"iwarp-tcp-stall"}},
-      {{packets_received}, "Any packet to this port. It is no error.", this_host, {}}};
+      {{packets_received}, "Ordinary traffic. It is no error.", this_host, {}}};
   return guides;
+}
+
+const CounterGuide& guide_to(CounterId id) {
+  const auto guide = std::ranges::find_if(counter_guides(), [&](const CounterGuide& each) {
+    return std::ranges::count(each.counters, id) != 0;
+  });
+  return guide == counter_guides().end() ? counter_guides().back() : *guide;
+}
+
+/// A counter that people see rise, and that adds nothing to the one that is judged in its place.
+struct UnjudgedCounter {
+  std::vector<std::string_view> names;
+  std::string_view meaning;
+  CounterId judged;
+};
+
+const std::vector<UnjudgedCounter>& unjudged_counters() {
+  static const std::vector<UnjudgedCounter> all{
+      {{"roce_adp_retrans_to"},
+       "Adaptive resends that went on until the QP's own timer ran out.",
+       CounterId::adaptive_resends},
+      {{"roce_slow_restart", "roce_slow_restart_trans", "roce_slow_restart_cnps"},
+       "ConnectX's slow restart, which lowers a QP's rate after a loss and then raises it again.",
+       CounterId::adaptive_resends},
+      {{"resp_cqe_error", "resp_cqe_flush_error"},
+       "Receives that completed with an error, and those of them that were only flushed. A QP that "
+       "is shut down flushes its posted receives, so only a difference between the two is a fault.",
+       CounterId::length_refusals},
+      {{"rx_pause_ctrl_phy", "tx_pause_ctrl_phy"},
+       "Pause frames that the port received or sent, with no regard to their priority.",
+       CounterId::pauses_received},
+      {{"tx_pause_storm_warning_events"},
+       "The NIC paused its peer for long enough to come near giving up.",
+       CounterId::nic_pause_storms},
+      {{"port_rcv_remote_physical_errors"},
+       "Packets that an earlier link damaged, and that a switch marked as bad while it forwarded "
+       "them.",
+       CounterId::port_receive_errors},
+      {{"port_xmit_data", "port_rcv_data"},
+       "The data that the port sent or received, in units of 4 bytes.",
+       CounterId::packets_received},
+      {{"port_xmit_packets", "sent_pkts", "rx_write_requests", "rx_read_requests",
+        "rx_atomic_requests"},
+       "A count of the port's packets or requests.",
+       CounterId::packets_received}};
+  return all;
 }
 
 using PagePart = std::pair<std::string_view, std::string>;
@@ -267,11 +314,29 @@ std::optional<KnownCounter> counter_meant_by(std::string_view text) {
   const std::string_view name = trimmed(before(text, ":{"));
   for (const std::string& candidate :
        {std::string{name}, std::string{name.substr(name.rfind('/') + 1)},
-        std::string{before(name, " ")}, name_behind_metric(before(name, " "))}) {
+        std::string{before(name, " ")}, name_behind_metric(before(name, " "), after(text, "{")),
+        name_behind_metric(name, R"(direction="rx",priority="3",severity="error")")}) {
     if (const auto known = counter_named(candidate)) return known;
   }
   const auto id = counter_with_key(text);
   return id ? std::optional{KnownCounter{*id, {}}} : std::nullopt;
+}
+
+std::string unjudged_counter_page(std::string_view text, const TextStyle& style) {
+  const std::string_view path = trimmed(before(text, ": "));
+  const std::string_view name = path.substr(path.rfind('/') + 1);
+  for (const UnjudgedCounter& counter : unjudged_counters()) {
+    if (std::ranges::count(counter.names, name) == 0) continue;
+    const CounterGuide& words = guide_to(counter.judged);
+    return page_text(fmt::format("Counter {}", name),
+                     fmt::format("{} Reports do not judge it; see {}.", counter.meaning,
+                                 Counter::at(counter.judged, "", 3).name),
+                     {{"On the wire", std::string{words.on_the_wire}},
+                      {"What to capture", std::string{words.what_to_capture}},
+                      {"Rules that find it", known_rules_text(words.rules)}},
+                     style);
+  }
+  return {};
 }
 
 std::string counter_page(std::string_view text, const TextStyle& style) {
@@ -284,10 +349,7 @@ std::string counter_page(std::string_view text, const TextStyle& style) {
     if (const std::string name = counter.name_in(driver); !name.empty())
       names.push_back(fmt::format("{} in {}", name, counter_drivers[driver]));
   }
-  const auto guide = std::ranges::find_if(counter_guides(), [&](const CounterGuide& each) {
-    return std::ranges::count(each.counters, kind.id) != 0;
-  });
-  const CounterGuide& words = guide == counter_guides().end() ? counter_guides().back() : *guide;
+  const CounterGuide& words = guide_to(kind.id);
   std::string source{kind.source};
   if (source.starts_with("PORT")) source.replace(0, 4, "/sys/class/infiniband/DEVICE/ports/N");
   return page_text(
@@ -304,7 +366,7 @@ std::string counter_page(std::string_view text, const TextStyle& style) {
 }  // namespace
 
 std::string explanation_of(std::string_view subject, const TextStyle& style) {
-  for (const auto page : {log_line_page, counter_page, status_page}) {
+  for (const auto page : {log_line_page, counter_page, unjudged_counter_page, status_page}) {
     if (std::string text = page(trimmed(subject), style); !text.empty()) return text;
   }
   return {};
@@ -318,6 +380,8 @@ std::vector<std::string_view> explained_names() {
       if (!name.empty() && !contains(name, "{")) names.push_back(name);
     }
   }
+  for (const UnjudgedCounter& counter : unjudged_counters())
+    names.insert(names.end(), counter.names.begin(), counter.names.end());
   return names;
 }
 

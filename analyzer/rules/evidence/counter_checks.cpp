@@ -26,6 +26,9 @@ CounterCheck check_counter(const Counter& counter, const Finding& finding,
   CounterCheck check{.at_least = rise->at_least, .read_as = rise->name};
   if (rise->count == 0 && rise->at_least) return check;
   check.observed = rise->count;
+  // rxe counts a sequence NAK only if it also acknowledges earlier packets.
+  if (rise->count == 0 && rise->name == kind_of(CounterId::sequence_naks_received).names.back())
+    return check;
   if (rise->count != 0 ? !misses_span(host, finding.span) : encloses_span(host, finding.span))
     check.agrees = rise->count != 0;
   return check;

@@ -41,6 +41,12 @@ bool stayed_at_zero(const HostCounters& host, Id id) {
   return rise && rise->is_zero();
 }
 
+/// rxe counts every round of resends as a timeout, those that a NAK asked for too.
+bool may_answer_naks(const Witness& timeouts, std::uint64_t sequence_naks) {
+  return timeouts.rise.name == kind_of(Id::ack_timeouts).names.back() &&
+         timeouts.rise.count <= sequence_naks + count_on(*timeouts.host, Id::rnr_naks_received);
+}
+
 std::uint64_t sum_of(const Witnesses& witnesses) {
   std::uint64_t sum = 0;
   for (const Witness& each : witnesses) sum += std::min(each.rise.count, UINT64_MAX - sum);
@@ -145,7 +151,7 @@ class CounterJudge {
            "A capture would show the request, with its key and its address."},
           risen("fatal-nak",
                 {Id::invalid_request_naks, Id::remote_access_naks, Id::remote_operation_naks}) +
-              risen({}, {Id::access_refusals}));
+              risen({}, {Id::access_refusals, Id::length_refusals}));
   }
 
   void check_congestion_control() {
@@ -239,7 +245,8 @@ class CounterJudge {
              each.rise.count <= count_on(*each.host, Id::rnr_naks_received);
     });
     const bool lossy = !gaps.empty() || !naks.empty();
-    Witnesses discards = risen({}, {Id::priority_discards, Id::port_discards});
+    Witnesses discards = risen({}, {Id::priority_discards, Id::port_discards,
+                                    Id::host_buffer_discards, Id::host_congestion_discards});
     raise({"packet-loss", "discards", "A NIC dropped packets for want of buffer",
            lossy ? "" : "No RDMA counter shows a loss, so they may have been other traffic.",
            "Turn PFC on for RoCE's priority on that NIC and its switch port, and check the NIC's "
@@ -264,10 +271,7 @@ class CounterJudge {
         !timeouts.empty() ||
         !risen({}, {Id::sequence_naks_received, Id::implied_naks, Id::rnr_naks_received}).empty();
     std::erase_if(timeouts, [](const Witness& each) {
-      // rxe counts every round of resends here, those that a NAK asked for too.
-      const bool counts_all = each.rise.name == kind_of(Id::ack_timeouts).names.back();
-      return counts_all && each.rise.count <= count_on(*each.host, Id::sequence_naks_received) +
-                                                  count_on(*each.host, Id::rnr_naks_received);
+      return may_answer_naks(each, count_on(*each.host, Id::sequence_naks_received));
     });
     Witnesses unanswered = timeouts;
     std::erase_if(unanswered, [](const Witness& each) {
@@ -285,9 +289,7 @@ class CounterJudge {
 
     const Witnesses twice = risen({}, {Id::duplicate_requests});
     if (!timeouts.empty() && !below(sum_of(timeouts), "ack-timeout", "min_events")) {
-      raise({"ack-timeout", "", "Senders had to resend on a timer",
-             twice.empty() ? "" : "Some of what they resent had already arrived."},
-            timeouts + twice);
+      raise_timeouts(timeouts, twice);
     }
     if (resent) return;
     const bool senders_given = hosts_.size() > 1 && all_hosts([](const HostCounters& host) {
@@ -307,6 +309,26 @@ class CounterJudge {
              .confidence = Confidence::medium},
             twice);
     }
+  }
+
+  void raise_timeouts(const Witnesses& timeouts, const Witnesses& twice) {
+    // rxe leaves some NAKs uncounted, but each one answers a gap that its sender counted.
+    const std::uint64_t gaps = sum_of(risen({}, {Id::out_of_sequence}));
+    if (gaps >= sum_of(timeouts) && std::ranges::all_of(timeouts, [&](const Witness& each) {
+          return may_answer_naks(each, gaps);
+        })) {
+      raise({.rule = "ack-timeout",
+             .what = "Senders may have resent on a timer",
+             .caveat = "There were as many gaps, and rxe does not count every NAK, so each resend "
+                       "may have answered one.",
+             .severity = Severity::note,
+             .confidence = Confidence::medium},
+            timeouts);
+      return;
+    }
+    raise({"ack-timeout", "", "Senders had to resend on a timer",
+           twice.empty() ? "" : "Some of what they resent had already arrived."},
+          timeouts + twice);
   }
 
   void check_handshakes() {

@@ -59,13 +59,6 @@ std::optional<Nanos> time_in_units(std::string_view text, Nanos unit) {
   return time > 0 && time < latest_time ? std::optional{static_cast<Nanos>(time)} : std::nullopt;
 }
 
-std::string_view metric_label(std::string_view labels, std::string_view name) {
-  for (const std::string_view label : words_of(labels, ", ")) {
-    if (before(label, "=") == name) return before(after(label, "\""), "\"");
-  }
-  return {};
-}
-
 /// The word after `key`.
 std::string_view value_among(std::span<const std::string_view> words, std::string_view key) {
   const auto found = std::find(words.begin(), words.end(), key);
@@ -80,20 +73,33 @@ void CounterText::read_line(std::string_view line, std::uint64_t number) {
   const std::vector<std::string_view> words = words_of(line);
   if (words.empty() || read_metric(line) || line.starts_with('#')) return;
   if (read_heading(line, words) || read_settings(line, words) || read_switch_row(words)) return;
+  // Given several files, head and tail put each one's name above it.
+  if (line.starts_with("==> ") && line.ends_with(" <==") && words.size() >= 3) {
+    headed_file_ = line.substr(4, line.size() - 8);
+    return;
+  }
+  if (const std::string path = std::exchange(headed_file_, {}); !path.empty() && words.size() == 1)
+    return read_attribute(path, line);
   const std::size_t colon = line.find(':');
   if (colon != std::string_view::npos) {
     const std::string_view name = trimmed(line.substr(0, colon));
     const std::string_view value = trimmed(line.substr(colon + 1));
     // grep prints a path and no space, and ethtool a name and a space.
     if (contains(name, "/") || value.size() + colon + 1 == line.size()) {
-      read_attribute(name, value);
+      // perfquery fills the way to each value with dots.
+      read_attribute(name, value.substr(std::min(value.find_first_not_of('.'), value.size())));
     } else {
       add(Form::ethtool, table_ == Form::ethtool ? table_device_ : device_, name, value);
     }
   } else if (table_ == Form::rdma && !words[0].ends_with('$') && !words[0].ends_with('#')) {
     read_pairs(words);
-  } else if (words.size() >= 2 && counter_named(words[0])) {
-    add(Form::none, device_, words[0], words[1]);
+  } else if (const auto pair = words_of(line, " \t="); pair.size() >= 2) {
+    // A shell loop prints a name or a path, and its value.
+    if (counter_named(pair[0])) {
+      add(Form::none, device_, pair[0], pair[1]);
+    } else if (pair.size() == 2 && contains(pair[0], "counters/")) {
+      read_attribute(pair[0], pair[1]);
+    }
   }
 }
 
@@ -164,10 +170,10 @@ bool CounterText::read_metric(std::string_view line) {
   if (numbers.empty()) return false;
   recognised_ = true;
   if (metric == "node_time_seconds") into_.time = time_in_units(numbers[0], second);
-  const std::string name = name_behind_metric(metric);
+  const std::string_view labels = after(line.substr(0, end), "{");
+  const std::string name = name_behind_metric(metric, labels);
   if (name.empty() || numbers[0] == "NaN") return true;
   if (numbers.size() > 1) into_.time = time_in_units(numbers[1], millisecond);
-  const std::string_view labels = after(line.substr(0, end), "{");
   std::string device = printable(metric_label(labels, "device"));
   if (const std::string_view port = metric_label(labels, "port"); !port.empty())
     device += "/" + printable(port);
@@ -307,7 +313,8 @@ void CounterText::add(Form form, const std::string& device, std::string_view nam
       key.device = fmt::format("#{}", table);
     }
   } else if (const auto earlier = seen_.emplace(std::tuple{form, device, name}, *number).first;
-             earlier->second != *number) {
+             known && earlier->second != *number) {
+    // Counts of traffic may differ only in a label, such as their direction, and any one will do.
     throw InputError{fmt::format(
         "{}:{}: {} of {} is there twice, as {} and {}; keep each host and each moment in a file of "
         "its own",

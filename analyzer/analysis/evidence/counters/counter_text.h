@@ -58,6 +58,8 @@ class CounterText {
   /// The words of a name whose value has not come yet, since irdma's names have spaces.
   std::string unfinished_name_;
   std::string adapter_;
+  /// The file whose contents the next line holds.
+  std::string headed_file_;
   /// By form, device and name, the values that this text has given.
   std::map<std::tuple<Form, std::string, std::string>, std::uint64_t> seen_;
 };
