@@ -126,6 +126,7 @@ std::string other_culprits(const CaptureReport& capture, const Finding& lead) {
   std::vector<std::string> others;
   for (const Finding& finding : capture.findings) {
     if (!finding.culprit || !capture.fails(finding, Severity::warning)) continue;
+    if (!finding.caused_by.empty() && blames_only_its_path(finding)) continue;
     std::vector<Address> hosts;
     for (const Address& host : finding.culprit->hosts) {
       if (named.insert(host).second) hosts.push_back(host);

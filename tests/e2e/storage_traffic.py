@@ -16,10 +16,10 @@ MTU = 4096
 OPCODES = {"send": (0, 1, 2, 4), "write": (6, 7, 8, 10), "response": (13, 14, 15, 16)}
 
 
-def roce_frame(side, queue, ip_id, opcode, psn, rest):
+def roce_frame(ends, side, queue, ip_id, opcode, psn, rest):
     bth = struct.pack(">BBHII", opcode, 0, 0xFFFF, 0x100 * (2 - side) + queue, psn & 0xFFFFFF)
     length = 8 + len(bth) + len(rest) + 4
-    hosts = bytes([10, 0, 0, 1 + side, 10, 0, 0, 2 - side])
+    hosts = bytes([10, 0, 0, ends[side], 10, 0, 0, ends[1 - side]])
 
     def headers(tos, ttl, checksum):
         return (struct.pack(">BBHHHBBH", 0x45, tos, 20 + length, ip_id & 0xFFFF, 0x4000, ttl, 17,
@@ -28,15 +28,16 @@ def roce_frame(side, queue, ip_id, opcode, psn, rest):
 
     masked = b"\xff" * 8 + headers(0xFF, 0xFF, 0xFFFF) + bth[:4] + b"\xff" + bth[5:]
     icrc = zlib.crc32(masked + rest)
-    macs = bytes([2, 0, 0, 0, 0, 2 - side, 2, 0, 0, 0, 0, 1 + side, 8, 0])
+    macs = bytes([2, 0, 0, 0, 0, ends[1 - side], 2, 0, 0, 0, 0, ends[side], 8, 0])
     return macs + headers(0x6A, 64, 0) + bth + rest + struct.pack("<I", icrc)
 
 
 class Path:
-    """`tap` is the share of the way from the initiator to the target."""
+    """`tap` is the share of the way from the initiator to the target, and `ends` are the last
+    bytes of their addresses on RoCE."""
 
-    def __init__(self, one_way=5 * US, tap=0.0, packet_time=400):
-        self.tap, self.packet_time = tap, packet_time
+    def __init__(self, one_way=5 * US, tap=0.0, packet_time=400, ends=(1, 2)):
+        self.tap, self.packet_time, self.ends = tap, packet_time, ends
         self.set_delay(one_way)
         self.free_at = [0, 0]
         self.ip_ids = [itertools.count(1), itertools.count(1)]
@@ -49,7 +50,7 @@ class Path:
         self.to_tap = (int(one_way * self.tap), one_way - int(one_way * self.tap))
 
     def put(self, side, queue, time, opcode, psn, rest, lost_at=None):
-        frame = roce_frame(side, queue, next(self.ip_ids[side]), opcode, psn, rest)
+        frame = roce_frame(self.ends, side, queue, next(self.ip_ids[side]), opcode, psn, rest)
         return self.carry(side, time, frame, lost_at)
 
     def carry(self, side, time, frame, lost_at):

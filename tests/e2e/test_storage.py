@@ -120,11 +120,12 @@ def test_waiting_for_a_full_link_is_not_the_disks_time(file, tap, kind):
 def test_on_iwarp_a_delay_that_sets_in_is_the_networks(file, tap, quick_acks):
     queue = TcpQueue(Path(tap=tap), quick_acks)
     queue.path.run(in_turn(nfs3_getattr(queue, xid) for xid in range(5)))
-    queue.path.set_delay(75 * MS)
+    # From every tap, each way is longer than the 60 ms for which TCP may hold back an ACK.
+    queue.path.set_delay(80 * MS)
     queue.path.run(in_turn(nfs3_getattr(queue, xid) for xid in range(5, 25)))
     entry = report(queue.path.write(file))
     assert entry["storage"][0]["commands"] == 25
-    assert entry["storage"][0]["network_s"] == about(20 * 150 * MS, within=0.1)
+    assert entry["storage"][0]["network_s"] == about(20 * 160 * MS, within=0.1)
     assert findings_of(entry, "storage-slow")[0]["culprit"] == IN_NETWORK
 
 
@@ -137,6 +138,40 @@ def test_faults_on_iwarp(file, fault, rule, culprit):
     queue.path.run(in_turn(nvme_io(queue, n, **fault if n == 5 else {}) for n in range(9)))
     [finding] = findings_of(report(queue.path.idle_until(3 * S).write(file)), rule)
     assert (finding["culprit"], finding["evidence"]["commands"]) == (culprit, 1)
+
+
+def together(paths):
+    """What a mirror of all these paths sees."""
+    whole = Path()
+    whole.frames = [frame for path in paths for frame in path.frames]
+    return whole
+
+
+@pytest.mark.parametrize("fault, rule", [({"disk": 300 * MS}, "storage-slow"),
+                                         ({"disk": None}, "storage-stall"),
+                                         ({"status": 0x281}, "storage-error")])
+def test_one_bad_target_of_many_initiators_is_one_incident(file, fault, rule):
+    bad = [load(Path(ends=(host, 2)), 5, odd=lambda number: fault if number == 4 else {})
+           for host in range(11, 17)]
+    together([*bad, load(Path(ends=(11, 3)), 5)]).idle_until(3 * S).write(file)
+    entry = report(file)
+    [finding] = entry["findings"]
+    assert (finding["rule"], finding["culprit"]) == (rule, AT_TARGET)
+    assert (finding["evidence"]["commands"], len(finding["cases"])) == (6, 6)
+    assert len(entry["storage"]) == 7 and "10.0.0.3" not in finding["hosts"]
+    if rule == "storage-slow":
+        assert finding["evidence"]["target_s"] == about(6 * 300 * MS)
+
+
+def test_commands_that_a_bad_link_delays_take_its_culprit(file):
+    lost = {"command": {"lost_at": 0.9, "wait": 270 * MS}}
+    paths = [load(Path(tap=0.5, ends=(initiator, target)), 60,
+                  odd=lambda number, bad=target == 2: lost if bad and number % 10 == 5 else {})
+             for initiator in range(11, 15) for target in range(2, 6)]
+    entry = report(together(paths).write(file, snap=160))
+    [slow] = findings_of(entry, "storage-slow")
+    assert slow["culprit"] == {"where": "network", "hosts": [ADDRESSES[TARGET]]}
+    assert "Also at fault" not in run(file).stdout
 
 
 def test_outliers_below_100_ms_stand_out_only_among_quick_commands(file):
@@ -179,11 +214,14 @@ def test_time_out_of_credits(file):
 @TAPS
 def test_a_target_that_acknowledges_and_never_answers_has_stalled(file, tap):
     path = load(Path(tap=tap), 12, depth=3, odd=lambda number: {"disk": None} if number > 8 else {})
-    assert storage_rules(report(path.write(file))) == set()
+    entry = report(path.write(file))
+    assert storage_rules(entry) == set()
+    assert "3 commands were still unanswered" in entry["all_clear"]
     entry = report(path.idle_until(4 * S).write(file))
     [stall] = findings_of(entry, "storage-stall")
     assert (stall["severity"], stall["culprit"]) == ("error", AT_TARGET)
     assert (entry["storage"][0]["commands"], entry["storage"][0]["unanswered"]) == (9, 3)
+    assert "for 4 s from" in run(file).stdout.splitlines()[2]
     assert sum("rdma.storage.unanswered" in frame for frame in decoded(file)) == 3
 
 

@@ -7,7 +7,7 @@ import struct
 import subprocess
 
 import pytest
-from conftest import PUBLIC, ROOT, alarms, findings_of, needs_public, run
+from conftest import PUBLIC, ROOT, alarms, findings_of, needs_public, report, run
 from test_storage import AT_TARGET, commands
 
 RECORDINGS = ROOT / "testdata" / "storage"
@@ -172,6 +172,13 @@ def test_nvme_agrees_with_tshark(name):
         if "CQE" in text:
             assert completions[frame]["operation"] in text
             assert int(stock[frame][3] or stock[frame][4], 0) == completions[frame]["status_code"]
+
+
+@needs_public
+def test_a_target_that_closes_the_connection_has_not_stalled():
+    entry = report(PUBLIC / "nvmeof-rocev2-mlx-discover-short.pcap")
+    assert (alarms(entry), entry["health"]) == (set(), "unproven")
+    assert any("closed in frame 28" in check["reason"] for check in entry["inconclusive"])
 
 
 @needs_public

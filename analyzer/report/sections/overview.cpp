@@ -207,6 +207,7 @@ std::string all_clear(const Facts& facts, const HostNames& names) {
               : ".";
   if (any_unreliable)
     text += " UC and UD are never acknowledged, so their delivery cannot be confirmed.";
+  text += storage_all_clear(facts);
   text += silence_after(facts, names);
   const Nanos duration = busiest->span.duration();
   if (duration == 0 || busiest->ack_latency.samples == 0) return text;

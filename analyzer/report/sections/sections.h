@@ -12,6 +12,8 @@ void add_connection_section(const Facts& facts, CaptureReport& report);
 void add_fabric_sections(const Facts& facts, const Policy& policy, CaptureReport& report);
 void add_iwarp_section(const Facts& facts, CaptureReport& report);
 void add_storage_section(const Facts& facts, CaptureReport& report);
+/// What the all-clear says of storage commands, with a leading space; empty if there are none.
+std::string storage_all_clear(const Facts& facts);
 void add_subnet_section(const Facts& facts, CaptureReport& report);
 /// Puts what happened between the capture points ahead of all else.
 void add_path_section(const PathFacts& path, CaptureReport& report);

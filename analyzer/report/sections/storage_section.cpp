@@ -187,6 +187,8 @@ std::string commands_line(const StorageFacts& storage, Protocol protocol) {
   if (sum.failed != 0) {
     line += fmt::format(", {} with {}", grouped(sum.failed),
                         sum.failed == sum.failed_routinely ? "a routine error" : "an error");
+    if (sum.failed_routinely != 0 && sum.failed_routinely != sum.failed)
+      line += fmt::format(" ({} of them routine)", grouped(sum.failed_routinely));
   }
   if (sum.unanswered != 0) line += fmt::format("; {} unanswered", grouped(sum.unanswered));
   if (sum.unknown != 0)
@@ -212,6 +214,27 @@ void name_other_protocols(const StorageFacts& storage, CaptureReport& report) {
 
 }  // namespace
 }  // namespace storage
+
+std::string storage_all_clear(const Facts& facts) {
+  const auto* all = facts.find<storage::StorageFacts>();
+  if (all == nullptr) return {};
+  storage::LatencyBins latencies;
+  std::uint64_t unanswered = 0;
+  for (const auto& [key, pair] : all->pairs) {
+    latencies.add(pair.latencies());
+    unanswered += pair.unanswered;
+  }
+  std::string text;
+  if (latencies.count() != 0) {
+    text = fmt::format(" Storage commands took {} (median), and at most {}.",
+                       human_duration(latencies.percentile(0.5)), human_duration(latencies.most()));
+  }
+  if (unanswered != 0) {
+    text += fmt::format(" {} still unanswered when the capture or the connection ended.",
+                        counted(unanswered, "command was", "commands were"));
+  }
+  return text;
+}
 
 void add_storage_section(const Facts& facts, CaptureReport& report) {
   const auto* all = facts.find<storage::StorageFacts>();

@@ -40,6 +40,11 @@ const Finding* cause_to_blame(const Finding& symptom, const std::vector<Finding>
 
 }  // namespace
 
+bool blames_only_its_path(const Finding& finding) {
+  return finding.hosts.size() == 2 &&
+         finding.culprit == Culprit{Culprit::Where::network, finding.hosts};
+}
+
 std::string hosts_text(std::span<const Address> hosts, const HostNames& names, std::size_t most) {
   std::vector<std::string> labels;
   labels.reserve(hosts.size());
@@ -64,7 +69,7 @@ void settle_blame(std::vector<Finding>& findings, const HostNames& names) {
     // A link that only its sufferers point at gives way to the culprit of a known cause.
     const bool gives_way = cause != nullptr && !cause->culprit->hosts.empty() && finding.culprit &&
                            finding.culprit->where == Culprit::Where::network &&
-                           !finding.folded_cases.empty();
+                           (!finding.folded_cases.empty() || blames_only_its_path(finding));
     if (cause != nullptr && (!finding.culprit || gives_way)) {
       finding.culprit = cause->culprit;
       finding.blame = cause->blame;

@@ -197,6 +197,15 @@ void blame_holder(const PairKey& key, const PairFacts& pair, const CommandTally&
   }
 }
 
+void combine_times(Json& whole, const Json& part) {
+  for (const char* sum : {"network_s", "target_s", "initiator_s", "loss_s", "rnr_s"}) {
+    if (part.contains(sum)) whole[sum] = whole.value(sum, 0.0) + part.value(sum, 0.0);
+  }
+  for (const char* most : {"latency_max_s", "wait_s"}) {
+    if (part.contains(most)) whole[most] = std::max(whole.value(most, 0.0), part.value(most, 0.0));
+  }
+}
+
 std::string why_commands_unknown(const StorageFacts& storage) {
   std::uint64_t known = 0;
   std::uint64_t unknown = 0;

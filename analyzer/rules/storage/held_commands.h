@@ -22,6 +22,8 @@ std::string within_span(const std::string& filter, const Finding& finding);
 /// Says who held the commands, and sets the culprit, the advice and the evidence of time.
 void blame_holder(const PairKey& key, const PairFacts& pair, const CommandTally& held,
                   const Facts& facts, const Verdicts& out, Finding& finding);
+/// Takes one more pair's times into an incident's evidence.
+void combine_times(Json& whole, const Json& part);
 /// The advice for a target that holds commands.
 std::string target_advice(const PairKey& key, const Verdicts& out);
 

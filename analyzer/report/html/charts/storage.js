@@ -34,9 +34,11 @@ defineChart('storage', (charts, pairs) => {
       points: slowest.filter(({holder}) => holder === index).map(({point}) => point),
     })).filter(({points}) => points.length > 0);
     const merged = bins.some(([, , commands]) => commands > 1);
-    if (merged) {
-      series.unshift({label: 'mean', colour: 'grey', marks: 'rings', size: 2,
-        points: bins.map(([time, , , mean]) => [time, mean])});
+    // A mean that is close to the slowest would only hide its dot.
+    const means = bins.filter(([, , , mean], index) => mean < 0.7 * slowest[index].point[1]);
+    if (means.length > 0) {
+      series.unshift({label: 'mean, where far lower', colour: 'grey', marks: 'rings', size: 2,
+        points: means.map(([time, , , mean]) => [time, mean])});
     }
     charts.addPlot({title, format: FORMATS.duration, log: true, series,
       note: merged ? 'Each dot is the slowest command of its stretch of time.' :

@@ -110,6 +110,7 @@ extern const Rule storage_error{
         "host asks about. They are counted in the report, and raise nothing. A refused NVMe-oF "
         "Connect is `connection-failed`.",
     .advice = "Read the target's log for that time, and check its disks.",
+    .grouping = {.by = Grouping::By::culprit, .sums = {"commands"}},
     .thresholds = {{"min_commands", 1,
                     "Fewer failures than this with one status are passed over."}},
     .reads = topic::streams | topic::iwarp,

@@ -118,6 +118,9 @@ extern const Rule storage_slow{
     .advice =
         "List the slow commands with `rdmascope commands`, and start with whoever held them "
         "longest.",
+    .grouping = {.by = Grouping::By::culprit,
+                 .sums = {"commands"},
+                 .combine = storage::combine_times},
     .thresholds = {{"min_latency_s", 0.1, "A command that takes this long is slow."},
                    {"outlier_ratio", 50,
                     "An outlier takes this many times the median of its like."},

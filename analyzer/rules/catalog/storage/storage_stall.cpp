@@ -20,8 +20,11 @@ OverdueCommands overdue_commands(const storage::PairFacts& pair, const Verdicts&
   for (const storage::Unanswered& each : pair.waiting) {
     // With neither an ACK nor a retry, it is the capture that has lost sight of the connection.
     if (each.command.callback || (!each.delivered && !each.resent)) continue;
-    stalled = stalled || each.waited >= stall_limit_of(*each.command.operation, out);
-    if (each.waited >= storage::duration_threshold(out, "min_wait_s")) overdue.push_back(&each);
+    // A target owes no answer once the connection is closed.
+    const Moment closed = each.ignored_disconnect;
+    const Nanos owed = closed.frame == 0 ? each.waited : closed.time - each.command.span.first.time;
+    stalled = stalled || owed >= stall_limit_of(*each.command.operation, out);
+    if (owed >= storage::duration_threshold(out, "min_wait_s")) overdue.push_back(&each);
   }
   return stalled ? overdue : OverdueCommands{};
 }
@@ -50,7 +53,8 @@ void blame_for_silence(const storage::PairKey& key, const OverdueCommands& overd
 }
 
 void judge_unanswered(const storage::PairKey& key, const storage::PairFacts& pair,
-                      const OverdueCommands& overdue, const Verdicts& out, Finding& finding) {
+                      const OverdueCommands& overdue, Moment capture_end, const Verdicts& out,
+                      Finding& finding) {
   const storage::Unanswered& longest =
       **std::ranges::max_element(overdue, {}, &storage::Unanswered::waited);
   std::vector<std::string> operations;
@@ -66,15 +70,11 @@ void judge_unanswered(const storage::PairKey& key, const storage::PairFacts& pai
                   counted(overdue.size(), "command"), listed(operations, 3), out.when(finding.span),
                   storage::command_text(longest.command), human_duration(longest.waited),
                   longest.ended.frame != 0 ? "connection" : "capture");
-  if (longest.ignored_disconnect.frame != 0) {
-    finding.summary += fmt::format(
-        " The initiator went on sending commands after the connection's end in frame {}.",
-        longest.ignored_disconnect.frame);
-  }
   finding.evidence["commands"] = overdue.size();
   finding.evidence["unanswered"] = pair.unanswered;
   finding.evidence["wait_s"] = to_seconds(longest.waited);
   finding.filter = storage::within_span("rdma.storage.unanswered", finding);
+  finding.span.include(longest.ended.frame != 0 ? longest.ended : capture_end);
   blame_for_silence(key, overdue, out, finding);
 }
 
@@ -82,6 +82,14 @@ void doubt_short_waits(const storage::PairKey& key, const storage::PairFacts& pa
   if (pair.waiting.empty()) return;
   const storage::Unanswered& longest =
       *std::ranges::max_element(pair.waiting, {}, &storage::Unanswered::waited);
+  if (longest.ignored_disconnect.frame != 0) {
+    return out.inconclusive(fmt::format(
+        "The connection to {0} was closed in frame {1}, but the initiator went on sending "
+        "commands, "
+        "and the {2} got no completion in {3}. Read the log of {0} for why it was closed.",
+        out.host(key.target), longest.ignored_disconnect.frame,
+        storage::command_text(longest.command), human_duration(longest.waited)));
+  }
   constexpr Nanos unusual_wait = 100 * millisecond;
   if (longest.waited < unusual_wait || longest.waited / 2 < pair.latencies().most()) return;
   out.inconclusive(fmt::format(
@@ -105,7 +113,7 @@ void check_storage_stalls(const Facts& facts, const Policy&, Verdicts& out) {
     }
     Finding finding = storage::finding_about(key, pair, out);
     if (!overdue.empty()) {
-      judge_unanswered(key, pair, overdue, out, finding);
+      judge_unanswered(key, pair, overdue, facts.census.span.last, out, finding);
     } else {
       const storage::Command& worst = late.worst;
       finding.cite(worst.span.first);
@@ -113,10 +121,10 @@ void check_storage_stalls(const Facts& facts, const Policy&, Verdicts& out) {
       finding.span.include(late.span);
       finding.episodes = late.episodes;
       finding.time_lost = worst.latency();
-      finding.summary =
-          fmt::format("{} went unanswered for seconds, {}, before completing. The {} waited {}.",
-                      counted(late.count, "command"), out.when(finding),
-                      storage::command_text(worst), human_duration(worst.latency()));
+      finding.summary = fmt::format(
+          "{} went unanswered for seconds before completing. The {}, sent {}, waited {}.",
+          counted(late.count, "command"), storage::command_text(worst), out.when(worst.span.first),
+          human_duration(worst.latency()));
       finding.evidence["commands"] = late.count;
       finding.evidence["unanswered"] = pair.unanswered;
       finding.evidence["wait_s"] = to_seconds(worst.latency());
@@ -148,6 +156,9 @@ extern const Rule storage_stall{
     .blame =
         "The path between {0} and {1}, or one of the two is down. A capture at the other end would "
         "tell.",
+    .grouping = {.by = Grouping::By::culprit,
+                 .sums = {"commands", "unanswered"},
+                 .combine = storage::combine_times},
     .thresholds = {{"min_wait_s", 2, "A command that waits this long has stalled."},
                    {"min_lengthy_wait_s", 10,
                     "The same for work of no fixed size, such as a flush or a COMMIT."}},
