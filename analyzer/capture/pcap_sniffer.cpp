@@ -9,6 +9,7 @@
 #include <chrono>
 #include <filesystem>
 #include <fstream>
+#include <tuple>
 #include <utility>
 
 #include "base/error.h"
@@ -62,7 +63,7 @@ class PcapSniffer final : public Sniffer {
     }
     fcntl(channel, F_SETFD, FD_CLOEXEC);
     // On "any", the second cooked header tells the interfaces apart. Other devices refuse it.
-    if (pcap_datalink(pcap) == DLT_LINUX_SLL) pcap_set_datalink(pcap, DLT_LINUX_SLL2);
+    if (pcap_datalink(pcap) == DLT_LINUX_SLL) std::ignore = pcap_set_datalink(pcap, DLT_LINUX_SLL2);
     if (!options.filter.empty()) install(options.filter);
     tick_ = pcap_get_tstamp_precision(pcap) == PCAP_TSTAMP_PRECISION_NANO ? 1 : microsecond;
   }
@@ -168,11 +169,12 @@ std::unique_ptr<Sniffer> open_sniffer(const SnifferOptions& options) {
   PcapHandle handle{pcap_create(options.device.c_str(), error), pcap_close};
   if (!handle) throw refusal(printable(error));
   const std::uint32_t snap = options.snap_length == 0 ? whole_frames : options.snap_length;
-  pcap_set_snaplen(handle.get(), static_cast<int>(std::min(snap, whole_frames)));
-  pcap_set_promisc(handle.get(), 1);
-  pcap_set_timeout(handle.get(), hand_over_time / millisecond);
-  pcap_set_buffer_size(handle.get(), kernel_buffer_bytes);
-  pcap_set_tstamp_precision(handle.get(), PCAP_TSTAMP_PRECISION_NANO);
+  // These fail only on an active handle, or for a precision that the sniffer reads back.
+  std::ignore = pcap_set_snaplen(handle.get(), static_cast<int>(std::min(snap, whole_frames)));
+  std::ignore = pcap_set_promisc(handle.get(), 1);
+  std::ignore = pcap_set_timeout(handle.get(), hand_over_time / millisecond);
+  std::ignore = pcap_set_buffer_size(handle.get(), kernel_buffer_bytes);
+  std::ignore = pcap_set_tstamp_precision(handle.get(), PCAP_TSTAMP_PRECISION_NANO);
 
   const int status = pcap_activate(handle.get());
   if (status >= 0) return std::make_unique<PcapSniffer>(std::move(handle), options);
