@@ -62,7 +62,7 @@ void raise_sentence(packet_info* info, proto_item* item, expert_field* expert, c
 
 /// The tree does not wrap lines. The first item's value is the whole text.
 void draw_paragraph(proto_tree* tree, int field, tvbuff_t* frame, const std::string& text) {
-  constexpr std::size_t width = 110;
+  constexpr std::size_t width = 80;
   int length = line_length(text, width);
   proto_tree_add_string_format_value(tree, field, frame, 0, 0, text.c_str(), "%.*s", length,
                                      text.c_str());

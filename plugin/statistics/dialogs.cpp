@@ -36,7 +36,7 @@ std::optional<std::uint32_t> whole_number(std::string cell) {
 
 /// The dialog makes a column as wide as its longest line, and does not wrap.
 void break_into_lines(std::string& cell) {
-  constexpr std::size_t width = 48;
+  constexpr std::size_t width = 40;  // The dialog opens with room for this much of the summary.
   for (std::size_t start = 0; cell.size() - start > width;) {
     std::size_t space = cell.rfind(' ', start + width);
     if (space == std::string::npos || space < start) space = cell.find(' ', start);
