@@ -62,6 +62,11 @@ local rows = {
     { "at an inferred # Gb/s", "inferred_speed", number,
       "Link speed inferred from the traffic, in Gb/s" },
     { "PAUSE of all priorities", "pause", heading, "PAUSE of all priorities" },
+    { "storage command with status #", "storage.status", number, "Status code" },
+    { "the command failed", "storage.failed", flag, "The command failed" },
+    { "storage command with no completion", "storage.unanswered", flag,
+      "The command has no completion" },
+    { "the command took # s", "storage.latency", seconds, "Latency" },
 }
 
 local fields = {

@@ -1,5 +1,6 @@
 """What the plugin's tests share."""
 import functools
+import json
 import shutil
 import sys
 
@@ -22,6 +23,18 @@ def tshark():
 @functools.cache
 def stock():
     return Tshark(None)
+
+
+def ask_sharkd(requests, user=None):
+    """The result of each request, from one run. By default the plugin is loaded."""
+    script = "".join(json.dumps({"jsonrpc": "2.0", "id": number, **request}) + "\n"
+                     for number, request in enumerate(requests, 1))
+    output = (user or tshark()).run("sharkd", "-", input=script).stdout
+    answers = [json.loads(line) for line in output.splitlines()]
+    assert len(answers) == len(requests)
+    assert [(request, answer) for request, answer in zip(requests, answers)
+            if "error" in answer] == []
+    return [answer["result"] for answer in answers]
 
 
 def frames_with(lines, field):

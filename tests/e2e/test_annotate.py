@@ -14,7 +14,7 @@ from decimal import Decimal
 
 import pytest
 from conftest import BUILD, LAB, ROOT, decoded, report, run
-from plugin_support import Tshark, needs_plugin, stock, tshark
+from plugin_support import Tshark, ask_sharkd, needs_plugin, stock, tshark
 
 pytestmark = pytest.mark.skipif(not shutil.which("tshark"), reason="tshark is not installed")
 
@@ -23,10 +23,14 @@ TAG = "[rdmascope] "
 SAMPLE = [LAB / name for name in (
     "loss-single.sender.pcap", "corrupt-payload.receiver.pcap", "duplicate.receiver.pcap",
     "rnr.sender.pcap", "rc-capture-drops.sender.pcap", "siw-terminate-write.sender.pcap")]
-SAMPLE += [ROOT / "testdata" / "constructed" / "drops-despite-pauses.pcap.gz"]
-CAPTURES = SAMPLE
+PAUSES = ROOT / "testdata" / "constructed" / "drops-despite-pauses.pcap.gz"
+STORAGE = [ROOT / "testdata" / "storage" / "captures" / f"{name}.initiator.pcap.gz"
+           for name in ("nvme-media-errors", "nvme-stall", "nfs3-slow-disk")]
+SAMPLE += [PAUSES, *STORAGE]
+GROUPS = {"sample": SAMPLE}
 if os.environ.get("RDMASCOPE_ALL_CAPTURES"):
-    CAPTURES = sorted((ROOT / "testdata").glob("**/*.pcap*"))
+    GROUPS = {folder.name: captures for folder in sorted((ROOT / "testdata").iterdir())
+              if (captures := sorted(folder.glob("**/*.pcap*")))}
 # The comments have these only where they are true or bad.
 ONLY = {"rdma.bth.fecn": 1, "rdma.bth.becn": 1, "rdma.icrc.status": 0, "rdma.vcrc.status": 0}
 
@@ -61,30 +65,40 @@ def layers(user, capture, names):
             for packet in json.loads(user.read(capture, "-T", "json", *selection))]
 
 
-def selections(user, capture, filters):
-    """The frames that each filter selects, from one run of sharkd."""
-    requests = [{"method": "load", "params": {"file": str(user.put(capture))}}]
-    requests += [{"method": "frames", "params": {"filter": text}} for text in filters]
-    script = "".join(json.dumps({"jsonrpc": "2.0", "id": number, **request}) + "\n"
-                     for number, request in enumerate(requests, 1))
-    answers = user.run("sharkd", "-", input=script).stdout.splitlines()[1:]
-    assert len(answers) == len(filters)
-    return [[row["num"] for row in json.loads(answer)["result"]] for answer in answers]
+def selections(user, filters_of):
+    """The frames that each filter selects in its capture, from one run of sharkd."""
+    requests = []
+    for number, (capture, filters) in enumerate(filters_of.items()):
+        copy = user.put(capture, f"{number}-{capture.name}")
+        requests.append({"method": "load", "params": {"file": str(copy)}})
+        # sharkd remembers a filter's frames by its text, even once another file is loaded.
+        requests += [{"method": "frames",
+                      "params": {"filter": text + " " * number, "column0": "frame.number:0"}}
+                     for text in filters]
+    return [[row["num"] for row in answer]
+            for request, answer in zip(requests, ask_sharkd(requests, user))
+            if request["method"] == "frames"]
 
 
 @needs_plugin
-@pytest.mark.parametrize("capture", CAPTURES, ids=lambda path: path.name)
-def test_each_findings_filter_selects_the_same_frames_as_with_the_plugin(capture, tmp_path):
-    findings = [finding for finding in report(capture)["findings"] if finding["first_frame"]]
-    assert findings or capture not in SAMPLE
-    filters = ["rdma", *(finding["filter"] for finding in findings),
-               *(f"rdma.finding == {finding['id']}" for finding in findings)]
-    expected = selections(tshark(), capture, filters)
-    assert all(expected) or capture not in SAMPLE
-    assert selections(desktop(), annotate(capture, tmp_path / "a.pcapng"), filters) == expected
+@pytest.mark.parametrize("group", GROUPS)
+def test_each_findings_filter_selects_the_same_frames_as_with_the_plugin(group, tmp_path):
+    originals, annotated = {}, {}
+    for capture in GROUPS[group]:
+        findings = [finding for finding in report(capture)["findings"] if finding["first_frame"]]
+        assert findings or capture not in SAMPLE
+        originals[capture] = ["rdma", *(finding["filter"] for finding in findings),
+                              *(f"rdma.finding == {finding['id']}" for finding in findings)]
+        annotated[annotate(capture, tmp_path / f"{capture.name}.pcapng")] = originals[capture]
+    asked = [(capture.name, text) for capture, filters in originals.items() for text in filters]
+    answers = list(zip(asked, selections(tshark(), originals), selections(desktop(), annotated)))
+    assert [question for question, plugin, lua in answers if plugin != lua] == []
+    assert [(name, text) for (name, text), plugin, _ in answers
+            if not plugin and text != "rdma"] == []
 
 
-@pytest.mark.parametrize("capture", [*SAMPLE[:4], SAMPLE[-1], LAB / "rc-all-ops-cm.sender.pcapng"],
+@pytest.mark.parametrize("capture", [*SAMPLE[:4], PAUSES, STORAGE[0],
+                                     LAB / "rc-all-ops-cm.sender.pcapng"],
                          ids=lambda path: path.name)
 def test_the_lua_fields_have_the_values_that_decode_gives(capture, tmp_path):
     def number(text):
@@ -105,7 +119,7 @@ def test_the_lua_fields_have_the_values_that_decode_gives(capture, tmp_path):
 
 def test_the_lua_file_has_every_verdict_and_every_field_that_a_rule_filters_on():
     catalog = set(re.findall(r"`(rdma\.[\w.]+)`", run("fields", "--format", "markdown").stdout))
-    in_rules = {name for source in (ROOT / "analyzer" / "rules").rglob("*.cpp")
+    in_rules = {name for source in (ROOT / "analyzer" / "rules").rglob("*.*")
                 for name in re.findall(r"rdma\.[\w.]*\w", source.read_text())}
     wanted = {name for name in catalog if name.startswith("rdma.analysis.") or name in in_rules}
     assert {"rdma.analysis.gap", "rdma.stream", "rdma.cnp"} <= wanted

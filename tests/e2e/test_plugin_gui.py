@@ -1,12 +1,11 @@
 """Installing, the profile, and what a user does in the GUI, for which sharkd stands in."""
 import csv
-import json
 import random
 import re
 import subprocess
 
 from conftest import BUILD, LAB, ROOT, decoded, report
-from plugin_support import Tshark, needs_plugin, tshark
+from plugin_support import Tshark, ask_sharkd, needs_plugin, tshark
 
 pytestmark = needs_plugin
 
@@ -91,14 +90,6 @@ def test_the_packet_that_was_lost_is_marked_and_a_naks_reason_is_given_once():
     lines = tshark().read(capture, "-2").splitlines()
     assert f"[Had to be resent in #{sendings[1]}]" in lines[sendings[0] - 1]
     assert [line.lower().count("psn sequence error") for line in lines if "[NAK" in line] == [1]
-
-
-def ask_sharkd(requests):
-    script = "".join(json.dumps({"jsonrpc": "2.0", "id": number, **request}) + "\n"
-                     for number, request in enumerate(requests, 1))
-    answers = tshark().run("sharkd", "-", input=script).stdout.splitlines()
-    assert len(answers) == len(requests)
-    return [json.loads(answer)["result"] for answer in answers]
 
 
 def as_list(value):

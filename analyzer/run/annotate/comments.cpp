@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "dissect/analysis_fields.h"
 #include "dissect/infiniband_fields.h"
+#include "dissect/storage_fields.h"
 #include "version.h"
 #include "wire/flow_control/pause.h"
 #include "wire/infiniband/bth.h"
@@ -75,6 +76,10 @@ constexpr FieldPhrase field_phrases[] = {
     {&pfc::duration, "lasting # s"},
     {&analysis_field::inferred_speed, "at an inferred # Gb/s"},
     {&link_pause::protocol, "PAUSE of all priorities"},
+    {&storage_field::status, "storage command with status #"},
+    {&storage_field::failed, "the command failed"},
+    {&storage_field::unanswered, "storage command with no completion"},
+    {&storage_field::latency, "the command took # s"},
 };
 
 const FieldPhrase* phrase_for(const FieldValue& value) {
