@@ -22,7 +22,7 @@ def make_link():
     for device in ("tap0", "wire0"):
         # With no address, the kernel sends no neighbour discovery of its own.
         subprocess.run(["ip", "link", "set", device, "addrgenmode", "none"], capture_output=True)
-        ip("set", device, "up")
+        ip("set", device, "mtu", "9000", "up")
 
 
 def play(timeline, paced=False):
