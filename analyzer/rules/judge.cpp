@@ -87,7 +87,8 @@ std::string filter_for(const Finding& finding, const Facts& facts) {
 
 void tidy(Finding& finding, const Facts& facts) {
   sort_unique(finding.streams);
-  std::erase(finding.streams, no_stream);
+  // A consumer may remember streams that this window does not list.
+  std::erase_if(finding.streams, [&](StreamId id) { return facts.streams.find(id) == nullptr; });
   std::erase(finding.frames, 0);
   if (finding.frames.empty() && !finding.span.empty()) finding.cite(finding.span.first);
   if (finding.frames.size() > most_cited_frames) finding.frames.resize(most_cited_frames);

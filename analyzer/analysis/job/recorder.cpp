@@ -50,6 +50,7 @@ MessageInterest Recorder::on_message(const MessageEvent& message) {
     log.dst = message.stream.dst;
     log.dst_qp = message.stream.dst_qp;
   }
+  log.moved_in_window = true;
   const std::size_t size = log.size();
   const bool was_caller = !log.calls.empty();
   const bool fits = log.add(message);
@@ -108,6 +109,11 @@ void Recorder::make_room(Nanos now) {
 
 void Recorder::conclude(Facts& facts, std::vector<View> views) {
   JobFacts found{.jobs = rebuild_jobs(logs_, facts, views), .trimmed = trimmed_};
+  // A job that stopped in an earlier window was judged there, with its streams' facts at hand.
+  if (views.empty()) {
+    std::erase_if(found.jobs,
+                  [&](const Job& each) { return each.end < facts.census.span.first.time; });
+  }
   found.views = std::move(views);
   has_job_ = !found.jobs.empty();
   links_.reset();
@@ -116,6 +122,12 @@ void Recorder::conclude(Facts& facts, std::vector<View> views) {
 }
 
 void Recorder::start_window() {
+  std::vector<StreamId> quiet;
+  for (auto& [id, log] : logs_) {
+    if (!std::exchange(log.moved_in_window, false)) quiet.push_back(id);
+  }
+  for (const StreamId id : quiet) forget(logs_.find(id));
+  absl::erase_if(callers_, [](const auto& entry) { return entry.second == 0; });
   forget_before(latest_time);
   trimmed_ = false;
 }

@@ -52,6 +52,7 @@ struct StreamLog {
   std::uint32_t rkey = 0;
   /// Whole messages may be missing.
   bool has_gaps = false;
+  bool moved_in_window = true;
 
   // A stream carries either calls or deliveries.
   std::vector<Call> calls;

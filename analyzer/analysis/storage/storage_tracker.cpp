@@ -261,6 +261,8 @@ void StorageTracker::conclude(Facts& facts) {
 }
 
 void StorageTracker::start_window() {
+  // A connection that died without a disconnect would otherwise be stalled in every window.
+  drop_dormant();
   remains_.clear();
   tallies_.other_protocols.clear();
   std::set<PairKey> in_use;
