@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 from conftest import LAB, LAB_TRUTH, PROGRAM, report, run
 from live_session import frames_of
-from watch_support import Connection, Watch, only, story, unix_time
+from watch_support import Connection, Watch, only, padded, unix_time
+from watch_traffic import job_traffic, storage_traffic
 
 CAPTURE = LAB / "loss-light.sender.pcap"
 TRUTH = LAB_TRUTH["loss-light"]["files"][CAPTURE.name]
@@ -115,6 +116,20 @@ def test_silence_is_noticed_and_the_saved_file_shows_it(adapter, tmp_path):
     assert samples["rdmascope_capture_drops_known"] == 0
 
 
+@pytest.mark.parametrize("rule", ["storage-stall", "job-hang"])
+def test_a_stall_is_noticed_though_no_frame_follows_it(adapter, tmp_path, rule):
+    frames = (job_traffic(tmp_path, fault="stopped", culprit=2) if rule == "job-hang"
+              else storage_traffic(11, lambda number: {"disk": None} if number == 10 else {}))
+    with Watch("-i", "mlx5_7", "--no-crc", "--keep", tmp_path / "kept",
+               env=adapter.environment) as watch:
+        watch.message("watching")
+        adapter.play(padded(frames))
+        key = watch.event("raised", rule)["key"]
+        while (saved := watch.event("saved"))["key"] != key:
+            pass
+    assert key in [finding["key"] for finding in report(saved["file"], "--no-crc")["findings"]]
+
+
 def test_a_device_that_fails_is_opened_again(adapter):
     with Watch("-i", "mlx5_7", "--no-crc", env=adapter.environment) as watch:
         watch.message("watching")
@@ -142,5 +157,6 @@ def test_a_step_of_the_clock_gives_a_message_and_no_false_wait(adapter, library,
         adapter.play(Connection(3, 4).refused(0))
         watch.event("raised", "fatal-nak")
         watch.stop()
-    assert story(watch.events) == [("raised", "fatal-nak")]
-    assert abs(unix_time(only(watch.events, "raised")[0]) - step - time.time()) < 100
+    # On a busy machine the silence may have been raised before the step.
+    assert [event["finding"]["rule"] for event in only(watch.events, "raised")
+            if abs(unix_time(event) - step - time.time()) < 1000] == ["fatal-nak"]

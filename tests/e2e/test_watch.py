@@ -14,6 +14,7 @@ from constructed_support import CASES, CONSTRUCTED, NS3, NS3_TRUTH, needs_ns3
 from report_support import HEALTHY, STORM
 from watch_support import (PCAP_HEADER, START, Connection, Watch, events_of, only, pcap, records,
                            story, unix_time)
+from watch_traffic import later_by, storage_traffic
 
 SCHEMA = json.loads((ROOT / "schema" / "report.schema.json").read_text())
 RECORDINGS = sorted(path for folder in (LAB, CONSTRUCTED, ROOT / "testdata" / "storage")
@@ -34,21 +35,24 @@ def agrees_with_analyze(capture, folder):
     expected = faults(report(capture, *options))
     events, _ = events_of(capture.read_bytes(), "--keep", folder / "kept", *options)
     raised = Counter(event["key"] for event in only(events, "raised"))
-    assert set(expected) <= set(raised) and set(raised.values()) <= {1}
+    assert set(raised.values()) <= {1}
     last = {event["key"]: event for event in events if "finding" in event}
-    assert {key: last[key]["finding"]["severity"] for key in expected} == {
-        key: finding["severity"] for key, finding in expected.items()}
+    kept = [event for event in last.values() if event["report_key"] in expected]
+    assert sorted((event["report_key"], event["finding"]["severity"]) for event in kept) == sorted(
+        (key, finding["severity"]) for key, finding in expected.items())
 
     # What else was raised is an early form of one of those, and was taken back.
     worst = max((SEVERITIES.index(finding["severity"]) for finding in expected.values()), default=0)
-    for key in set(raised) - set(expected):
-        assert last[key]["event"] == "cleared"
-        assert SEVERITIES.index(last[key]["finding"]["severity"]) <= worst, key
+    for key, event in last.items():
+        if event not in kept:
+            assert event["event"] == "cleared"
+            assert SEVERITIES.index(event["finding"]["severity"]) <= worst, key
 
     saved = only(events, "saved")
     assert Counter(event["key"] for event in saved) == raised
     alone = {file: faults(report(file, *options)) for file in {event["file"] for event in saved}}
-    assert [event["key"] for event in saved if event["key"] not in alone[event["file"]]] == []
+    for event in saved:
+        assert {event["key"], last[event["key"]]["report_key"]} & set(alone[event["file"]])
 
 
 @pytest.mark.parametrize("capture", RECORDINGS, ids=lambda path: path.name)
@@ -131,6 +135,12 @@ def test_a_clock_that_steps_back_gives_a_message_and_watching_goes_on():
     events, result = events_of(data)
     assert result.stderr.count(b"step back") == 1
     assert story(events) == [("raised", "packet-loss")] and unix_time(events[0]) - START < 6
+
+
+def test_a_clock_that_steps_back_stalls_no_storage_command():
+    frames = storage_traffic(100, lambda _: {"disk": 9 * 10**7})
+    half = len(frames) // 2
+    assert events_of(PCAP_HEADER + records(later_by(3600, frames[:half]) + frames[half:]))[0] == []
 
 
 def test_one_stray_time_is_no_silence():

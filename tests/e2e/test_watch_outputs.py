@@ -34,9 +34,16 @@ def script(path, body):
     return path
 
 
-def many_refusals(count):
-    return pcap([frame for index in range(count)
-                 for frame in Connection(10 + 2 * index, 11 + 2 * index).refused(index / 100)])
+def three_refusals():
+    return pcap([frame for code in (1, 2, 3)
+                 for frame in Connection(10 + 2 * code, 11 + 2 * code).refused(code / 100, code)])
+
+
+def is_running(process_id):
+    try:
+        return ") Z" not in Path(f"/proc/{process_id}/stat").read_text()
+    except OSError:
+        return False
 
 
 def test_counters_add_up_over_windows_and_never_fall():
@@ -129,16 +136,18 @@ def test_a_hook_gets_each_event_in_order_and_its_name_reaches_no_shell(tmp_path)
 
 def test_a_hook_that_hangs_is_killed_with_its_children_and_holds_nothing_up(tmp_path):
     hook = script(tmp_path / "hook", f"sleep 600 & echo $! >> {tmp_path}/children; wait")
+    children = tmp_path / "children"
+    children.touch()
     with Watch("-", "--on-finding", hook, "--hook-timeout", "1", "--hook-rate", "1",
                "--metrics", "127.0.0.1:0") as watch:
-        watch.send(many_refusals(5))
+        watch.send(three_refusals())
         samples = watch.scrape(lambda seen: seen['rdmascope_hook_runs_total{result="timed_out"}'])
+        # On a busy machine the hook may be killed before it has a child.
+        watch.scrape(lambda _: not any(map(is_running, children.read_text().split())))
         assert watch.stop() == 1
-    assert len(only(watch.events, "raised")) == 5
-    assert samples['rdmascope_hook_runs_total{result="skipped"}'] == 4
+    assert len(only(watch.events, "raised")) == 3
+    assert samples['rdmascope_hook_runs_total{result="skipped"}'] == 2
     assert "took too long" in "".join(watch.messages) and "--hook-rate" in "".join(watch.messages)
-    state = Path(f"/proc/{int((tmp_path / 'children').read_text())}/stat")
-    assert not state.exists() or ") Z" in state.read_text()
 
 
 def test_a_hook_that_fails_is_reported(tmp_path):

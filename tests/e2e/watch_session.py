@@ -4,13 +4,12 @@ Usage: watch_session.py SCENARIO. `storm` and `silence` print the seconds until 
 """
 import signal
 import socket
-import struct
 import subprocess
 import sys
 import time
 
 from report_support import STORM
-from watch_support import Connection, Watch, story
+from watch_support import Connection, Watch, padded, story, timeline_of
 
 
 def ip(*words):
@@ -36,14 +35,7 @@ def play(timeline, paced=False):
 
 
 def recording(path):
-    data, offset, timeline = path.read_bytes(), 24, []
-    tick = 1e-9 if data[:4] == bytes.fromhex("4d3cb2a1") else 1e-6
-    while offset < len(data):
-        seconds, ticks, length, wire_length = struct.unpack_from("<IIII", data, offset)
-        frame = data[offset + 16:offset + 16 + length].ljust(wire_length, b"\0")
-        timeline.append((seconds + ticks * tick, frame))
-        offset += 16 + length
-    return timeline
+    return padded(timeline_of(path))
 
 
 def storm(watch):
@@ -63,9 +55,12 @@ def silence(watch):
 
 
 def link_goes_away(watch):
+    """The watch is stopped meanwhile, so that it sees no silence however slow this script is."""
     connection = Connection()
+    watch.process.send_signal(signal.SIGSTOP)
     play(connection.healthy(0, 2) + connection.unanswered(2))
     ip("set", "tap0", "down")
+    watch.process.send_signal(signal.SIGCONT)
     watch.message("the link is down")
     time.sleep(1.6)
     ip("set", "tap0", "up")

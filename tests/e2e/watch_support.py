@@ -81,18 +81,35 @@ class Connection:
                 frames += self.write(at + attempt * timeout + packet * 1e-6, self.psn + packet)
         return frames
 
-    def refused(self, at):
-        return self.write(at, self.psn) + self.answer(at + 1e-5, self.psn, 0x62)
+    def refused(self, at, code=2):
+        return self.write(at, self.psn) + self.answer(at + 1e-5, self.psn, 0x60 | code)
 
 
 def records(frames):
     """In the order given. The last byte of each is cut off, so that its CRC goes unchecked."""
     parts = []
-    for at, frame in frames:
+    for at, frame, *stated_length in frames:
         seconds, nanos = divmod(round(at * 1e9), 10**9)
-        parts += [struct.pack("<IIII", START + seconds, nanos, len(frame) - 1, len(frame)),
-                  frame[:-1]]
+        length = stated_length[0] if stated_length else len(frame)
+        kept = frame[:length - 1]
+        parts += [struct.pack("<IIII", START + seconds, nanos, len(kept), length), kept]
     return b"".join(parts)
+
+
+def timeline_of(path, start=0):
+    """A pcap file as (seconds, frame, length on the wire), with its first frame at `start`."""
+    data, offset, frames = path.read_bytes(), 24, []
+    tick = 1 if data[:4] == PCAP_HEADER[:4] else 1000
+    while offset < len(data):
+        seconds, ticks, length, wire_length = struct.unpack_from("<IIII", data, offset)
+        offset += 16 + length
+        frames.append((seconds * 10**9 + ticks * tick, data[offset - length:offset], wire_length))
+    return [(start + (nanos - frames[0][0]) / 1e9, *rest) for nanos, *rest in frames]
+
+
+def padded(timeline):
+    """Frames that were cut get their length back, so that a link can carry them."""
+    return [(at, frame.ljust(length, b"\0")) for at, frame, length in timeline]
 
 
 def pcap(frames):

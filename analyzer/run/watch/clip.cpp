@@ -73,7 +73,8 @@ std::optional<Clip> try_cut(const RingSnapshot& ring, const Cut& cut, const Capt
 
 bool shows_exactly(const CaptureReport& report, const Wanted& wanted) {
   return std::any_of(report.findings.begin(), report.findings.end(), [&](const Finding& finding) {
-    return finding.key == wanted.key && finding.severity >= wanted.severity;
+    return (finding.key == wanted.key || finding.key == wanted.report_key) &&
+           finding.severity >= wanted.severity;
   });
 }
 

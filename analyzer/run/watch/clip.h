@@ -16,6 +16,8 @@ namespace rdmascope::watch {
 /// An incident whose capture is to be saved.
 struct Wanted {
   std::string key;
+  /// That of its finding, as the last check that found it had it.
+  std::string report_key;
   std::string rule;
   Severity severity = Severity::warning;
   /// When its first sign came; 0 if it has none.

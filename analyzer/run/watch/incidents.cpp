@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "report/json/json_report.h"
+#include "run/watch/regrouping.h"
 
 namespace rdmascope::watch {
 namespace {
@@ -17,10 +18,25 @@ constexpr Nanos relapse_holds = 4;
 /// ...up to this many windows.
 constexpr Nanos longest_hold_windows = 32;
 
-bool share_a_host(const Finding& a, const Finding& b) {
-  return a.hosts.empty() || b.hosts.empty() ||
-         std::find_first_of(a.hosts.begin(), a.hosts.end(), b.hosts.begin(), b.hosts.end()) !=
-             a.hosts.end();
+/// Calls `visit` for each incident of a rule, whose keys all begin with its id.
+template <typename Map, typename Visit>
+void for_each_of_rule(Map& incidents, const std::string& rule, Visit visit) {
+  for (auto each = incidents.lower_bound(rule);
+       each != incidents.end() && each->first.starts_with(rule); ++each) {
+    if (each->second.finding.rule == rule) visit(each->second);
+  }
+}
+
+/// A window may still hold it, and a stall is told once more when its stream is closed.
+bool repeats_what_was_cleared(const Finding& finding, const Incident& incident) {
+  return !incident.settling && !finding.span.empty() &&
+         finding.span.last.frame <= incident.evidence.frame &&
+         finding.variant == incident.finding.variant && share_a_host(finding, incident.finding);
+}
+
+bool has_changed_shape(const Incident& incident) {
+  return incident.finding.culprit != incident.told_culprit ||
+         incident.finding.key != incident.told_report_key;
 }
 
 }  // namespace
@@ -31,25 +47,90 @@ void Incidents::observe(const CaptureReport& report, const Checkpoint& at) {
   at_ = at;
   newly_raised_.clear();
   forget_old();
-  for (auto& [key, incident] : incidents_) incident.present = false;
-  for (const Finding& finding : report.findings) {
-    if (report.fails(finding, Severity::warning)) take(report, finding, step);
-  }
+  for (auto& [key, incident] : incidents_)
+    incident.was_present = std::exchange(incident.present, false);
+  const std::vector<Match> matches = match(report);
+  for (const Match& each : matches) take(report, each, step);
   // In the report's order, so that a cause is raised before its symptoms.
-  for (const Finding& finding : report.findings) {
-    const auto found = incidents_.find(finding.key);
-    if (found != incidents_.end() && found->second.present &&
-        found->second.settling >= settling_time)
-      raise(found->second);
+  for (const Match& each : matches) {
+    Incident& incident = *each.incident;
+    if (incident.settling >= settling_time) {
+      raise(incident);
+    } else if (incident.open && incident.finding.key != incident.told_report_key) {
+      mark_replaced_by(incident);
+    }
   }
   for (auto& [key, incident] : incidents_) review(incident);
 }
 
-void Incidents::take(const CaptureReport& report, const Finding& finding, Nanos step) {
+std::vector<Incidents::Match> Incidents::match(const CaptureReport& report) {
+  std::vector<Match> matches;
+  for (const Finding& finding : report.findings) {
+    if (report.fails(finding, Severity::warning)) matches.push_back({&finding});
+  }
+  // The surest ties come first, for all findings, since an incident stands for only one.
+  for (Match& each : matches) {
+    seek(each, [&](const Incident& incident) {
+      return (incident.open || incident.settling) && incident.key == each.finding->key;
+    });
+  }
+  for (Match& each : matches) {
+    seek(each, [&](const Incident& incident) {
+      return incident.open ? incident.finding.key == each.finding->key
+                           : repeats_what_was_cleared(*each.finding, incident);
+    });
+  }
+  for (Match& each : matches) {
+    seek(each, [&](const Incident& incident) {
+      return incident.open && follows(*each.finding, incident);
+    });
+  }
+  for (Match& each : matches) {
+    if (each.incident == nullptr) each.incident = &begin_incident(*each.finding);
+  }
+  return matches;
+}
+
+template <typename Fits>
+void Incidents::seek(Match& match, Fits fits) {
+  if (match.incident != nullptr) return;
+  const bool window_is_young = at_.elapsed - at_.window_began < window_length_;
+  for_each_of_rule(incidents_, match.finding->rule, [&](Incident& incident) {
+    if (match.incident != nullptr || incident.present || !fits(incident)) return;
+    match.incident = &incident;
+    match.is_fragment = incident.open && window_is_young && incident.window != at_.window &&
+                        says_less(*match.finding, incident.finding);
+    incident.present = !match.is_fragment && (incident.open || incident.settling);
+  });
+}
+
+/// Whether a finding with another key is what the incident has become.
+bool Incidents::follows(const Finding& finding, const Incident& incident) const {
+  const bool has_just_gone = incident.was_present && incident.window == at_.window;
+  return (has_just_gone && share_a_host(finding, incident.finding)) ||
+         are_grouped_together(finding, incident.finding);
+}
+
+Incident& Incidents::begin_incident(const Finding& finding) {
   const auto [entry, is_new] = incidents_.try_emplace(finding.key);
   Incident& incident = entry->second;
+  if (!is_new) return incident;
+  incident.key = finding.key;
+  // A group that grows while it settles is not raised the later for that.
+  for_each_of_rule(incidents_, finding.rule, [&](const Incident& earlier) {
+    if (!earlier.present && follows(finding, earlier))
+      incident.settling = std::max(incident.settling, earlier.settling);
+  });
+  return incident;
+}
+
+void Incidents::take(const CaptureReport& report, const Match& match, Nanos step) {
+  const Finding& finding = *match.finding;
+  Incident& incident = *match.incident;
   incident.present = true;
+  incident.replaced = false;
   const Moment last = finding.span.empty() ? at_.now : finding.span.last;
+  const bool is_new = incident.finding.rule.empty();
   const bool later_frame = is_new || last.frame > incident.evidence.frame;
   const bool waiting = incident.open || incident.settling;
   if (!waiting && !later_frame) return;
@@ -61,13 +142,15 @@ void Incidents::take(const CaptureReport& report, const Finding& finding, Nanos 
   if (later_frame || waited_longer) {
     incident.evidence = last;
     incident.grew_at = at_.elapsed;
-    incident.has_news = true;
+    incident.has_news |= !match.is_fragment;
   }
-  incident.has_news |= finding.severity != incident.finding.severity;
   // A window may hold a finding for longer than its own length, and the subnet's model for ever.
   incident.alive_at = std::min(at_.elapsed - window_length_, incident.grew_at) + window_length_;
+  if (match.is_fragment) return;
+  incident.has_news |= finding.severity != incident.finding.severity;
   if (!incident.open) incident.settling = incident.settling ? *incident.settling + step : 0;
   incident.json = finding_json(report, finding);
+  incident.json["key"] = incident.key;
   incident.finding = finding;
   incident.finding.streams = std::vector<StreamId>{};
   incident.finding.caused_by.clear();
@@ -88,9 +171,8 @@ void Incidents::review(Incident& incident) {
   }
   if (!incident.present) return;
   const Nanos since_told = at_.elapsed - incident.told_at;
-  const bool new_culprit = incident.finding.culprit != incident.told_culprit;
   if (incident.finding.severity > incident.worst ||
-      (new_culprit && since_told >= 5 * settling_time) ||
+      (has_changed_shape(incident) && since_told >= 5 * settling_time) ||
       (incident.has_news && since_told >= window_length_ / 4)) {
     tell(Notice::Kind::updated, incident);
   }
@@ -108,13 +190,16 @@ void Incidents::raise(Incident& incident) {
   ++raised_[incident.finding.rule];
   newly_raised_.push_back(&incident);
   tell(Notice::Kind::raised, incident);
-  // A rule may regroup its findings as more hosts suffer, and the group has a key of its own.
-  for (auto& [key, other] : incidents_) {
+  mark_replaced_by(incident);
+}
+
+/// Two incidents of a rule may turn out to be one.
+void Incidents::mark_replaced_by(const Incident& incident) {
+  for_each_of_rule(incidents_, incident.finding.rule, [&](Incident& other) {
     if (other.open && !other.present && other.window == at_.window &&
-        other.finding.rule == incident.finding.rule &&
         share_a_host(other.finding, incident.finding))
-      clear(other, "replaced");
-  }
+      other.replaced = true;
+  });
 }
 
 void Incidents::clear(Incident& incident, std::string_view reason) {
@@ -129,7 +214,7 @@ void Incidents::tell(Notice::Kind kind, Incident& incident, std::string_view rea
   const std::string_view word = words[static_cast<int>(kind)];
   const Finding& finding = incident.finding;
   const std::string time = utc_time(at_.now.time);
-  Json event{{"event", word}, {"time", time}, {"key", finding.key}};
+  Json event{{"event", word}, {"time", time}, {"key", incident.key}, {"report_key", finding.key}};
   if (!reason.empty()) event["reason"] = reason;
   event["window_start"] = utc_time(incident.window_start);
   event["finding"] = incident.json;
@@ -142,6 +227,7 @@ void Incidents::tell(Notice::Kind kind, Incident& incident, std::string_view rea
       kind == Notice::Kind::raised ? finding.severity : std::max(incident.worst, finding.severity);
   incident.told_at = at_.elapsed;
   incident.told_culprit = finding.culprit;
+  incident.told_report_key = finding.key;
   incident.has_news = false;
 }
 
@@ -159,6 +245,7 @@ void Incidents::end_window() {
   for (auto& [key, incident] : incidents_) {
     if (incident.settling == 0 && incident.finding.severity < Severity::error)
       incident.settling.reset();
+    if (incident.open && incident.replaced) clear(incident, "replaced");
   }
   raise_settling();
 }
@@ -168,10 +255,10 @@ void Incidents::finish() {
   for (auto& [key, incident] : incidents_) {
     if (!incident.open) continue;
     if (!incident.present && incident.window == at_.window) {
-      clear(incident, "withdrawn");
+      clear(incident, incident.replaced ? "replaced" : "withdrawn");
     } else if (at_.elapsed - incident.alive_at >= incident.hold) {
       clear(incident, "quiet");
-    } else if (incident.has_news || incident.finding.culprit != incident.told_culprit) {
+    } else if (incident.has_news || has_changed_shape(incident)) {
       tell(Notice::Kind::updated, incident);
     }
   }

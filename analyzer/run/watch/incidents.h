@@ -24,10 +24,14 @@ struct Checkpoint {
   Nanos elapsed = 0;
   /// Counts from 0.
   std::uint64_t window = 0;
+  /// As `elapsed`.
+  Nanos window_began = 0;
 };
 
-/// A finding, followed by its key from one check to the next.
+/// A fault, followed from one check to the next.
 struct Incident {
+  /// That of the finding that raised it. It stays when the finding is regrouped under another.
+  std::string key;
   /// As last seen, without the ids of streams and findings, which mean nothing in other windows.
   Finding finding;
   /// The same as events give it. Empty once it has been cleared.
@@ -35,9 +39,12 @@ struct Incident {
   /// The time from which the finding's own times count, and the number of that window.
   Nanos window_start = 0;
   std::uint64_t window = 0;
-  /// The latest check found it.
+  /// The latest check found it, and the one before.
   bool present = false;
+  bool was_present = false;
   bool open = false;
+  /// Another incident's finding has taken it in. The two may yet part again within the window.
+  bool replaced = false;
   /// For how long it has stood, while it waits to be raised.
   std::optional<Nanos> settling;
   std::uint64_t times_raised = 0;
@@ -56,6 +63,7 @@ struct Incident {
 
   /// What the last event said, and whether there has been more to say since.
   std::optional<Culprit> told_culprit;
+  std::string told_report_key;
   bool has_news = false;
 };
 
@@ -86,7 +94,22 @@ class Incidents {
   const std::map<std::string, std::uint64_t, std::less<>>& raised() const { return raised_; }
 
  private:
-  void take(const CaptureReport& report, const Finding& finding, Nanos step);
+  /// A finding of this check, and the incident that it belongs to.
+  struct Match {
+    const Finding* finding = nullptr;
+    Incident* incident = nullptr;
+    /// A new window has yet to gather what the incident knows, so this only keeps it open.
+    bool is_fragment = false;
+  };
+
+  std::vector<Match> match(const CaptureReport& report);
+  /// Gives the finding to the first incident of its rule that is free and `fits`.
+  template <typename Fits>
+  void seek(Match& match, Fits fits);
+  bool follows(const Finding& finding, const Incident& incident) const;
+  Incident& begin_incident(const Finding& finding);
+  void take(const CaptureReport& report, const Match& match, Nanos step);
+  void mark_replaced_by(const Incident& incident);
   void review(Incident& incident);
   void raise(Incident& incident);
   void clear(Incident& incident, std::string_view reason);

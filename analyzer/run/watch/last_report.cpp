@@ -17,10 +17,7 @@ void carry_findings(const Incidents& incidents, std::uint64_t window, Diagnosis&
   std::vector<const Incident*> earlier;
   for (const auto& entry : incidents.all()) {
     const Incident& incident = entry.second;
-    const auto restates_it = [&](const Finding& finding) { return finding.key == entry.first; };
-    if (incident.times_raised != 0 && incident.window != window &&
-        std::none_of(findings.begin(), findings.end(), restates_it))
-      earlier.push_back(&incident);
+    if (incident.times_raised != 0 && incident.window != window) earlier.push_back(&incident);
   }
   std::sort(earlier.begin(), earlier.end(), [](const Incident* a, const Incident* b) {
     return std::tie(a->finding.severity, a->alive_at) > std::tie(b->finding.severity, b->alive_at);
@@ -28,6 +25,7 @@ void carry_findings(const Incidents& incidents, std::uint64_t window, Diagnosis&
   earlier.resize(std::min(earlier.size(), most_carried));
   findings.reserve(findings.size() + earlier.size());
   for (const Incident* incident : earlier) {
+    if (std::ranges::count(findings, incident->finding.key, &Finding::key) != 0) continue;
     Finding& finding = findings.emplace_back(incident->finding);
     finding.id = static_cast<std::uint32_t>(findings.size() - 1);
     finding.summary += fmt::format(" This was in an earlier window, whose times count from {}.",
@@ -41,7 +39,7 @@ void widen_report(const Summary& summary, const Incidents& incidents, CaptureRep
   for (const auto& [rule, count] : incidents.raised()) raised += count;
   std::string account =
       fmt::format("The watch read {} in {} and raised {}. ", counted(status.frames, "frame"),
-                  human_duration(summary.span.duration()), counted(raised, "incident"));
+                  human_duration(summary.elapsed), counted(raised, "incident"));
   account += status.dropped
                  ? fmt::format("The capture dropped {}.", counted(*status.dropped, "frame"))
                  : "How many frames the capture dropped is unknown.";

@@ -12,6 +12,8 @@ namespace rdmascope::watch {
 /// What holds for the whole of a watch.
 struct Summary {
   Span span;
+  /// Unlike the span's duration, it leaves out steps of the clock.
+  Nanos elapsed = 0;
   Totals totals;
   std::uint64_t windows = 1;
   Status status;

@@ -51,16 +51,18 @@ void Recorder::follow(const Incidents& incidents, const std::vector<const Incide
   constexpr std::size_t most_wanted = 4096;
   for (Wanted& each : wanted_) {
     const auto found = incidents.all().find(each.key);
-    if (found != incidents.all().end() && found->second.present &&
-        found->second.finding.severity >= each.severity)
-      each.last_seen = at.now;
+    if (found == incidents.all().end() || !found->second.present ||
+        found->second.finding.severity < each.severity)
+      continue;
+    each.last_seen = at.now;
+    each.report_key = found->second.finding.key;
   }
   if (wanted_.empty()) due_at_ = at.elapsed + lead_out;
   for (const Incident* incident : raised) {
     const Finding& finding = incident->finding;
     if (wanted_.size() >= most_wanted) break;
-    wanted_.push_back(
-        {finding.key, finding.rule, finding.severity, finding.span.first.time, at.now});
+    wanted_.push_back({incident->key, finding.key, finding.rule, finding.severity,
+                       finding.span.first.time, at.now});
   }
 }
 

@@ -11,6 +11,7 @@
 #include "rules/ci/gates.h"
 #include "rules/judge.h"
 #include "run/watch/last_report.h"
+#include "run/watch/waits.h"
 
 namespace rdmascope::watch {
 namespace {
@@ -20,6 +21,8 @@ constexpr Nanos tick_interval = 250 * millisecond;
 constexpr Nanos input_patience = 50 * millisecond;
 /// Few, since every check copies them. Streams with a fault have a cap of their own.
 constexpr std::uint32_t sound_streams_in_window = 4096;
+/// Up to this many frames no check is skipped, so a short recording gives the same events anywhere.
+constexpr std::uint64_t frames_of_a_short_run = 20'000;
 
 constexpr char no_rdma_advice[] =
     "An RDMA NIC bypasses its network interface, so watch the RDMA device (-i mlx5_0) or a mirror "
@@ -31,17 +34,6 @@ bool holds_rdma(const Facts& facts) {
                  facts.census.count(PacketKind::link_control) !=
              0 ||
          !facts.streams.empty();
-}
-
-/// Whether a request is overdue that has not yet had time to be retried. A new window would not
-/// know of it until then.
-bool has_young_wait(const Facts& facts, Nanos now) {
-  const auto& backlogs = facts.transport.backlogs;
-  return std::any_of(backlogs.begin(), backlogs.end(), [&](const auto& entry) {
-    const Backlog& backlog = entry.second;
-    const Nanos wait = now - std::max(backlog.demands.first.time, backlog.last_progress);
-    return backlog.demand_count != 0 && wait > millisecond && wait < 10 * second;
-  });
 }
 
 Totals sum_of(Totals sum, const Totals& more) {
@@ -113,8 +105,11 @@ void Watcher::take(const DecodedBatch& batch) {
   std::size_t fed = 0;
   for (std::size_t i = 0; i < frames.size(); ++i) {
     const Nanos time = frames[i].time;
-    if (time < now - SetbackFinder::tolerance) {
-      if (setbacks_.confirms(time, frames_ - fed + i)) note_setback(time);
+    clock_in_doubt_ = time < now - SetbackFinder::tolerance;
+    if (clock_in_doubt_) {
+      if (!setbacks_.confirms(time, frames_ - fed + i)) continue;
+      feed(batch, fed, i);
+      note_setback(time);
     } else if (time < next_tick_) {
       now = std::max(now, time);
     } else {
@@ -149,12 +144,24 @@ void Watcher::feed(const DecodedBatch& batch, std::size_t& fed, std::size_t end)
 void Watcher::note_setback(Nanos time) {
   // A file of shuffled times would otherwise fill the log.
   if (++clock_steps_ <= 8 || clock_steps_ % 1024 == 0) {
-    listener_.on_message(fmt::format("the times of the frames step back by {}, to {}",
-                                     human_duration(at_.now.time - time), utc_time(time)));
+    listener_.on_message(
+        fmt::format("the times of the frames step back by {}, to {}; streams are "
+                    "followed afresh from here",
+                    human_duration(at_.now.time - time), utc_time(time)));
   }
+  start_afresh();
+  clock_in_doubt_ = false;
   at_.now.time = time;
   ticked_at_ = time;
   next_tick_ = time + tick_interval;
+}
+
+/// Every wait and round trip across a step of the clock would be wrong by its size.
+void Watcher::start_afresh() {
+  check();
+  end_window();
+  save(Recorder::Urgency::when_possible);
+  start_engine();
 }
 
 void Watcher::follow_device() {
@@ -168,12 +175,8 @@ void Watcher::follow_device() {
     device_ = device_told_;
   }
   if (device_->clock_steps == steps_before) return;
-  // Every wait and round trip across the step would be wrong by its size.
   clock_steps_ += device_->clock_steps - steps_before;
-  check();
-  end_window();
-  save(Recorder::Urgency::when_possible);
-  start_engine();
+  start_afresh();
   at_.now.time = next_tick_ = 0;
   ticked_at_.reset();
 }
@@ -206,7 +209,7 @@ void Watcher::tick() {
   add_time(at_.elapsed, std::min(now - ticked_at_.value_or(now), longest_leap));
   ticked_at_ = now;
   next_tick_ = now + tick_interval;
-  if (!budget_.allows(incidents_.any_settling())) return;
+  if (frames_ > frames_of_a_short_run && !budget_.allows(incidents_.any_settling())) return;
   budget_.begin_check();
   check();
   budget_.end_check();
@@ -219,13 +222,13 @@ void Watcher::check() {
   window_totals_ = facts.totals;
   if (!facts.streams.empty()) highest_stream_ = std::prev(facts.streams.end())->id;
   if (metrics_ != nullptr) metrics_->update(facts);
-  const bool requests_wait = has_young_wait(facts, at_.now.time);
+  const bool something_waits = has_young_wait(facts, at_.now.time);
   const bool has_rdma = holds_rdma(facts);
   saw_rdma_ |= has_rdma;
   // A link may be idle for hours, and that is no fault.
   incidents_.observe(has_rdma ? verdicts_on(std::move(facts)) : CaptureReport{}, at_);
   publish();
-  consider_ending_window(requests_wait);
+  consider_ending_window(something_waits);
 
   constexpr Nanos rdma_patience = 10 * second;
   if (!saw_rdma_ && at_.elapsed >= rdma_patience && !std::exchange(warned_of_no_rdma_, true)) {
@@ -237,12 +240,15 @@ void Watcher::check() {
 /// Rules measure waits up to the end of the capture, so that end is moved to the present. A silence
 /// in which frames may have been missed proves nothing, and is left out.
 Facts Watcher::facts_as_of_now(Facts facts) const {
-  const Nanos blind_until = device_ ? device_->blind_until : -1;
-  if (!facts.census.span.empty() && blind_until < last_packet_time_)
-    facts.census.span.last.time = at_.now.time;
-  for (auto& [stream, backlog] : facts.transport.backlogs) {
-    if (backlog.demands.last.time <= blind_until) backlog.demand_count = 0;
+  const Nanos blind_until = clock_in_doubt_ ? latest_time : device_ ? device_->blind_until : -1;
+  Span& span = facts.census.span;
+  if (!span.empty() && blind_until < last_packet_time_ && span.last.time != at_.now.time) {
+    span.last.time = at_.now.time;
+    // The consumers have measured their waits up to the last frame.
+    facts.conclusions.clear();
+    for (const auto& consumer : engine_.consumers()) consumer->conclude(facts);
   }
+  excuse_waits(facts, blind_until);
   return facts;
 }
 
@@ -261,11 +267,11 @@ CaptureReport Watcher::verdicts_on(Facts facts) const {
 
 /// A fault that two windows share may show in neither, so a window waits for a calm moment, for up
 /// to half its length again.
-void Watcher::consider_ending_window(bool requests_wait) {
-  if (at_.elapsed - window_began_ < options_.window) return;
+void Watcher::consider_ending_window(bool something_waits) {
+  if (at_.elapsed - at_.window_began < options_.window) return;
   if (!window_due_at_) window_due_at_ = at_.elapsed;
   const Nanos overdue = at_.elapsed - *window_due_at_;
-  const bool calm = !requests_wait && !incidents_.any_settling() && !incidents_.any_growing();
+  const bool calm = !something_waits && !incidents_.any_settling() && !incidents_.any_growing();
   if (overdue < (calm ? settling_time : std::max(settling_time, options_.window / 2))) return;
   end_window();
   // The ids of streams have 32 bits, which a daemon can use up.
@@ -280,7 +286,7 @@ void Watcher::end_window() {
   if (recorder_) recorder_->ring().age(window_first_frame_);
   earlier_totals_ = sum_of(earlier_totals_, std::exchange(window_totals_, {}));
   window_first_frame_ = at_.now.frame + 1;
-  window_began_ = at_.elapsed;
+  at_.window_began = at_.elapsed;
   window_due_at_.reset();
   ++at_.window;
 }
@@ -328,7 +334,8 @@ CaptureReport Watcher::finish(const CaptureInfo& info, const std::string& name) 
   add_time(at_.elapsed, at_.now.time - ticked_at_.value_or(at_.now.time));
   Facts facts = facts_as_of_now(engine_.finish(info));
   if (metrics_ != nullptr) metrics_->update(facts);
-  Summary summary{{first_, at_.now}, sum_of(earlier_totals_, facts.totals), at_.window + 1};
+  Summary summary{
+      {first_, at_.now}, at_.elapsed, sum_of(earlier_totals_, facts.totals), at_.window + 1};
   const Policy& policy = at_.window == 0 ? options_.run.policy : window_policy_;
   // A whole file without RDMA is a mistake, and an idle spell is none.
   const bool is_idle = !holds_rdma(facts) && (saw_rdma_ || device_ || info.interrupted);

@@ -45,13 +45,14 @@ class Watcher final : public LiveObserver {
   void wait_on_device();
   void wait_on_pipe(Nanos idle);
   void note_setback(Nanos time);
+  void start_afresh();
 
   /// Brings the clock up to date, and checks if the budget allows.
   void tick();
   void check();
   Facts facts_as_of_now(Facts facts) const;
   CaptureReport verdicts_on(Facts facts) const;
-  void consider_ending_window(bool requests_wait);
+  void consider_ending_window(bool something_waits);
   void end_window();
   void publish();
   void save(Recorder::Urgency urgency);
@@ -82,6 +83,8 @@ class Watcher final : public LiveObserver {
   Nanos last_packet_time_ = 0;
   std::uint64_t frames_ = 0;
   std::uint64_t clock_steps_ = 0;
+  /// The latest frames are far behind the clock, so a wait cannot be measured.
+  bool clock_in_doubt_ = false;
   /// The packet time of the latest tick and of the next.
   std::optional<Nanos> ticked_at_;
   Nanos next_tick_ = 0;
@@ -90,8 +93,7 @@ class Watcher final : public LiveObserver {
   Totals earlier_totals_;
   Totals window_totals_;
   FrameNumber window_first_frame_ = 0;
-  /// These two are Checkpoint::elapsed.
-  Nanos window_began_ = 0;
+  /// As Checkpoint::elapsed.
   std::optional<Nanos> window_due_at_;
   StreamId highest_stream_ = 0;
   bool saw_rdma_ = false;
