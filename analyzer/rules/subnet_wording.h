@@ -36,4 +36,8 @@ Json exit_json(std::uint8_t port);
 /// Fills in what `unreachable-lid` and `routing-loop` have in common.
 Finding route_finding(const Topology& topology, const RouteFault& fault, Moment end);
 
+/// A table whose latest write was cut would be judged as it was before.
+inline constexpr char cut_smps_reason[] =
+    "the snap length cut SMPs that may have changed the forwarding tables; capture whole packets";
+
 }  // namespace rdmascope

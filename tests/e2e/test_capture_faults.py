@@ -7,14 +7,15 @@ import os
 import random
 
 import pytest
-from capture_faults import Capture
+from capture_faults import Capture, snapped
 from conftest import LAB, ROOT, report, run
 
 TRIES = int(os.environ.get("RDMASCOPE_FAULT_TRIES", 2))
 SEED = os.environ.get("RDMASCOPE_FAULT_SEED", "1")
-RECORDINGS = sorted([*LAB.glob("*.pcap"), *(ROOT / "testdata/subnet/captures").glob("*.pcap.gz")])
+SUBNET = ROOT / "testdata/subnet/captures"
+RECORDINGS = sorted([*LAB.glob("*.pcap"), *SUBNET.glob("*.pcap.gz")])
 ONE_FRAME = {"fatal-nak", "connection-failed", "iwarp-terminate", "bad-crc", "mtu-mismatch",
-             "unreachable-lid", "routing-loop", "invalid-lid"}
+             "unreachable-lid", "routing-loop", "invalid-lid", "duplicate-lid"}
 REFUSALS = ("cm-reject", "nak-remote-access", "path-mtu-mismatch", "send-too-long", "siw-reject",
             "siw-terminate")
 # Without its MPA start-up or the segment before it, a damaged FPDU cannot be found in the stream.
@@ -31,7 +32,10 @@ def ends_of(finding):
 
 def shown_only_by(frame, entry):
     """A refusal, a damaged packet or a port state is one frame, which nothing can replace."""
-    return {each["rule"] for each in entry["findings"] if frame in ends_of(each)} & ONE_FRAME
+    findings = entry["findings"]
+    citing = {each["id"] for each in findings if frame in {*ends_of(each), *each["frames"]}}
+    return {each["rule"] for each in findings
+            if citing & {each["id"], *each["caused_by"]}} & ONE_FRAME
 
 
 @pytest.mark.parametrize("recording", RECORDINGS, ids=lambda path: path.name)
@@ -61,6 +65,20 @@ def test_a_faulty_capture_gains_no_error_and_one_frame_takes_none_away(recording
         wrong += [f"{path.stem} loses {rule}" for rule in lost]
         path.unlink()
     assert not wrong, "; ".join(wrong)
+
+
+def test_a_missed_answer_in_a_renumbering_is_no_duplicate_lid(tmp_path):
+    capture = Capture(SUBNET / "13-renumbered.pcap.gz")
+    rest = capture.records[:1218] + capture.records[1219:]
+    assert errors(report(capture.write(tmp_path / "x.pcap", rest))) == set()
+
+
+def test_tables_are_not_judged_where_the_writes_to_far_switches_are_cut(tmp_path):
+    capture = Capture(SUBNET / "11-ring.pcap.gz")
+    entry = report(capture.write(tmp_path / "x.pcap",
+                                 [snapped(each, 177) for each in capture.records]))
+    assert errors(entry) == set()
+    assert "unreachable-lid" in {each["rule"] for each in entry["inconclusive"]}
 
 
 @pytest.mark.parametrize("recording", [

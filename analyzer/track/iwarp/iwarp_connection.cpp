@@ -92,6 +92,10 @@ Nanos IwarpConnection::on_control(int from, const Packet& packet) {
         half.reassembly.locate(header.sequence()) == half.reassembly.first()) {
       side.hung_up = last_;
     }
+    if (header.reset() && half.reassembly.started()) {
+      const std::uint64_t end = half.reassembly.locate(header.sequence());
+      if (is_near(end, half.reassembly.next())) half.health.on_reset(end, last_);
+    }
   }
   if (!header.has_ack() || !back.reassembly.started()) return -1;
   const std::uint64_t offset = back.reassembly.locate(header.acknowledged());

@@ -222,6 +222,12 @@ void TcpHealth::on_hole(const Piece& hole, Moment next) {
   trouble_.capture_missed_bytes += hole.length;
 }
 
+void TcpHealth::on_reset(std::uint64_t offset, Moment moment) {
+  // Nothing will acknowledge what was sent just before. A FIN takes one sequence number.
+  if (highest_ != 0 && offset > std::max(highest_, acknowledged_) + 1)
+    trouble_.open_holes.add(moment);
+}
+
 void TcpHealth::describe_open(TcpTrouble& trouble, Moment end,
                               const TcpReassembly& reassembly) const {
   for (const Resend& resend : resends_) settle(resend, trouble);

@@ -32,6 +32,8 @@ class TcpHealth {
   void assume_received(std::uint64_t offset) { acknowledged_ = std::max(acknowledged_, offset); }
   /// Bytes that reassembly has stopped waiting for, just before the segment at `next`.
   void on_hole(const Piece& hole, Moment next);
+  /// The sender reset the connection, with this as its next byte.
+  void on_reset(std::uint64_t offset, Moment moment);
   /// Adds to a copy of the trouble what is still open, as if `end` were the last segment.
   void describe_open(TcpTrouble& trouble, Moment end, const TcpReassembly& reassembly) const;
   /// Starts the trouble and the sums again, after the segment at `last`.

@@ -106,6 +106,7 @@ void LidRegistry::update_conflicts(PortRef ref, LidSource source, Moment moment)
     const bool is_holder = ref == conflict.holder;
     if (conflict.ended.frame == 0 && lids.contains(conflict.lid)) {
       conflict.confirmed |= is_holder;
+      conflict.refuted &= !is_holder;
       ++entry;
       continue;
     }
@@ -114,10 +115,19 @@ void LidRegistry::update_conflicts(PortRef ref, LidSource source, Moment moment)
       conflict.moved = ref;
       conflict.moved_to = lids.base;
       const bool renumbering = may_be_renumbering(model_, conflict, moment);
-      conflict.refuted =
+      conflict.refuted |=
           is_holder && !conflict.confirmed && (source == LidSource::get || renumbering);
     }
     entry = open_conflicts_.erase(entry);
+  }
+}
+
+void LidRegistry::on_renumbering(PortRef ref, Moment moment) {
+  const auto [first, last] = open_conflicts_.equal_range(ref);
+  for (auto entry = first; entry != last; ++entry) {
+    LidConflict& conflict = model_.lid_conflicts[entry->second];
+    conflict.refuted |= conflict.ended.frame == 0 && ref == conflict.holder &&
+                        !conflict.confirmed && may_be_renumbering(model_, conflict, moment);
   }
 }
 
@@ -129,7 +139,7 @@ void LidRegistry::forget_absent_holders() {
     const bool seen_together =
         conflict.confirmed || (conflict.was_read && holder_seen.frame != 0 &&
                                conflict.found.time - holder_seen.time < sweep_pause);
-    conflict.refuted = ref == conflict.holder && !seen_together;
+    conflict.refuted |= ref == conflict.holder && !seen_together;
     conflict.ended = std::max(conflict.found, last_report_[ref],
                               [](Moment a, Moment b) { return a.frame < b.frame; });
   }

@@ -21,6 +21,8 @@ class LidRegistry {
   bool record(PortRef ref, LidRange lids, LidSource source, Moment moment);
   /// Moves or drops a port's LIDs because our picture was wrong, which is no event.
   void correct(PortRef ref, LidRange lids);
+  /// The manager has asked the port to take another LID. Its answer may go uncaptured.
+  void on_renumbering(PortRef ref, Moment moment);
   /// Drops conflicts whose earlier holder has turned out to be out of reach.
   void forget_absent_holders();
   /// Drops conflicts that are only a renumbering in the middle of which the capture ends.

@@ -119,8 +119,9 @@ void ManagementReader::on_port_set(const Datagram& datagram, bool inbound) {
   if (!is_unicast(sm_lid) || (ref && topology_.node(ref.node).is_switch() && ref.number != 0))
     return;
   if (const Lid held = topology_.port(ref).lids.base; held != 0) {
-    topology_.node(ref.node).ports[ref.number].lids_in_doubt =
-        held != read<smp::port_info::lid>(datagram.smp_data());
+    const bool changes = held != read<smp::port_info::lid>(datagram.smp_data());
+    topology_.node(ref.node).ports[ref.number].lids_in_doubt = changes;
+    if (changes) lids_.on_renumbering(ref, datagram.moment());
   }
   // Tools such as ibportstate write back the master's LID just as they read it.
   const Lid before = topology_.port(ref).sm_lid;

@@ -39,6 +39,7 @@ extern const Rule routing_loop{
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
       if (!facts.subnet.model) return;
       const SubnetModel& model = *facts.subnet.model;
+      if (model.cut_smps != 0) return out.inconclusive(cut_smps_reason);
       for (const RouteFault& fault : model.route_faults) {
         if (fault.kind == RouteEnd::loop) report_loop(facts, fault, out);
       }

@@ -69,11 +69,13 @@ extern const Rule unreachable_lid{
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
       if (!facts.subnet.model) return;
       const SubnetModel& model = *facts.subnet.model;
+      if (model.cut_smps != 0) out.inconclusive(cut_smps_reason);
       // A LID that the manager has dropped is missing from every table at once.
       std::map<std::tuple<FrameNumber, FrameNumber, std::vector<Lid>>,
                std::vector<const RouteFault*>>
           missing;
       for (const RouteFault& fault : model.route_faults) {
+        if (model.cut_smps != 0 && fault.kind != RouteEnd::cut_off) continue;
         if (fault.kind == RouteEnd::no_entry) {
           missing[{fault.found.frame, fault.ended.frame, fault.lids}].push_back(&fault);
         } else if (fault.kind != RouteEnd::loop) {
