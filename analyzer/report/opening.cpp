@@ -93,9 +93,13 @@ std::string cost_of_chain(const CaptureReport& capture, const std::vector<bool>&
   }
   std::vector<std::string> costs;
   if (dearest != nullptr && dearest->time_lost > 0) {
+    // One wait may also outlast the finding's frames, by running until the capture ends.
+    const Nanos end = capture.span.last.time;
+    const bool is_open = dearest->time_lost >= end - dearest->span.last.time &&
+                         dearest->time_lost <= end - dearest->span.first.time;
     const bool is_sum =
         dearest->folded_cases.size() > 1 ||
-        (dearest->streams.size() > 1 && dearest->time_lost > dearest->span.duration());
+        (dearest->streams.size() > 1 && !is_open && dearest->time_lost > dearest->span.duration());
     costs.push_back(human_duration(dearest->time_lost) +
                     (is_sum ? " of waiting, summed over its streams," : " of waiting"));
   }
@@ -113,9 +117,14 @@ std::string impact_of(const CaptureReport& capture, const Finding& lead,
   // The subject may be a device, and not the traffic that it hurts.
   const std::vector<Address>& hosts = lead.hosts;
   if (hosts.size() > 1 && !lead.streams.empty() && lead.folded_cases.empty() &&
-      who.find(capture.names.label(hosts[0])) == who.npos)
-    who = fmt::format("The traffic of {} ({})", hosts_text(hosts, capture.names, 3), who);
-  return fmt::format("{}{}.{}", who, lead.span.empty() ? "" : ", " + when_in_utc(lead.span),
+      who.find("→") == who.npos && who.find(capture.names.label(hosts[0])) == who.npos)
+    who = fmt::format("The traffic of {}, at {}", hosts_text(hosts, capture.names, 3), who);
+  if (who.starts_with("the ")) who[0] = 'T';
+  Span span = lead.span;
+  for (const Finding& finding : capture.findings) {
+    if (chain[finding.id]) span.include(finding.span);
+  }
+  return fmt::format("{}{}.{}", who, span.empty() ? "" : ", " + when_in_utc(span),
                      cost_of_chain(capture, chain));
 }
 
@@ -180,6 +189,29 @@ Opening opening_on_counters(const CaptureReport& capture) {
       "If the job is slow or fails, capture its traffic, which shows what counters cannot.");
 }
 
+/// The first note that says why traffic may be slow, with or without a culprit; or null.
+const Finding* note_on_holdups(const CaptureReport& capture, bool with_culprit) {
+  const auto found = std::ranges::find_if(capture.findings, [&](const Finding& finding) {
+    const Rule* rule = find_rule(finding.rule);
+    return rule != nullptr && rule->explains_holdups && finding.culprit.has_value() == with_culprit;
+  });
+  return found == capture.findings.end() ? nullptr : &*found;
+}
+
+/// What to do about a capture with no fault: `usual`, unless a note suggests something better.
+std::string step_if_slow(const CaptureReport& capture, std::string usual) {
+  const Finding* note = note_on_holdups(capture, /*with_culprit=*/false);
+  if (note == nullptr) return usual;
+  return fmt::format("Nothing, unless the job is too slow. {} {} [{}]",
+                     first_sentences(note->summary, 0), first_sentences(note->advice, 0),
+                     note->rule);
+}
+
+std::string first_reason(const CaptureReport& capture, Health health, std::size_t room) {
+  const auto reason = std::ranges::find(capture.health_reasons, health, &HealthReason::health);
+  return reason == capture.health_reasons.end() ? "" : first_sentences(reason->text, room);
+}
+
 Opening opening_without_fault(const CaptureReport& capture) {
   if (capture.details.contains("counters_only")) return opening_on_counters(capture);
   constexpr std::size_t room = 320;
@@ -190,23 +222,27 @@ Opening opening_without_fault(const CaptureReport& capture) {
         capture.all_clear.empty() ? "No rule found a fault."
                                   : first_sentences(capture.all_clear, room),
         "None. " + extent_of(capture), "Nobody, as far as this capture shows.",
-        "Nothing on this link. If a job is slow, look at its hosts, or capture on another link.");
+        step_if_slow(capture,
+                     "Nothing on this link. If a job is slow, look at its hosts, or capture on "
+                     "another link."));
   }
-  const bool unproven = standing == Standing::unproven;
-  const auto reason = std::ranges::find(
-      capture.health_reasons, unproven ? Health::unproven : Health::held_up, &HealthReason::health);
-  const std::string what = first_sentences(reason->text, room);
-  if (unproven) {
-    return labelled_opening(verdict_with_health(capture), what, "Unknown. " + extent_of(capture),
-                            "This capture shows no fault, and cannot rule one out.",
-                            "Do not call the network healthy yet: take a capture without that gap, "
-                            "or read the NICs' counters.");
+  if (standing == Standing::unproven) {
+    const std::string holdup = first_reason(capture, Health::held_up, 0);
+    return labelled_opening(
+        verdict_with_health(capture), first_reason(capture, Health::unproven, room),
+        (holdup.empty() ? "Unknown. " : holdup + " ") + extent_of(capture),
+        "This capture shows no fault, and cannot rule one out.",
+        "Do not call the network healthy yet: read the NICs' error counters, or take a capture "
+        "that shows what this one cannot.");
   }
   return labelled_opening(
-      verdict_with_health(capture), what, "Traffic had to wait. " + extent_of(capture),
-      "Nothing here is broken, and this capture does not show what fills the path. One at the "
-      "receiver's port, or on the uplinks, would.",
-      "If the job is too slow, find what else uses that path, and spread or limit the load.");
+      verdict_with_health(capture), first_reason(capture, Health::held_up, room),
+      "Traffic had to wait. " + extent_of(capture),
+      "This capture proves no fault, and does not show who fills the path. Captures on its other "
+      "links, such as the uplinks and each host's own port, would.",
+      step_if_slow(capture,
+                   "If the job is too slow, find what else uses that path, and spread or limit "
+                   "the load."));
 }
 
 }  // namespace
@@ -217,12 +253,8 @@ const Finding* leading_finding(const CaptureReport& capture) {
     return found == capture.findings.end() ? nullptr : &*found;
   };
   const Standing standing = standing_of(capture);
-  if (standing == Standing::held_up || standing == Standing::unproven) {
-    return first_that([](const Finding& finding) {
-      const Rule* rule = find_rule(finding.rule);
-      return rule != nullptr && rule->explains_holdups;
-    });
-  }
+  if (standing == Standing::held_up || standing == Standing::unproven)
+    return note_on_holdups(capture, /*with_culprit=*/true);
   if (standing == Standing::accepted)
     return first_that([](const Finding& finding) { return finding.severity >= Severity::warning; });
   // Causes come first, and findings that only point at others come last.

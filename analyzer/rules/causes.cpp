@@ -22,6 +22,8 @@ struct Scope {
   Nanos round_trip = 0;
   /// The pairs that an incident is made of, the lower address first.
   std::vector<HostPair> pairs;
+  /// The hosts whose link is at fault for an incident of many pairs.
+  std::vector<Address> bad_links;
 };
 
 Scope scope_of(const Finding& finding, const Facts& facts) {
@@ -39,6 +41,8 @@ Scope scope_of(const Finding& finding, const Facts& facts) {
     if (one.hosts.size() == 2) scope.pairs.emplace_back(std::minmax(one.hosts[0], one.hosts[1]));
   }
   std::sort(scope.pairs.begin(), scope.pairs.end());
+  if (!scope.pairs.empty() && finding.culprit && finding.culprit->where == Culprit::Where::network)
+    scope.bad_links = finding.culprit->hosts;
   return scope;
 }
 
@@ -50,12 +54,24 @@ std::size_t count_common(const std::vector<T>& a, const std::vector<T>& b) {
   return count;
 }
 
+/// Whether all the traffic of `symptom` crosses the links that `cause` blames.
+bool crosses_bad_link(const Scope& cause, const Scope& symptom) {
+  const auto crosses = [&](const HostPair& pair) {
+    return std::ranges::any_of(cause.bad_links, [&](const Address& host) {
+      return host == pair.first || host == pair.second;
+    });
+  };
+  if (!symptom.pairs.empty()) return std::ranges::all_of(symptom.pairs, crosses);
+  return symptom.hosts.size() == 2 && crosses({symptom.hosts[0], symptom.hosts[1]});
+}
+
 bool share_traffic(const Scope& cause, const Scope& symptom) {
   if (cause.priorities != 0 && symptom.priorities != 0 &&
       (cause.priorities & symptom.priorities) == 0) {
     return false;
   }
-  if (count_common(cause.streams, symptom.streams) != 0) return true;
+  if (count_common(cause.streams, symptom.streams) != 0 || crosses_bad_link(cause, symptom))
+    return true;
   // An incident may have every host of a cluster among its sufferers, and yet few of their pairs.
   for (const auto& [many, other] : {std::tie(cause, symptom), std::tie(symptom, cause)}) {
     if (many.pairs.empty()) continue;
@@ -88,6 +104,13 @@ bool share_time(const Finding& cause, const Finding& symptom, Nanos round_trip) 
     }
   }
   return false;
+}
+
+/// A stall of a few pairs of hosts does not explain an incident that is mostly of other pairs.
+bool is_wide_enough(const Finding& cause, const Scope& own, const Scope& symptom) {
+  const Grouping::By by = find_rule(cause.rule)->grouping.by;
+  if (by != Grouping::By::silence && by != Grouping::By::interruption) return true;
+  return 4 * std::max<std::size_t>(own.pairs.size(), 1) >= symptom.pairs.size();
 }
 
 bool may_explain(const Finding& cause, const Finding& symptom) {
@@ -165,7 +188,8 @@ void link_causes(std::vector<Finding>& findings, const Facts& facts) {
     for (std::uint32_t symptom = 0; symptom < findings.size(); ++symptom) {
       if (may_explain(findings[cause], findings[symptom]) &&
           share_time(findings[cause], findings[symptom], scopes[symptom].round_trip) &&
-          share_traffic(scopes[cause], scopes[symptom])) {
+          share_traffic(scopes[cause], scopes[symptom]) &&
+          is_wide_enough(findings[cause], scopes[cause], scopes[symptom])) {
         graph.link(cause, symptom);
       }
     }

@@ -19,9 +19,11 @@ constexpr std::size_t most_cited_frames = 24;
 constexpr std::size_t most_streams_in_filter = 32;
 
 bool worse(const Finding& a, const Finding& b) {
-  // What was folded is less than any finding that was kept, though its time adds up to more.
+  // A sure fault comes before a likely one. What was folded is less than any finding that was
+  // kept, though its time adds up to more.
   const auto rank = [](const Finding& each) {
-    return std::tuple{each.severity, each.folded ? 0 : each.time_lost};
+    const bool sure = each.confidence == Confidence::high || each.severity == Severity::note;
+    return std::tuple{each.severity, sure && !each.folded, each.folded ? 0 : each.time_lost};
   };
   return rank(a) > rank(b);
 }

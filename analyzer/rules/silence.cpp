@@ -55,13 +55,13 @@ MaybeReason silenced_by_icmp(const Facts& facts, const Unanswered& sent, const V
     return std::nullopt;
   if (icmp->kind != IcmpError::Kind::time_exceeded) {
     return SilenceReason{
-        "icmp-error", fmt::format("They drew an {}.", icmp_text(*icmp, out)),
+        "icmp-error", fmt::format("The requests drew an {}.", icmp_text(*icmp, out)),
         "Check the route, the MTU and the packet filters on the device that sent the ICMP error."};
   }
   // No data centre's path is longer than this, so a higher TTL runs out only in a loop.
   constexpr std::uint8_t most_hops = 8;
-  const std::string words =
-      fmt::format("They have a TTL of {}, and drew an {}.", sent.ttl, icmp_text(*icmp, out));
+  const std::string words = fmt::format("The requests have a TTL of {}, and drew an {}.", sent.ttl,
+                                        icmp_text(*icmp, out));
   if (sent.ttl > most_hops)
     return SilenceReason{"icmp-error", words, "Look for a routing loop: traceroute to the peer."};
   return SilenceReason{sent.ttl == 1 ? "ttl-1" : "low-ttl", words,
@@ -78,7 +78,8 @@ MaybeReason silenced_by_mac(const Facts& facts, const Unanswered& sent, const Ve
   if (!sent.answered_before && (is_group || is_unset)) {
     return SilenceReason{
         "bad-mac",
-        fmt::format("They are addressed to MAC {}, which is no single host's.", mac_text(mac)),
+        fmt::format("The requests are addressed to MAC {}, which is no single host's.",
+                    mac_text(mac)),
         "Give the QP the MAC of the peer, or of the gateway to it: `ip neigh` on the sender shows "
         "whether that resolves."};
   }
@@ -92,7 +93,7 @@ MaybeReason silenced_by_mac(const Facts& facts, const Unanswered& sent, const Ve
   }
   return SilenceReason{
       "stale-mac",
-      fmt::format("They go to MAC {}, which is stale or wrong: {} announced {} by {} {}.",
+      fmt::format("The requests go to MAC {}, which is stale or wrong: {} announced {} by {} {}.",
                   mac_text(mac), out.host(sent.dst), mac_text(peer->mac),
                   resolution_protocol(sent.dst), out.when(peer->since)),
       "A QP or a connection attempt keeps the MAC that it first resolved. Check `ip neigh` on the "
@@ -129,9 +130,10 @@ MaybeReason silenced_by_vlan(const Facts& facts, const Unanswered& sent) {
   };
   return SilenceReason{
       "vlan",
-      fmt::format("They are sent {}, while other traffic to the same address is sent {} and is "
-                  "answered.",
-                  place(sent.vlan), place(*own->vlan)),
+      fmt::format(
+          "The requests are sent {}, while other traffic to the same address is sent {} and is "
+          "answered.",
+          place(sent.vlan), place(*own->vlan)),
       "Choose the GID of the right VLAN interface (show_gids, then NCCL_IB_GID_INDEX), or allow "
       "this VLAN on the switch ports."};
 }
@@ -141,14 +143,14 @@ MaybeReason silenced_by_router(const Facts& facts, const Unanswered& sent) {
   if (sent.carrier == Carrier::infiniband || (peer != nullptr && peer->mac == sent.next_hop))
     return std::nullopt;
   if (sent.ttl == 1 && sent.carrier == Carrier::roce_v2) {
-    return SilenceReason{"ttl-1", "They have a TTL of 1, so they cannot cross a router.",
+    return SilenceReason{"ttl-1", "The requests have a TTL of 1, so they cannot cross a router.",
                          "Raise the QP's hop limit (ah_attr.grh.hop_limit) to 64 or more."};
   }
   const bool v1 = sent.carrier == Carrier::roce_v1;
   if (!v1 && !sent.src.is_link_local() && !sent.dst.is_link_local()) return std::nullopt;
   return SilenceReason{
       v1 ? "roce-v1" : "link-local",
-      fmt::format("They use {}, which cannot cross a router.",
+      fmt::format("The requests use {}, which cannot cross a router.",
                   v1 ? "RoCEv1" : "link-local addresses"),
       "If the hosts are in different subnets, choose a RoCEv2 GID with a routable address: "
       "show_gids, then NCCL_IB_GID_INDEX, or cma_roce_mode -d DEV -p 1 -m 2."};
@@ -158,9 +160,9 @@ MaybeReason silenced_by_pkey(const Unanswered& sent) {
   if (sent.pkey == 0xffff || sent.pkey == 0) return std::nullopt;
   return SilenceReason{
       "pkey",
-      fmt::format(
-          "They carry P_Key {:#06x}, and a port outside that partition drops them silently.",
-          sent.pkey),
+      fmt::format("The requests carry P_Key {:#06x}, and a port outside that partition drops them "
+                  "silently.",
+                  sent.pkey),
       "Compare the P_Key tables of both ports (/sys/class/infiniband/*/ports/*/pkeys); one must be "
       "a full member.",
       true};
@@ -312,16 +314,15 @@ SilenceReason SilenceJudge::candidates_for(const Unanswered& sent) {
   reason.words = fmt::format("{}, and the capture does not show the cause. Either {}.", seen,
                              fmt::join(words, "; or "));
   reason.advice = fmt::format(
-      "Capture at the peer, or run rping between the two hosts. If nothing arrives, {}{}. If the "
-      "requests arrive and are answered, check the same on the way back. If they are not answered, "
-      "check {}.",
-      sent.carrier == Carrier::roce_v2
-          ? "allow UDP port 4791 and this class in every ACL, firewall and security group"
-          : "check the links and filters on the path",
-      is_large ? ", and test the MTU with ping -M do -s 4172 PEER" : "",
+      "Capture at the peer. If the requests arrive and draw no answer, check {}. Otherwise {}, in "
+      "both directions.{} rping between the two hosts tests the path.",
       sent.stream != nullptr
-          ? "that the peer's QP exists, reached RTR and expects this PSN (rdma resource show qp)"
-          : "that the peer has a GID for that address (rdma link, show_gids)");
+          ? "that its QP exists, reached RTR and expects this PSN (rdma resource show qp)"
+          : "that it has a GID for that address (rdma link, show_gids)",
+      sent.carrier == Carrier::roce_v2
+          ? "allow UDP port 4791 and this class in every ACL and firewall"
+          : "check the links and filters on the path",
+      is_large ? " Test the MTU with ping -M do -s 4172 PEER." : "");
   return reason;
 }
 

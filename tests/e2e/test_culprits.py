@@ -67,7 +67,7 @@ def test_a_bad_uplink_is_one_finding_for_the_hosts_behind_it(tmp_path):
 def test_one_bad_path_names_neither_of_its_hosts(tmp_path):
     finding, = losses_in(tmp_path, all_to_all(8), lambda *pair: (0, 0.9 * (pair == (1, 2))),
                          rounds=20)
-    assert finding["culprit"] is None and "Captures at both ends" in finding["blame"]
+    assert finding["culprit"] is None and "`rdmascope path`" in finding["blame"]
 
 
 @pytest.mark.parametrize("chances, culprit", [((0, 0.5), network(0)), ((0.5, 0), None)])
@@ -239,3 +239,27 @@ def test_the_spine_blames_the_incast_and_not_its_victim():
     first = simulated("victim-pfc.s1.spine")["findings"][0]
     assert (first["rule"], first["culprit"]) == ("congestion-victim", network(24))
     assert first["hosts"] == [address(0), address(25)]
+
+
+def stall_twice(cluster, src, dst):
+    """Two messages and their first retry vanish, and the second retry is answered."""
+    send, answer = cluster.connection(src, dst, qp=1)
+    send(0, 0)
+    answer(5 * MICROSECOND, 0)
+    for retry in range(3):
+        for n in (1, 2):
+            send(500 * MICROSECOND + retry * 67_108_864 + n, n)
+    answer(505 * MICROSECOND + 2 * 67_108_864, 2)
+
+
+@pytest.mark.parametrize("lossy", [True, False])
+def test_two_failed_retries_are_an_outage_unless_the_link_is_lossy(tmp_path, lossy):
+    cluster = Cluster()
+    for src, dst in all_to_all(12):
+        if (src, dst) != (3, 6):
+            cluster.exchange(src, dst, 3, after=0.5 * (lossy and dst == 6))
+    stall_twice(cluster, 3, 6)
+    entry = report(cluster.write(tmp_path / "cluster.pcap"))
+    assert [(each["rule"], each["caused_by"]) for each in entry["findings"]] == [
+        ("packet-loss" if lossy else "outage", []), ("ack-timeout", [0])]
+    assert all(each["culprit"] == (network(6) if lossy else None) for each in entry["findings"])

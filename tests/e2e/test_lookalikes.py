@@ -5,7 +5,7 @@ import struct
 
 import pytest
 from capture_faults import Capture
-from conftest import LAB, LAB_TRUTH, PUBLIC, alarms, findings_of, needs_public, report
+from conftest import LAB, LAB_TRUTH, PUBLIC, alarms, findings_of, needs_public, report, run
 from report_support import PCAP_HEADER, pcap_record
 
 NS3 = PUBLIC.parent / "ns3"
@@ -169,3 +169,33 @@ def test_simulated_loss_and_spraying_are_told_apart(name):
     assert alarms(entry) & LOSS_RULES <= {*truth["must"], *truth["may"]}
     if not name.startswith("spray"):
         assert entry["totals"]["reordered_packets"] == 0
+
+
+def test_reordering_deeper_than_the_list_of_gaps_is_still_no_loss(tmp_path):
+    packets, depth = 12_000, 3_000
+    wire, arrived, acknowledged = Wire(), set(), 0
+    for time, psn in sorted((psn + depth * (psn % 2), psn) for psn in range(packets)):
+        wire.send(time / 10, psn, 0)
+        arrived.add(psn)
+        while {*range(acknowledged, acknowledged + 16)} <= arrived:
+            acknowledged += 16
+            wire.ack(time / 10 + 0.05, acknowledged - 1)
+    entry = wire.analyze(tmp_path)
+    totals = entry["totals"]
+    assert (totals["retransmitted_packets"], totals["capture_missed_packets"]) == (0, 0)
+    assert totals["reordered_packets"] == packets // 2 - 1
+    assert not alarms(entry)
+
+
+def test_a_late_start_between_an_rnr_nak_and_its_sequence_nak_shows_no_loss(tmp_path):
+    capture = Capture(LAB / "rnr.sender.pcap")
+    starts = [capture.write(tmp_path / f"{at}.pcap", capture.records[at:]) for at in range(60)]
+    entries = json.loads(run("--format", "json", *starts).stdout)["captures"]
+    assert [each["path"] for each in entries if alarms(each) != {"receiver-not-ready"}] == []
+
+
+def test_retries_whose_answers_are_out_of_sight_are_not_said_to_be_lost():
+    entry = report(LAB / "rnr.sender.pcap", "--filter", "src 192.0.2.1")
+    outages = findings_of(entry, "outage")
+    assert outages and all("no buffer posted" in each["summary"] for each in outages)
+    assert not any("Nothing got through" in each["summary"] for each in outages)

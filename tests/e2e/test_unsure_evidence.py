@@ -172,6 +172,21 @@ def test_the_default_text_says_what_matters(name, words):
     assert words in " ".join(run(constructed_file(name)).stdout.split())
 
 
+@pytest.mark.parametrize("name, line, words", [
+    ("one-source-port", "Do first", "Give each QP its own flow label or source port"),
+    ("fixed-port-with-pauses", "Do first", "Give each QP its own flow label or source port"),
+    ("incast-priority-zero", "What happened", "always before the capture point"),
+    ("incast-priority-zero", "Do first", "give RoCE a class with PFC and ECN"),
+    ("drops-despite-pauses", "What happened", "Packets were lost 4 times"),
+    ("born-congested", "At fault", "The traffic class that the hosts are set to."),
+    ("fpga-never-acknowledged", "Do first", "its QP exists, reached RTR and expects this PSN"),
+    ("dead-peer-before-a-retry", "Impact", "It cost 591 µs of waiting."),
+    ("dead-peer-one-retry", "Impact", "68.7 s of waiting, summed over its streams")])
+def test_the_first_five_lines_say_what_matters(name, line, words):
+    opening = run(constructed_file(name)).stdout.splitlines()[:5]
+    assert words in dict(each.split(": ", 1) for each in opening)[line]
+
+
 @needs_ns3
 @pytest.mark.parametrize("name", [
     "lossy-irn.s1.spine", "lossy-irn.s1.receiver", "lossy-gbn.s3.receiver", "lossy-gbn.s3.spine"])

@@ -162,7 +162,7 @@ std::string RouteComparison::contrast_words(const PairFindings& parts) const {
   for (const DataRoute& route : routes_) {
     if (!own.contains({route.src, route.dst})) ++(route.events.count != 0 ? hit : sound);
   }
-  if (sound == 0) return " No traffic in the capture is known to be spared.";
+  if (sound == 0) return " The capture has no sound pair of hosts to compare with.";
   return fmt::format(" {} had none{}.",
                      counted(sound, "other pair of hosts", "other pairs of hosts"),
                      hit == 0 ? "" : fmt::format(", and {} had some", grouped(hit)));
@@ -273,19 +273,26 @@ Finding RouteComparison::unlocated(const PairFindings& rest) const {
   Finding whole = merged_finding(rest, rule_, "many", out_);
   const std::set<HostPair> own = routes_hit(rest);
   std::map<Address, std::size_t> shares;
-  std::uint64_t placed = 0;
+  std::uint64_t near_senders = 0;
+  std::uint64_t near_receivers = 0;
   for (const HostPair& route : own) {
     ++shares[route.first];
     ++shares[route.second];
   }
   for (const Finding* part : rest) {
     for_each_way(*part, [&](const Address&, const Address&, const Symptom::Events& events) {
-      placed += events.near_source + events.near_destination;
+      near_senders += events.near_source;
+      near_receivers += events.near_destination;
     });
   }
+  const std::uint64_t placed = near_senders + near_receivers;
+  const bool on_one_side = by_rate_ && std::max(near_senders, near_receivers) == events_in(rest);
+  const char* side = !on_one_side        ? ""
+                     : near_senders != 0 ? ", always before the capture point"
+                                         : ", always after the capture point";
   whole.summary =
-      fmt::format("{} on the traffic of {}, {}.{}{}", opening_words(rest),
-                  counted(own.size(), "pair of hosts", "pairs of hosts"), out_.when(whole),
+      fmt::format("{} on the traffic of {}, {}{}.{}{}", opening_words(rest),
+                  counted(own.size(), "pair of hosts", "pairs of hosts"), out_.when(whole), side,
                   contrast_words(rest), worst_case_words(whole, out_));
   const auto common =
       std::ranges::find_if(shares, [&](const auto& share) { return share.second >= own.size(); });
@@ -295,8 +302,8 @@ Finding RouteComparison::unlocated(const PairFindings& rest) const {
   if (common != shares.end()) {
     whole.blame = fmt::format(
         "This capture cannot tell. Every pair that suffers includes {0}, but too little other "
-        "traffic is "
-        "here to rule out the whole fabric. A capture between two other hosts would tell.",
+        "traffic is here to rule out the whole fabric. A capture between two other hosts would "
+        "tell.",
         out_.host(common->first));
   } else if (by_rate_ && placed != 0 && shares.size() >= 6) {
     whole.blame_network();

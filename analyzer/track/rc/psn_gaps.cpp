@@ -7,7 +7,7 @@
 namespace rdmascope {
 namespace {
 
-/// Forgetting a gap loses no count; a packet that fills it later is merely taken for a resend.
+/// Of older gaps only the count and the extent are kept.
 constexpr std::size_t most_open_gaps = 1024;
 /// Kept in case the capture stored an ACK before the data that it acknowledges.
 constexpr std::size_t most_acknowledged_gaps = 64;
@@ -55,6 +55,15 @@ std::optional<PsnGap> PsnGaps::fill(Sequence sequence) {
   return wgap;
 }
 
+std::optional<PsnGap> PsnGaps::fill_forgotten(Sequence sequence) {
+  if (!undetermined_ || acknowledged(sequence) || sequence < undetermined_begin_ ||
+      sequence >= undetermined_end_)
+    return std::nullopt;
+  const PsnGap gap{sequence, sequence + 1, undetermined_.span.last};
+  if (--undetermined_.count == 0) undetermined_ = {};
+  return gap;
+}
+
 bool PsnGaps::acknowledge_some(Sequence end) {
   if (end <= acknowledged_) return false;
   const auto first = first_ending_after(acknowledged_);
@@ -81,6 +90,7 @@ void PsnGaps::forget(std::size_t count) {
     const Sequence split = std::clamp(acknowledged_, gap.begin, gap.end);
     if (split > gap.begin) missed_.add(gap.seen, split - gap.begin);
     if (split < gap.end && !gap.lost) {
+      if (!undetermined_) undetermined_begin_ = split;
       undetermined_.add(gap.seen, gap.end - split);
       undetermined_end_ = gap.end;
     }

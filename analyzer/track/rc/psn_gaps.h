@@ -32,6 +32,9 @@ class PsnGaps {
   bool any_in(Sequence begin, Sequence end);
   /// Removes one PSN, and returns the gap that it was in.
   std::optional<PsnGap> fill(Sequence sequence);
+  /// The same for a PSN with no sighting on record, among gaps that the cap has left only a count
+  /// of.
+  std::optional<PsnGap> fill_forgotten(Sequence sequence);
   /// The receiver has everything before `end`. Returns whether that covers a gap for the first
   /// time.
   bool acknowledge(Sequence end) {
@@ -61,6 +64,7 @@ class PsnGaps {
   Sightings missed_;
   /// Forgotten before any acknowledgement came. One past `undetermined_end_` settles them.
   Sightings undetermined_;
+  Sequence undetermined_begin_ = 0;
   Sequence undetermined_end_ = 0;
 };
 

@@ -208,8 +208,12 @@ std::uint32_t PsnWindow::doubtful_were_resent(FrameLog* notes) {
 OldPacket PsnWindow::revisit(Sequence sequence, const Packet& packet, Expectation expectation,
                              FrameLog* notes) {
   Disorder& state = disorder();
-  const std::optional<PsnGap> gap = state.gaps.fill(sequence);
+  std::optional<PsnGap> gap = state.gaps.fill(sequence);
   SentPacket* earlier = gap || find(sequence) == nullptr ? nullptr : &ring_[sequence];
+  // One that was asked for may just as well have passed out of the ring.
+  if (!gap && earlier == nullptr && !expectation.wanted && !expectation.asked &&
+      !expectation.after_silence)
+    gap = state.gaps.fill_forgotten(sequence);
   OldPacket result;
   if (earlier != nullptr) {
     result = seen_again(*earlier, sequence, packet, expectation);

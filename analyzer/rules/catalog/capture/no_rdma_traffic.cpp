@@ -97,8 +97,8 @@ extern const Rule no_rdma_traffic{
         "rdma.pcap if its libpcap has RDMA support, which Debian's lacks. Both need an NVIDIA NIC; "
         "with others, mirror both directions of the switch port.",
     .blame =
-        "Probably the place or the way in which the capture was taken. It shows nothing of the "
-        "network.",
+        "Probably the place or the way in which the capture was taken. If that can see RDMA, then "
+        "none was sent, or it was dropped before this point: a capture at the sender tells which.",
     .reads = topic::census,
     .also_extract = AlsoExtract::every_frame,
     .check = check_for_rdma};

@@ -40,9 +40,12 @@ Finding incast_finding(const Incast& incast, const Verdicts& out) {
       receiver);
   finding.advice = fmt::format(
       "If the job is too slow, have fewer hosts send to {} at once, or spread that load over more "
-      "hosts or NICs. "
-      "Keep ECN on, so that the senders slow down before PFC holds up other traffic.",
-      receiver);
+      "hosts or NICs. {}",
+      receiver,
+      incast.sign == Incast::Sign::marks
+          ? "Keep ECN on, so that the senders slow down before PFC holds up other traffic."
+          : "Check that ECN marks this queue, unless another congestion control runs: without "
+            "one, PFC holds up other traffic.");
   finding.evidence = {{"kind", "incast"},
                       {"receiver", incast.receiver.text()},
                       {"senders", incast.flows.size()},

@@ -83,6 +83,12 @@ Finding victims_finding(const Incast& incast, const IncastVictims& victims, cons
             "ruled out.",
       speed_caveat(pauses.speed));
   if (victims.free_run == 0) finding.confidence = Confidence::medium;
+  // Replays of its own lengthen a flow and draw pauses too, so the incast's part in it is unclear.
+  const auto loses = [&](const ClassTraffic* each) { return !losses_on(*each, facts).empty(); };
+  if (std::ranges::all_of(victims.traffic, loses)) {
+    finding.severity = Severity::note;
+    finding.summary += " It also lost packets, so the pauses are not all that held it up.";
+  }
   finding.blame_network({incast.receiver});
   finding.blame = fmt::format(
       "The incast at the switch port towards {}. The traffic that it holds up is only a victim.",
@@ -123,11 +129,10 @@ extern const Rule congestion_victim{
         "Traffic to an uncongested host is held up by pauses that another host's incast causes.",
     .details =
         "It needs the incast of `congestion-hotspot` in the same capture, and a switch whose "
-        "pauses fall "
-        "within that incast's time. A capture on the victim's own link shows the pauses but not "
-        "their "
-        "cause; one on an uplink of its leaf shows both. A victim that never runs without the "
-        "incast could also have a slow receiver, and the finding then says so.",
+        "pauses fall within that incast's time. A capture on the victim's own link shows the "
+        "pauses but not their cause; one on an uplink of its leaf shows both. A victim that never "
+        "runs without the incast could also have a slow receiver, and the finding then says so. It "
+        "is a note where the victim loses packets too.",
     .advice =
         "Slow the incast's senders with ECN before PFC is needed, or separate the two by priority.",
     .thresholds = {{"min_paused_percent", 10,

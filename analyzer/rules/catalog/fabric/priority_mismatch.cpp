@@ -18,6 +18,8 @@ struct Complaint {
   /// The DSCP to recommend.
   std::optional<std::uint8_t> remedy;
   Confidence confidence = Confidence::high;
+  /// No switch can have done it.
+  bool set_by_hosts = false;
 
   friend auto operator<=>(const Complaint&, const Complaint&) = default;
 };
@@ -168,13 +170,16 @@ std::optional<Complaint> looks_mistyped(const ClassTraffic& traffic, const Conve
   if (born_marked) {
     const std::uint8_t dscp = traffic.marking.dscp.value_or(0);
     return Complaint{
-        Severity::warning, "likely-slip",
+        Severity::warning,
+        "likely-slip",
         fmt::format(
             " and CE, as do all their ACKs, so the hosts send ToS {} and no switch made "
             "these marks.{}",
             dscp * 4 + 3,
             dscp == 0 ? " Priority 3 seems to be typed as the ToS; its usual ToS is 106." : ""),
-        dscp == 0 ? std::uint8_t{26} : dscp};
+        dscp == 0 ? std::uint8_t{26} : dscp,
+        Confidence::high,
+        /*set_by_hosts=*/true};
   }
   const bool unset = traffic.marking.dscp == 0 &&
                      (traffic.marking.pcp.value_or(0) == 0 || traffic.always_marked());
@@ -248,6 +253,7 @@ void report_complaint(const Complaint& complaint, const TrafficList& group, Verd
         dscp_commands(*complaint.remedy) +
         " If the hosts already do, find the hop that rewrites it with `rdmascope path`.";
   }
+  if (complaint.set_by_hosts) finding.blame = "The traffic class that the hosts are set to.";
   finding.evidence = {{"kind", complaint.kind}, {"packets", packets_in(group)}};
   if (lead.marking.dscp) finding.evidence["dscp"] = *lead.marking.dscp;
   if (lead.marking.pcp) finding.evidence["pcp"] = *lead.marking.pcp;

@@ -116,6 +116,12 @@ void report_timeouts(const Facts& facts, const PairLosses& timeouts, const Agree
           "of its own, and counts that in roce_adp_retrans.";
     }
   }
+  if (timeouts.count(LossCause::timeout_ack_lost) == total.events.count) {
+    finding.blame = fmt::format(
+        "The way back from {} to {}, which loses ACKs. Captures at both ends, compared with "
+        "`rdmascope path`, would show where.",
+        out.host(timeouts.dst), out.host(timeouts.src));
+  }
   finding.counters = timeout_counters(timeouts.src, out);
   if (timeouts.count(LossCause::timeout_ack_lost) +
           timeouts.count(LossCause::timeout_nothing_lost) !=

@@ -68,6 +68,7 @@ extern const Rule low_path_entropy{
         "destination QP.",
     .blame = "How {0} chooses its source ports, unless a mirror rewrote them.",
     .grouping = {.by = Grouping::By::culprit, .sums = {"streams"}},
+    .explains_holdups = true,
     .thresholds = {{"min_streams", 4, "QPs on one port."},
                    {"min_packets", 32, "Packets that make a QP busy."}},
     .reads = topic::streams,

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <cmath>
+
 #include "rules/loss_counters.h"
 #include "rules/losses.h"
 #include "rules/manager_conduct.h"
@@ -6,14 +9,73 @@
 namespace rdmascope::rules {
 namespace {
 
-bool is_outage(const StallGroup& group, const Verdicts& out) {
+/// The losses that a stream repaired without its timer, whether or not the capture has their NAKs.
+double quick_repairs_of(const StreamLosses& lossy) {
+  double repairs = 0;
+  for (const auto& [cause, tally] : lossy.by_cause) {
+    const auto count = static_cast<double>(tally.events.count);
+    const bool is_loss = cause == LossCause::lost_before_tap ||
+                         cause == LossCause::lost_after_tap || cause == LossCause::corrupted ||
+                         cause == LossCause::lost_somewhere;
+    if (is_loss) repairs += count;
+    if (cause == LossCause::timeout_data_lost) repairs -= count;
+  }
+  return std::max(repairs, 0.0);
+}
+
+/// How often single packets are lost on all the traffic of each host.
+class ScatteredLoss {
+ public:
+  explicit ScatteredLoss(const Facts& facts) {
+    for (const Stream& stream : facts.streams) {
+      for (const Address& host : {stream.src, stream.dst})
+        hosts_[host].packets += static_cast<double>(stream.packets);
+    }
+    for (const StreamLosses& lossy : facts.transport.losses) {
+      const Stream& stream = facts.streams[lossy.stream];
+      for (const Address& host : {stream.src, stream.dst})
+        hosts_[host].quick_repairs += quick_repairs_of(lossy);
+    }
+    for (const Stall& stall : facts.transport.stalls) {
+      const Stream& stream = facts.streams[stall.stream];
+      for (const Address& host : {stream.src, stream.dst}) ++hosts_[host].stalls;
+    }
+  }
+
+  /// Whether a link that loses packets at that rate would now and then lose as many retries.
+  bool explains(const StallGroup& group) const {
+    // A retry fails with its last packet, its ACK or its NAK, and NAKs show only some losses.
+    constexpr double ways_to_fail = 4;
+    constexpr double now_and_then = 0.01;
+    const auto further_failures = static_cast<double>(group.worst->retries.count) - 1;
+    const auto on_link_of = [&](const Address& host) {
+      const Tally& tally = hosts_.at(host);
+      const double chance = std::min(0.5, ways_to_fail * tally.quick_repairs / (tally.packets + 1));
+      // The end of a real outage may draw a NAK on each stream that it stalled.
+      return tally.quick_repairs >= 2 * tally.stalls + 1 &&
+             tally.quick_repairs * std::pow(chance, further_failures) >= now_and_then;
+    };
+    return further_failures > 0 && (on_link_of(group.src) || on_link_of(group.dst));
+  }
+
+ private:
+  struct Tally {
+    double packets = 0;
+    double quick_repairs = 0;
+    double stalls = 0;
+  };
+  absl::flat_hash_map<Address, Tally> hosts_;
+};
+
+bool is_outage(const StallGroup& group, const ScatteredLoss& loss, const Verdicts& out) {
   const Stall& worst = *group.worst;
   const auto retries = static_cast<double>(worst.retries.count);
   const auto silent = std::count_if(group.stalls.begin(), group.stalls.end(),
                                     [](const Stall* stall) { return stall->peer_silent; });
   // One packet may be lost twice by chance, but hardly a whole window.
   const bool window_vanished = worst.peer_silent && group.packets_waiting > 1;
-  return retries >= out.threshold("min_retries") + (window_vanished ? 0 : 1) ||
+  return (retries >= out.threshold("min_retries") + (window_vanished ? 0 : 1) &&
+          !loss.explains(group)) ||
          static_cast<double>(silent) >= out.threshold("min_streams");
 }
 
@@ -60,11 +122,23 @@ void explain_recovery(const Facts& facts, Finding& finding) {
 void report_outage(const Facts& facts, const StallGroup& group, Verdicts& out) {
   Finding finding = finding_about(group, out);
   const Stall& worst = *group.worst;
+  const Stream& stream = facts.streams[worst.stream];
+  const bool sees_answers = stream.response_packets != 0 || stream.ambiguous;
   finding.summary =
-      fmt::format("Nothing got through for {}, {}. {} waited through {}, {}; then traffic resumed.",
+      fmt::format("{} for {}, {}. {} waited through {}, {}; then traffic resumed.",
+                  sees_answers ? "Nothing got through" : "The sender made no progress",
                   human_duration(group.span.duration()), out.when(group.span),
                   counted(group.packets_waiting, "packet"),
                   counted(worst.retries.count, "retry", "retries"), retry_rhythm(worst));
+  if (!sees_answers) {
+    finding.confidence = Confidence::medium;
+    finding.summary +=
+        " The answers are not in the capture, and a receiver with no buffer posted would cause the "
+        "same retries.";
+    finding.blame = fmt::format(
+        "The path between {0} and {1}, or {1} itself. A capture of both directions would tell.",
+        out.host(group.src), out.host(group.dst));
+  }
   finding.evidence["duration_s"] = to_seconds(group.span.duration());
   for (const Stall* stall : group.stalls) {
     if (!stall->path_change) continue;
@@ -94,7 +168,10 @@ extern const Rule outage{
     .details =
         "The length runs from the first unanswered packet to the first answer, so the path itself "
         "may have come back up to one timeout sooner. A tap beyond the break sees only a pause, "
-        "which it cannot tell from an idle sender. On InfiniBand, the finding says whether the "
+        "which it cannot tell from an idle sender. A few failed retries are no outage where the "
+        "same "
+        "hosts lose enough other packets to explain them. On InfiniBand, the finding says whether "
+        "the "
         "subnet manager repaired the path.",
     .advice =
         "Look in the switch and host logs for a link flap or a routing change at that time. Keep "
@@ -114,8 +191,11 @@ extern const Rule outage{
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
       const double least_streams =
           out.threshold("min_retries") <= 1 ? 1 : out.threshold("min_streams");
-      for (const StallGroup& group : stall_groups(facts, true, least_streams)) {
-        if (is_outage(group, out)) report_outage(facts, group, out);
+      const std::vector<StallGroup> groups = stall_groups(facts, true, least_streams);
+      if (groups.empty()) return;
+      const ScatteredLoss loss{facts};
+      for (const StallGroup& group : groups) {
+        if (is_outage(group, loss, out)) report_outage(facts, group, out);
       }
     }};
 

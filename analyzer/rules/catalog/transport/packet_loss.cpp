@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "rules/loss_counters.h"
 #include "rules/losses.h"
 
@@ -43,7 +45,16 @@ Symptom loss_symptom(const PairLosses& loss) {
           .against = {before + after, before, after}};
 }
 
-void report_repaired_loss(const Facts& facts, const WeighedLosses& weighed, Verdicts& out) {
+/// Whether the data that was lost is RoCE on priority 0, where nothing says that this is meant.
+bool is_in_default_class(const Facts& facts, const Policy& policy, const PairLosses& loss) {
+  if (loss.src.is_lid() || policy.plan_for(loss.src, loss.dst).lossless_priorities) return false;
+  return std::ranges::all_of(loss.streams,
+                             [&](StreamId id) { return facts.fabric.priorities_of(id) == 1; });
+}
+
+/// `overflows` says that the loss looks like a full queue of the default class.
+void report_repaired_loss(const Facts& facts, const WeighedLosses& weighed, bool overflows,
+                          Verdicts& out) {
   const PairLosses& loss = weighed.lost;
   Finding finding = finding_about(loss, out);
   const std::uint64_t events = loss.total.events.count;
@@ -91,14 +102,20 @@ void report_repaired_loss(const Facts& facts, const WeighedLosses& weighed, Verd
   } else {
     finding.counters = loss_counters(facts, finding, out);
   }
+  if (overflows) {
+    finding.advice =
+        "The data travels in the default class, priority 0, which is rarely lossless: give RoCE a "
+        "class with PFC and ECN (NCCL_IB_TC=106 for DSCP 26). If the loss stays, read the discard "
+        "and CRC counters of the switch ports on the path.";
+  }
   finding.symptom = loss_symptom(loss);
   const auto& [along, against, kind] = finding.symptom;
   const bool near_src = along.near_source + against.near_destination == events;
   if (near_src || along.near_destination + against.near_source == events) {
     finding.blame = fmt::format(
-        "The network between the capture point and {0}; this capture cannot tell which link. One "
-        "nearer to {0}, "
-        "compared with it by `rdmascope path`, would narrow that down.",
+        "The network between the capture point and {0}; this capture cannot tell which link. A "
+        "second capture nearer to {0}, compared with this one by `rdmascope path`, would narrow "
+        "that down.",
         out.host(near_src ? loss.src : loss.dst));
   }
   out.add(std::move(finding));
@@ -136,20 +153,29 @@ void report_unreliable_gaps(const Facts& facts, const PairLosses& gaps, Verdicts
   out.add(std::move(finding));
 }
 
+/// A sequence NAK follows each RNR NAK, and a capture may begin between the two.
+bool may_follow_unseen_rnr(const Facts& facts, const PairLosses& loss, const PairLosses& unready) {
+  const Span& span = loss.total.events.span;
+  return loss.total.events.count == 1 && span.first.frame < unready.total.events.span.first.frame &&
+         span.first.time - facts.census.span.first.time <= unready.total.longest_wait;
+}
+
 void combine_loss_sides(Json& whole, const Json& part) {
   const std::string own = whole.value("side", "unknown");
   const std::string other = part.value("side", "unknown");
   if (other != "unknown" && other != own) whole["side"] = own == "unknown" ? other : "both";
 }
 
-void check_packet_loss(const Facts& facts, const Policy&, Verdicts& out) {
+void check_packet_loss(const Facts& facts, const Policy& policy, Verdicts& out) {
   const auto losses = weigh_losses(facts);
   const auto reordered = losses_by_hosts(facts, {LossCause::reordered});
+  const auto unready = losses_by_hosts(facts, {LossCause::receiver_not_ready});
   for (const auto& [hosts, pair] : facts.transport.host_pairs) {
     const Sightings& signs =
         pair.orphan_sequence_naks ? pair.orphan_sequence_naks : pair.orphan_resends;
     // NAKs from before two QPs were paired are most likely like those that followed.
-    if (!signs || losses.contains(hosts) || reordered.contains(hosts)) continue;
+    if (!signs || losses.contains(hosts) || reordered.contains(hosts) || unready.contains(hosts))
+      continue;
     Finding finding = out.about(pair.src, pair.dst);
     finding.cite(signs);
     finding.summary = fmt::format(
@@ -173,10 +199,17 @@ void check_packet_loss(const Facts& facts, const Policy&, Verdicts& out) {
     }
     const std::uint64_t events = weighed.lost.total.events.count;
     if (events == 0 || static_cast<double>(events) < out.threshold("min_events")) continue;
-    if (weighed.glimpsed) {
+    if (const auto rnr = unready.find(hosts);
+        rnr != unready.end() && may_follow_unseen_rnr(facts, weighed.lost, rnr->second)) {
+      out.inconclusive(
+          "the capture begins with a resend that an earlier RNR NAK may have caused; start it "
+          "sooner");
+    } else if (weighed.glimpsed) {
       report_glimpsed_resends(weighed.lost, out);
     } else {
-      report_repaired_loss(facts, weighed, out);
+      const bool congested = facts.totals.cnps + facts.totals.ce_packets != 0;
+      report_repaired_loss(facts, weighed,
+                           congested && is_in_default_class(facts, policy, weighed.lost), out);
     }
   }
   for (const auto& [hosts, gaps] : losses_by_hosts(facts, {LossCause::unreliable_gap})) {
@@ -207,8 +240,8 @@ extern const Rule packet_loss{
         "Replays after an RNR NAK do not count. On UC nothing confirms a gap, so "
         "it counts unless the capture is known to drop packets.",
     .advice =
-        "Read the discard and CRC counters of the switch ports on that part of the path, which "
-        "name the port. CRC errors mean a cable or optics; discards, that RoCE's class is not "
+        "Read the discard and CRC counters of the switch ports on the path, to find the one that "
+        "drops. CRC errors mean a cable or optics; discards, that RoCE's class is not "
         "trusted, or lacks PFC or pause headroom (mlnx_qos -i DEVICE). A capture at each end, "
         "compared with `rdmascope path`, places the loss too.",
     .blame =
