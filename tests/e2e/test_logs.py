@@ -111,6 +111,13 @@ def test_compression_and_encoding_change_nothing(joined, pack):
     assert len(events) == 2 and joined(pack(text))["log_events"] == events
 
 
+def test_carriage_returns_alone_lose_no_error(joined):
+    text = (LOGS / "wordings.log").read_bytes()
+    plain, returned = ([{**event, "line": 0} for event in joined(each)["log_events"]]
+                       for each in (text, text.replace(b"\n", b"\r")))
+    assert plain == returned
+
+
 def test_flushes_follow_their_own_first_error(joined):
     other = dict(local="192.0.2.7", remote="192.0.2.8", author="gpu07:5:6")
     events = joined("\n".join([nccl(5, B, A, author="gpu02:3:4"), nccl(10, **other), nccl(),

@@ -34,9 +34,9 @@ std::string member_text(const Json& object, const char* key) {
 void read_snapshot(const Json& snapshot, const std::string& name, Reading& into) {
   const std::string format = member_text(snapshot, snapshot_marker);
   if (format != std::to_string(snapshot_version)) {
-    throw InputError{
-        fmt::format("{}: is a snapshot of version {}, and this release reads version {}", name,
-                    printable(format.substr(0, 20)), snapshot_version)};
+    throw InputError{fmt::format(
+        "{}: is a snapshot of version {}, and this release reads version {}", name,
+        format.empty() ? "unknown" : printable(format.substr(0, 20)), snapshot_version)};
   }
   const auto parts = snapshot.find("parts");
   if (parts == snapshot.end() || !parts->is_array())

@@ -198,7 +198,8 @@ std::vector<ErrorKind> make_other_errors() {
        .on_the_wire = "If the command's SEND was acknowledged, the target holds it. If it was "
                       "retried, the path or the target's adapter is at fault.",
        .what_to_capture = "Capture on the initiator, with a snap length of at least 160.",
-       .rules = {"storage-stall", "no-response", "unanswered-requests", "outage", "storage-slow"}},
+       .rules = {"storage-stall", "no-response", "unanswered-requests", "outage", "storage-slow"},
+       .protocol = "nvme"},
       {.text = "iWARP Terminate",
        .meaning = "One end found an error in the other's message and ended the connection.",
        .on_the_wire = "An RDMAP Terminate, which quotes the headers of that message.",

@@ -24,6 +24,8 @@ struct ErrorKind {
   std::vector<std::string_view> rules;
   /// It only follows from an earlier error.
   bool is_flush = false;
+  /// Only findings about this storage protocol, or about none, account for it. Empty for any.
+  std::string_view protocol;
 };
 
 /// By status.

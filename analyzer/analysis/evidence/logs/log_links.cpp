@@ -51,6 +51,9 @@ bool involves(const Finding& finding, const Addresses& wanted) {
 std::optional<std::size_t> fit_of(const Finding& finding, const ErrorKind& kind) {
   const auto found = std::find(kind.rules.begin(), kind.rules.end(), finding.rule);
   if (found == kind.rules.end() || finding.severity < Severity::warning) return std::nullopt;
+  const std::string protocol{kind.protocol};
+  if (!protocol.empty() && finding.evidence.value("protocol", protocol) != protocol)
+    return std::nullopt;
   return static_cast<std::size_t>(found - kind.rules.begin());
 }
 

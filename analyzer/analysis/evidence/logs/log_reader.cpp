@@ -29,10 +29,8 @@ const PhraseFinder& wording_finder() {
 
 /// Ranks share one output, so another's message may stand before or after it on the same line.
 LogMessage message_at(std::string_view line, std::size_t at) {
-  std::string_view prefix = line.substr(0, at).substr(at - std::min(at, message_reach));
-  prefix.remove_prefix(prefix.rfind('\r') + 1);
-  std::string_view body = line.substr(at, message_reach);
-  body = body.substr(0, body.find('\r'));
+  const std::string_view prefix = line.substr(0, at).substr(at - std::min(at, message_reach));
+  const std::string_view body = line.substr(at, message_reach);
   return {prefix, body.substr(0, body.find("NCCL ", 1))};
 }
 
@@ -90,6 +88,15 @@ void LogReader::read_line(std::string_view line, std::uint64_t number) {
   std::string plain;
   if (line.find('\x1b') != std::string_view::npos || line.find('\xc2') != std::string_view::npos)
     line = plain = plain_text(line);
+  // A progress bar ends its lines with a carriage return alone.
+  while (!line.empty()) {
+    const std::size_t end = line.find('\r');
+    read_messages(line.substr(0, end), number);
+    line.remove_prefix(end == std::string_view::npos ? line.size() : end + 1);
+  }
+}
+
+void LogReader::read_messages(std::string_view line, std::uint64_t number) {
   const PhraseFinder& finder = wording_finder();
   std::optional<PhraseFinder::Match> last_resort;
   bool has_error = false;

@@ -35,6 +35,7 @@ class LogReader {
 
  private:
   void read_line(std::string_view line, std::uint64_t number);
+  void read_messages(std::string_view line, std::uint64_t number);
   /// Returns whether the message is an error, or a part of one.
   bool read_message(std::string_view line, PhraseFinder::Match match, std::uint64_t number);
   void add_error(Statement said, const LogMessage& message, std::uint64_t number);
