@@ -146,6 +146,22 @@ def test_a_refused_connect_is_a_failed_connection(name, tap):
     assert ("host not allowed" in entry["findings"][0]["summary"]) == name.endswith("host")
 
 
+@pytest.mark.parametrize("name, coverage", [("nvme", "explained"), ("nfs4", "unexplained")])
+def test_an_nvme_timeout_in_the_kernels_log_is_tied_to_an_nvme_stall(name, coverage, tmp_path):
+    (tmp_path / "hosts").write_text(f"{HOSTS[0]} client\n")
+    (tmp_path / "log").write_text("Mar 01 12:00:00 client kernel: nvme nvme0: I/O 7 QID 1 timeout")
+    entry = report(capture_of(f"{name}-stall-resumed", "initiator"),
+                   "--hosts-file", tmp_path / "hosts", "--log", tmp_path / "log")
+    assert [event["coverage"] for event in entry["log_events"]] == [coverage]
+
+
+@pytest.mark.parametrize("command", ["job", "path"])
+def test_both_taps_together_count_each_command_once(command):
+    entry = report(command, *(capture_of("nfs4-loss", tap) for tap in TAPS))
+    assert entry["storage"][0]["commands"] == TRUTH["nfs4-loss"]["commands"]
+    assert findings_of(entry, "storage-stall")[0]["caused_by"] != []
+
+
 def stock_fields(capture, *fields, where=None):
     """For each frame with the first field, its number and the values of all."""
     options = [word for field in ("frame.number", *fields) for word in ("-e", field)]

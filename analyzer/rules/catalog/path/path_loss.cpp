@@ -79,7 +79,7 @@ extern const Rule path_loss{
                  .sums = {"lost_packets", "confirmed_packets", "undetermined_packets",
                           "sent_packets"}},
     .explains = {"packet-loss", "retransmission-storm", "ack-timeout", "no-response", "outage",
-                 "iwarp-tcp-stall"},
+                 "iwarp-tcp-stall", "storage-slow", "storage-stall"},
     .reads = topic::path | topic::streams,
     .check = [](const Facts& facts, const Policy&, Verdicts& out) {
       std::vector<const Crossing*> lossy;

@@ -84,12 +84,12 @@ void check_slow_storage(const Facts& facts, const Policy&, Verdicts& out) {
                           grouped(tally.count), of_all, listed(slow.operations, 3),
                           human_duration(slow.least), out.when(finding),
                           storage::command_text(worst), human_duration(worst.latency()));
-    if (median < slow.least)
-      finding.summary += fmt::format(" The median of all is {}.", human_duration(median));
     finding.evidence["commands"] = tally.count;
     finding.evidence["latency_max_s"] = to_seconds(worst.latency());
     finding.evidence["latency_median_s"] = to_seconds(median);
     storage::blame_holder(key, pair, tally, facts, out, finding);
+    if (median < slow.least)
+      finding.summary += fmt::format(" The median of all commands is {}.", human_duration(median));
     if (!slow.is_fault) {
       finding.severity = Severity::note;
       finding.advice = "Nothing, if it had much to do: such work has no fixed size.";
