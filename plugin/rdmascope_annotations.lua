@@ -52,6 +52,8 @@ local rows = {
     { "RNR NAK asking for a wait of # s", "aeth.rnr_wait", seconds, "Least wait" },
     { "congestion notification", "cnp", flag, "Congestion notification packet" },
     { "marked as congested", "ce", flag, "Marked as congested" },
+    { "trimmed by a switch", "trimmed", flag, "Trimmed by a switch" },
+    { "NACK for a trimmed packet", "trim_nack", flag, "NACK for a trimmed packet" },
     { "malformed in way #", "malformed", number, "Malformed" },
     { "bad ICRC", "icrc.status", number, "Invariant CRC status", 0 },
     { "bad VCRC", "vcrc.status", number, "Variant CRC status", 0 },

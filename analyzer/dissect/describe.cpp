@@ -7,7 +7,7 @@ namespace {
 
 Extent protocol_extent(const Packet& packet) {
   std::uint32_t start = packet.transport_at;
-  if (packet.kind == PacketKind::tcp) start = packet.payload_at;
+  if (packet.kind == PacketKind::tcp || packet.kind == PacketKind::sflow) start = packet.payload_at;
   if (packet.carrier == Carrier::roce_v1) start = packet.network_at;
   if (packet.carrier == Carrier::infiniband) start = std::min(packet.link_at, packet.transport_at);
   if (start == Packet::absent || start >= packet.captured_length) return {};
@@ -25,6 +25,7 @@ void describe(const Packet& packet, const Hindsight& hindsight, FieldList& list)
   describe_iwarp(packet, hindsight, list);
   describe_flow_control(packet, hindsight, list);
   describe_storage(packet, hindsight, list);
+  describe_counted(packet, list);
   describe_analysis(packet, hindsight, list);
   if (list.values().size() == 1 && packet.carrier == Carrier::none) list.clear();
 }
@@ -39,6 +40,7 @@ const FieldCatalog& field_catalog() {
     catalog_flow_control(all);
     catalog_analysis(all);
     catalog_storage(all);
+    catalog_counted(all);
     return all;
   }();
   return catalog;

@@ -30,6 +30,9 @@ void catalog_flow_control(FieldCatalog& catalog);
 /// NVMe-oF and NFS commands.
 void describe_storage(const Packet& packet, const Hindsight& hindsight, FieldList& list);
 void catalog_storage(FieldCatalog& catalog);
+/// Trimmed packets, MRC, Ultra Ethernet and sFlow.
+void describe_counted(const Packet& packet, FieldList& list);
+void catalog_counted(FieldCatalog& catalog);
 void describe_analysis(const Packet& packet, const Hindsight& hindsight, FieldList& list);
 void catalog_analysis(FieldCatalog& catalog);
 

@@ -12,6 +12,7 @@
 
 #include "model/observation.h"
 #include "model/sightings.h"
+#include "model/wrapping.h"
 #include "wire/packet.h"
 
 namespace rdmascope {
@@ -63,12 +64,16 @@ struct Neighbour {
 struct Census {
   Span span;
   /// By PacketKind.
-  std::array<std::uint64_t, 11> kinds{};
+  std::array<std::uint64_t, packet_kind_count> kinds{};
   /// RDMA packets by Carrier.
   std::array<std::uint64_t, 4> carriers{};
   std::uint64_t cut_packets = 0;
   /// Cut before the end of the transport headers.
   Sightings unreadable;
+  /// Frames that may hide RDMA, by the header at which decoding stopped.
+  std::map<Wrapping, Sightings> undecoded;
+  /// Other UDP datagrams, by the first few hundred destination ports.
+  std::map<std::uint16_t, std::uint64_t> udp_ports;
   std::uint64_t mirrored_packets = 0;
   std::uint64_t backward_steps = 0;
   /// By sender and receiver.

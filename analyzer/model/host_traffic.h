@@ -14,6 +14,8 @@ struct OneWayTraffic {
   std::uint64_t marked_packets = 0;
   std::uint64_t cnps = 0;
   Span span;
+  /// Some of the counts are sFlow samples, scaled by their sampling rate.
+  bool estimated = false;
 
   /// Bits a second from its first packet to its last.
   double rate() const {

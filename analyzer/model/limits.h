@@ -35,10 +35,14 @@ enum : Topics {
   iwarp = 1 << 11,
   subnet = 1 << 12,
   path = 1 << 13,
+  /// What switches say through sFlow.
+  sflow = 1 << 14,
+  /// Trimmed packets, and the counts of MRC and Ultra Ethernet.
+  trims = 1 << 15,
 
   /// All that is learnt by following PSNs.
   transport = streams | stalls | fatal_naks,
-  all = (1 << 14) - 1,
+  all = (1 << 16) - 1,
 };
 }  // namespace topic
 
@@ -156,6 +160,21 @@ inline constexpr Limit counted_port_limit{
 inline constexpr Limit subnet_event_limit{65'536, "subnet events of one kind",
                                           "Further events of that kind are not reported.",
                                           topic::subnet};
+
+inline constexpr Limit sampled_class_limit{
+    131'072, "combinations of hosts, traffic class and sampling switch",
+    "Samples of further ones are left out of the estimates.", topic::sflow};
+inline constexpr Limit sflow_source_limit{65'536, "sFlow agents and their ports",
+                                          "The counters of further ones are not followed.",
+                                          topic::sflow};
+inline constexpr Limit drop_site_limit{16'384, "combinations of switch port and drop reason",
+                                       "Drops at further ones are not reported.", topic::sflow};
+inline constexpr Limit trimmed_pair_limit{65'536, "pairs of hosts with trimmed packets",
+                                          "The trims of further ones are not reported.",
+                                          topic::trims};
+inline constexpr Limit multipath_flow_limit{262'144, "MRC and Ultra Ethernet flows",
+                                            "Further flows are left out of the counts.",
+                                            topic::trims};
 
 inline constexpr Limit path_flow_limit{524'288, "flows in a segment of the path",
                                        "Further flows are not compared.", topic::path};

@@ -4,6 +4,7 @@
 
 #include "rules/fabric/traffic.h"
 #include "rules/fabric/wording.h"
+#include "rules/unfollowed.h"
 
 namespace rdmascope {
 namespace {
@@ -155,6 +156,9 @@ class Checklist {
           role_of(doubt.rule, line) != nullptr)
         answer = unknown(doubt.reason);
     }
+    if (answer.result == Check::Result::cannot_tell && data_.empty() &&
+        !why_only_counted(facts_).empty())
+      answer.reason = "The RDMA traffic here is only sampled or counted, and is not judged.";
     return {id, title, answer.result, std::move(answer.reason)};
   }
 

@@ -7,25 +7,15 @@
 #include "rules/fabric/holdups.h"
 #include "rules/iwarp_senders.h"
 #include "rules/rule.h"
+#include "rules/unfollowed.h"
 
 namespace rdmascope {
 namespace {
-
-/// Once this share of the frames cannot be looked into, a fault may well lie among them.
-constexpr double telling_undecoded_share = 0.1;
 
 std::string as_sentence(std::string text) {
   if (text.empty()) return text;
   text[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(text[0])));
   return text.back() == '.' ? text : text + '.';
-}
-
-std::string wrapping_text(const Wrapping& wrapping) {
-  if (wrapping.field == Wrapping::Field::ethertype)
-    return fmt::format("EtherType {:#06x}", wrapping.value);
-  return fmt::format("{} {}",
-                     wrapping.field == Wrapping::Field::udp_port ? "UDP port" : "IP protocol",
-                     wrapping.value);
 }
 
 /// Gathers the reasons. What takes no Facts also works on a stored report.
@@ -59,22 +49,11 @@ class HealthReasons {
                     grouped(packets), counted(totals_.rdma_packets, "RDMA packet")));
   }
 
-  void doubt_undecoded_frames(const Facts& facts) {
-    std::vector<std::pair<std::uint64_t, std::string>> kinds{
-        {facts.census.count(PacketKind::unknown_link), "an unknown link or record type"},
-        {facts.census.unreadable.count, "cut inside the transport headers"}};
-    for (const auto& [wrapping, frames] : facts.fabric.undecoded)
-      kinds.emplace_back(frames, wrapping_text(wrapping));
-    std::sort(kinds.rbegin(), kinds.rend());
-    std::uint64_t frames = 0;
-    std::vector<std::string> names;
-    for (auto& [count, name] : kinds) {
-      frames += count;
-      if (count != 0) names.push_back(std::move(name));
-    }
-    if (!is_telling(frames, totals_.frames)) return;
-    doubt(fmt::format("{} of {} could not be looked into ({}), and may hold RDMA.", grouped(frames),
-                      counted(totals_.frames, "frame"), listed(names, 3)));
+  void doubt_unfollowed_frames(const Facts& facts) {
+    const UndecodedFrames undecoded = undecoded_frames(facts);
+    if (is_telling(undecoded.frames.count, totals_.frames))
+      doubt(undecoded.sentence(totals_.frames));
+    if (std::string reason = why_only_counted(facts); !reason.empty()) doubt(std::move(reason));
   }
 
   /// Doubts the reliable requests that drew no response at all. `end` is that of the capture.
@@ -176,7 +155,7 @@ class HealthReasons {
  private:
   static bool is_telling(std::uint64_t part, std::uint64_t whole) {
     return part != 0 &&
-           static_cast<double>(part) >= telling_undecoded_share * static_cast<double>(whole);
+           static_cast<double>(part) >= telling_unfollowed_share * static_cast<double>(whole);
   }
   static bool is_answered(const Stream& stream) {
     return stream.response_packets != 0 || stream.ambiguous;
@@ -205,7 +184,7 @@ std::vector<HealthReason> health_reasons(const Facts& facts, const Policy& polic
                                          const Diagnosis& diagnosis) {
   HealthReasons reasons{facts.totals, facts.streams, diagnosis.names};
   reasons.doubt_unfinished_checks(diagnosis.inconclusive);
-  reasons.doubt_undecoded_frames(facts);
+  reasons.doubt_unfollowed_frames(facts);
   reasons.doubt_unfollowed_opcodes();
   reasons.doubt_unanswered_hosts(facts.census.span.last.time);
   reasons.doubt_one_way_iwarp(facts);

@@ -11,6 +11,7 @@
 #include "rules/keys.h"
 #include "rules/rule.h"
 #include "rules/selection.h"
+#include "rules/unfollowed.h"
 
 namespace rdmascope {
 namespace {
@@ -143,6 +144,7 @@ FactsOptions facts_options(const Policy& policy) {
 Diagnosis judge(const Facts& facts, const Policy& policy) {
   Diagnosis diagnosis{.names = host_names(facts, policy)};
   std::vector<Finding>& findings = diagnosis.findings;
+  const std::string only_counted = why_only_counted(facts);
   for (const Rule* rule : all_rules()) {
     if (rule->check == nullptr || severity_under(policy, *rule) == Severity::off) continue;
     const std::size_t first = findings.size();
@@ -151,6 +153,7 @@ Diagnosis judge(const Facts& facts, const Policy& policy) {
     Verdicts verdicts{
         *rule, policy, diagnosis.names, facts.streams, facts.census.span.first.time, diagnosis};
     rule->check(facts, policy, verdicts);
+    if (!only_counted.empty() && needs_whole_streams(*rule)) verdicts.inconclusive(only_counted);
     group_into_incidents(findings, first, *rule, facts, diagnosis.names, verdicts);
     assign_keys(std::span{findings}.subspan(first));
     fold_excess(findings, first);

@@ -34,6 +34,7 @@ BatchFeed::~BatchFeed() {
 
 bool BatchFeed::read(DecodedBatch& batch) {
   if (!source_.next(batch.raw)) return false;
+  switch_clock_.correct(batch.raw.frames);
   const std::vector<CaptureInterface>& interfaces = source_.info().interfaces;
   batch.interfaces.reset();
   if (interfaces.size() != std::exchange(interfaces_told_, interfaces.size()))

@@ -10,6 +10,7 @@
 
 #include "capture/source.h"
 #include "run/decoded_packets.h"
+#include "track/switch_clock.h"
 #include "wire/decode.h"
 
 namespace rdmascope {
@@ -59,6 +60,7 @@ class BatchFeed {
   const DecodeOptions& options_;
   /// A pipe or a live device.
   bool endless_;
+  SwitchClock switch_clock_;
   std::size_t interfaces_told_ = 0;
   std::array<DecodedBatch, slot_count> slots_;
 

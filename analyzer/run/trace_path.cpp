@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "capture/byte_stream.h"
 #include "facts/held_links.h"
+#include "track/switch_clock.h"
 
 namespace rdmascope {
 namespace {
@@ -57,7 +58,9 @@ PathSurvey survey_path(const std::vector<PathInput>& inputs, DecodeOptions optio
   for (const PathInput& input : inputs) {
     ClockSurvey survey{depth};
     const auto source = reading(input, input.open);
+    SwitchClock clock;
     for (FrameBatch batch; reading(input, [&] { return source->next(batch); });) {
+      clock.correct(batch.frames);
       for (const Frame& frame : batch.frames) survey.add(decode(frame, options));
       if (survey.saw_cut_headers() && depth == FingerprintDepth::extended_headers) {
         return survey_path(inputs, options, progress, FingerprintDepth::base_header);
@@ -89,6 +92,7 @@ class PointReader {
   bool refill() {
     position_ = 0;
     if (!reading(input_, [&] { return source_->next(batch_); })) return false;
+    clock_.correct(batch_.frames);
     engine_.set_interfaces(source_->info().interfaces);
     return true;
   }
@@ -110,6 +114,7 @@ class PointReader {
   const DecodeOptions& options_;
   decltype(RunHooks::packet) hook_;
   FrameBatch batch_;
+  SwitchClock clock_;
   std::size_t position_ = 0;
 };
 

@@ -7,6 +7,7 @@
 #include <numeric>
 #include <optional>
 
+#include "track/wrappings.h"
 #include "wire/decode.h"
 #include "wire/infiniband/crc.h"
 #include "wire/neighbour.h"
@@ -16,6 +17,7 @@ namespace {
 
 /// These only supply hints, so passing them loses no result.
 constexpr std::size_t most_remembered_pairs = 65'536;
+constexpr std::size_t most_remembered_ports = 256;
 constexpr std::uint32_t most_repairs = 256;
 
 std::optional<IcmpError::Kind> icmp_error_kind(bool ipv4, std::uint8_t type, std::uint8_t code) {
@@ -65,6 +67,7 @@ void CensusTaker::on_other(const Packet& packet) {
   if (packet.kind == PacketKind::pfc) ++output_.totals.pfc_frames;
   if (packet.kind == PacketKind::pause) ++output_.totals.pause_frames;
   if (packet.kind == PacketKind::rdma_no_bth) note_faults(packet, no_stream);
+  if (packet.kind != PacketKind::tcp) note_wrapping(packet);
   if (packet.kind == PacketKind::other || packet.ip_protocol == IPPROTO_ICMPV6)
     note_neighbours(packet);
   if (packet.kind != PacketKind::tcp && packet.kind != PacketKind::ip) return;
@@ -78,6 +81,16 @@ void CensusTaker::on_other(const Packet& packet) {
     traffic.ttl = packet.ttl;
   }
   if (packet.ip_protocol == IPPROTO_ICMP || packet.ip_protocol == IPPROTO_ICMPV6) note_icmp(packet);
+}
+
+void CensusTaker::note_wrapping(const Packet& packet) {
+  auto& ports = census_.udp_ports;
+  if (const auto wrapping = undecoded_wrapping(packet)) {
+    census_.undecoded[*wrapping].add(packet.moment());
+  } else if (packet.kind == PacketKind::ip && packet.ip_protocol == IPPROTO_UDP &&
+             (ports.size() < most_remembered_ports || ports.contains(packet.dst_port))) {
+    ++ports[packet.dst_port];
+  }
 }
 
 void CensusTaker::note_neighbours(const Packet& packet) {

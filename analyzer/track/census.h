@@ -42,6 +42,7 @@ class CensusTaker {
   [[gnu::noinline]] void note_odd_time(const Packet& packet);
   [[gnu::noinline]] void note_faults(const Packet& packet, StreamId stream);
   void note_bad_crc(const Packet& packet, StreamId stream);
+  void note_wrapping(const Packet& packet);
   void note_icmp(const Packet& packet);
   void note_neighbours(const Packet& packet);
 

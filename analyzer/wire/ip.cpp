@@ -6,6 +6,9 @@
 namespace rdmascope {
 namespace {
 
+/// As SRv6 carries it (RFC 8986).
+constexpr std::uint8_t ethernet_protocol = 143;
+
 /// Segmentation offload leaves the length 0 in a packet larger than the field can hold.
 std::uint32_t offloaded_end(const Walk& walk) {
   return walk.frame_start + std::min(walk.packet.wire_length, 1U << 24);
@@ -30,13 +33,15 @@ bool walk_ipv4(Walk& walk) {
   walk.offset += header_size;
   const std::uint16_t fragment = load_be16(header + 6);
   // The first fragment of a mirrored packet still shows its headers.
-  return (fragment & 0x1fff) == 0 && ((fragment & 0x2000) == 0 || header[9] == IPPROTO_GRE);
+  packet.fragment = (fragment & (header[9] == IPPROTO_GRE ? 0x1fff : 0x3fff)) != 0;
+  return !packet.fragment;
 }
 
 bool walk_ipv6(Walk& walk) {
   constexpr std::uint32_t header_size = 40;
-  if (!walk.has(header_size)) return false;
   Packet& packet = walk.packet;
+  packet.headers_cut = !walk.has(header_size);
+  if (packet.headers_cut) return false;
   const std::uint8_t* header = walk.here();
   const std::uint16_t payload_length = load_be16(header + 4);
   packet.kind = PacketKind::ip;
@@ -55,10 +60,13 @@ bool walk_ipv6(Walk& walk) {
         type != IPPROTO_AH && type != IPPROTO_FRAGMENT) {
       return true;
     }
-    if (!walk.has(8) || !walk.enter_wrapper()) return false;
+    packet.headers_cut = !walk.has(8);
+    if (packet.headers_cut || !walk.enter_wrapper()) return false;
     const std::uint8_t* extension = walk.here();
-    if (type == IPPROTO_FRAGMENT && (load_be16(extension + 2) & 0xfff9) != 0) return false;
     packet.ip_protocol = extension[0];
+    const unsigned hiding_bits = packet.ip_protocol == IPPROTO_GRE ? 0xfff8 : 0xfff9;
+    packet.fragment = type == IPPROTO_FRAGMENT && (load_be16(extension + 2) & hiding_bits) != 0;
+    if (packet.fragment) return false;
     walk.offset += type == IPPROTO_FRAGMENT ? 8
                    : type == IPPROTO_AH     ? (extension[1] + 2) * 4
                                             : (extension[1] + 1) * 8;
@@ -81,17 +89,33 @@ void walk_tcp(Walk& walk) {
 }  // namespace
 
 Layer walk_ip(Walk& walk) {
-  if (!walk.has(20)) return Layer::done;
+  if (!walk.has(20)) return walk.cut_short();
   const int version = *walk.here() >> 4;
   const bool readable = version == 4 ? walk_ipv4(walk) : version == 6 && walk_ipv6(walk);
-  if (!readable || walk.end < walk.offset || !walk.has(0)) return Layer::done;
+  if (!readable || walk.end < walk.offset) return Layer::done;
+  if (!walk.has(0)) return walk.cut_short();
   Packet& packet = walk.packet;
   packet.wire_length = walk.end - walk.frame_start;
   packet.transport_at = walk.offset;
-  if (packet.ip_protocol == IPPROTO_UDP) return Layer::udp;
-  if (packet.ip_protocol == IPPROTO_GRE) return Layer::gre;
-  if (packet.ip_protocol == IPPROTO_TCP) walk_tcp(walk);
-  return Layer::done;
+  switch (packet.ip_protocol) {
+    case IPPROTO_UDP:
+      return Layer::udp;
+    case IPPROTO_GRE:
+      return Layer::gre;
+    case IPPROTO_IPIP:
+    case IPPROTO_IPV6:
+      return walk.enter_tunnel(0, Layer::ip);
+    case IPPROTO_MPLS:
+      return walk.enter_tunnel(0, Layer::mpls);
+    case ethernet_protocol:
+      return walk.enter_tunnel(0, Layer::ethernet);
+    case IPPROTO_TCP:
+      walk_tcp(walk);
+      return Layer::done;
+    default:
+      walk_uet(walk, walk.end);
+      return Layer::done;
+  }
 }
 
 }  // namespace rdmascope

@@ -2,20 +2,18 @@
 
 #include <netinet/in.h>
 
+#include "wire/ethertype.h"
+
 namespace rdmascope {
 namespace {
 
-std::optional<NeighbourMessage> read_arp(Bytes frame) {
+std::optional<NeighbourMessage> read_arp(Bytes body) {
   constexpr std::size_t arp_size = 28;
   // Ethernet, IPv4, and their address lengths.
-  constexpr std::uint64_t arp_for_ipv4 = 0x0806'0001'0800'0604;
-  std::size_t type_at = 12;
-  const auto is_tag = [](std::uint16_t type) { return type == 0x8100 || type == 0x88a8; };
-  while (type_at + 2 <= frame.size() && is_tag(load_be16(&frame[type_at]))) type_at += 4;
-  if (type_at + 2 + arp_size > frame.size() || load_be64(&frame[type_at]) != arp_for_ipv4)
-    return std::nullopt;
+  constexpr std::uint64_t arp_for_ipv4 = 0x0001'0800'0604;
+  const std::uint8_t* arp = body.data();
+  if (body.size() < arp_size || load_be64(arp) >> 16 != arp_for_ipv4) return std::nullopt;
 
-  const std::uint8_t* arp = &frame[type_at + 2];
   const std::uint32_t sender = load_be32(arp + 14);
   const std::uint32_t target = load_be32(arp + 24);
   NeighbourMessage message;
@@ -50,7 +48,8 @@ std::optional<NeighbourMessage> read_discovery(const Packet& packet) {
 
 std::optional<NeighbourMessage> read_neighbour_message(const Packet& packet) {
   if (!packet.has_ethernet()) return std::nullopt;
-  if (packet.kind == PacketKind::other) return read_arp(packet.from(packet.link_at));
+  if (packet.kind == PacketKind::other && packet.ethertype() == ethertype::arp)
+    return read_arp(packet.from(packet.transport_at));
   if (packet.kind == PacketKind::ip && packet.ip_protocol == IPPROTO_ICMPV6)
     return read_discovery(packet);
   return std::nullopt;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 
 #include "base/bytes.h"
@@ -22,7 +23,13 @@ enum class PacketKind : std::uint8_t {
   lldp,
   ip_over_infiniband,
   unknown_link,
+  // What follows has no place in a stream, and is only counted.
+  trimmed_rdma,  ///< RoCEv2 whose payload a switch has cut off
+  mrc,
+  uet,    ///< Ultra Ethernet Transport
+  sflow,  ///< a datagram of samples
 };
+inline constexpr std::size_t packet_kind_count = 15;
 
 enum class Carrier : std::uint8_t { none, infiniband, roce_v1, roce_v2 };
 
@@ -78,6 +85,7 @@ struct Packet {
   /// The innermost tag's id.
   std::uint16_t vlan = 0;
   std::uint16_t src_port = 0;
+  /// For PacketKind::other, see ethertype().
   std::uint16_t dst_port = 0;
   std::uint16_t ip_id = 0;
   std::uint16_t pkey = 0;
@@ -93,7 +101,7 @@ struct Packet {
 
   PacketKind kind = PacketKind::other;
   Carrier carrier = Carrier::none;
-  /// DSCP and ECN, from IP or the GRH.
+  /// DSCP and ECN, from IP or the GRH. A tunnel's CE mark overrides, and so does its DSCP if not 0.
   std::uint8_t traffic_class = 0;
   std::uint8_t ttl = 0;
   /// The outermost priority tag's PCP, or the LRH's service level.
@@ -107,7 +115,8 @@ struct Packet {
   bool becn : 1 = false;
   /// The capture lacks the packet's end, whether or not the record admits it.
   bool cut : 1 = false;
-  /// The extended headers are missing, so the values taken from them are unset.
+  /// The extended headers are missing, so the values taken from them are unset. Short of RDMA, the
+  /// capture ends inside an Ethernet, IP, UDP or tunnel header.
   bool headers_cut : 1 = false;
   /// Came inside ERSPAN or a like wrapper.
   bool mirrored : 1 = false;
@@ -117,7 +126,11 @@ struct Packet {
   bool recognised_by_content : 1 = false;
   /// Tunnels nest deeper than we follow.
   bool too_deep : 1 = false;
-  Defect defect : 6 = Defect::none;
+  /// A switch that had no room for the packet sent only its headers on.
+  bool trimmed : 1 = false;
+  /// An IP fragment, which is not looked into.
+  bool fragment : 1 = false;
+  Defect defect : 4 = Defect::none;
 
   friend bool operator==(const Packet&, const Packet&) = default;
 
@@ -126,6 +139,9 @@ struct Packet {
   Ecn ecn() const { return static_cast<Ecn>(traffic_class & 3); }
   std::uint32_t msn() const { return msn_or_src_qp; }
   std::uint32_t src_qp() const { return msn_or_src_qp; }
+  /// For PacketKind::other, the EtherType at which decoding stopped, or 0.
+  std::uint16_t ethertype() const { return dst_port; }
+  bool is_only_counted() const { return kind >= PacketKind::trimmed_rdma; }
   bool damaged() const { return std::min<CrcStatus>(icrc, vcrc) == CrcStatus::bad; }
   /// Only where the link is Ethernet; otherwise 0.
   Mac src_mac() const { return has_ethernet() ? load_mac(data + link_at + 6) : 0; }

@@ -98,7 +98,7 @@ inline bool decode_plain_roce(const Frame& frame, bool check_crcs, Packet& packe
   packet.becn = (qp_word >> 30 & 1) != 0;
   packet.cut = end > captured;
   packet.headers_cut = packet.mirrored = packet.cooked = packet.recognised_by_content =
-      packet.too_deep = false;
+      packet.too_deep = packet.trimmed = packet.fragment = false;
   return true;
 }
 

@@ -1,4 +1,6 @@
 // The BTH and its extended headers, under every carrier.
+#include <algorithm>
+
 #include "wire/infiniband/bth.h"
 #include "wire/infiniband/crc.h"
 #include "wire/infiniband/extended_headers.h"
@@ -88,6 +90,32 @@ void walk_bth(Walk& walk) {
   if (!packet.cut && walk.options.check_crcs) {
     packet.icrc = icrc_is_right(packet, walk.end) ? CrcStatus::good : CrcStatus::bad;
   }
+}
+
+bool walk_trimmed_roce(Walk& walk, std::uint32_t sent_end) {
+  // Switches keep from the bare headers up to about a kilobyte.
+  constexpr std::uint32_t longest_trimmed = 1024;
+  const std::uint32_t headers_at = walk.offset + bth::layout.size;
+  if (!walk.has(bth::layout.size) || headers_at > walk.end ||
+      walk.end - walk.offset > longest_trimmed)
+    return false;
+  // What was sent must have been a sound packet, and more than its ICRC must be gone.
+  Packet sent = walk.packet;
+  Walk whole{sent, walk.options, walk.offset, sent_end};
+  sent.captured_length = std::min(sent.captured_length, walk.end);
+  walk_bth(whole);
+  if (sent.kind != PacketKind::rdma || sent.defect != Defect::none ||
+      !opcode_info(sent.opcode).has_payload || sent_end - walk.end <= icrc_size)
+    return false;
+  // A sender that only got its UDP length wrong still ends the packet with a right ICRC.
+  if (walk.end <= walk.packet.captured_length && headers_at + icrc_size <= walk.end &&
+      icrc_is_right(sent, walk.end))
+    return false;
+  sent.kind = PacketKind::trimmed_rdma;
+  sent.trimmed = true;
+  sent.cut = sent.headers_cut = false;
+  walk.packet = sent;
+  return true;
 }
 
 bool looks_like_roce(const Walk& walk) {

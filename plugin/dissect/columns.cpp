@@ -34,7 +34,8 @@ Reached stock_reach(const packet_info* info) {
 
 /// Stock lacks some opcodes, and takes a packet cut by the snap length for a malformed one.
 bool stock_gave_up(const Packet& packet, std::string_view text) {
-  if (packet.kind != PacketKind::rdma) return false;
+  if (packet.kind != PacketKind::rdma)
+    return packet.kind == PacketKind::mrc || packet.kind == PacketKind::trimmed_rdma;
   if (packet.cut && text.find("Invalid Packet Length") != text.npos) return true;
   return opcode_info(packet.opcode).role != Role::unknown &&
          text.find("Unknown OpCode") != text.npos;

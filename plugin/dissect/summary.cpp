@@ -34,7 +34,9 @@ const Summary& summarise(Session& session) {
   if (session.resent_in() != 0) [[unlikely]]
     summary.remarks += fmt::format("[Had to be resent in #{}] ", session.resent_in());
   const Packet& packet = session.packet();
-  if (packet.carrier != Carrier::none) {
+  if (packet.is_only_counted()) [[unlikely]] {
+    summarise_counted(session, summary);
+  } else if (packet.carrier != Carrier::none) {
     summarise_infiniband(session, summary);
   } else if (packet.kind == PacketKind::tcp && session.note().stream != no_stream) {
     summarise_iwarp(session, summary);

@@ -27,6 +27,7 @@ struct Summary {
 const Summary& summarise(Session& session);
 
 void summarise_infiniband(Session& session, Summary& summary);
+void summarise_counted(Session& session, Summary& summary);
 void summarise_iwarp(Session& session, Summary& summary);
 void summarise_flow_control(Session& session, Summary& summary);
 

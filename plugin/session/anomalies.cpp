@@ -1,6 +1,7 @@
 #include "session/anomalies.h"
 
 #include "dissect/analysis_fields.h"
+#include "dissect/counted_fields.h"
 #include "dissect/infiniband_fields.h"
 #include "wire/flow_control/pause.h"
 #include "wire/infiniband/bth.h"
@@ -37,6 +38,9 @@ constexpr Anomaly anomaly_rows[] = {
     {"rdma.expert.terminate", Group::response, Level::error, "RDMAP Terminate", &rdmap::term::reason},
     {"rdma.expert.cm_reject", Group::response, Level::error, "CM connection rejected", &cm::message, cm::rej, cm::rej},
     {"rdma.expert.malformed", Group::protocol, Level::warning, "Breaks the wire format", &packet_field::malformed},
+    {"rdma.expert.trimmed", Group::sequence, Level::warning, "Trimmed by a congested switch", &trim_field::trimmed},
+    {"rdma.expert.trim_nack", Group::sequence, Level::warning, "NACK: the packet came trimmed", &trim_field::nack},
+    {"rdma.expert.switch_drop", Group::sequence, Level::warning, "A switch dropped an RDMA packet (sFlow)", &sflow_field::rdma_drop},
     {"rdma.expert.ce", Group::sequence, Level::chat, "Marked as congested (ECN CE)", &packet_field::ce},
     {"rdma.expert.cnp", Group::sequence, Level::chat, "Congestion notification (CNP)", &packet_field::cnp},
     {"rdma.expert.pfc_pause", Group::sequence, Level::chat, "A priority is paused (PFC)", &pfc::quanta, 1},

@@ -8,11 +8,13 @@
 #include <utility>
 
 #include "report/sections/fabric_tables.h"
+#include "rules/unfollowed.h"
 #include "run/diagnose.h"
 #include "run/hindsight_on.h"
 #include "session/anomalies.h"
 #include "wire/flow_control/dcbx.h"
 #include "wire/iwarp/tcp.h"
+#include "wire/sflow/sflow.h"
 
 namespace rdmascope::plugin {
 namespace {
@@ -32,7 +34,14 @@ bool is_rdma_or_flow_control(const Packet& packet) {
     case PacketKind::link_control:
     case PacketKind::pfc:
     case PacketKind::pause:
+    case PacketKind::trimmed_rdma:
+    case PacketKind::mrc:
+    case PacketKind::uet:
       return true;
+    case PacketKind::sflow: {
+      const sflow::RdmaSamples samples = sflow::count_rdma_samples(packet);
+      return samples.passed + samples.dropped != 0;
+    }
     case PacketKind::lldp:
       return !read_dcbx(packet.from(packet.transport_at)).empty();
     default:
@@ -61,7 +70,10 @@ bool Session::visit(Frame frame, Visit visit, std::uint32_t section) {
   if (is_next && file_.learn_interface(frame, section))
     engine_.set_interfaces(file_.so_far().interfaces);
   file_.correct_interface(frame);
-  if (is_next) file_.correct_time(frame);
+  if (is_next) {
+    file_.correct_time(frame);
+    switch_clock_.correct({&frame, 1});
+  }
 
   decode(frame, options_.decode, packet_);
   if (is_next && (analyse_ || packet_.kind == PacketKind::tcp)) engine_.feed(packet_);
@@ -76,7 +88,7 @@ bool Session::visit(Frame frame, Visit visit, std::uint32_t section) {
                     note_.priority != FrameNote::no_priority;
   // Tunnels that are nested too deeply to decode may hide RDMA, which a finding will say.
   relevant_ = relevant_ || ours || packet_.too_deep;
-  return ours || is_cited();
+  return ours || is_cited() || packet_.kind == PacketKind::sflow;
 }
 
 void Session::link_resend() {
@@ -122,7 +134,7 @@ void Session::end_analysis() {
 void Session::conclude_if_relevant() {
   end_analysis();
   // A TCP connection may prove to be iWARP only when the capture ends.
-  if (relevant_ || !facts_.streams.empty()) conclude();
+  if (relevant_ || holds_rdma(facts_)) conclude();
 }
 
 void Session::conclude() {

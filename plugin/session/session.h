@@ -14,6 +14,7 @@
 #include "run/pipeline.h"
 #include "session/file_facts.h"
 #include "session/frame_numbers.h"
+#include "track/switch_clock.h"
 
 namespace rdmascope::plugin {
 
@@ -75,6 +76,7 @@ class Session {
   Engine engine_;
   FrameNumbers numbers_;
   FileFacts file_;
+  SwitchClock switch_clock_;
   /// Whether any frame so far was RDMA or flow control.
   bool relevant_ = false;
   bool ended_ = false;

@@ -309,6 +309,45 @@ def path_look_ahead_limit(cap, point):
             yield record(roce(1, 2, psn=psn), time + point, missing=68)
 
 
+def sflow(sample):
+    body = struct.pack(">7I", 5, 1, 1, 0, 0, 0, 1) + sample
+    return record(ipv4(1, 2, 17, struct.pack(">4H", 6343, 6343, 8 + len(body), 0) + body))
+
+
+def sampled(packet):
+    return struct.pack(">7I", 1, 1, 16 + len(packet), 11, 200, 0, len(packet)) + packet
+
+
+@case(131_072, RAW_IP)
+def sampled_class_limit(cap):
+    for n in range(cap + 1):
+        body = struct.pack(">7I", 0, 1, 100, 0, 0, 1, 2) + sampled(roce(n >> 6, 1, tos=n % 64 << 2))
+        yield sflow(struct.pack(">II", 1, len(body)) + body)
+
+
+@case(65_536, RAW_IP)
+def sflow_source_limit(cap):
+    return (sflow(struct.pack(">5I", 2, 12, 0, port, 0)) for port in range(cap))
+
+
+@case(16_384, RAW_IP)
+def drop_site_limit(cap):
+    for port in range(cap + 1):
+        body = struct.pack(">7I", 0, 0, 1, 0, 1, port, 259) + sampled(roce(1, 2))
+        yield sflow(struct.pack(">II", 5, len(body)) + body)
+
+
+@case(65_536, RAW_IP)
+def trimmed_pair_limit(cap):
+    headers = roce(1, 2)[20:]
+    return (record(ipv4(n >> 8, 256 + n % 256, 17, headers)) for n in range(cap + 1))
+
+
+@case(262_144, RAW_IP)
+def multipath_flow_limit(cap):
+    return (send(1, 2, qp=qp, opcode=0xca) for qp in range(cap + 1))
+
+
 def write_capture(file, link_type, records):
     file.write(struct.pack("<IHHiIII", 0xa1b2c3d4, 2, 4, 0, 0, 262144, link_type))
     for each in records:

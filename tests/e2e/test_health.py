@@ -1,5 +1,4 @@
 """Only a healthy capture says that nothing is wrong, and the others say why not."""
-import gzip
 import json
 import re
 import struct
@@ -16,7 +15,7 @@ from scapy.layers.l2 import Ether
 ALL_CLEAR = re.compile("Nothing is wrong|No fault found")
 SHARES = ["sending_s", "idle_s", "nak_recovery_s", "timeout_s", "rnr_wait_s", "paused_s"]
 PAUSED = constructed_file("fixed-port-with-pauses")
-UNDECODED = constructed_file("mrc-nacks")
+UNDECODED = constructed_file("sflow")
 SWITCH = 0xfe
 
 
@@ -89,7 +88,7 @@ def test_every_format_opens_with_the_health(format):
         return " ".join(run(capture, "--format", format).stdout.split())
     assert "Nothing is wrong" in opening(HEALTHY)
     for capture, verdict, why in [(PAUSED, "Traffic was held up", "paused priority 3 for 51%"),
-                                  (UNDECODED, "Health is unproven", "5,600 RDMA packets have")]:
+                                  (UNDECODED, "Health is unproven", "shows only a sample")]:
         text = opening(capture)
         assert verdict in text and why in text and not ALL_CLEAR.search(text)
 
@@ -122,23 +121,19 @@ def test_a_released_all_clear_is_dropped_where_its_figures_belie_it(tmp_path):
         [("healthy", clear["all_clear"]), ("held-up", None)]
 
 
-@pytest.mark.parametrize("name", ["erf-type-11", "sflow", "arista-timestamp", "ipv6-tunnel",
-                                  "mrc-nacks"])
-def test_undecoded_frames_beside_healthy_traffic_leave_health_unproven(name, tmp_path):
-    hidden = gzip.decompress(constructed_file(name).read_bytes())
-    (tmp_path / "hidden.pcap").write_bytes(hidden)
-    entry = report("--join", HEALTHY, tmp_path / "hidden.pcap")
-    assert (entry["health"], entry["all_clear"]) == ("unproven", None)
-    assert re.search("could not be looked into|have opcodes", reasons(entry))
+@pytest.mark.parametrize("name", ["sflow", "mrc-nacks"])
+def test_counted_frames_beside_healthy_traffic_leave_a_doubt(name):
+    entry = report("--join", HEALTHY, constructed_file(name))
+    assert entry["health"] != "healthy" and entry["all_clear"] is None
+    assert re.search("only a sample|PSNs are not followed", reasons(entry))
 
 
 def test_ordinary_other_traffic_hides_nothing(analyze):
     arp = [(time, mac(2) + mac(1) + b"\x08\x06" + bytes(46), 60) for time in range(50)]
-    mpls = [(time, mac(2) + mac(1) + b"\x88\x47" + bytes(46), 60) for time in range(50)]
+    macsec = [(time, mac(2) + mac(1) + b"\x88\xe5" + bytes(46), 60) for time in range(50)]
     data = transfer(1, 2, range(20))
-    assert analyze(data + arp)["health"] == analyze(data + mpls[:2])["health"] == "healthy"
-    assert "50 of 90 frames could not be looked into (EtherType 0x8847)" in \
-        reasons(analyze(data + mpls))
+    assert analyze(data + arp)["health"] == analyze(data + macsec[:2])["health"] == "healthy"
+    assert "50 of 90 frames (56%) could not be looked into" in reasons(analyze(data + macsec))
 
 
 def test_one_direction_proves_nothing_but_data_in_flight_is_no_doubt(analyze):

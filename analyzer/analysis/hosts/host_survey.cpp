@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <tuple>
 
+#include "model/counted/multipath_facts.h"
+#include "model/counted/sflow_facts.h"
+
 namespace rdmascope {
 namespace {
 
@@ -14,6 +17,7 @@ void add_one_way(OneWayTraffic& sum, const OneWayTraffic& more) {
   sum.marked_packets += more.marked_packets;
   sum.cnps += more.cnps;
   sum.span.include(more.span);
+  sum.estimated = sum.estimated || more.estimated;
 }
 
 void add_requester_waits(RequesterWaits& sum, const RequesterWaits& more) {
@@ -50,6 +54,25 @@ std::vector<PairTraffic> traffic_by_pair(const Facts& facts) {
     add_requester_waits(row(stream.src, stream.dst).waits,
                         {1, stream.retransmitted_packets, stream.naks, spent.nak_recovery,
                          spent.timeout, spent.rnr_wait, spent.paused});
+  }
+  if (const auto* multipath = facts.find<MultipathFacts>()) {
+    for (const auto& [key, traffic] : multipath->pairs) {
+      if (traffic.data.packets + traffic.control.packets == 0) continue;
+      PairTraffic& pair = row(key.first.first, key.first.second);
+      add_one_way(pair.sent, traffic.data);
+      add_one_way(pair.sent, traffic.control);
+      add_requester_waits(pair.waits,
+                          {.retransmitted_packets = traffic.resent, .naks = traffic.nacks});
+    }
+  }
+  if (const auto* sflow = facts.find<SflowFacts>()) {
+    for (const auto& [hosts, estimate] : sflow->pairs) {
+      // Packets that were captured themselves would count twice.
+      OneWayTraffic& sent = row(hosts.first, hosts.second).sent;
+      if (sent.packets == 0)
+        sent = {estimate.packets, estimate.bytes, estimate.marked,
+                estimate.cnps,    estimate.span,  true};
+    }
   }
   std::sort(pairs.begin(), pairs.end(), pair_comes_first);
   return pairs;

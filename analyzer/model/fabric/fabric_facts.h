@@ -10,7 +10,6 @@
 #include "model/fabric/class_traffic.h"
 #include "model/fabric/congestion_facts.h"
 #include "model/fabric/pause_facts.h"
-#include "model/fabric/wrapping.h"
 #include "model/observation.h"
 
 namespace rdmascope {
@@ -20,8 +19,6 @@ struct FabricFacts {
   std::vector<ClassTraffic> classes;
   std::vector<Remarking> remarkings;
   std::vector<Burst> bursts;
-  /// Frames by the header at which decoding stopped.
-  std::map<Wrapping, std::uint64_t> undecoded;
   /// A bit for each priority that a stream used.
   absl::flat_hash_map<StreamId, std::uint8_t> stream_priorities;
   std::vector<CongestedFlow> congested_flows;

@@ -76,6 +76,7 @@ Json host_pair_json(const CaptureReport& capture, const PairTraffic& pair) {
   row["peer_name"] = name_json(capture.names, pair.dst);
   put_one_way(row, "sent", pair.sent, capture.span.first.time);
   put_waits(row, pair.waits);
+  row["estimated"] = pair.sent.estimated;
   return row;
 }
 
@@ -114,9 +115,12 @@ Nanos recovery_time(const RequesterWaits& waits) {
 }
 
 std::string bytes_cell(std::uint64_t bytes) { return human_bytes(static_cast<double>(bytes)); }
+std::string bytes_cell(const OneWayTraffic& traffic) {
+  return (traffic.estimated ? "~" : "") + bytes_cell(traffic.bytes);
+}
 std::string wait_cell(Nanos time) { return time > 0 ? human_duration(time) : "-"; }
 std::string rate_cell(const OneWayTraffic& traffic) {
-  return traffic.rate() > 0 ? human_rate(traffic.rate()) : "-";
+  return traffic.rate() > 0 ? (traffic.estimated ? "~" : "") + human_rate(traffic.rate()) : "-";
 }
 std::string last_packet_cell(const OneWayTraffic& traffic, const CaptureReport& capture) {
   if (traffic.span.empty()) return "-";
@@ -153,11 +157,12 @@ Table pair_traffic_table(const HostListing& listing) {
       {"From", "To", "Streams", "Sent", "Rate", "CE", "Resent", "Recovery", "Paused", "Last sent"}};
   table.rows.reserve(listing.pairs.size());
   for (const PairTraffic& pair : listing.pairs) {
-    table.rows.push_back(
-        {capture.names.label(pair.src), capture.names.label(pair.dst), grouped(pair.waits.streams),
-         bytes_cell(pair.sent.bytes), rate_cell(pair.sent), grouped(pair.sent.marked_packets),
-         grouped(pair.waits.retransmitted_packets), wait_cell(recovery_time(pair.waits)),
-         wait_cell(pair.waits.paused), last_packet_cell(pair.sent, capture)});
+    table.rows.push_back({capture.names.label(pair.src), capture.names.label(pair.dst),
+                          grouped(pair.waits.streams), bytes_cell(pair.sent), rate_cell(pair.sent),
+                          (pair.sent.estimated ? "~" : "") + grouped(pair.sent.marked_packets),
+                          pair.sent.estimated ? "?" : grouped(pair.waits.retransmitted_packets),
+                          wait_cell(recovery_time(pair.waits)), wait_cell(pair.waits.paused),
+                          last_packet_cell(pair.sent, capture)});
   }
   return table;
 }
@@ -186,6 +191,7 @@ Json host_json(const CaptureReport& capture, const HostTraffic& host) {
   put_one_way(row, "sent", host.sent, capture.span.first.time);
   put_one_way(row, "received", host.received, capture.span.first.time);
   put_waits(row, host.waits);
+  row["estimated"] = host.sent.estimated || host.received.estimated;
   return row;
 }
 
@@ -196,6 +202,7 @@ void read_host(const JsonPlace& place, CaptureReport& capture) {
   for (const auto& [key, count] : requester_counts)
     host.waits.*count = place[key].number<std::uint64_t>();
   for (const auto& [key, time] : requester_times) host.waits.*time = place[key].seconds();
+  host.sent.estimated = host.received.estimated = place["estimated"].flag();
   if (!place["rank"].absent())
     capture.names.ranks[host.address] = place["rank"].number<std::uint32_t>();
   capture.hosts.push_back(host);
@@ -223,10 +230,11 @@ Table host_traffic_table(const CaptureReport& capture) {
     table.rows.push_back(
         {capture.names.label(host->address) +
              (rank == capture.names.ranks.end() ? "" : fmt::format(", rank {}", rank->second)),
-         grouped(host->peers), bytes_cell(host->sent.bytes), rate_cell(host->sent),
-         bytes_cell(host->received.bytes), rate_cell(host->received),
-         grouped(host->waits.retransmitted_packets), wait_cell(recovery_time(host->waits)),
-         wait_cell(host->waits.paused), last_packet_cell(host->sent, capture),
+         grouped(host->peers), bytes_cell(host->sent), rate_cell(host->sent),
+         bytes_cell(host->received), rate_cell(host->received),
+         host->sent.estimated ? "?" : grouped(host->waits.retransmitted_packets),
+         wait_cell(recovery_time(host->waits)), wait_cell(host->waits.paused),
+         last_packet_cell(host->sent, capture),
          rules == charges.end() ? "" : listed(rules->second, 2)});
     table.subjects.push_back({.hosts = {host->address}});
   }

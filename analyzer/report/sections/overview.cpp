@@ -10,6 +10,7 @@
 #include "report/sections/sections.h"
 #include "report/tables.h"
 #include "rules/fabric/wording.h"
+#include "rules/unfollowed.h"
 
 namespace rdmascope {
 namespace {
@@ -24,6 +25,10 @@ std::string contents_line(const Facts& facts) {
   part(census.carriers[static_cast<int>(Carrier::roce_v2)], "RoCEv2 packet");
   part(census.carriers[static_cast<int>(Carrier::roce_v1)], "RoCEv1 packet");
   part(census.carriers[static_cast<int>(Carrier::infiniband)], "InfiniBand packet");
+  part(census.count(PacketKind::trimmed_rdma), "trimmed RoCEv2 packet");
+  part(census.count(PacketKind::mrc), "MRC packet");
+  part(census.count(PacketKind::uet), "Ultra Ethernet packet");
+  part(census.count(PacketKind::sflow), "sFlow datagram");
   part(totals.duplicated_packets, "duplicate");
   part(totals.iwarp_fpdus, "iWARP FPDU");
   part(totals.pfc_frames, "PFC frame");
@@ -107,6 +112,14 @@ std::string untracked_line(const Totals& totals) {
   if (totals.unknown_opcodes != 0)
     parts.push_back(counted(totals.unknown_opcodes, "packet") + " with unknown opcodes");
   return parts.empty() ? "" : fmt::format("Counted, but not checked for loss: {}.", listed(parts));
+}
+
+/// A larger share has a finding, and bears on the health.
+std::string undecoded_line(const Facts& facts) {
+  const UndecodedFrames undecoded = undecoded_frames(facts);
+  const bool is_small = static_cast<double>(undecoded.frames.count) <
+                        telling_unfollowed_share * static_cast<double>(facts.totals.frames);
+  return !facts.census.undecoded.empty() && is_small ? undecoded.sentence(facts.totals.frames) : "";
 }
 
 /// Where packets were lost on a priority that is paused, whether its sender obeys is the first
@@ -243,9 +256,10 @@ std::string all_clear(const Facts& facts, const HostNames& names) {
 }  // namespace
 
 void add_overview(const Facts& facts, CaptureReport& report) {
-  for (std::string& line : std::array{
-           contents_line(facts), pairing_line(facts), integrity_line(facts), clock_line(facts),
-           untracked_line(facts.totals), obedience_line(facts, report.names), unmarked_loss_line(facts)}) {
+  for (std::string& line :
+       std::array{contents_line(facts), pairing_line(facts), integrity_line(facts),
+                  clock_line(facts), untracked_line(facts.totals), undecoded_line(facts),
+                  obedience_line(facts, report.names), unmarked_loss_line(facts)}) {
     if (!line.empty()) report.overview.push_back(std::move(line));
   }
   if (report.health() == Health::healthy) report.all_clear = all_clear(facts, report.names);

@@ -42,6 +42,8 @@ CaptureReport make_report(std::string path, Facts facts, Diagnosis diagnosis,
     if (settings.severity == Severity::off) report.rules_off.push_back(rule);
   }
   add_overview(facts, report);
+  add_sflow_section(facts, report);
+  add_multipath_section(facts, report);
   add_storage_section(facts, report);
   add_connection_section(facts, report);
   add_fabric_sections(facts, policy, report);

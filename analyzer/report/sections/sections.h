@@ -11,6 +11,8 @@ void add_overview(const Facts& facts, CaptureReport& report);
 void add_connection_section(const Facts& facts, CaptureReport& report);
 void add_fabric_sections(const Facts& facts, const Policy& policy, CaptureReport& report);
 void add_iwarp_section(const Facts& facts, CaptureReport& report);
+void add_multipath_section(const Facts& facts, CaptureReport& report);
+void add_sflow_section(const Facts& facts, CaptureReport& report);
 void add_storage_section(const Facts& facts, CaptureReport& report);
 /// What the all-clear says of storage commands, with a leading space; empty if there are none.
 std::string storage_all_clear(const Facts& facts);

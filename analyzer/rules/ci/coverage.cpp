@@ -31,8 +31,9 @@ std::string why_unchecked(const Report& report, const CaptureReport& capture,
       return "Only 'rdmascope path' checks this.";
   }
   const Totals& totals = capture.totals;
-  const bool empty =
-      capture.streams.empty() && totals.rdma_packets + totals.pfc_frames + totals.pause_frames == 0;
+  const bool empty = capture.streams.empty() && !capture.details.contains("sflow") &&
+                     !capture.details.contains("multipath") &&
+                     totals.rdma_packets + totals.pfc_frames + totals.pause_frames == 0;
   return empty ? "The capture holds no RDMA traffic to judge." : std::string{unread};
 }
 

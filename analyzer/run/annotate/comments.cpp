@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "dissect/analysis_fields.h"
+#include "dissect/counted_fields.h"
 #include "dissect/infiniband_fields.h"
 #include "dissect/storage_fields.h"
 #include "version.h"
@@ -67,6 +68,8 @@ constexpr FieldPhrase field_phrases[] = {
     {&aeth::rnr_wait, "RNR NAK asking for a wait of # s"},
     {&packet_field::cnp, "congestion notification"},
     {&packet_field::ce, "marked as congested"},
+    {&trim_field::trimmed, "trimmed by a switch"},
+    {&trim_field::nack, "NACK for a trimmed packet"},
     {&packet_field::malformed, "malformed in way #"},
     {&packet_field::icrc_status, "bad ICRC", 0},
     {&packet_field::vcrc_status, "bad VCRC", 0},

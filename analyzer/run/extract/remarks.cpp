@@ -40,6 +40,7 @@ std::string remark_on(const Packet& packet, const Observation& seen) {
       {packet.icrc == CrcStatus::bad, "Bad ICRC"},
       {packet.vcrc == CrcStatus::bad, "Bad VCRC"},
       {packet.defect != Defect::none, "Malformed"},
+      {packet.trimmed, "Trimmed by a switch"},
       {rdma && (packet.ecn() == Ecn::congested || packet.fecn), "Marked as congested"},
       {rdma && opcode_info(packet.opcode).role == Role::cnp, "Congestion notification (CNP)"}};
   std::string text = rdma ? remark_on_nak(packet) : "";

@@ -73,6 +73,10 @@ std::uint32_t headers_end(const Packet& packet, const IwarpTracker& iwarp) {
       return rdma_headers_end(packet);
     case PacketKind::tcp:
       return tcp_headers_end(packet, iwarp);
+    case PacketKind::trimmed_rdma:
+    case PacketKind::mrc:
+    case PacketKind::uet:
+      return packet.payload_at;
     case PacketKind::pfc:
     case PacketKind::pause:
     case PacketKind::lldp:

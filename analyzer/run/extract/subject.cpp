@@ -159,7 +159,11 @@ bool Subject::starts_iwarp(const Packet& packet) {
 const Span* Subject::span_for(const Packet& packet, const Observation& seen) const {
   if (!everything_.empty()) return &everything_;
   if (packet.kind == PacketKind::pfc || packet.kind == PacketKind::pause) return &pauses_;
+  if (packet.kind == PacketKind::sflow) return &extent_;
   const Span* span = span_in(streams_, seen.stream);
+  if (packet.kind == PacketKind::trimmed_rdma && involved_.contains(packet.src) &&
+      involved_.contains(packet.dst))
+    return &extent_;
   if (span == nullptr && packet.kind == PacketKind::tcp) {
     span = span_in(tcp_flows_,
                    FlowKey{packet.src, packet.dst, port_pair(packet.src_port, packet.dst_port)});
@@ -169,8 +173,9 @@ const Span* Subject::span_for(const Packet& packet, const Observation& seen) con
     span = span_in(unpaired_flows_, FlowKey{packet.src, packet.dst, packet.dest_qp});
     if (span == nullptr) span = span_in(unpaired_flows_, FlowKey{packet.src, packet.dst, any_qp});
   }
-  const bool ours = packet.carrier != Carrier::none || packet.kind == PacketKind::lldp ||
-                    packet.kind == PacketKind::link_control || seen.stream != no_stream;
+  const bool ours = packet.carrier != Carrier::none || packet.is_only_counted() ||
+                    packet.kind == PacketKind::lldp || packet.kind == PacketKind::link_control ||
+                    seen.stream != no_stream;
   if (span != nullptr) return span;
   if (!ours)
     return packet.kind == PacketKind::tcp || packet.kind == PacketKind::ip ? &other_ip_ : nullptr;

@@ -8,6 +8,8 @@
 #include "wire/infiniband/opcode.h"
 #include "wire/infiniband/syndrome.h"
 #include "wire/iwarp/tcp.h"
+#include "wire/multipath/delivery.h"
+#include "wire/sflow/sflow.h"
 
 namespace rdmascope::watch {
 namespace {
@@ -50,13 +52,17 @@ LaneKey lane_of(const Packet& packet, const Observation& seen) {
   // One lane for all of it, since a model of the subnet needs every exchange since some time.
   if (is_subnet_management(packet)) return hashed_lane;
   if (packet.kind == PacketKind::rdma) return conversation_key(packet, 0, packet.dest_qp);
-  if (packet.kind == PacketKind::ip) return conversation_key(packet, 0, 0);
+  if (packet.kind == PacketKind::ip || packet.is_only_counted())
+    return conversation_key(packet, 0, 0);
   return stir(stir(packet.interface, packet.src_mac()), static_cast<std::uint64_t>(packet.kind));
 }
 
 bool shows_trouble(const Packet& packet, const Observation& seen) {
   if (seen.has(mark::retransmission | mark::timeout)) return true;
   if (packet.damaged() || packet.defect != Defect::none) return true;
+  if (packet.kind == PacketKind::sflow) return sflow::count_rdma_samples(packet).dropped != 0;
+  if (packet.trimmed || (is_multipath(packet) && read_delivery(packet).nack_reason != 0))
+    return true;
   if (packet.kind != PacketKind::rdma) return false;
   const OpcodeInfo& info = opcode_info(packet.opcode);
   // Elsewhere a gap alone is as likely the capture's doing, and a real loss draws a NAK.

@@ -10,6 +10,7 @@
 #include "report/sections/sections.h"
 #include "rules/ci/gates.h"
 #include "rules/judge.h"
+#include "rules/unfollowed.h"
 #include "run/watch/last_report.h"
 #include "run/watch/waits.h"
 
@@ -27,14 +28,6 @@ constexpr std::uint64_t frames_of_a_short_run = 20'000;
 constexpr char no_rdma_advice[] =
     "An RDMA NIC bypasses its network interface, so watch the RDMA device (-i mlx5_0) or a mirror "
     "port.";
-
-bool holds_rdma(const Facts& facts) {
-  const Totals& totals = facts.totals;
-  return totals.rdma_packets + totals.pfc_frames + totals.pause_frames +
-                 facts.census.count(PacketKind::link_control) !=
-             0 ||
-         !facts.streams.empty();
-}
 
 Totals sum_of(Totals sum, const Totals& more) {
   for (const TotalsKey& key : totals_keys) sum.*key.member += more.*key.member;

@@ -38,6 +38,8 @@ Observation Trackers::on_other(const Packet& packet) {
   census_.on_other(packet);
   if (packet.kind == PacketKind::pfc || packet.kind == PacketKind::pause) {
     link_.pauses.on_pause(packet);
+  } else if (packet.is_only_counted()) {
+    counted_.on_packet(packet);
   } else if (packet.kind == PacketKind::lldp) {
     link_.lldp.on_lldp(packet, link_.priorities.from_dcbx);
   } else if (packet.kind == PacketKind::tcp || packet.kind == PacketKind::ip ||
@@ -90,6 +92,7 @@ Facts Trackers::describe() {
   fabric.peak_rate = link_.pauses.peak_rate();
   fabric.speakers = link_.lldp.describe();
   facts.subnet = subnet_.describe();
+  counted_.describe(facts);
   return facts;
 }
 
@@ -97,6 +100,7 @@ void Trackers::start_window() {
   for (const auto& shard : shards_) shard->start_window();
   iwarp_.start_window();
   census_.start_window();
+  counted_.start_window();
   link_.pauses.start_window();
   output_.totals = {};
   output_.limits.clear();

@@ -7,6 +7,7 @@
 
 #include "track/census.h"
 #include "track/clock.h"
+#include "track/counted/counted_traffic.h"
 #include "track/engine/shard.h"
 #include "track/iwarp/iwarp_tracker.h"
 #include "track/link/link_tracker.h"
@@ -57,6 +58,7 @@ class Trackers {
   LinkTracker link_;
   IwarpTracker iwarp_;
   SubnetTracker subnet_{output_};
+  CountedTraffic counted_{output_};
   std::optional<Arena> arena_{std::in_place};
   std::array<std::unique_ptr<Shard>, shard_count> shards_;
 };

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "track/traffic/wrappings.h"
 #include "wire/infiniband/bth.h"
 #include "wire/infiniband/syndrome.h"
 
@@ -71,7 +70,6 @@ void TrafficTracker::on_rdma(const Packet& packet, const Observation& seen, Flow
 
 void TrafficTracker::on_other(const Packet& packet, const Observation& seen) {
   if (seen.stream == no_stream) {
-    if (const auto wrapping = undecoded_wrapping(packet)) ++undecoded_[*wrapping];
     ClassSlot apart;
     const ClassTraffic* traffic = count(apart, packet, Cargo::other, no_stream);
     if (traffic != nullptr && packet.wire_length >= bulk_frame_size)
@@ -180,13 +178,11 @@ void TrafficTracker::release(Flow& flow) {
 
 void TrafficTracker::describe(FabricFacts& facts) const {
   classes_.describe(facts);
-  for (const auto& [wrapping, frames] : undecoded_) facts.undecoded[wrapping] += frames;
   congestion_.describe(facts.congested_pairs);
 }
 
 void TrafficTracker::start_window() {
   classes_.clear();
-  undecoded_.clear();
   congestion_.forget_pairs();
   iwarp_.clear();
 }

@@ -52,7 +52,6 @@ class TrafficTracker {
   LinkTracker& link_;
   ClassTable classes_;
   CongestionTracker congestion_;
-  std::map<Wrapping, std::uint64_t> undecoded_;
   /// By stream and sender, since iWARP's data runs both ways.
   absl::flat_hash_map<std::pair<StreamId, bool>, FlowTraffic> iwarp_;
 };

@@ -1,4 +1,7 @@
-#include "rules/rule.h"
+#include <algorithm>
+
+#include "model/counted/sflow_facts.h"
+#include "rules/unfollowed.h"
 
 namespace rdmascope::rules {
 namespace {
@@ -25,18 +28,37 @@ void check_further_points(const Facts& facts, Verdicts& out) {
   }
 }
 
+/// A tunnel on a port of the site's own choosing looks like any other UDP.
+void explain_plain_udp(const Facts& facts, Finding& finding) {
+  const auto& ports = facts.census.udp_ports;
+  const auto busiest =
+      std::ranges::max_element(ports, {}, [](const auto& port) { return port.second; });
+  if (busiest == ports.end() || busiest->second <= facts.totals.frames / 2) return;
+  finding.summary += fmt::format(" UDP port {} takes {} of the frames.", busiest->first,
+                                 percent(busiest->second, facts.totals.frames));
+}
+
+void explain_sflow_without_rdma(const Facts& facts, Finding& finding) {
+  const auto* sflow = facts.find<SflowFacts>();
+  if (sflow == nullptr) return;
+  finding.summary += fmt::format(" The sFlow holds {} and {}, none of RDMA.",
+                                 counted(sflow->packet_samples, "packet sample"),
+                                 counted(sflow->discards, "drop notice"));
+  if (sflow->datagrams <= facts.totals.frames / 2) return;
+  finding.advice =
+      "Turn on packet sampling, with a header of 128 bytes, on the switch ports that carry RDMA, "
+      "and capture while a job runs.";
+}
+
 void check_for_rdma(const Facts& facts, const Policy&, Verdicts& out) {
   check_further_points(facts, out);
   const Census& census = facts.census;
   const Totals& totals = facts.totals;
-  if (totals.rdma_packets + totals.pfc_frames + totals.pause_frames +
-              census.count(PacketKind::link_control) !=
-          0 ||
-      !facts.streams.empty())
-    return;
+  if (holds_rdma(facts)) return;
   constexpr std::pair<PacketKind, const char*> kinds[] = {
       {PacketKind::tcp, "TCP"},
       {PacketKind::ip, "other IP"},
+      {PacketKind::sflow, "sFlow"},
       {PacketKind::lldp, "LLDP"},
       {PacketKind::ip_over_infiniband, "IPoIB without InfiniBand headers"},
       {PacketKind::rdma_no_bth, "RDMA without a whole transport header"},
@@ -49,34 +71,24 @@ void check_for_rdma(const Facts& facts, const Policy&, Verdicts& out) {
     if (census.count(kind) != 0)
       parts.push_back(fmt::format("{} {}", grouped(census.count(kind)), name));
   }
-  std::uint64_t opaque = census.count(PacketKind::unknown_link);
-  for (const auto& [wrapping, frames] : facts.fabric.undecoded) opaque += frames;
-  finding.summary = totals.frames == 0
-                        ? "The capture holds no frames."
-                        : fmt::format("{} among {}: {}.",
-                                      opaque != 0 || census.unreadable
-                                          ? "No RDMA, PFC or PAUSE frame could be decoded"
-                                          : "There is no RDMA, PFC or PAUSE frame",
-                                      counted(totals.frames, "frame"), listed(parts, parts.size()));
-  if (opaque != 0) {
-    finding.summary +=
-        fmt::format(" {} could not be looked into, and may hold RDMA.", counted(opaque, "frame"));
-  }
-  if (opaque > totals.frames / 2) {
-    finding.advice =
-        "See in Wireshark what these frames are. If they wrap RDMA, capture where it is not "
-        "wrapped, or strip the outer headers (editcap -C). If not, capture on the RDMA device or "
-        "mirror the switch port.";
-  }
+  const UndecodedFrames undecoded = undecoded_frames(facts);
+  finding.summary =
+      totals.frames == 0
+          ? "The capture holds no frames."
+          : fmt::format("{} among {}: {}.",
+                        undecoded.frames ? "No RDMA, PFC or PAUSE frame could be decoded"
+                                         : "There is no RDMA, PFC or PAUSE frame",
+                        counted(totals.frames, "frame"), listed(parts, parts.size()));
+  if (undecoded.frames) finding.summary += " " + undecoded.sentence(totals.frames);
+  explain_plain_udp(facts, finding);
+  explain_sflow_without_rdma(facts, finding);
+  if (undecoded.frames.count > totals.frames / 2 || census.unreadable)
+    finding.advice = undecoded.advice;
   if (facts.capture.frames_left_out != 0)
     finding.summary += fmt::format(" The filter or time window left out {}.",
                                    counted(facts.capture.frames_left_out, "frame"));
   if (facts.capture.frames_left_out != 0)
     finding.advice = "Widen the filter or the time window, or leave them off.";
-  if (census.unreadable)
-    finding.advice =
-        "The snap length is too short to show the transport headers. Capture again with -s 128 or "
-        "more.";
   finding.evidence = {{"frames", totals.frames}};
   out.add(std::move(finding));
 }
@@ -89,7 +101,8 @@ extern const Rule no_rdma_traffic{
     .meaning = "The capture holds no RDMA, PFC or PAUSE frame.",
     .details =
         "An RDMA NIC bypasses the kernel, so a capture on its network interface looks quiet. LLDP "
-        "and IPoIB (link type 242) do not count. It is an error so that a CI job cannot pass on an "
+        "and IPoIB (link type 242) do not count, and sFlow counts only for what it samples. It is "
+        "an error so that a CI job cannot pass on an "
         "empty capture.",
     .advice =
         "Capture on the RDMA device and not on its network interface: ibdump -d mlx5_0, or tcpdump "

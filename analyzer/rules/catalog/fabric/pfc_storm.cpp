@@ -1,4 +1,5 @@
 #include "rules/fabric/wording.h"
+#include "rules/switch_reports.h"
 
 namespace rdmascope::rules {
 namespace {
@@ -45,7 +46,8 @@ extern const Rule pfc_storm{
         "Runs the timer that the paused port runs: each frame replaces it, and 0 quanta end it. A "
         "high paused share made of short pauses is congestion and no storm. Pause lengths depend "
         "on the link speed; where that had to be inferred, the finding says so. Hosts and mirror "
-        "ports rarely see pause frames, so a capture without any proves nothing.",
+        "ports rarely see pause frames, so a capture without any proves nothing. A storm that a "
+        "switch's watchdog counts, and reports through sFlow, is raised too.",
     .advice =
         "Follow the pauses to their source: a switch that pauses is itself blocked further on, and "
         "a host that pauses is not draining its NIC. Enable the switch's PFC watchdog and the "
@@ -76,6 +78,7 @@ extern const Rule pfc_storm{
               human_duration(pauses.longest.duration()), device_text(pauses.sender, facts, out)));
         }
       }
+      report_counted_storms(facts, out);
     }};
 
 }  // namespace rdmascope::rules

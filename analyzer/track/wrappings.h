@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "model/fabric/wrapping.h"
+#include "model/wrapping.h"
 #include "wire/packet.h"
 
 namespace rdmascope {
