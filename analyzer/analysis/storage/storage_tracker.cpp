@@ -20,9 +20,8 @@ constexpr std::uint32_t cost_of_a_miss = most_misses / 8;
 constexpr std::size_t most_kept = 16;
 constexpr std::size_t most_dormant = 4'096;
 
-MessageInterest interest_in(Protocol protocol) {
-  return {true, protocol == Protocol::nvme ? nvme::command_size : nfs::wanted_bytes};
-}
+/// By Protocol.
+constexpr MessageInterest interests[] = {{true, nvme::command_size}, {true, nfs::wanted_bytes}};
 
 }  // namespace
 
@@ -60,7 +59,7 @@ MessageInterest StorageTracker::pass(const Member& member, const MessageEvent& m
   latest_ = message.last.time;
   if (message.last.frame > followed.last.frame) followed.last = message.last;
   followed.connection.on_message(member.side, message);
-  return interest_in(followed.connection.pair().protocol);
+  return interests[static_cast<int>(followed.connection.pair().protocol)];
 }
 
 MessageInterest StorageTracker::on_new_stream(const MessageEvent& message) {

@@ -157,7 +157,9 @@ void MessageAssembler::add_details(PendingMessage& message, const Packet& packet
   if (info.first && info.has_payload) {
     const Bytes leading =
         payload.first(std::min<std::size_t>(payload.size(), audience_.bytes_of(info.verb)));
-    details.leading_bytes.assign(leading.begin(), leading.end());
+    // InlinedVector's own assign copies byte by byte, and this file is not vectorised.
+    details.leading_bytes.resize(leading.size());
+    std::copy(leading.begin(), leading.end(), details.leading_bytes.data());
   }
   if (packet.headers_cut) return;
   // Either of these headers is the last before the payload.
