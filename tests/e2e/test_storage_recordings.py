@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 from conftest import PUBLIC, ROOT, alarms, findings_of, needs_public, report, run
+from plugin_support import needs_plugin, stock, tshark
 from test_storage import AT_TARGET, commands
 
 RECORDINGS = ROOT / "testdata" / "storage"
@@ -176,18 +177,19 @@ def stock_fields(capture, *fields, where=None):
 def test_nvme_agrees_with_tshark(name):
     capture = PUBLIC / f"nvmeof-rocev2-mlx-{name}.pcap"
     rows = {row["first_frame"]: row for row in commands(capture)}
-    stock = stock_fields(capture, "infiniband.bth.opcode", "_ws.col.Info", "ip.src",
-                         "nvme.cqe.status.sc", "nvme.fabrics.cqe.sts",
-                         where="infiniband.bth.opcode == 4")
-    names = {frame: values[1].partition("| NVMe")[2] for frame, values in stock.items()}
+    decoded = stock_fields(capture, "infiniband.bth.opcode", "_ws.col.Info", "ip.src",
+                           "nvme.cqe.status.sc", "nvme.fabrics.cqe.sts",
+                           where="infiniband.bth.opcode == 4")
+    names = {frame: values[1].partition("| NVMe")[2] for frame, values in decoded.items()}
     initiator = next(iter(rows.values()))["initiator"]
-    assert set(rows) == {frame for frame, values in stock.items() if values[2] == initiator}
+    assert set(rows) == {frame for frame, values in decoded.items() if values[2] == initiator}
     assert all(row["operation"] in names[frame] for frame, row in rows.items())
     completions = {row["last_frame"]: row for row in rows.values() if row["status"] == "success"}
     for frame, text in names.items():
         if "CQE" in text:
             assert completions[frame]["operation"] in text
-            assert int(stock[frame][3] or stock[frame][4], 0) == completions[frame]["status_code"]
+            status = int(decoded[frame][3] or decoded[frame][4], 0)
+            assert status == completions[frame]["status_code"]
 
 
 @needs_public
@@ -211,10 +213,21 @@ def test_nfs_agrees_with_tshark():
 
 @recordings(lambda name, truth: name in ("nfs3-media-errors", "nfs4-media-errors"))
 def test_nfs_statuses_agree_with_tshark(name, tap):
-    stock = stock_fields(capture_of(name, tap), "nfs.status", "rpc.xid")
+    decoded = stock_fields(capture_of(name, tap), "nfs.status", "rpc.xid")
     ours = {row["id"]: row["status_code"] for row in commands(capture_of(name, tap))}
-    theirs = {int(xid, 0): int(status) for status, xid in stock.values()}
+    theirs = {int(xid, 0): int(status) for status, xid in decoded.values()}
     assert len(theirs) >= 10 and {xid: ours[xid] for xid in theirs} == theirs
+
+
+@needs_plugin
+@pytest.mark.parametrize("name, field", [("nvme", "nvme.cmd.opc"), ("nfs3", "nfs.procedure_v3")])
+def test_wireshark_has_our_fields_beside_the_stock_ones(name, field):
+    capture = capture_of(f"{name}-media-errors", "initiator")
+    shown = tshark().fields(capture, [field, "rdma.storage.failed"], "-2")
+    original = [row[0] for row in stock().fields(capture, [field], "-2")]
+    assert any(original) and [row[0] for row in shown] == original
+    failed = [row for row in commands(capture) if row["outcome"] == "failed"]
+    assert len(failed) >= 4 and all(shown[row["last_frame"] - 1][1] for row in failed)
 
 
 @needs_public
