@@ -21,8 +21,6 @@ struct Dialog {
 
   // The rest is made anew for each replay of the capture.
   std::optional<Table> table;
-  /// Columns of whole numbers, which the dialog can sort by value.
-  std::vector<bool> counts;
   std::vector<bool> shown;
   std::vector<stat_tap_table_item_type> cells;
 };
@@ -69,11 +67,13 @@ void prepare_rows(Dialog& dialog, const Topic& topic) {
         reason != nullptr ? reason : topic.when_empty;
   }
   wrap_prose(table);
-  dialog.counts.clear();
+  // The dialog sorts numbers by value. It prints a cell with its column's format, so the two must
+  // be of one type.
   for (std::size_t column = 0; column < dialog.columns.size(); ++column) {
-    dialog.counts.push_back(std::all_of(table.rows.begin(), table.rows.end(), [&](const auto& row) {
-      return whole_number(row[column]).has_value();
-    }));
+    const bool numbers = std::ranges::all_of(
+        table.rows, [&](const auto& row) { return whole_number(row[column]).has_value(); });
+    dialog.columns[column].type = numbers ? TABLE_ITEM_UINT : TABLE_ITEM_STRING;
+    dialog.columns[column].field_format = numbers ? "%u" : "%s";
   }
   dialog.shown.assign(table.rows.size(), false);
   dialog.table = std::move(table);
@@ -86,8 +86,8 @@ void show_row(Dialog& dialog, std::size_t row) {
   for (std::size_t column = 0; column < dialog.cells.size(); ++column) {
     const std::string& text = dialog.table->rows[row][column];
     stat_tap_table_item_type& cell = dialog.cells[column];
-    cell.type = dialog.counts[column] ? TABLE_ITEM_UINT : TABLE_ITEM_STRING;
-    if (dialog.counts[column]) {
+    cell.type = dialog.columns[column].type;
+    if (cell.type == TABLE_ITEM_UINT) {
       cell.value.uint_value = whole_number(text).value_or(0);
     } else {
       cell.value.string_value = g_strdup(text.c_str());

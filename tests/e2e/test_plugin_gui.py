@@ -73,6 +73,16 @@ def test_the_dialogs_tables_fill_each_time_that_they_are_asked_for():
         [(finding["rule"], finding["filter"]) for finding in entry["findings"]]
 
 
+def test_a_dialogs_cells_suit_the_formats_of_their_columns():
+    # Under another name tshark prints the dialogs' own tables, with printf as the GUI does.
+    capture = LAB / "loss-storm.sender.pcap"
+    result = tshark().run("bash", "-c", 'exec -a wireshark tshark "$@"', "-", "-2", "-q",
+                          "-r", tshark().put(capture), "-z", "rdma,streams", "-z", "rdma,findings")
+    assert result.returncode == 0, result.stderr
+    assert f"|{report(capture)['streams'][0]['packets']} |" in result.stdout
+    assert "1 |error |retransmission-storm |" in result.stdout
+
+
 def test_the_findings_dialog_fills_for_an_unrelated_capture(tmp_path):
     handshake = tmp_path / "handshake.pcap"
     subprocess.run(["editcap", "-r", LAB / "loss-single.sender.pcap", handshake, "1-8"], check=True)
