@@ -171,11 +171,14 @@ def test_simulated_loss_and_spraying_are_told_apart(name):
         assert entry["totals"]["reordered_packets"] == 0
 
 
-def test_reordering_deeper_than_the_list_of_gaps_is_still_no_loss(tmp_path):
-    packets, depth = 12_000, 3_000
+@pytest.mark.parametrize("depth", [100, 3_000])
+@pytest.mark.parametrize("ids_follow", ["nothing", "psn", "wire"])
+def test_deep_reordering_is_no_loss_whatever_the_ip_ids(depth, ids_follow, tmp_path):
+    packets = 3 * depth
     wire, arrived, acknowledged = Wire(), set(), 0
-    for time, psn in sorted((psn + depth * (psn % 2), psn) for psn in range(packets)):
-        wire.send(time / 10, psn, 0)
+    order = sorted((psn + depth * (psn % 2), psn) for psn in range(packets))
+    for place, (time, psn) in enumerate(order):
+        wire.send(time / 10, psn, {"nothing": 0, "psn": psn, "wire": place}[ids_follow])
         arrived.add(psn)
         while {*range(acknowledged, acknowledged + 16)} <= arrived:
             acknowledged += 16

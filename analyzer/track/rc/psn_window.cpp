@@ -39,7 +39,7 @@ void PsnWindow::grow() {
 void PsnWindow::open_gap(Sequence begin, Sequence end, Moment moment,
                          std::optional<std::uint16_t> ip_id) {
   if (begin < end) {
-    disorder().gaps.add({begin, end, moment, last_id_, ip_id.value_or(last_id_)});
+    disorder().gaps.add({begin, end, moment, newest_id_, ip_id.value_or(newest_id_)});
     has_gaps_ = true;
   }
   advance_to(end);
@@ -147,8 +147,12 @@ OldPacket PsnWindow::seen_first(const std::optional<PsnGap>& gap, Sequence seque
   const bool sent_in_turn = gap && id_between(gap->id_before, packet.ip_id, gap->id_after);
   // A replay with holes of its own fills gaps out of turn, but with later IDs than those that the
   // originals left unused.
-  const bool sent_later = gap && sent_before(gap->id_after, packet.ip_id) &&
-                          static_cast<std::uint16_t>(gap->id_after - gap->id_before) > 1;
+  const bool has_later_id = gap && sent_before(gap->id_after, packet.ip_id);
+  const bool ids_unused = gap && static_cast<std::uint16_t>(gap->id_after - gap->id_before) > 1;
+  state.sends_out_of_turn |= has_later_id && !ids_unused && !expectation.wanted &&
+                             !expectation.asked && !expectation.after_silence;
+  const bool sent_later =
+      has_later_id && ids_unused && !state.sends_out_of_turn && !expectation.never_asked;
   const bool ids_rule_out_late = gap && ids_in_order_ >= enough_ids &&
                                  static_cast<std::uint16_t>(gap->id_after - gap->id_before) != 1;
   const bool prompted = expectation.wanted || expectation.asked || sent_later;

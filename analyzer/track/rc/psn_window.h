@@ -62,6 +62,8 @@ struct Expectation {
   bool needless = false;
   /// Much of the traffic between these hosts is doubled.
   bool hosts_doubled = false;
+  /// The stream's responses are in sight, and none so far was a NAK.
+  bool never_asked = false;
 };
 
 struct OldPacket {
@@ -188,6 +190,9 @@ class PsnWindow {
     std::vector<Moment> doubtful;
     std::uint32_t doubtful_misplaced = 0;
     std::uint64_t copies = 0;
+    /// An original has come for which no IP ID was left unused, so the IDs follow the order on the
+    /// wire and not that of the PSNs.
+    bool sends_out_of_turn = false;
 
     void settle_doubtful();
   };

@@ -70,6 +70,7 @@ class Recovery {
   bool active() const { return episode_ != nullptr; }
   /// Whether the stream ever had a resend, a NAK or a late original.
   bool has_begun() const { return has_begun_; }
+  bool has_seen_sequence_nak() const { return past_ != nullptr; }
   /// The PSN that a NAK asked for and that has not been resent since.
   std::optional<Sequence> wanted() const {
     if (!episode_ || !(episode_->nak_pending || episode_->rnr_pending)) return std::nullopt;
