@@ -96,14 +96,15 @@ MessageInterest StorageTracker::probe(const MessageEvent& message, const Route& 
 
   const bool may_complete =
       sender == nfs::Sender::unknown || message.length == nvme::completion_size;
-  Candidate& candidate = candidates_[id];
+  std::uint32_t& misses = misses_[id];
   // Nothing is learnt from a SEND whose start was missed.
-  candidate.misses += may_complete || (message.has_gap && bytes.empty()) ? 1 : cost_of_a_miss;
-  if (candidate.misses >= most_misses) {
+  misses += may_complete || (message.has_gap && bytes.empty()) ? 1 : cost_of_a_miss;
+  if (misses >= most_misses) {
     forget_candidate(id);
     return {};
   }
   if (!may_complete || !route.src_qp) return first_message;
+  Candidate& candidate = candidates_[id];
   if (!candidate.route) candidates_by_route_[candidate.route.emplace(route)] = id;
   if (candidate.kept.size() == most_kept) candidate.kept.erase(candidate.kept.begin());
   candidate.kept.push_back({message.stream,
@@ -164,6 +165,7 @@ void StorageTracker::join(Connections::iterator followed, Side side, StreamId st
 }
 
 void StorageTracker::forget_candidate(StreamId stream) {
+  misses_.erase(stream);
   const auto found = candidates_.find(stream);
   if (found == candidates_.end()) return;
   if (const std::optional<Route>& route = found->second.route) candidates_by_route_.erase(*route);
@@ -191,7 +193,7 @@ void StorageTracker::on_event(const Event& event) {
 }
 
 void StorageTracker::on_closed(const StreamClosed& closed) {
-  if (!candidates_.empty() && closed.why != StreamClosed::Why::end_of_input)
+  if (!misses_.empty() && closed.why != StreamClosed::Why::end_of_input)
     forget_candidate(closed.stream);
   const auto found = members_.find(closed.stream);
   if (found == members_.end()) return;

@@ -90,7 +90,6 @@ class StorageTracker final : public Consumer {
     };
     std::optional<Route> route;
     std::vector<Kept> kept;
-    std::uint32_t misses = 0;
   };
 
   MessageInterest on_new_stream(const MessageEvent& message);
@@ -110,6 +109,8 @@ class StorageTracker final : public Consumer {
   Connections connections_;
   absl::flat_hash_map<StreamId, Member> members_;
   std::map<Route, Connections::iterator> by_route_;
+  /// How far each undecided stream is from being given up. Few of them need a Candidate.
+  absl::flat_hash_map<StreamId, std::uint32_t> misses_;
   absl::flat_hash_map<StreamId, Candidate> candidates_;
   std::map<Route, StreamId> candidates_by_route_;
   /// Of connections that are no longer followed, and left commands without a completion.
