@@ -98,7 +98,7 @@ def test_pauses_stand_under_the_goodput_that_they_stop(open_report, paused):
         assert (lane[3] > 200, band[3] > 30) == (stopped, stopped)
     swatch = page.find("figure[data-chart=pauses] .swatch")
     assert swatch.value_of_css_property("background-color") == "rgba({}, {}, {}, 1)".format(
-        *page.pixel("pauses", *page.place("pauses", 0.007, height=0.8)))
+        *page.pixel("pauses", *page.place("pauses", 0.0073, height=0.8)))
     assert page.hover(*page.place("traffic", 0.007))[1:3] == [
         "new data: 0 b/s", "paused 100% of the time: priority 3 by 02:00:00:00:00:02 (10.0.0.2)"]
     assert page.hover(*page.place("pauses", 0.007, height=0.8))[2] == "paused for 5 ms"
