@@ -6,7 +6,7 @@
 #include <queue>
 #include <tuple>
 
-#include "analysis/job/helpers.h"
+#include "analysis/job/quantile.h"
 #include "analysis/path/fingerprint.h"
 
 namespace rdmascope::job {

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "analysis/job/connections.h"
-#include "analysis/job/helpers.h"
 #include "analysis/job/job_facts.h"
+#include "analysis/job/periods.h"
 
 namespace rdmascope::job {
 
@@ -67,7 +67,9 @@ struct Graph {
   std::vector<MemberId> parts;
 };
 
-/// Sorts connections into jobs, and finds each job's members, ranks and shape.
+/// Finds one job's members, ranks and shape.
+Graph graph_of(std::vector<Connection> connections, std::size_t captures);
+/// Sorts connections into jobs, the largest first.
 std::vector<Graph> find_jobs(std::vector<Connection> connections, std::size_t captures);
 /// Finds what the captures show of each link and member.
 void apply_views(Graph& graph, std::span<const View> views);

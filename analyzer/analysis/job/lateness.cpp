@@ -3,6 +3,10 @@
 #include <map>
 #include <tuple>
 
+#include "analysis/job/compute_times.h"
+#include "analysis/job/history.h"
+#include "analysis/job/quantile.h"
+
 namespace rdmascope::job {
 namespace {
 
@@ -13,106 +17,6 @@ struct Hold : Delay {
   bool blameworthy = true;
   /// It had not yet begun the collective.
   bool asleep = false;
-};
-
-struct Output {
-  Nanos time = 0;
-  const Link* link = nullptr;
-  const Transfer* transfer = nullptr;
-  bool is_call = false;
-};
-
-/// All that one party sent and received, in order.
-class History {
- public:
-  explicit History(const Island::Party& party) {
-    for (const Link* link : party.out) {
-      for (const Transfer& each : link->transfers) {
-        if (each.has_call()) calls_in_.emplace_back(each.call.time, each.call_arrival());
-        if (each.has_data()) outputs.push_back({each.data.time, link, &each, false});
-      }
-    }
-    for (const Link* link : party.in) {
-      for (const Transfer& each : link->transfers) {
-        if (each.has_call()) outputs.push_back({each.call.time, link, &each, true});
-        if (each.has_data())
-          data_in_.emplace_back(std::max(each.data.time, each.data_end), each.arrival());
-      }
-    }
-    std::ranges::stable_sort(outputs, {}, &Output::time);
-    for (Arrivals* arrivals : {&calls_in_, &data_in_}) {
-      std::ranges::sort(*arrivals);
-      for (std::size_t i = 1; i < arrivals->size(); ++i)
-        (*arrivals)[i].second = std::max((*arrivals)[i].second, (*arrivals)[i - 1].second);
-    }
-  }
-
-  /// Unlike the next, this leaves out data that is still on its way.
-  Nanos last_arrival_by(Nanos time) const {
-    const auto later = std::ranges::upper_bound(data_in_, time, {}, &Arrivals::value_type::second);
-    return later == data_in_.begin() ? 0 : std::prev(later)->second;
-  }
-  Nanos last_data_by(Nanos time) const { return last_by(data_in_, time); }
-  Nanos last_input_by(Nanos time) const {
-    return std::max(last_by(data_in_, time), last_by(calls_in_, time));
-  }
-
-  std::vector<Output> outputs;
-
- private:
-  /// When each input was seen, and by when it and all before it had surely arrived.
-  using Arrivals = std::vector<std::pair<Nanos, Nanos>>;
-
-  static Nanos last_by(const Arrivals& arrivals, Nanos time) {
-    const auto later = std::ranges::upper_bound(arrivals, std::pair{time, latest_time});
-    return later == arrivals.begin() ? 0 : std::prev(later)->second;
-  }
-
-  Arrivals calls_in_;
-  Arrivals data_in_;
-};
-
-/// A party's silence from when its work was due until it did some. Most of these are computing.
-struct Silence : Period {
-  std::uint32_t party = 0;
-  /// No input came just before its end.
-  bool unprompted = false;
-};
-
-/// Tells how much of a silence is computing, by what the other parties did meanwhile. One that
-/// finished a collective late starts the next late, and is not to blame for that.
-class ComputeTimes {
- public:
-  struct Verdict {
-    /// 0 if too few others were silent for nearly as long.
-    Nanos usual = 0;
-    /// Several that were silent with it went on of their own accord.
-    bool others_woke = false;
-  };
-
-  void add(const Silence& silence) { silences_.push_back(silence); }
-  void seal() { std::ranges::sort(silences_, {}, &Silence::end); }
-
-  Verdict judge(const Silence& own, std::size_t few) const {
-    constexpr std::ptrdiff_t most_compared = 64;
-    const auto first = std::ranges::upper_bound(silences_, own.start, {}, &Silence::end);
-    const auto last =
-        std::ranges::upper_bound(silences_, own.end + own.length() / 8, {}, &Silence::end);
-    const std::ptrdiff_t stride = (last - first) / most_compared + 1;
-    std::vector<Nanos> lengths;
-    std::size_t woke = 0;
-    for (std::ptrdiff_t i = 0; i < last - first; i += stride) {
-      const Silence& other = first[i];
-      if (other.party == own.party || 4 * other.length() < own.length()) continue;
-      lengths.push_back(other.length());
-      woke += other.unprompted && 2 * (other.end - own.start) >= other.length() ? 1 : 0;
-    }
-    if (lengths.size() * stride <= few) return {0, woke * stride > few};
-    return {quantile(std::move(lengths), 0.5), woke * stride > few};
-  }
-
- private:
-  std::vector<Silence> silences_;
 };
 
 std::size_t index_of(const Output& output) {

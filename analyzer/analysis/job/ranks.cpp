@@ -1,117 +1,27 @@
 // From connections between addresses to jobs of ranks. A record names only the sender's rank, so a
 // receiver is known by what it sends itself.
-#include <cstdlib>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "analysis/job/graph.h"
+#include "analysis/job/insert_sorted.h"
+#include "analysis/job/nics.h"
 
 namespace rdmascope::job {
 namespace {
 
 using Tags = std::vector<std::uint32_t>;
 
-/// The addresses that some connections use, numbered in their order.
-class Nics {
- public:
-  template <typename Connections>
-  explicit Nics(const Connections& connections) {
-    for (const Connection& each : connections) {
-      for (const auto& [sender, receiver] : each.paths)
-        list_.insert(list_.end(), {sender, receiver});
-    }
-    std::ranges::sort(list_);
-    list_.erase(std::unique(list_.begin(), list_.end()), list_.end());
-  }
-  std::uint32_t size() const { return list_.size(); }
-  const Address& operator[](std::uint32_t index) const { return list_[index]; }
-  std::uint32_t index_of(const Address& address) const {
-    return std::ranges::lower_bound(list_, address) - list_.begin();
-  }
-  std::uint32_t sender(const Connection& each) const { return index_of(each.paths[0].first); }
-  std::uint32_t receiver(const Connection& each) const { return index_of(each.paths[0].second); }
-
-  /// Joins the NICs that carry one end of one connection.
-  void join_merged(const Connection& each, Groups& groups) const {
-    for (const auto& [from, to] : each.paths) {
-      groups.join(sender(each), index_of(from));
-      groups.join(receiver(each), index_of(to));
-    }
-  }
-
- private:
-  std::vector<Address> list_;
-};
-
-/// Connections that hang together by their addresses.
-struct Cluster {
-  std::vector<Connection> connections;
-  std::set<std::uint32_t> tags;
-  Period active{latest_time, 0};
-  std::size_t transfers = 0;
-
-  void add(Connection connection) {
-    tags.insert(connection.tags.begin(), connection.tags.end());
-    for (const Transfer& each : connection.transfers) {
-      if (!each.has_data()) continue;
-      active = {std::min(active.start, each.data.time), std::max(active.end, each.data.time)};
-      ++transfers;
-    }
-    connections.push_back(std::move(connection));
-  }
-
-  /// Two jobs both have a rank 0. So has one job on each of its ranks' NICs, but those keep step.
-  bool may_join(const Cluster& other) const {
-    const auto is_mine = [&](std::uint32_t tag) { return tags.contains(tag); };
-    if (std::ranges::none_of(other.tags, is_mine)) return true;
-    const Nanos slack = std::max(active.length(), other.active.length()) / 4;
-    const double mine = static_cast<double>(transfers) / connections.size();
-    const double theirs = static_cast<double>(other.transfers) / other.connections.size();
-    return std::abs(active.start - other.active.start) <= slack / 4 + millisecond &&
-           std::abs(active.end - other.active.end) <= slack + millisecond &&
-           std::max(mine, theirs) <= 1.5 * std::min(mine, theirs);
-  }
-};
-
-std::vector<Cluster> sort_into_jobs(std::vector<Connection> connections) {
-  const Nics nics{connections};
-  Groups groups{nics.size()};
-  for (const Connection& each : connections) {
-    nics.join_merged(each, groups);
-    groups.join(nics.sender(each), nics.receiver(each));
-  }
-  std::map<std::uint32_t, Cluster> clusters;
-  for (Connection& each : connections) {
-    Cluster& cluster = clusters[groups.of(nics.sender(each))];
-    cluster.add(std::move(each));
-  }
-  std::vector<std::vector<Cluster*>> sets;
-  for (auto& [first, cluster] : clusters) {
-    const auto fits = [&own = cluster](const Cluster* other) { return other->may_join(own); };
-    auto set = std::ranges::find_if(
-        sets, [&](const auto& each) { return std::ranges::all_of(each, fits); });
-    if (set == sets.end()) set = sets.emplace(set);
-    set->push_back(&cluster);
-  }
-  std::vector<Cluster> jobs(sets.size());
-  for (std::size_t i = 0; i < sets.size(); ++i) {
-    for (Cluster* cluster : sets[i]) {
-      for (Connection& each : cluster->connections) jobs[i].add(std::move(each));
-    }
-  }
-  std::ranges::stable_sort(jobs, std::greater{}, &Cluster::transfers);
-  return jobs;
-}
-
 /// Joins the NICs from which one rank sends. False if the numbers cannot be those of one
 /// communicator.
-bool join_by_rank(const Graph& graph, const Nics& nics, Groups& groups) {
+bool join_by_rank(const Graph& graph, const Nics& nics, DisjointSets& groups) {
   std::vector<Tags> tags(nics.size());
   for (const Link& link : graph.links) {
     for (const std::uint32_t tag : link.tags)
       insert_sorted(tags[groups.of(nics.sender(link))], tag);
   }
-  Groups joined = groups;
+  DisjointSets joined = groups;
   std::map<std::uint32_t, std::uint32_t> owners;
   for (std::uint32_t nic = 0; nic < nics.size(); ++nic) {
     for (const std::uint32_t tag : tags[nic]) {
@@ -131,7 +41,8 @@ bool join_by_rank(const Graph& graph, const Nics& nics, Groups& groups) {
 
 /// A ring may enter a host by one NIC and leave by another, with NVLink between. If every hop is
 /// like that and the senders' ranks are evenly spaced, each receiver belongs to the next sender.
-void join_across_hosts(const Graph& graph, const Nics& nics, std::size_t captures, Groups& groups) {
+void join_across_hosts(const Graph& graph, const Nics& nics, std::size_t captures,
+                       DisjointSets& groups) {
   std::map<std::uint32_t, std::pair<std::uint32_t, std::uint32_t>> hops;
   std::set<std::uint32_t> ends;
   for (const Link& link : graph.links) {
@@ -232,15 +143,17 @@ void find_receivers(Graph& graph) {
   }
 }
 
-Graph graph_of(Cluster cluster, std::size_t captures) {
+}  // namespace
+
+Graph graph_of(std::vector<Connection> connections, std::size_t captures) {
   Graph graph;
   Job& job = graph.job;
-  graph.links.reserve(cluster.connections.size());
-  for (Connection& each : cluster.connections) graph.links.push_back({std::move(each)});
+  graph.links.reserve(connections.size());
+  for (Connection& each : connections) graph.links.push_back({std::move(each)});
   const Nics nics{graph.links};
-  Groups groups{nics.size()};
+  DisjointSets groups{nics.size()};
   for (const Link& link : graph.links) nics.join_merged(link, groups);
-  if (cluster.tags.empty()) {
+  if (std::ranges::all_of(graph.links, [](const Link& link) { return link.tags.empty(); })) {
     job.numbering = Numbering::cut;
   } else if (!join_by_rank(graph, nics, groups)) {
     job.numbering = Numbering::conflicting;
@@ -254,7 +167,7 @@ Graph graph_of(Cluster cluster, std::size_t captures) {
     if (groups.of(nic) == nic) job.members.emplace_back();
     job.members[member_of[nic]].hosts.push_back(nics[nic]);
   }
-  Groups parts{job.members.size()};
+  DisjointSets parts{job.members.size()};
   for (Link& link : graph.links) {
     link.from = member_of[nics.sender(link)];
     link.to = member_of[nics.receiver(link)];
@@ -273,19 +186,6 @@ Graph graph_of(Cluster cluster, std::size_t captures) {
   }
   find_receivers(graph);
   return graph;
-}
-
-}  // namespace
-
-std::vector<Graph> find_jobs(std::vector<Connection> connections, std::size_t captures) {
-  // A few transfers whose records were cut could be a coincidence.
-  constexpr std::size_t least_cut_transfers = 8;
-  std::vector<Graph> graphs;
-  for (Cluster& cluster : sort_into_jobs(std::move(connections))) {
-    if (cluster.transfers >= (cluster.tags.empty() ? least_cut_transfers : 1))
-      graphs.push_back(graph_of(std::move(cluster), captures));
-  }
-  return graphs;
 }
 
 }  // namespace rdmascope::job

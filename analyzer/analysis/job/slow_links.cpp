@@ -5,6 +5,7 @@
 #include <set>
 #include <tuple>
 
+#include "analysis/job/quantile.h"
 #include "analysis/job/verdicts.h"
 
 namespace rdmascope::job {

@@ -2,6 +2,7 @@
 #include <map>
 #include <set>
 
+#include "analysis/job/insert_sorted.h"
 #include "analysis/job/verdicts.h"
 
 namespace rdmascope::job {

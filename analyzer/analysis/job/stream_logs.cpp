@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "analysis/job/helpers.h"
+#include "analysis/job/insert_sorted.h"
 
 namespace rdmascope::job {
 namespace {

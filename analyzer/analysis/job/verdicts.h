@@ -19,6 +19,8 @@ LinkSpeeds compare_links(const Graph& graph);
 /// `flight` is as in LinkSpeeds.
 std::vector<Straggler> find_late_members(const Job& job, const Island& island,
                                          const Lateness& lateness, Nanos flight);
+/// Keeps the stragglers that others do not explain.
+void settle_stragglers(Graph& graph);
 /// Needs the links' due times and their last collective.
 std::optional<Standstill> find_standstill(const Graph& graph, const Facts& facts);
 

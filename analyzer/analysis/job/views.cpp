@@ -5,6 +5,7 @@
 #include <set>
 
 #include "analysis/job/graph.h"
+#include "analysis/job/insert_sorted.h"
 
 namespace rdmascope::job {
 namespace {
@@ -146,51 +147,6 @@ void apply_views(Graph& graph, std::span<const View> views) {
     job.members[id].in_view &= own.links_in != 0;
   }
   job.hides_ranks = hides_ranks(graph);
-}
-
-std::vector<Island> islands_of(Graph& graph, std::span<const View> views) {
-  std::map<std::pair<MemberId, std::uint32_t>, Island> by_place;
-  std::vector<std::size_t> degrees(graph.job.members.size());
-  for (Link& link : graph.links) {
-    by_place[{graph.parts[link.from], link.clock}].links.push_back(&link);
-    ++degrees[link.from];
-    ++degrees[link.to];
-  }
-  std::vector<Island> islands;
-  islands.reserve(by_place.size());
-  for (auto& [place, island] : by_place) {
-    std::map<MemberId, Island::Party> parties;
-    Period active{latest_time, 0};
-    island.window = {0, latest_time};
-    for (Link* link : island.links) {
-      parties[link->from].out.push_back(link);
-      parties[link->to].in.push_back(link);
-      island.window = {std::max(island.window.start, link->watched.start),
-                       std::min(island.window.end, link->watched.end)};
-      for (const std::uint32_t index : link->views)
-        island.clock_error = std::max(island.clock_error, views[index].local_error);
-      for (const Transfer& each : link->transfers) {
-        if (each.has_call()) active.start = std::min(active.start, each.call.time);
-        active.end = std::max({active.end, each.call.time, each.arrival()});
-      }
-    }
-    island.window = {std::max(island.window.start, active.start),
-                     std::min(island.window.end, active.end)};
-    island.shape = graph.job.shape;
-    for (Link* link : island.links) link->job_time = island.window.length();
-    island.parties.reserve(parties.size());
-    for (auto& [member, party] : parties) {
-      const auto is_reliable = [](const Link* link) { return link->reliable; };
-      party.member = member;
-      party.judged = graph.job.members[member].in_view &&
-                     party.in.size() + party.out.size() == degrees[member] &&
-                     std::ranges::all_of(party.in, is_reliable) &&
-                     std::ranges::all_of(party.out, is_reliable);
-      island.parties.push_back(std::move(party));
-    }
-    islands.push_back(std::move(island));
-  }
-  return islands;
 }
 
 }  // namespace rdmascope::job

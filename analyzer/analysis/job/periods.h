@@ -1,51 +1,11 @@
-// Small tools that the parts of this analysis share.
 #pragma once
 
 #include <algorithm>
-#include <cstdint>
-#include <numeric>
 #include <vector>
 
 #include "base/time.h"
 
 namespace rdmascope::job {
-
-/// Keeps `list` sorted and without repeats.
-template <typename List, typename Value>
-void insert_sorted(List& list, const Value& value) {
-  const auto place = std::lower_bound(list.begin(), list.end(), value);
-  if (place == list.end() || *place != value) list.insert(place, value);
-}
-
-/// The value that this share of the others lies below, rounding down; 0 if there is none.
-template <typename Value>
-Value quantile(std::vector<Value> values, double share) {
-  if (values.empty()) return 0;
-  const auto place = values.begin() + static_cast<std::ptrdiff_t>(share * (values.size() - 1));
-  std::nth_element(values.begin(), place, values.end());
-  return *place;
-}
-
-/// Disjoint sets of the numbers below a size.
-class Groups {
- public:
-  explicit Groups(std::size_t size) : parents_(size) {
-    std::iota(parents_.begin(), parents_.end(), 0);
-  }
-  /// The least number in the group.
-  std::uint32_t of(std::uint32_t item) {
-    while (parents_[item] != item) item = parents_[item] = parents_[parents_[item]];
-    return item;
-  }
-  void join(std::uint32_t a, std::uint32_t b) {
-    a = of(a);
-    b = of(b);
-    parents_[std::max(a, b)] = std::min(a, b);
-  }
-
- private:
-  std::vector<std::uint32_t> parents_;
-};
 
 struct Period {
   Nanos start = 0;

@@ -1,0 +1,167 @@
+// Matches data with its call: by the buffer's address where that tells, and else by order.
+#include <absl/container/btree_map.h>
+
+#include <map>
+
+#include "analysis/job/drafts.h"
+
+namespace rdmascope::job {
+namespace {
+
+/// Finds a transfer by the address that its data is written to.
+class BufferIndex {
+ public:
+  struct Use {
+    std::uint64_t buffer;
+    Nanos called;
+    Draft* draft;
+    std::uint32_t index;
+    std::uint32_t size;
+  };
+
+  explicit BufferIndex(std::span<Draft* const> drafts) {
+    for (Draft* draft : drafts) {
+      for (std::uint32_t i = 0; i < draft->calls.size(); ++i) {
+        if (const Call* call = draft->calls[i])
+          buffers_[call->buffer].push_back({call->buffer, call->sent.time, draft, i, call->size});
+      }
+    }
+    if (drafts.size() == 1) return;
+    for (auto& [buffer, uses] : buffers_) std::ranges::stable_sort(uses, {}, &Use::called);
+  }
+
+  /// The latest call for that buffer before the data, of `draft` if one is given.
+  const Use* find(const Delivery& piece, const Draft* draft) const {
+    // A record whose size was cut off is taken for one of NCCL's default size.
+    constexpr std::uint64_t usual_size = 1 << 20;
+    constexpr int most_tries = 32;
+    auto place = buffers_.upper_bound(piece.buffer);
+    if (place == buffers_.begin()) return nullptr;
+    const std::vector<Use>& uses = (--place)->second;
+    auto use = std::ranges::upper_bound(uses, piece.first.time, {}, &Use::called);
+    for (int tries = 0; use != uses.begin() && tries < most_tries; ++tries) {
+      --use;
+      if (draft != nullptr && use->draft != draft) continue;
+      return piece.buffer - use->buffer <= (use->size != 0 ? use->size : usual_size) ? &*use
+                                                                                     : nullptr;
+    }
+    return nullptr;
+  }
+
+ private:
+  absl::btree_map<std::uint64_t, std::vector<Use>> buffers_;
+};
+
+/// The connection whose calls come from the QP that this data goes to.
+Draft* paired_draft(const StreamLog& data, std::span<Draft* const> drafts) {
+  for (Draft* draft : drafts) {
+    for (const auto& [id, calls] : draft->call_logs) {
+      if (calls->src == data.dst && (calls->src_qp == data.dst_qp || data.src_qp == calls->dst_qp))
+        return draft;
+    }
+  }
+  return nullptr;
+}
+
+void match_by_address(std::span<Draft* const> drafts, std::span<const NamedLog> data_logs) {
+  const BufferIndex index{drafts};
+  for (const NamedLog& named : data_logs) {
+    const StreamLog& log = *named.second;
+    // Connections between the same hosts may share buffers, so the stream's first pieces vote.
+    Draft* own = drafts.size() == 1 ? drafts[0] : nullptr;
+    if (own == nullptr) {
+      std::vector<std::size_t> votes(drafts.size());
+      for (std::size_t i = 0; i < std::min(log.deliveries.size(), 2 * deepest_window); ++i) {
+        if (const auto* use = index.find(log.deliveries[i], nullptr))
+          ++votes[std::ranges::find(drafts, use->draft) - drafts.begin()];
+      }
+      own = drafts[std::ranges::max_element(votes) - votes.begin()];
+      Draft* paired = paired_draft(log, drafts);
+      const auto fits = [&](const Delivery& piece) { return index.find(piece, paired) != nullptr; };
+      if (paired != nullptr && std::ranges::any_of(log.deliveries, fits)) own = paired;
+    }
+    std::size_t next = 0;
+    for (const Delivery& piece : log.deliveries) {
+      const auto* use = index.find(piece, own);
+      // A buffer's earlier call turns up again when the capture missed its latest.
+      if (use == nullptr || use->index < next) continue;
+      // Calls in a row for one buffer are served oldest first.
+      std::size_t place = use->index;
+      while (data_logs.size() <= drafts.size() && !log.has_gaps && place > next &&
+             own->calls[place - 1] != nullptr && own->calls[place - 1]->buffer == use->buffer) {
+        --place;
+      }
+      own->fill(place, piece);
+      next = place + 1;
+    }
+    if (next != 0) own->data_logs.push_back(named);
+  }
+}
+
+/// Gives each piece in turn the oldest call that is open.
+void fill_in_order(Draft& draft, std::span<const Delivery* const> pieces) {
+  const std::vector<Transfer>& transfers = draft.connection.transfers;
+  std::size_t next = 0;
+  for (const Delivery* piece : pieces) {
+    if (next < transfers.size() && transfers[next].call.time <= piece->first.time)
+      draft.fill(next++, *piece);
+  }
+}
+
+/// For records of which the capture kept nothing.
+void match_by_order(std::span<Draft* const> drafts, std::span<const NamedLog> data_logs) {
+  for (const NamedLog& named : data_logs) {
+    Draft* own = drafts.size() == 1 ? drafts[0] : paired_draft(*named.second, drafts);
+    // A connection's further QPs write with the same key as its first.
+    for (const auto& [id, sibling] : data_logs) {
+      if (own == nullptr && sibling->rkey == named.second->rkey)
+        own = paired_draft(*sibling, drafts);
+    }
+    if (own != nullptr) own->data_logs.push_back(named);
+  }
+  for (Draft* draft : drafts) {
+    std::vector<const Delivery*> pieces;
+    const auto add_pieces = [&](const StreamLog& log) {
+      for (const Delivery& piece : log.deliveries) pieces.push_back(&piece);
+    };
+    std::size_t count = 0;
+    for (const auto& [id, log] : draft->data_logs) {
+      count += log->deliveries.size();
+      draft->connection.reliable &= !log->has_gaps;
+    }
+    // Either each QP carries a piece of every transfer, or they take the transfers in turn.
+    const bool split = 2 * count > 3 * draft->calls.size();
+    for (const auto& [id, log] : draft->data_logs) {
+      add_pieces(*log);
+      if (split) fill_in_order(*draft, std::exchange(pieces, {}));
+    }
+    std::ranges::stable_sort(pieces, {}, [](const Delivery* piece) { return piece->first.time; });
+    fill_in_order(*draft, pieces);
+  }
+}
+
+}  // namespace
+
+void match_data(std::span<Draft> drafts, const StreamLogs& logs) {
+  std::map<HostPair, std::pair<std::vector<Draft*>, std::vector<NamedLog>>> by_path;
+  for (Draft& draft : drafts) {
+    for (const HostPair& path : draft.connection.paths) by_path[path].first.push_back(&draft);
+  }
+  for (const auto& [id, log] : logs) {
+    const auto found = by_path.find({log.src, log.dst});
+    if (found != by_path.end() && !log.deliveries.empty())
+      found->second.second.emplace_back(id, &log);
+  }
+  for (const auto& [path, both] : by_path) {
+    const auto has_addresses = [](const Draft* each) {
+      return each->connection.receiver_memory != 0;
+    };
+    if (std::ranges::any_of(both.first, has_addresses)) {
+      match_by_address(both.first, both.second);
+    } else {
+      match_by_order(both.first, both.second);
+    }
+  }
+}
+
+}  // namespace rdmascope::job

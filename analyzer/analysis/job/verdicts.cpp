@@ -1,0 +1,58 @@
+#include "analysis/job/verdicts.h"
+
+#include "analysis/job/insert_sorted.h"
+
+namespace rdmascope::job {
+
+void settle_stragglers(Graph& graph) {
+  std::vector<Straggler>& all = graph.job.stragglers;
+  // Those behind a slow link finish late, and so start the next collective late.
+  Nanos link_cost = 0;
+  for (Straggler& each : all) {
+    if (each.kind != Straggler::Kind::slow_link) continue;
+    link_cost = std::max(link_cost, each.cost);
+    if (each.members.size() == 1) each.rank = sole_rank(graph.job, each.members[0]);
+  }
+  std::erase_if(all, [&](const Straggler& each) {
+    return each.kind != Straggler::Kind::slow_link && 2 * each.cost < 3 * link_cost;
+  });
+  std::ranges::stable_sort(all, std::greater{}, &Straggler::cost);
+  // A slow host is late on each of the rings that its NICs carry side by side.
+  std::vector<Straggler> kept;
+  for (Straggler& each : all) {
+    const auto same = std::ranges::find_if(kept, [&](const Straggler& other) {
+      const auto is_apart = [&](MemberId id) {
+        return graph.parts[id] != graph.parts[each.members[0]];
+      };
+      return each.kind == Straggler::Kind::slow_host && other.kind == Straggler::Kind::slow_host &&
+             std::ranges::all_of(other.members, is_apart);
+    });
+    if (same == kept.end()) {
+      kept.push_back(std::move(each));
+    } else {
+      same->members.push_back(each.members[0]);
+      same->rank.reset();
+    }
+  }
+  all = std::move(kept);
+}
+
+void cite(Suspect& suspect, const Link& link, const Transfer& transfer) {
+  constexpr std::size_t most_frames = 12;
+  for (const StreamId id : link.call_streams) insert_sorted(suspect.streams, id);
+  for (const StreamId id : link.data_streams) insert_sorted(suspect.streams, id);
+  for (const Moment moment : {transfer.call, transfer.data}) {
+    suspect.span.include(moment);
+    if (moment.frame != 0 && suspect.frames.size() < most_frames)
+      suspect.frames.push_back(moment.frame);
+  }
+}
+
+std::optional<std::uint32_t> sole_rank(const Job& job, MemberId member) {
+  const std::vector<std::uint32_t>& ranks = job.members[member].ranks;
+  if (job.numbering != Numbering::ranks || job.hides_ranks || ranks.size() != 1)
+    return std::nullopt;
+  return ranks[0];
+}
+
+}  // namespace rdmascope::job
