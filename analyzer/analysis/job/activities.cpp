@@ -29,9 +29,11 @@ void add_activities(Job& job, const Island& island, const Lateness& lateness) {
     }
     sending.seal();
     add(Activity::Kind::sending, sending.list());
-    if (!party.judged) continue;
+    if (!party.judged || !can_tell_lateness(island, lateness)) continue;
     add(Activity::Kind::late, lateness.delays[i]);
-    for (const Delay& delay : lateness.delays[i]) job.members[party.member].late += delay.length();
+    Nanos late = 0;
+    for (const Delay& delay : lateness.delays[i]) late += delay.length();
+    job.members[party.member].late = late;
   }
 }
 

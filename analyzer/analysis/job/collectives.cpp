@@ -48,17 +48,20 @@ std::vector<Collective> collectives_on(const Island& island, const Periods& gaps
 }
 
 void mark_last_collective(const Island& island, const Periods& gaps) {
-  const Nanos start = gaps.list().empty() ? 0 : gaps.list().back().end;
+  const std::vector<Period>& list = gaps.list();
   for (Link* link : island.links) {
-    link->last_collective = start;
-    std::size_t before = link->served;
-    while (before > 0 && (!link->transfers[before - 1].has_data() ||
-                          link->transfers[before - 1].data.time >= start)) {
-      --before;
+    if (list.empty()) {
+      link->before_last_collective = -static_cast<std::int64_t>(link->earlier.value_or(0));
+      continue;
     }
-    link->before_last_collective = start != 0
-                                       ? static_cast<std::int64_t>(before)
-                                       : -static_cast<std::int64_t>(link->earlier.value_or(0));
+    const Period gap = list.back();
+    const std::size_t before = transfers_before(*link, gap.end);
+    link->last_collective = gap.end;
+    link->before_last_collective = static_cast<std::int64_t>(before);
+    link->called_ahead = before < link->transfers.size() &&
+                         link->transfers[before].call.time < gap.start + gap.length() / 2;
+    if (list.size() > 1)
+      link->in_previous_collective = before - transfers_before(*link, list[list.size() - 2].end);
   }
 }
 

@@ -46,6 +46,8 @@ struct Connection {
   std::size_t served = 0;
   /// How many of those needed a resend.
   std::size_t resent = 0;
+  /// No address tied data to its call, so the count of open calls may be too low.
+  bool matched_by_order = false;
   /// False if its streams were paired with the ACKs of others, whose times are then left out.
   bool acks_fit = true;
   /// The capture shows enough of it for a missing transfer to mean something.

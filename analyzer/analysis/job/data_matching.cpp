@@ -2,6 +2,7 @@
 #include <absl/container/btree_map.h>
 
 #include <map>
+#include <utility>
 
 #include "analysis/job/drafts.h"
 
@@ -63,8 +64,51 @@ Draft* paired_draft(const StreamLog& data, std::span<Draft* const> drafts) {
   return nullptr;
 }
 
+/// Gives each piece in turn the next call. The first few may answer calls from before the capture,
+/// and as few are passed over as leave no data ahead of its call.
+void fill_in_turn(Draft& draft, std::span<const Delivery* const> pieces) {
+  const std::vector<Transfer>& transfers = draft.connection.transfers;
+  std::size_t called = 0;
+  std::size_t uncalled = 0;
+  for (std::size_t i = 0; i < pieces.size(); ++i) {
+    while (called < transfers.size() && transfers[called].call.time <= pieces[i]->first.time)
+      ++called;
+    if (i + 1 > called + uncalled) uncalled = i + 1 - called;
+  }
+  for (std::size_t i = uncalled; i < pieces.size(); ++i) draft.fill(i - uncalled, *pieces[i]);
+}
+
+void fill_by_order(Draft& draft) {
+  draft.connection.matched_by_order = true;
+  std::size_t count = 0;
+  for (const auto& [id, log] : draft.data_logs) {
+    count += log->deliveries.size();
+    draft.connection.reliable &= !log->has_gaps;
+  }
+  // Either each QP carries a piece of every transfer, or they take the transfers in turn.
+  const bool split = draft.data_logs.size() > 1 && 2 * count > 3 * draft.calls.size();
+  std::vector<const Delivery*> pieces;
+  for (const auto& [id, log] : draft.data_logs) {
+    for (const Delivery& piece : log->deliveries) pieces.push_back(&piece);
+    if (split) fill_in_turn(draft, std::exchange(pieces, {}));
+  }
+  std::ranges::stable_sort(pieces, {}, [](const Delivery* piece) { return piece->first.time; });
+  fill_in_turn(draft, pieces);
+}
+
+/// Whether every call names the same buffer, so that an address tells only the connection.
+bool has_one_buffer(const Draft& draft) {
+  return draft.connection.paths.size() == 1 && draft.calls.size() > 1 &&
+         std::ranges::all_of(draft.calls, [&](const Call* call) {
+           return call == nullptr || call->buffer == draft.connection.receiver_memory;
+         });
+}
+
 void match_by_address(std::span<Draft* const> drafts, std::span<const NamedLog> data_logs) {
   const BufferIndex index{drafts};
+  const bool has_gaps =
+      std::ranges::any_of(data_logs, [](const NamedLog& each) { return each.second->has_gaps; });
+  const auto goes_by_order = [&](const Draft& draft) { return !has_gaps && has_one_buffer(draft); };
   for (const NamedLog& named : data_logs) {
     const StreamLog& log = *named.second;
     // Connections between the same hosts may share buffers, so the stream's first pieces vote.
@@ -79,6 +123,11 @@ void match_by_address(std::span<Draft* const> drafts, std::span<const NamedLog> 
       Draft* paired = paired_draft(log, drafts);
       const auto fits = [&](const Delivery& piece) { return index.find(piece, paired) != nullptr; };
       if (paired != nullptr && std::ranges::any_of(log.deliveries, fits)) own = paired;
+    }
+    if (goes_by_order(*own)) {
+      const auto fits = [&](const Delivery& piece) { return index.find(piece, own) != nullptr; };
+      if (std::ranges::any_of(log.deliveries, fits)) own->data_logs.push_back(named);
+      continue;
     }
     std::size_t next = 0;
     for (const Delivery& piece : log.deliveries) {
@@ -96,15 +145,8 @@ void match_by_address(std::span<Draft* const> drafts, std::span<const NamedLog> 
     }
     if (next != 0) own->data_logs.push_back(named);
   }
-}
-
-/// Gives each piece in turn the oldest call that is open.
-void fill_in_order(Draft& draft, std::span<const Delivery* const> pieces) {
-  const std::vector<Transfer>& transfers = draft.connection.transfers;
-  std::size_t next = 0;
-  for (const Delivery* piece : pieces) {
-    if (next < transfers.size() && transfers[next].call.time <= piece->first.time)
-      draft.fill(next++, *piece);
+  for (Draft* draft : drafts) {
+    if (goes_by_order(*draft)) fill_by_order(*draft);
   }
 }
 
@@ -119,25 +161,7 @@ void match_by_order(std::span<Draft* const> drafts, std::span<const NamedLog> da
     }
     if (own != nullptr) own->data_logs.push_back(named);
   }
-  for (Draft* draft : drafts) {
-    std::vector<const Delivery*> pieces;
-    const auto add_pieces = [&](const StreamLog& log) {
-      for (const Delivery& piece : log.deliveries) pieces.push_back(&piece);
-    };
-    std::size_t count = 0;
-    for (const auto& [id, log] : draft->data_logs) {
-      count += log->deliveries.size();
-      draft->connection.reliable &= !log->has_gaps;
-    }
-    // Either each QP carries a piece of every transfer, or they take the transfers in turn.
-    const bool split = 2 * count > 3 * draft->calls.size();
-    for (const auto& [id, log] : draft->data_logs) {
-      add_pieces(*log);
-      if (split) fill_in_order(*draft, std::exchange(pieces, {}));
-    }
-    std::ranges::stable_sort(pieces, {}, [](const Delivery* piece) { return piece->first.time; });
-    fill_in_order(*draft, pieces);
-  }
+  for (Draft* draft : drafts) fill_by_order(*draft);
 }
 
 }  // namespace

@@ -34,6 +34,10 @@ struct Link : Connection {
   std::optional<Nanos> next_due;
   /// How many of its transfers precede the last collective; negative if that began before them.
   std::int64_t before_last_collective = 0;
+  /// How many transfers it had in the collective before that, if all of that one was seen.
+  std::optional<std::int64_t> in_previous_collective;
+  /// It had a call open in the middle of the last compute gap.
+  bool called_ahead = false;
   /// When the last collective among its neighbours began.
   Nanos last_collective = 0;
   Nanos late_sender = 0;

@@ -34,6 +34,9 @@ class History {
       }
     }
     std::ranges::stable_sort(outputs, {}, &Output::time);
+    for (const Output& output : outputs) {
+      if (!output.is_call) data_out_.push_back(output.time);
+    }
     for (Arrivals* arrivals : {&calls_in_, &data_in_}) {
       std::ranges::sort(*arrivals);
       for (std::size_t i = 1; i < arrivals->size(); ++i)
@@ -51,6 +54,12 @@ class History {
     return std::max(last_by(data_in_, time), last_by(calls_in_, time));
   }
 
+  /// When it next sent data; the latest of all times if it never did.
+  Nanos next_data_from(Nanos time) const {
+    const auto next = std::ranges::lower_bound(data_out_, time);
+    return next != data_out_.end() ? *next : latest_time;
+  }
+
   std::vector<Output> outputs;
 
  private:
@@ -64,6 +73,7 @@ class History {
 
   Arrivals calls_in_;
   Arrivals data_in_;
+  std::vector<Nanos> data_out_;
 };
 
 }  // namespace rdmascope::job

@@ -47,9 +47,11 @@ struct Member {
   std::vector<std::uint32_t> ranks;
   /// All that it sends and receives is in view, so its waiting can be told from its lateness.
   bool in_view = false;
+  /// The capture missed too much of one of its connections.
+  bool is_patchy = false;
   std::uint64_t bytes_sent = 0;
-  /// The time for which it alone, or with few others, kept the job waiting.
-  Nanos late = 0;
+  /// The time for which it alone, or with few others, kept the job waiting, if that can be told.
+  std::optional<Nanos> late;
 };
 
 /// All connections from one rank to another.
@@ -172,7 +174,7 @@ struct Job {
   std::vector<Edge> edges;
   Shape shape = Shape::mixed;
   Numbering numbering = Numbering::ranks;
-  /// The numbers have gaps: further ranks on the same hosts never use the network.
+  /// There are signs of further ranks or hops within the hosts, which the network does not show.
   bool hides_ranks = false;
   /// The versions whose layout the records have; empty if they were cut.
   std::string_view versions;

@@ -2,6 +2,7 @@
 #include <map>
 #include <set>
 
+#include "analysis/job/quantile.h"
 #include "analysis/job/verdicts.h"
 
 namespace rdmascope::job {
@@ -38,6 +39,19 @@ bool is_habit(const std::vector<Delay>& delays, const Island& island, const Late
          static_cast<double>(total) >= spread_factor * static_cast<double>(others_spread);
 }
 
+/// The ranks of a ring do the same work. One that computes alone, but for no longer than the others
+/// do at other times, was only put out of step by somebody else.
+bool is_only_out_of_step(Tally tally, const Island& island, const Lateness& lateness) {
+  if (island.shape != Shape::ring || !island.parties[tally.party].judged) return false;
+  std::vector<Nanos> others;
+  for (std::uint32_t party = 0; party < island.parties.size(); ++party) {
+    if (party != tally.party && island.parties[party].judged)
+      others.push_back(lateness.own_time[party]);
+  }
+  return others.size() >= 3 &&
+         3 * (lateness.own_time[tally.party] - quantile(std::move(others), 0.5)) < tally.total;
+}
+
 /// In an all-to-all each rank's data is its own, so a late one shows even on a shared NIC.
 std::optional<std::uint32_t> rank_behind(const std::vector<Delay>& delays, Nanos total) {
   std::map<std::uint32_t, Nanos> by_rank;
@@ -57,7 +71,8 @@ Straggler describe(const Job& job, const Island& island, const Lateness& latenes
   Straggler found;
   found.members = {member};
   found.rank = sole_rank(job, member);
-  if (!found.rank && job.shape == Shape::all_to_all && !job.hides_ranks)
+  if (!found.rank && job.shape == Shape::all_to_all && job.numbering == Numbering::ranks &&
+      !job.hides_ranks)
     found.rank = rank_behind(delays, tally.total);
   found.cost = tally.total;
   found.out_of = island.window.length();
@@ -78,8 +93,7 @@ Straggler describe(const Job& job, const Island& island, const Lateness& latenes
 
 std::vector<Straggler> find_late_members(const Job& job, const Island& island,
                                          const Lateness& lateness, Nanos flight) {
-  // The one leaf of a small tree, called ahead, is alone in every compute gap.
-  if (island.shape != Shape::ring && island.parties.size() == 3 && !lateness.has_rests) return {};
+  if (!can_tell_lateness(island, lateness)) return {};
   const auto is_judged = [&](Tally tally) { return island.parties[tally.party].judged; };
   std::vector<Tally> tallies(island.parties.size());
   for (std::uint32_t party = 0; party < tallies.size(); ++party) {
@@ -104,6 +118,7 @@ std::vector<Straggler> find_late_members(const Job& job, const Island& island,
   std::vector<Straggler> found;
   const auto add = [&](Tally tally, Straggler::Kind kind, Nanos next) {
     if (!is_habit(lateness.delays[tally.party], island, lateness, flight)) return;
+    if (is_only_out_of_step(tally, island, lateness)) return;
     Straggler& late = found.emplace_back(describe(job, island, lateness, tally));
     late.kind = late.usual <= 2 * island.clock_error ? Straggler::Kind::within_clock_error : kind;
     late.cost -= usual;

@@ -70,11 +70,13 @@ class Meter {
     least_gap_ = std::max(2 * prompt_, flight);
     rests_ = open_periods(island.links, island.window.end).gaps(least_gap_);
     judged_ = std::ranges::count_if(island_.parties, &Island::Party::judged);
+    result_.own_time.resize(histories_.size());
     for (std::uint32_t party = 0; party < histories_.size(); ++party) {
       if (!island.parties[party].judged) continue;
       for (const Output& output : histories_[party].outputs) {
         const Silence silence = silence_before(output, party);
         if (silence.length() > least_gap_) compute_.add(silence);
+        if (silence.length() > prompt_) result_.own_time[party] += silence.within(island.window);
       }
     }
     compute_.seal();
@@ -88,6 +90,7 @@ class Meter {
     }
     share_out();
     find_gaps();
+    drop_false_starts();
     return std::move(result_);
   }
 
@@ -274,6 +277,32 @@ class Meter {
     }
   }
 
+  /// By when every party that sends has sent some data, from `time` on.
+  Nanos all_have_sent(Nanos time) const {
+    Nanos latest = time;
+    for (std::size_t party = 0; party < histories_.size(); ++party) {
+      if (!island_.parties[party].out.empty())
+        latest = std::max(latest, histories_[party].next_data_from(time));
+    }
+    return latest;
+  }
+
+  /// The first to end their computing send a little, and then wait for the rest. That short quiet
+  /// lies within the collective.
+  void drop_false_starts() {
+    Nanos longest = 0;
+    for (const Period gap : result_.gaps.list()) longest = std::max(longest, gap.length());
+    Periods kept;
+    Nanos under_way = all_have_sent(island_.window.start);
+    for (const Period gap : result_.gaps.list()) {
+      if (gap.start < under_way && 2 * gap.length() < longest) continue;
+      kept.add(gap);
+      longest = gap.length();
+      under_way = all_have_sent(gap.end);
+    }
+    result_.gaps = std::move(kept);
+  }
+
   using Holders = std::map<std::uint32_t, std::vector<const Hold*>>;
 
   const Island& island_;
@@ -298,6 +327,14 @@ class Meter {
 
 Lateness measure_lateness(const Island& island, Nanos flight) {
   return Meter{island, flight}.measure();
+}
+
+bool can_tell_lateness(const Island& island, const Lateness& lateness) {
+  const bool is_whole_pair =
+      island.parties.size() == 2 && std::ranges::all_of(island.parties, &Island::Party::judged);
+  // The one leaf in view of a tree, called ahead, is alone in every compute gap.
+  return island.shape == Shape::ring || island.parties.size() > 3 || is_whole_pair ||
+         lateness.has_rests;
 }
 
 }  // namespace rdmascope::job

@@ -19,6 +19,8 @@ struct Delay : Period {
 struct Lateness {
   /// By party, in order.
   std::vector<std::vector<Delay>> delays;
+  /// By party, all the time for which it had work due and was silent, computing included.
+  std::vector<Nanos> own_time;
   /// The compute gaps between collectives.
   Periods gaps;
   /// Some of those have no call open. Otherwise receivers call ahead, while they still compute.
@@ -34,5 +36,7 @@ inline std::size_t few_of(std::size_t parties) { return parties < 4 ? 1 : (parti
 
 /// Needs the links' due times. `flight` is how long a transfer usually takes.
 Lateness measure_lateness(const Island& island, Nanos flight);
+/// False where a compute gap would look like lateness.
+bool can_tell_lateness(const Island& island, const Lateness& lateness);
 
 }  // namespace rdmascope::job

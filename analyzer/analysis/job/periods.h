@@ -12,6 +12,10 @@ struct Period {
   Nanos end = 0;
 
   Nanos length() const { return std::max<Nanos>(end - start, 0); }
+  /// How much of it lies in the other.
+  Nanos within(Period other) const {
+    return Period{std::max(start, other.start), std::min(end, other.end)}.length();
+  }
 };
 
 /// Periods that are in order and apart, once sealed.
@@ -45,7 +49,7 @@ class Periods {
   Nanos overlap(Period period) const {
     Nanos sum = 0;
     for (auto each = after(period.start); each != list_.end() && each->start < period.end; ++each)
-      sum += Period{std::max(each->start, period.start), std::min(each->end, period.end)}.length();
+      sum += each->within(period);
     return sum;
   }
   /// The stretches between them that are longer than `least`.

@@ -21,10 +21,13 @@ struct LastState {
   bool owes_call = false;
   /// It owes data for which its input has come.
   bool could_send = false;
+  /// The same, and its NIC acknowledged the call.
+  bool should_have_sent = false;
   bool in_view = false;
   /// The most transfers of the last collective on one link, into it and out of it.
   std::int64_t received = 0;
   std::int64_t sent = 0;
+  Nanos last_collective = 0;
   Nanos last_output = 0;
   Nanos last_ack = 0;
   /// The last time that a packet is known to have crossed its link.
@@ -91,6 +94,7 @@ class Tracer {
         end->last_contact = std::max({end->last_contact, each.call_acked, each.data_acked});
       progress = std::max({progress, each.call_arrival(), each.arrival()});
     }
+    from.last_collective = to.last_collective = link.last_collective;
     from.sent = std::max(from.sent, in_last_collective(link, link.served));
     to.received = std::max(to.received, in_last_collective(link, link.served));
   }
@@ -129,6 +133,7 @@ class Tracer {
       from.owes.insert(link.to);
       from.owing_ranks.insert(link.tags.begin(), link.tags.end());
       from.could_send |= link.next_due.has_value();
+      from.should_have_sent |= link.next_due && link.transfers[link.served].call_acked != 0;
       to.awaits_data = true;
       add_wait(link.to, link.from, Wait::For::data);
       return;
@@ -200,9 +205,12 @@ class Tracer {
       const bool receiver_lives = states_[first.receiver].last_contact > first.since;
       const bool one_way = std::ranges::all_of(
           streams, [&](const Unanswered& each) { return each.sender == first.sender; });
+      // Were the sender cut off, its receiver would have sent on what it had.
+      const bool receiver_fell_silent =
+          states_[first.receiver].in_view && states_[first.receiver].should_have_sent;
       if (sender_lives != receiver_lives) {
         common = {sender_lives ? first.receiver : first.sender};
-      } else if (!sender_lives && one_way && leaves_its_host(first)) {
+      } else if (!sender_lives && one_way && (receiver_fell_silent || leaves_its_host(first))) {
         common = {first.receiver};
       }
     }
@@ -228,21 +236,52 @@ class Tracer {
     return found;
   }
 
-  /// Between collectives all links have carried the same, though receivers may have called ahead.
-  bool is_between_collectives() const {
-    const auto is_level = [&](const Link* link) {
-      return link->is_open() && in_last_collective(*link, link->served) ==
-                                    in_last_collective(*links_[0], links_[0]->served);
-    };
-    return std::ranges::all_of(links_, is_level);
+  /// Whether `measure` is the same for all links that one clock times.
+  template <typename Measure>
+  bool is_level(Measure measure) const {
+    std::map<std::uint32_t, std::int64_t> levels;
+    return std::ranges::all_of(links_, [&](const Link* link) {
+      const std::int64_t own = measure(*link);
+      return levels.try_emplace(link->clock, own).first->second == own;
+    });
   }
 
-  /// Where collectives overlap, only the counts over the whole job come out level.
-  bool has_finished() const {
-    const auto total = [](const Link* link) { return link->earlier.value_or(0) + link->served; };
-    return !is_anything_open() && std::ranges::all_of(links_, [&](const Link* link) {
-      return total(link) == total(links_[0]);
-    });
+  /// In a whole collective all links carry the same, or each what it did in the one before. Where
+  /// collectives overlap, only the counts over the whole job come out level.
+  bool is_last_collective_whole() const {
+    const auto repeats = [](const Link* link) {
+      return link->in_previous_collective == in_last_collective(*link, link->served);
+    };
+    return is_level([](const Link& link) { return in_last_collective(link, link.served); }) ||
+           is_level([](const Link& link) { return link.earlier.value_or(0) + link.served; }) ||
+           std::ranges::all_of(links_, repeats);
+  }
+
+  /// Receivers may have called ahead for the next collective: all of them, or those that did
+  /// before.
+  bool is_between_collectives() const {
+    const auto is_as_before = [](const Link* link) {
+      return link->is_open() == link->called_ahead;
+    };
+    const bool may_hide_calls = std::ranges::any_of(links_, &Link::matched_by_order) &&
+                                std::ranges::any_of(links_, &Link::called_ahead);
+    return is_last_collective_whole() &&
+           (!is_anything_open() || may_hide_calls || std::ranges::all_of(links_, &Link::is_open) ||
+            std::ranges::all_of(links_, is_as_before));
+  }
+
+  /// Whether the job would look whole, but for one packet that the capture may have missed.
+  bool rests_on_one_packet() const {
+    if (facts_.totals.capture_missed_packets == 0) return false;
+    // Where only the order matches data with calls, any missed packet upsets the counts.
+    if (found_.kind != Kind::stopped_process &&
+        std::ranges::any_of(graph_.links, &Link::matched_by_order)) {
+      return true;
+    }
+    std::map<std::int64_t, std::size_t> links_by_count;
+    for (const Link* link : links_) ++links_by_count[in_last_collective(*link, link->served)];
+    return found_.waits.size() == 1 ||
+           (links_.size() > 2 && links_by_count.size() == 2 && links_by_count.begin()->second == 1);
   }
 
   std::vector<MemberId> suspects() const {
@@ -273,7 +312,7 @@ class Tracer {
   }
 
   bool find_stopped() {
-    if (found_.waits.empty() || is_between_collectives() || has_finished()) return false;
+    if (found_.waits.empty() || is_between_collectives()) return false;
     std::vector<MemberId> members = suspects();
     if (members.empty()) {
       members = members_that([](const LastState& state) {
@@ -296,9 +335,7 @@ class Tracer {
     }
     found_.members = std::move(members);
     if (found_.kind == Kind::stopped) describe_stop();
-    // One call alone may lack its data because the capture does.
-    const bool thin = found_.waits.size() == 1 && facts_.totals.capture_missed_packets != 0;
-    if (!is_anything_open() || thin) found_.kind = Kind::perhaps_finished;
+    if (!is_anything_open() || rests_on_one_packet()) found_.kind = Kind::perhaps_finished;
     return true;
   }
 
@@ -311,7 +348,9 @@ class Tracer {
       return;
     }
     const LastState& state = states_[found_.members[0]];
-    if (state.last_ack > state.last_output) found_.kind = Kind::stopped_process;
+    // An ACK from before the collective leaves open that it died while it was computing.
+    if (state.last_ack > std::max(state.last_output, state.last_collective))
+      found_.kind = Kind::stopped_process;
     if (found_.members.size() == 1 && job_.shape == Shape::all_to_all && !job_.hides_ranks &&
         job_.numbering == Numbering::ranks && state.owing_ranks.size() == 1) {
       found_.rank = *state.owing_ranks.begin();

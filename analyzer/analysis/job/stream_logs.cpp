@@ -15,10 +15,6 @@ constexpr std::int64_t most_slots = 256;
 constexpr std::uint64_t most_merged_nics = 8;
 constexpr std::size_t most_tags = 16;
 
-Nanos ack_time(const MessageEvent& message) {
-  return message.completed.frame != 0 ? message.completed.time : 0;
-}
-
 }  // namespace
 
 bool StreamLog::add(const MessageEvent& message) {
@@ -34,6 +30,15 @@ bool StreamLog::add(const MessageEvent& message) {
   // A small plain WRITE of data looks like a call whose bytes the capture cut.
   calls.clear();
   return add_data(message);
+}
+
+/// An ACK for a later message may come a whole compute gap later, when this one's was coalesced or
+/// missed. It is then taken to have needed as long as the last that had an ACK of its own.
+Nanos StreamLog::ack_time(const MessageEvent& message) {
+  if (message.completed.frame == 0) return 0;
+  const Nanos sent = std::max(message.first.time, message.last.time);
+  if (message.has_own_response) ack_delay = std::max<Nanos>(message.completed.time - sent, 0);
+  return std::min(message.completed.time, sent + ack_delay);
 }
 
 /// Where the index was cut off, the slot's address tells how many calls have gone by.

@@ -53,6 +53,8 @@ struct StreamLog {
   /// Whole messages may be missing.
   bool has_gaps = false;
   bool moved_in_window = true;
+  /// From a message to its own ACK, the last time that one was seen.
+  Nanos ack_delay = 0;
 
   // A stream carries either calls or deliveries.
   std::vector<Call> calls;
@@ -77,6 +79,7 @@ struct StreamLog {
   std::size_t size() const { return calls.size() + deliveries.size(); }
 
  private:
+  Nanos ack_time(const MessageEvent& message);
   bool add_call(const MessageEvent& message, const nccl::Record& record);
   bool add_data(const MessageEvent& message);
   std::optional<std::uint64_t> number_by_slot(const MessageEvent& message) const;

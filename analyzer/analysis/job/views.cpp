@@ -2,6 +2,7 @@
 // it waits, so only one that is wholly in view may be blamed.
 #include <functional>
 #include <map>
+#include <numeric>
 #include <set>
 
 #include "analysis/job/graph.h"
@@ -60,7 +61,6 @@ void mark_covered(Job& job, const std::vector<Link*>& links,
   const auto is_lone = [&](MemberId id) { return neighbours[id].all.size() <= 1; };
   if (common.size() == 2 && !std::ranges::all_of(common, is_lone)) {
     // The one with other peers would show those too.
-
     std::erase_if(common, std::not_fn(is_lone));
     if (common.empty()) return;
   }
@@ -81,7 +81,6 @@ void mark_covered(Job& job, const std::vector<Link*>& links,
     };
     const bool whole = links[0]->views.size() > 1 || std::ranges::any_of(common, is_first);
     for (const MemberId id : common) job.members[id].in_view |= whole;
-
   } else {
     // A mirror may cover some hosts only. The others then have fewer peers, or gaps in their ranks.
     std::size_t most_peers = 0;
@@ -96,15 +95,22 @@ void mark_covered(Job& job, const std::vector<Link*>& links,
   }
 }
 
-bool hides_ranks(const Graph& graph) {
+bool hides_ranks(const Graph& graph, bool one_view_has_parts) {
   const Job& job = graph.job;
   if (job.numbering != Numbering::ranks) return false;
   std::set<std::uint32_t> ranks;
   for (const Member& member : job.members) ranks.insert(member.ranks.begin(), member.ranks.end());
-  if (std::ranges::all_of(job.members, &Member::in_view)) return *ranks.rbegin() >= ranks.size();
+  // Parts that no packet joins are joined within their hosts.
+  const bool has_parts = std::ranges::max(graph.parts) != 0;
+  if (std::ranges::all_of(job.members, &Member::in_view))
+    return has_parts || *ranks.rbegin() >= ranks.size();
+  if (job.shape != Shape::ring) {
+    std::uint32_t spacing = 0;
+    for (const std::uint32_t rank : ranks) spacing = std::gcd(spacing, rank - *ranks.begin());
+    return one_view_has_parts || (ranks.size() > 2 && spacing > 1);
+  }
   // In a part of a ring, only ranks that follow one another show that there are none between.
-  return job.shape == Shape::ring && ranks.size() > 1 &&
-         std::ranges::none_of(graph.links, [&](const Link& link) {
+  return ranks.size() > 1 && std::ranges::none_of(graph.links, [&](const Link& link) {
            return !link.tags.empty() && !link.to_ranks.empty() &&
                   (link.to_ranks[0] == link.tags[0] + 1 || link.to_ranks[0] == 0);
          });
@@ -146,7 +152,13 @@ void apply_views(Graph& graph, std::span<const View> views) {
     // One that only sends gets its input by some way that the network does not show.
     job.members[id].in_view &= own.links_in != 0;
   }
-  job.hides_ranks = hides_ranks(graph);
+  for (const Link& link : graph.links) {
+    for (const MemberId id : {link.from, link.to}) job.members[id].is_patchy |= !link.reliable;
+  }
+  const auto same_view = [](const auto& a, const auto& b) {
+    return a.first.first == b.first.first;
+  };
+  job.hides_ranks = hides_ranks(graph, std::ranges::adjacent_find(shown, same_view) != shown.end());
 }
 
 }  // namespace rdmascope::job

@@ -28,9 +28,8 @@ Json ranks_json(const Job& job) {
 Json lateness_json(const Job& job) {
   Json list = Json::array();
   for (const MemberId id : in_rank_order(job)) {
-    if (job.members[id].in_view)
-      list.push_back(
-          {{"hosts", addresses_json(job, {&id, 1})}, {"late_s", to_seconds(job.members[id].late)}});
+    if (const std::optional<Nanos> late = job.members[id].late)
+      list.push_back({{"hosts", addresses_json(job, {&id, 1})}, {"late_s", to_seconds(*late)}});
   }
   return list;
 }

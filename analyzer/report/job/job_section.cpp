@@ -49,8 +49,8 @@ void add_caveats(const Job& job, const HostNames& names, std::vector<std::string
         "only positions.");
   } else if (job.hides_ranks) {
     sentences.emplace_back(
-        "The ranks' numbers have gaps: ranks that send only within their host do not show, and an "
-        "edge ends at the rank by which its receiver's host sends.");
+        "The hosts seem to have several ranks each. What passes within a host does not show, so an "
+        "edge ends at the rank by which its receiver sends.");
   }
   std::vector<std::string> beyond;
   for (const MemberId id : in_rank_order(job)) {
@@ -101,7 +101,9 @@ Table ranks_table(const Job& job, const HostNames& names) {
                            [&](const Address& host) { return names.label(host); });
     table.rows.push_back({member.ranks.empty() ? "unknown" : rank_text(job, id), listed(hosts),
                           human_bytes(static_cast<double>(member.bytes_sent)),
-                          member.in_view ? human_duration(member.late) : "not in view"});
+                          member.late      ? human_duration(*member.late)
+                          : member.in_view ? "cannot tell"
+                                           : "not in view"});
     table.subjects.push_back({.chart = "job"});
   }
   table.essential = true;

@@ -87,6 +87,18 @@ void judge_straggler(const job::Job& job, const job::Straggler& late, Verdicts& 
   out.add(std::move(finding));
 }
 
+void doubt_patchy_members(const job::Job& job, Verdicts& out) {
+  std::vector<job::MemberId> patchy;
+  for (job::MemberId id = 0; id < job.members.size(); ++id) {
+    if (job.members[id].in_view && job.members[id].is_patchy) patchy.push_back(id);
+  }
+  if (patchy.empty()) return;
+  out.inconclusive(fmt::format(
+      "the capture missed too much of the traffic of {} to tell lateness there; capture again, "
+      "with a larger buffer and a snap length of 160",
+      job::hosts_text(job, patchy, out)));
+}
+
 }  // namespace
 
 extern const Rule job_straggler{
@@ -117,6 +129,7 @@ extern const Rule job_straggler{
       if (found == nullptr) return;
       for (const job::Job& job : found->jobs) {
         for (const job::Straggler& late : job.stragglers) judge_straggler(job, late, out);
+        if (job.stragglers.empty()) doubt_patchy_members(job, out);
       }
       if (found->trimmed && !found->jobs.empty()) {
         out.inconclusive(fmt::format(
