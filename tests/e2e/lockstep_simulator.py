@@ -375,6 +375,7 @@ def plan_of(seed: int) -> Plan:
     s.window = (pick.choice([0, 0.2]), 1 if s.fault in ("stopped", "dead") else pick.choice([1, 0.95]))
     if hosts >= 8 and s.fault not in ("slow-link", "dead") and pick.random() < 0.5:
         s.per_machine, s.shared_nic = 2, pick.random() < 0.5
+        s.shuffled &= s.shared_nic
         if s.captured is not None:
             s.captured = sorted({s.machine(host) + each for host in s.captured for each in (0, 1)})
     return s

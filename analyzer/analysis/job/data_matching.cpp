@@ -159,7 +159,12 @@ void match_by_order(std::span<Draft* const> drafts, std::span<const NamedLog> da
       if (own == nullptr && sibling->rkey == named.second->rkey)
         own = paired_draft(*sibling, drafts);
     }
-    if (own != nullptr) own->data_logs.push_back(named);
+    if (own != nullptr) {
+      own->data_logs.push_back(named);
+    } else {
+      // Any of them may lack data that was in fact sent.
+      for (Draft* draft : drafts) draft->connection.reliable = false;
+    }
   }
   for (Draft* draft : drafts) fill_by_order(*draft);
 }

@@ -10,6 +10,17 @@ Nanos seen_whole(const Transfer& transfer) {
   return std::max(transfer.data.time, transfer.data_end);
 }
 
+void wait_for_own_transfers(const Island::Party& party) {
+  for (Link* out : party.out) {
+    out->due.assign(out->served, out->watched.start);
+    for (std::size_t i = 1; i < out->served; ++i) {
+      const Transfer& before = out->transfers[i - 1];
+      out->due[i] = before.has_data() ? seen_whole(before) : out->transfers[i].data.time;
+    }
+    out->next_due = out->served != 0 ? out->transfers[out->served - 1].arrival() : 0;
+  }
+}
+
 /// The most transfers that `out` was ever ahead of `in`; nothing if it sent none.
 std::optional<std::int64_t> lead_over(const Link& out, const Link& in, Nanos clock_error) {
   std::optional<std::int64_t> lead;
@@ -44,8 +55,57 @@ void wait_for_input(Link& out, const Link& in, Nanos clock_error) {
       next && out.next_due ? std::optional{std::max(*next, *out.next_due)} : std::nullopt;
 }
 
-/// With many peers, comparing each pair of links would cost too much. A transfer then waits for
-/// all that the party had called for when it sent the one before.
+/// Like wait_for_input, with all of a party's inputs taken as one.
+void wait_for_all_inputs(const Island::Party& party) {
+  std::vector<Nanos> arrivals;
+  for (const Link* in : party.in) {
+    for (std::size_t i = 0; i < in->served; ++i) arrivals.push_back(in->transfers[i].arrival());
+  }
+  std::ranges::sort(arrivals);
+  const auto share = [&](std::size_t sent) {
+    return static_cast<std::int64_t>(sent * party.in.size());
+  };
+  for (Link* out : party.out) {
+    std::optional<std::int64_t> lead;
+    for (std::size_t i = 0; i < out->served; ++i) {
+      if (!out->transfers[i].has_data()) continue;
+      const std::int64_t ahead =
+          share(i) -
+          (std::ranges::upper_bound(arrivals, out->transfers[i].data.time) - arrivals.begin());
+      lead = std::max(lead.value_or(ahead), ahead);
+    }
+    if (!lead) {
+      out->next_due.reset();
+      continue;
+    }
+    for (std::size_t i = 0; i <= out->served; ++i) {
+      const std::int64_t needed = share(i) - *lead;
+      if (needed <= 0) continue;
+      const bool has_come = needed <= std::ssize(arrivals);
+      if (i < out->served) {
+        out->due[i] =
+            std::max(out->due[i], has_come ? arrivals[needed - 1] : out->transfers[i].data.time);
+      } else if (has_come) {
+        out->next_due = std::max(out->next_due.value_or(0), arrivals[needed - 1]);
+      } else {
+        out->next_due.reset();
+      }
+    }
+  }
+}
+
+/// Whether a party calls so far ahead that it seldom has all it called for by its next transfer.
+bool calls_far_ahead(const Island::Party& party) {
+  std::size_t waited = 0;
+  std::size_t went_on = 0;
+  for (const Link* out : party.out) {
+    for (std::size_t i = 1; i < out->served; ++i)
+      ++(out->due[i] < out->transfers[i].data.time ? waited : went_on);
+  }
+  return went_on > 3 * waited;
+}
+
+/// A transfer waits for all that the party had called for when it sent the one before.
 void wait_for_earlier_calls(const Island::Party& party) {
   // Each call's time, and by when it and all before it had been served.
   std::vector<std::pair<Nanos, Nanos>> calls;
@@ -81,18 +141,16 @@ void wait_for_earlier_calls(const Island::Party& party) {
 void find_due_times(const Island::Party& party, Nanos clock_error) {
   constexpr std::size_t most_compared_peers = 6;
   constexpr std::size_t most_compared_links = 64;
-  for (Link* out : party.out) {
-    out->due.assign(out->served, out->watched.start);
-    for (std::size_t i = 1; i < out->served; ++i) {
-      const Transfer& before = out->transfers[i - 1];
-      out->due[i] = before.has_data() ? seen_whole(before) : out->transfers[i].data.time;
-    }
-    out->next_due = out->served != 0 ? out->transfers[out->served - 1].arrival() : 0;
-  }
+  wait_for_own_transfers(party);
   std::set<MemberId> peers;
   for (const Link* in : party.in) peers.insert(in->from);
-  if (peers.size() > most_compared_peers || party.in.size() > most_compared_links)
-    return wait_for_earlier_calls(party);
+  // With many peers, comparing each pair of links would cost too much.
+  if (peers.size() > most_compared_peers || party.in.size() > most_compared_links) {
+    wait_for_earlier_calls(party);
+    if (!calls_far_ahead(party)) return;
+    wait_for_own_transfers(party);
+    return wait_for_all_inputs(party);
+  }
   for (Link* out : party.out) {
     for (const Link* in : party.in) wait_for_input(*out, *in, clock_error);
   }

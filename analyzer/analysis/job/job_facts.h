@@ -111,8 +111,8 @@ struct Straggler : Suspect {
   Nanos usual = 0;
   /// The cost of the next latest member, or the time of like transfers elsewhere.
   Nanos peers = 0;
-  /// Fewer than four members could be compared.
-  bool few_peers = false;
+  /// Fewer than four members could be compared, or they have unlike work within their hosts.
+  bool weakly_compared = false;
 };
 
 /// One member's wait for another when the capture ends.

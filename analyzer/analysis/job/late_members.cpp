@@ -46,10 +46,10 @@ bool is_only_out_of_step(Tally tally, const Island& island, const Lateness& late
   std::vector<Nanos> others;
   for (std::uint32_t party = 0; party < island.parties.size(); ++party) {
     if (party != tally.party && island.parties[party].judged)
-      others.push_back(lateness.own_time[party]);
+      others.push_back(lateness.own_time[party].least);
   }
   return others.size() >= 3 &&
-         3 * (lateness.own_time[tally.party] - quantile(std::move(others), 0.5)) < tally.total;
+         3 * (lateness.own_time[tally.party].most - quantile(std::move(others), 0.5)) < tally.total;
 }
 
 /// In an all-to-all each rank's data is its own, so a late one shows even on a shared NIC.
@@ -121,9 +121,11 @@ std::vector<Straggler> find_late_members(const Job& job, const Island& island,
     if (is_only_out_of_step(tally, island, lateness)) return;
     Straggler& late = found.emplace_back(describe(job, island, lateness, tally));
     late.kind = late.usual <= 2 * island.clock_error ? Straggler::Kind::within_clock_error : kind;
-    late.cost -= usual;
+    // The next latest shows how much of it jitter alone may be.
+    late.cost -= kind == Straggler::Kind::slow_host ? next : usual;
     late.peers = next;
-    late.few_peers = judged < 4 && judged < tallies.size();
+    late.weakly_compared =
+        (judged < 4 && judged < tallies.size()) || (job.shape == Shape::tree && job.hides_ranks);
   };
   for (std::size_t i = 0; i < count; ++i) {
     if (is_judged(peers[i])) add(peers[i], Straggler::Kind::slow_host, peers[count].total);

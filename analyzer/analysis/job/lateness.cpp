@@ -76,7 +76,10 @@ class Meter {
       for (const Output& output : histories_[party].outputs) {
         const Silence silence = silence_before(output, party);
         if (silence.length() > least_gap_) compute_.add(silence);
-        if (silence.length() > prompt_) result_.own_time[party] += silence.within(island.window);
+        if (silence.length() <= prompt_) continue;
+        OwnTime& own = result_.own_time[party];
+        own.least += silence.within(island.window);
+        own.most += Period{std::prev(&output)->time, output.time}.within(island.window);
       }
     }
     compute_.seal();

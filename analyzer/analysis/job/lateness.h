@@ -16,11 +16,19 @@ struct Delay : Period {
   bool ended_by_call = false;
 };
 
+/// Bounds on all the time that a party spent by itself, computing included.
+struct OwnTime {
+  /// Its silences from when its work was surely due.
+  Nanos least = 0;
+  /// The same silences from its previous output.
+  Nanos most = 0;
+};
+
 struct Lateness {
   /// By party, in order.
   std::vector<std::vector<Delay>> delays;
-  /// By party, all the time for which it had work due and was silent, computing included.
-  std::vector<Nanos> own_time;
+  /// By party.
+  std::vector<OwnTime> own_time;
   /// The compute gaps between collectives.
   Periods gaps;
   /// Some of those have no call open. Otherwise receivers call ahead, while they still compute.

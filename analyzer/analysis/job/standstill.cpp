@@ -21,8 +21,6 @@ struct LastState {
   bool owes_call = false;
   /// It owes data for which its input has come.
   bool could_send = false;
-  /// The same, and its NIC acknowledged the call.
-  bool should_have_sent = false;
   bool in_view = false;
   /// The most transfers of the last collective on one link, into it and out of it.
   std::int64_t received = 0;
@@ -133,7 +131,6 @@ class Tracer {
       from.owes.insert(link.to);
       from.owing_ranks.insert(link.tags.begin(), link.tags.end());
       from.could_send |= link.next_due.has_value();
-      from.should_have_sent |= link.next_due && link.transfers[link.served].call_acked != 0;
       to.awaits_data = true;
       add_wait(link.to, link.from, Wait::For::data);
       return;
@@ -205,12 +202,9 @@ class Tracer {
       const bool receiver_lives = states_[first.receiver].last_contact > first.since;
       const bool one_way = std::ranges::all_of(
           streams, [&](const Unanswered& each) { return each.sender == first.sender; });
-      // Were the sender cut off, its receiver would have sent on what it had.
-      const bool receiver_fell_silent =
-          states_[first.receiver].in_view && states_[first.receiver].should_have_sent;
       if (sender_lives != receiver_lives) {
         common = {sender_lives ? first.receiver : first.sender};
-      } else if (!sender_lives && one_way && (receiver_fell_silent || leaves_its_host(first))) {
+      } else if (!sender_lives && one_way && leaves_its_host(first)) {
         common = {first.receiver};
       }
     }
@@ -268,6 +262,15 @@ class Tracer {
     return is_last_collective_whole() &&
            (!is_anything_open() || may_hide_calls || std::ranges::all_of(links_, &Link::is_open) ||
             std::ranges::all_of(links_, is_as_before));
+  }
+
+  /// Without a compute gap or the records' indexes, the links' counts have no common start. Calls
+  /// that were posted ahead then look like those that were never served.
+  bool lacks_a_start() const {
+    return found_.kind != Kind::stopped_process &&
+           std::ranges::all_of(links_, [](const Link* link) {
+             return link->last_collective == 0 && !link->earlier;
+           });
   }
 
   /// Whether the job would look whole, but for one packet that the capture may have missed.
@@ -335,7 +338,8 @@ class Tracer {
     }
     found_.members = std::move(members);
     if (found_.kind == Kind::stopped) describe_stop();
-    if (!is_anything_open() || rests_on_one_packet()) found_.kind = Kind::perhaps_finished;
+    if (!is_anything_open() || lacks_a_start() || rests_on_one_packet())
+      found_.kind = Kind::perhaps_finished;
     return true;
   }
 

@@ -14,7 +14,7 @@ void settle_stragglers(Graph& graph) {
     if (each.members.size() == 1) each.rank = sole_rank(graph.job, each.members[0]);
   }
   std::erase_if(all, [&](const Straggler& each) {
-    return each.kind != Straggler::Kind::slow_link && 2 * each.cost < 3 * link_cost;
+    return each.kind != Straggler::Kind::slow_link && each.cost < 4 * link_cost;
   });
   std::ranges::stable_sort(all, std::greater{}, &Straggler::cost);
   // A slow host is late on each of the rings that its NICs carry side by side.

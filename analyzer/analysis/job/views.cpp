@@ -74,12 +74,10 @@ void mark_covered(Job& job, const std::vector<Link*>& links,
     // It was taken on that host.
     job.members[*common.begin()].in_view = true;
   } else if (common.size() == 2) {
-    // A leaf's capture shows only its parent, and looks like that of a job of two.
-    const auto is_first = [&](MemberId id) {
-      return job.numbering == Numbering::ranks && !job.members[id].ranks.empty() &&
-             job.members[id].ranks[0] == 0;
-    };
-    const bool whole = links[0]->views.size() > 1 || std::ranges::any_of(common, is_first);
+    // The capture of a tree's leaf or root shows one peer, and looks like that of a job of two.
+    const bool are_0_and_1 = job.numbering == Numbering::ranks && job.members.size() == 2 &&
+                             rank_spacing(job, common) == 1U;
+    const bool whole = links[0]->views.size() > 1 || are_0_and_1;
     for (const MemberId id : common) job.members[id].in_view |= whole;
   } else {
     // A mirror may cover some hosts only. The others then have fewer peers, or gaps in their ranks.
@@ -93,6 +91,24 @@ void mark_covered(Job& job, const std::vector<Link*>& links,
                                                                 : complete;
     }
   }
+}
+
+/// Whether the parts are trees that run side by side, one on each of the hosts' NICs, and so have
+/// their ranks spaced alike. Otherwise they are pieces of one that passes from NIC to NIC.
+bool are_parts_alike(const Graph& graph) {
+  if (graph.job.numbering != Numbering::ranks) return false;
+  std::map<MemberId, std::vector<std::uint32_t>> ranks;
+  for (MemberId id = 0; id < graph.parts.size(); ++id) {
+    const Member& member = graph.job.members[id];
+    if (!member.ranks.empty()) insert_sorted(ranks[graph.parts[id]], member.ranks[0]);
+  }
+  std::set<std::vector<std::uint32_t>> spacings;
+  for (auto& [part, own] : ranks) {
+    const std::uint32_t first = own[0];
+    for (std::uint32_t& rank : own) rank -= first;
+    spacings.insert(std::move(own));
+  }
+  return spacings.size() == 1;
 }
 
 bool hides_ranks(const Graph& graph, bool one_view_has_parts) {
@@ -158,7 +174,11 @@ void apply_views(Graph& graph, std::span<const View> views) {
   const auto same_view = [](const auto& a, const auto& b) {
     return a.first.first == b.first.first;
   };
-  job.hides_ranks = hides_ranks(graph, std::ranges::adjacent_find(shown, same_view) != shown.end());
+  const bool one_view_has_parts = std::ranges::adjacent_find(shown, same_view) != shown.end();
+  job.hides_ranks = hides_ranks(graph, one_view_has_parts);
+  if (job.shape == Shape::tree && one_view_has_parts && !are_parts_alike(graph)) {
+    for (Member& member : job.members) member.in_view = false;
+  }
 }
 
 }  // namespace rdmascope::job

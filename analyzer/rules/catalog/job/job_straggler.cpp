@@ -13,18 +13,21 @@ std::string straggler_cost(const job::Straggler& late) {
 
 void describe_slow_host(const job::Job& job, const job::Straggler& late, Finding& finding) {
   const std::string who = job::capitalised(finding.subject);
+  const bool is_one = late.members.size() == 1;
   finding.summary = fmt::format(
-      "{} was late {}, usually by {}, though its own input had come. That cost about {}. The next "
+      "{} {} late {}, usually by {}, though {} own input had come. That cost about {}. The next "
       "latest kept the job waiting for {} in all.",
-      who, counted(late.times, "time"), human_duration(late.usual), straggler_cost(late),
-      human_duration(late.peers));
-  if (late.members.size() > 1) {
-    finding.summary += " These NICs carry rings side by side, and so are probably in one host.";
+      who, is_one ? "was" : "were", counted(late.times, "time"), human_duration(late.usual),
+      is_one ? "its" : "their", straggler_cost(late), human_duration(late.peers));
+  if (!is_one) {
+    finding.summary +=
+        " These NICs carry parts of the job side by side, and so are probably in one host.";
   } else if (!late.rank && job.numbering == job::Numbering::ranks) {
     finding.summary += " The network cannot tell apart the ranks within that host.";
   }
   finding.culprit = Culprit{Culprit::Where::host, finding.hosts};
-  finding.blame = who + " is slow to send. The ranks that wait for it are not at fault.";
+  finding.blame =
+      who + (is_one ? " is" : " are") + " slow to send. The ranks that wait are not at fault.";
   finding.advice =
       "On that host, compare the GPU's clocks and throttle reasons (nvidia-smi -q -d "
       "PERFORMANCE), the data loader and the CPU load with those of its peers, and check that its "
@@ -56,7 +59,7 @@ void describe_slow_link(const job::Job& job, const job::Straggler& late, Finding
 }
 
 void judge_straggler(const job::Job& job, const job::Straggler& late, Verdicts& out) {
-  const double least_percent = out.threshold("min_cost_percent") * (late.few_peers ? 2 : 1);
+  const double least_percent = out.threshold("min_cost_percent") * (late.weakly_compared ? 2 : 1);
   if (100 * static_cast<double>(late.cost) < least_percent * static_cast<double>(late.out_of))
     return;
   const std::string hosts = job::hosts_text(job, late.members, out);
@@ -79,7 +82,7 @@ void judge_straggler(const job::Job& job, const job::Straggler& late, Verdicts& 
   if (!is_host) describe_slow_link(job, late, finding, out);
   finding.variant = is_host ? "slow-host" : "slow-link";
   finding.time_lost = late.cost;
-  if (late.few_peers) finding.confidence = Confidence::medium;
+  if (late.weakly_compared) finding.confidence = Confidence::medium;
   finding.evidence.update({{"kind", finding.variant},
                            {"times", late.times},
                            {"usual_s", to_seconds(late.usual)},
@@ -120,7 +123,8 @@ extern const Rule job_straggler{
         "link, check the port's speed and its error and pause counters.",
     .thresholds = {{"min_cost_percent", 5,
                     "The share of the job's time that it must have cost; twice that for a host if "
-                    "fewer than four ranks of a larger job are in view."}},
+                    "fewer than four ranks of a larger job are in view, or in a tree of hosts with "
+                    "several ranks each."}},
     .explains = {"receiver-not-ready"},
     .reads = topic::streams,
     .doubt_leaves_unproven = true,
