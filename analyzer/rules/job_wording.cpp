@@ -72,4 +72,16 @@ Finding finding_about(const Job& job, const Suspect& suspect, const Verdicts& ou
   return finding;
 }
 
+std::vector<Address> hosts_held_up_by(const Finding& finding, const Facts& facts) {
+  const auto* found = facts.find<JobFacts>();
+  if (found == nullptr || finding.hosts.empty() || !finding.evidence.contains("ranks")) return {};
+  for (const Job& job : found->jobs) {
+    std::vector<Address> hosts;
+    for (const Member& member : job.members)
+      hosts.insert(hosts.end(), member.hosts.begin(), member.hosts.end());
+    if (std::ranges::count(hosts, finding.hosts[0]) != 0) return hosts;
+  }
+  return {};
+}
+
 }  // namespace rdmascope::job

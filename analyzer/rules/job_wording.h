@@ -3,6 +3,7 @@
 
 #include <span>
 #include <string>
+#include <vector>
 
 #include "analysis/job/job_facts.h"
 #include "rules/rule.h"
@@ -20,5 +21,7 @@ std::string capitalised(std::string text);
 Json addresses_json(const Job& job, std::span<const MemberId> members);
 /// A finding with its subject, hosts, streams and frames, and the suspect's ranks as evidence.
 Finding finding_about(const Job& job, const Suspect& suspect, const Verdicts& out);
+/// For a finding that finding_about made, all hosts of that job, since they all wait. Else none.
+std::vector<Address> hosts_held_up_by(const Finding& finding, const Facts& facts);
 
 }  // namespace rdmascope::job

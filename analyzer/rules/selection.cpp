@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "base/text.h"
+#include "rules/job_wording.h"
 
 namespace rdmascope {
 namespace {
@@ -91,9 +92,10 @@ std::string selection_text(const Selection& selection) {
   return listed(qps) + (qps.empty() || hosts.empty() ? "" : " of ") + listed(hosts);
 }
 
-bool concerns_selected(const Finding& finding, const Selected& selected) {
+bool concerns_selected(const Finding& finding, const Facts& facts, const Selected& selected) {
   const auto has_host = [&](const Address& host) { return selected.hosts.contains(host); };
   const auto has_stream = [&](StreamId id) { return selected.streams.contains(id); };
+  if (std::ranges::any_of(job::hosts_held_up_by(finding, facts), has_host)) return true;
   if (selected.by_qp && !finding.streams.empty())
     return std::ranges::any_of(finding.streams, has_stream);
   if (finding.culprit && std::ranges::any_of(finding.culprit->hosts, has_host)) return true;
@@ -103,11 +105,12 @@ bool concerns_selected(const Finding& finding, const Selected& selected) {
          std::ranges::any_of(finding.streams, has_stream);
 }
 
-void keep_selected_findings(std::vector<Finding>& findings, const Selected& selected) {
+void keep_selected_findings(std::vector<Finding>& findings, const Facts& facts,
+                            const Selected& selected) {
   std::vector<bool> kept(findings.size());
   // Causes come before their symptoms.
   for (std::size_t id = findings.size(); id-- > 0;) {
-    if (!kept[id] && !concerns_selected(findings[id], selected)) continue;
+    if (!kept[id] && !concerns_selected(findings[id], facts, selected)) continue;
     kept[id] = true;
     for (const std::uint32_t cause : findings[id].caused_by) kept[cause] = true;
   }
@@ -130,7 +133,7 @@ void narrow_diagnosis(const Facts& facts, const Policy& policy, Diagnosis& diagn
   Selected selected{.by_qp = !selection.qps.empty(), .description = selection_text(selection)};
   select_hosts(facts, policy, diagnosis.names, selected);
   select_streams(facts, selection, selected);
-  keep_selected_findings(diagnosis.findings, selected);
+  keep_selected_findings(diagnosis.findings, facts, selected);
   // The checklist is the fabric's, and would point at findings that are no longer shown.
   diagnosis.checklist.clear();
   if (selected.hosts.empty() || (selected.by_qp && selected.streams.empty())) {

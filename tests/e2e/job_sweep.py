@@ -1,8 +1,9 @@
 #!/usr/bin/python3
-"""Scores `rdmascope job` on simulated jobs: job_sweep.py [FIRST_SEED [COUNT]]
+"""Scores `rdmascope job` on simulated jobs.
 
 RDMASCOPE_BUILD names the build folder. It prints each case that is not right, and then the counts.
 """
+import argparse
 import random
 import sys
 import tempfile
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from conftest import alarms, report
+from lockstep_simulator import LockstepJob, Plan, plan_of
 from nccl_simulator import Job, Scenario
 
 # By fault: the rule, the kinds that are right, and where the culprit is.
@@ -68,12 +70,15 @@ def scenario_of(seed: int, largest: int = 256) -> Scenario:
     return s
 
 
-def outcome(s: Scenario, entry: dict[str, Any]) -> str:
-    """One of right, deferred (the culprit was not captured, and nobody is named), missed, wrong."""
+def outcome(s: Scenario | Plan, entry: dict[str, Any]) -> str:
+    """One of right, narrowed (to a path's two ends), deferred (the culprit was not captured, and
+    nobody is named), missed, wrong."""
     verdicts = [each for each in entry["findings"] if each["rule"].startswith("job-")]
     if s.fault == "none":
         return "wrong" if alarms(entry) else "right"
     rule, kinds, where = EXPECTED[s.fault]
+    if any(each["rule"] == "job-hang" != rule for each in verdicts):
+        return "wrong"
     own = set(s.addresses(s.culprit))
     result = "missed" if s.captured is None or s.culprit in s.captured else "deferred"
     for finding in verdicts:
@@ -88,16 +93,21 @@ def outcome(s: Scenario, entry: dict[str, Any]) -> str:
     return result
 
 
-def run_case(s: Scenario, folder: Path) -> tuple[str, dict[str, Any]]:
-    entry = report("job", *Job(s).write_captures(folder))
+def run_case(s: Scenario | Plan, folder: Path) -> tuple[str, dict[str, Any]]:
+    job = Job(s) if isinstance(s, Scenario) else LockstepJob(s)
+    entry = report("job", *job.write_captures(folder))
     return outcome(s, entry), entry
 
 
 def main() -> None:
-    first, count = (*map(int, sys.argv[1:]), *(0, 200)[len(sys.argv) - 1:])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("first", type=int, nargs="?", default=0, help="the first seed")
+    parser.add_argument("count", type=int, nargs="?", default=200)
+    parser.add_argument("--lockstep", action="store_true", help="use lockstep_simulator.py")
+    given = parser.parse_args()
     counts: Counter[tuple[str, str]] = Counter()
-    for seed in range(first, first + count):
-        s = scenario_of(seed)
+    for seed in range(given.first, given.first + given.count):
+        s = plan_of(seed) if given.lockstep else scenario_of(seed)
         with tempfile.TemporaryDirectory() as folder:
             result, entry = run_case(s, Path(folder))
         captured = s.captured is None or s.culprit in s.captured

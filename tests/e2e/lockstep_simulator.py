@@ -96,7 +96,6 @@ class End:
 class Hop:
     sender: End
     receiver: End
-    total: int = 0
     wanted: int = 0
     posted: int = 0
     called: int = 0
@@ -133,10 +132,6 @@ class LockstepJob:
         for hop in self.hops.values():
             self.acknowledge(hop.sender, hop.receiver)
             self.acknowledge(hop.receiver, hop.sender)
-
-    @property
-    def edges(self) -> list[list[int]]:
-        return sorted(map(list, {(self.s.rank(a), self.s.rank(b)) for a, b, _ in self.hops}))
 
     def at(self, time: float, action: Any, *arguments: Any) -> None:
         heapq.heappush(self.queue, (time, next(self.order), action, arguments))

@@ -1,8 +1,10 @@
+#!/usr/bin/python3
 """Simulates an NCCL job down to its RoCEv2 packets, and writes what each capture point would see.
 
 It shares nothing with the analysis. As in NCCL, each host runs a kernel that receives, reduces and
 sends slices, and a proxy that posts clear-to-send records and data. Times are in microseconds.
 """
+import argparse
 import heapq
 import itertools
 import random
@@ -455,3 +457,18 @@ class Job:
             paths.append(folder / ("mirror.pcap" if host is None else f"gpu{host:03}.pcap"))
             paths[-1].write_bytes(b"".join(records))
         return paths
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Writes a capture for each host of a ring of 8.")
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("fault", choices=["none", "slow-host", "stopped", "stuck-gpu", "dead"])
+    parser.add_argument("rank", type=int, choices=range(8))
+    given = parser.parse_args()
+    given.folder.mkdir(exist_ok=True)
+    scenario = Scenario(hosts=8, captured=list(range(8)), fault=given.fault, culprit=given.rank)
+    Job(scenario).write_captures(given.folder)
+
+
+if __name__ == "__main__":
+    main()

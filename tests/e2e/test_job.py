@@ -12,7 +12,9 @@ import pytest
 from conftest import (LAB, PROGRAM, PUBLIC, ROOT, alarms, decoded, findings_of, needs_public,
                       report, run)
 from job_sweep import outcome, run_case, scenario_of
+from lockstep_simulator import Plan, plan_of
 from nccl_simulator import Job, Scenario
+from plugin_support import needs_plugin, tshark
 
 SCHEMA = json.loads((ROOT / "schema" / "report.schema.json").read_text())
 SMALL = Scenario(collectives=5, slice_bytes=4096, gbps=2)
@@ -38,6 +40,54 @@ def test_a_seeded_job_never_blames_the_wrong_host(seed, tmp_path):
     result = run_case(scenario, tmp_path)[0]
     captured = scenario.captured is None or scenario.culprit in scenario.captured
     assert result in (("right", "narrowed") if captured else ("right", "narrowed", "deferred"))
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_nor_does_a_job_of_the_other_simulator(seed, tmp_path):
+    assert run_case(plan_of(seed), tmp_path)[0] != "wrong"
+
+
+LOCKSTEP = {
+    "finished with calls ahead": Plan(posting="always", compute=50_000, jitter=0.05, window=(0.2, 1)),
+    "the same with cut records": Plan(posting="always", depth=8, snap=74, window=(0.2, 1)),
+    "missed ACKs": Plan(hosts=8, posting="step", compute=50_000, packets=1, missed=0.03),
+    "positions are no ranks": Plan(shape="pairwise", hosts=5, shuffled=True, snap=96, culprit=1,
+                                   fault="slow-host"),
+    "a slow host hides its computing": Plan(hosts=8, posting="always", fault="slow-host", culprit=3),
+    "many peers that call ahead": Plan(shape="pairwise", hosts=8, posting="always", culprit=3,
+                                       fault="slow-host"),
+    "one buffer": Plan(buffers="one", posting="always", fault="slow-host", culprit=2),
+}
+
+
+@pytest.mark.parametrize("name", LOCKSTEP)
+def test_habits_of_the_other_simulator(name, tmp_path):
+    assert run_case(LOCKSTEP[name], tmp_path)[0] == "right"
+
+
+def test_a_small_tree_is_healthy_from_each_host_and_from_all(tmp_path):
+    job, paths = simulate(tmp_path, shape="double-tree", hosts=3, slices=1, collectives=2,
+                          compute=500_000, jitter=0.01, captured=[0, 1, 2])
+    entry = report("job", *paths)
+    assert entry["job"]["edges"] == [[0, 2], [1, 2], [2, 0], [2, 1]]
+    assert (entry["job"]["shape"], entry["job"]["collective_count"]) == ("tree", 2)
+    assert [each["health"] for each in (entry, *map(report, paths))] == ["healthy"] * 4
+
+
+def test_the_capture_of_a_trees_root_does_not_blame_its_only_child(tmp_path):
+    entry = entry_of(tmp_path, shape="double-tree", hosts=8, fault="slow-host", culprit=5,
+                     captured=[0])
+    assert not alarms(entry) and "10.0.0.5" in entry["job"]["hosts_not_in_view"]
+
+
+@pytest.mark.parametrize("fault, rule", [("slow-host", "job-straggler"), ("stopped", "job-hang")])
+def test_a_host_that_only_waits_is_told_the_culprit(fault, rule, tmp_path):
+    (tmp_path / "hosts").write_text("10.0.0.1 first\n10.0.0.4 fourth\n")
+    entry = entry_of(tmp_path, "--host", "first", "--hosts-file", tmp_path / "hosts", hosts=6,
+                     fault=fault, culprit=3, captured=list(range(6)))
+    [finding] = findings_of(entry, rule)
+    assert finding["subject"] == "rank 3 on fourth (10.0.0.4)" and entry["health"] == "faulty"
+    assert [(host["name"], host["rank"]) for host in entry["hosts"]] == [("first", 0)]
 
 
 @pytest.mark.parametrize("changes", [
@@ -208,6 +258,19 @@ def test_decode_shows_records_and_links_them_with_their_data(tmp_path):
         assert data["rdma.reth.va"] == record["rdma.nccl.buffer"]
         assert data["rdma.reth.rkey"] == record["rdma.nccl.rkey"]
         assert data["rdma.nccl.cts_in"] == record["frame"]
+
+
+@needs_plugin
+def test_wireshark_shows_the_same_and_can_filter_on_a_finding(tmp_path):
+    [path] = simulate(tmp_path, fault="slow-host", culprit=2)[1]
+    names = ["rdma.nccl.rank", "rdma.nccl.index", "rdma.nccl.data_in", "rdma.nccl.cts_in"]
+    expected = [[str(frame.get(name, "")) for name in names] for frame in decoded(path)]
+    assert tshark().fields(path, names, "-2") == expected
+    assert all(any(column) for column in zip(*expected))
+    [finding] = findings_of(report(path), "job-straggler")
+    late = tshark().fields(path, ["rdma.nccl.rank"], "-2", "-Y",
+                           f"{finding['filter']} && rdma.nccl.cts && rdma.nccl.wait > 0.0005")
+    assert ["2"] in late
 
 
 def test_an_unreadable_capture_does_not_stop_the_others(tmp_path):

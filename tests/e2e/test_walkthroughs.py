@@ -12,11 +12,12 @@ def squeezed(text):
     return " ".join(text.split())
 
 
-@pytest.mark.parametrize("page", ["postmortem.md", "logs.md", "ci.md", "storage.md"])
+@pytest.mark.parametrize("page", ["postmortem.md", "logs.md", "ci.md", "job.md", "storage.md"])
 def test_a_walkthrough_prints_what_the_manual_says(page, tmp_path):
     """In a console block, `$` starts a command and `...` stands for output that is left out. A toml
     block whose first line names a file is saved as that file."""
-    (tmp_path / "testdata").symlink_to(ROOT / "testdata")
+    for folder in ("testdata", "tests"):
+        (tmp_path / folder).symlink_to(ROOT / folder)
     environment = {**os.environ, "PATH": f"{PROGRAM.parent}:{os.environ['PATH']}"}
     blocks = re.findall(r"^```(console|toml)\n(.*?)^```", (ROOT / "docs" / page).read_text(),
                         re.M | re.S)

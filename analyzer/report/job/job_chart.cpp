@@ -89,8 +89,13 @@ Json chart_json(const Job& job, const CaptureReport& report) {
   const std::size_t stride = job.collectives.size() / most_points + 1;
   for (std::size_t i = 0; i < job.collectives.size(); i += stride)
     rates.emplace_back(job.collectives[i].start - origin, bus_bandwidth(job.collectives[i]));
-  return {{"members", std::move(members)}, {"memberCount", order.size()}, {"arrows", arrows},
-          {"arrowCount", all_arrows},      {"standsStill", stands_still}, {"rates", rates}};
+  return {{"members", std::move(members)},
+          {"memberCount", order.size()},
+          {"arrows", arrows},
+          {"arrowCount", all_arrows},
+          {"standsStill", stands_still},
+          {"rates", rates},
+          {"extent", {job.start - origin, job.end - origin}}};
 }
 
 }  // namespace rdmascope::job

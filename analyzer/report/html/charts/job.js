@@ -17,6 +17,7 @@
  * @property {number} arrowCount
  * @property {boolean} standsStill The arrows are the waits when the capture ends.
  * @property {number[][]} rates
+ * @property {number[]} extent From its first packet to its last.
  */
 
 /**
@@ -88,6 +89,9 @@ function drawWaits({members, arrows}, width) {
 
 defineChart('job', (charts, /** JobData */ data) => {
   const some = (shown, all, noun) => shown < all ? ` It shows ${shown} of ${counted(all, noun)}.` : '';
+  const [start, end] = data.extent;
+  // A capture that runs on in silence would squeeze the job into a sliver.
+  if (4 * (end - start) < charts.whole[1]) charts.view = [start, end + (end - start) / 5];
   charts.addLanes({title: 'Ranks', lanes: data.members.map(laneOf),
     kinds: [{label: 'sending', colour: 'blue'}, {label: 'keeping the job waiting', colour: 'red'}],
     note: 'A blank is a wait or a compute gap.' + some(data.members.length, data.memberCount, 'rank')});
