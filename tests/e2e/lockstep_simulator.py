@@ -17,6 +17,7 @@ ARP = bytes.fromhex("ffffffffffff 020000000001 0806 0001 0800 0604 0001") + byte
 # After the buffer's address: its size, its key, the count, the tag and the index.
 RECORDS = ["<QIIIIQ", "<QII4xII4xQ24x", "<QQI12xIIQ16x", "<QQI28xIIQ"]
 NEVER = float("inf")
+HANGS = ["stopped", "dead"]
 
 
 @dataclass
@@ -141,7 +142,8 @@ class LockstepJob:
             if (sender, receiver, channel) in self.hops:
                 continue
             ports = [0xC000 | self.random.getrandbits(14) for _ in range(2)]
-            ports = {"direction": ports, "connection": ports[:1] * 2}.get(self.s.ports, [0xC000] * 2)
+            if self.s.ports != "direction":
+                ports = [ports[0] if self.s.ports == "connection" else 0xC000] * 2
             ends = []
             for host, port in zip((sender, receiver), ports):
                 self.next_qp[self.s.machine(host)] += 1
@@ -167,7 +169,8 @@ class LockstepJob:
         rounds = [(self.between(host, (host + distance) % count),
                    self.between((host - distance) % count, host)) for distance in distances]
         if self.s.shape == "all-to-all":
-            rounds = [(sum((each[0] for each in rounds), []), sum((each[1] for each in rounds), []))]
+            rounds = [([hop for sends, _ in rounds for hop in sends],
+                       [hop for _, receives in rounds for hop in receives])]
         return rounds * chunks
 
     def has(self, host: int, fault: str) -> bool:
@@ -190,7 +193,7 @@ class LockstepJob:
             if s.posting == "entry":
                 self.want(inputs)
             for index, (sends, receives) in enumerate(steps):
-                if ((self.has(host, "stopped") or self.has(host, "dead")) and
+                if (host == s.culprit and s.fault in HANGS and
                         (collective, index) == (s.collectives - 2, int(s.stop_at * len(steps)))):
                     self.stop_time = self.now
                     return
@@ -231,11 +234,11 @@ class LockstepJob:
 
     def post(self, hop: Hop) -> None:
         while hop.posted < min(hop.wanted, hop.consumed + self.s.depth):
-            record = struct.pack(RECORDS[self.s.layout], self.buffer(hop, hop.posted), 1 << 17, 0x2222,
-                                 1, self.s.rank(hop.sender.host), hop.posted + 1)
+            record = struct.pack(RECORDS[self.s.layout], self.buffer(hop, hop.posted), 1 << 17,
+                                 0x2222, 1, self.s.rank(hop.sender.host), hop.posted + 1)
             slot = hop.posted % (256 if self.s.layout else 64) * 8 * len(record)
-            header = struct.pack(">QII", 0x5500_0000_0000 + (hop.sender.number << 20) + slot, 0x1111,
-                                 len(record))
+            header = struct.pack(">QII", 0x5500_0000_0000 + (hop.sender.number << 20) + slot,
+                                 0x1111, len(record))
             hop.posted += 1
             self.send(hop.receiver, hop.sender, [(10, header + record, 0)], self.take_record, hop)
 
@@ -291,7 +294,8 @@ class LockstepJob:
         ack_request = (opcode in (9, 10, 11)) << 31
         frame = (b"\2\0" + dst + b"\2\0" + src + struct.pack(
             ">HBBHIBBH4s4sHHHHBBHII", 0x800, 0x45, 0x6A, 20 + udp, 0x4000, 64, 17, 0, src, dst,
-            end.port, 4791, udp, 0, opcode, 0, 0xFFFF, peer.number, psn % 2**24 | ack_request) + headers)
+            end.port, 4791, udp, 0, opcode, 0, 0xFFFF, peer.number,
+            psn % 2**24 | ack_request) + headers)
         kept = min(s.snap, 34 + udp - 1)
         delay = s.latency + s.spine * (end.host // 4 != peer.host // 4)
         times = [time, time + delay / 2, time + delay]
@@ -323,16 +327,15 @@ class LockstepJob:
             offset, drift = self.random.uniform(-30e6, 30e6), self.random.uniform(-2e-4, 2e-4)
             begin = self.now * s.window[0] * self.random.uniform(0.5, 1)
             end = self.now * s.window[1] * self.random.uniform(0.9, 1) if s.window[1] < 1 else NEVER
-            records = [struct.pack("<IHHiIII", 0xA1B23C4D if s.nanoseconds else 0xA1B2C3D4, 2, 4, 0, 0,
-                                   s.snap, 1)]
+            magic = 0xA1B23C4D if s.nanoseconds else 0xA1B2C3D4
+            records = [struct.pack("<IHHiIII", magic, 2, 4, 0, 0, s.snap, 1)]
             stamp = 0
             for time, frame, size in sorted(seen, key=lambda each: each[0]):
                 if begin <= time <= end:
                     own = 60e6 + offset + time * (1 + drift) + self.random.uniform(0, s.stamp_noise)
                     stamp = max(stamp, int(own * ticks))
-                    seconds, rest = divmod(stamp, 10**6 * ticks)
-                    records += [struct.pack("<IIII", 1_800_000_000 + seconds, rest, len(frame), size),
-                                frame]
+                    times = divmod(stamp + 1_800_000_000 * 10**6 * ticks, 10**6 * ticks)
+                    records += [struct.pack("<IIII", *times, len(frame), size), frame]
             paths.append(folder / ("mirror.pcap" if host is None else f"node{host:03}.pcap"))
             paths[-1].write_bytes(b"".join(records))
         return paths
@@ -343,7 +346,7 @@ def plan_of(seed: int) -> Plan:
     shape = pick.choice(["ring", "ring", "tree", "tree", "pairwise", "all-to-all"])
     hosts = pick.choice([4, 5, 6, 8] if shape in ("pairwise", "all-to-all") else [4, 5, 7, 8, 16])
     s = Plan(seed, shape, hosts, shuffled=pick.random() < 0.5, culprit=pick.randrange(hosts))
-    s.fault = pick.choice(["none", "none", "slow-host", "slow-steps", "slow-link", "stopped", "dead"])
+    s.fault = pick.choice(["none"] * 2 + ["slow-host", "slow-steps", "slow-link"] + HANGS)
     s.channels, s.chunks = pick.choice([(1, 1), (1, 1), (2, 1), (1, 3 if shape == "tree" else 1)])
     s.layout, s.posting = pick.randrange(4), pick.choice(["step", "entry", "always"])
     s.depth, s.buffers = pick.choice([1, 2, 4, 8]), pick.choice(["ring", "ring", "one", "fresh"])
@@ -367,7 +370,7 @@ def plan_of(seed: int) -> Plan:
                               sorted([s.culprit, *some]), sorted(some)])
     s.mirror_copies, s.nanoseconds = pick.random() < 0.2, pick.random() < 0.6
     s.stamp_noise, s.missed = pick.choice([0, 0, 2]), pick.choice([0, 0, 0, 0.005])
-    s.window = (pick.choice([0, 0.2]), 1 if s.fault in ("stopped", "dead") else pick.choice([1, 0.95]))
+    s.window = (pick.choice([0, 0.2]), 1 if s.fault in HANGS else pick.choice([1, 0.95]))
     if hosts >= 8 and s.fault not in ("slow-link", "dead") and pick.random() < 0.5:
         s.per_machine, s.shared_nic = 2, pick.random() < 0.5
         s.shuffled &= s.shared_nic

@@ -453,7 +453,8 @@ class Job:
             for time, frame, size in sorted(seen, key=lambda each: each[0]):
                 if begin <= time <= end and (not s.missed or self.random.random() >= s.missed):
                     stamp = EPOCH_NS + round((offset * 1e6 + time * (1 + drift)) * 1000)
-                    records += [struct.pack("<IIII", *divmod(stamp, 10**9), len(frame), size), frame]
+                    records += [struct.pack("<IIII", *divmod(stamp, 10**9), len(frame), size),
+                                frame]
             paths.append(folder / ("mirror.pcap" if host is None else f"gpu{host:03}.pcap"))
             paths[-1].write_bytes(b"".join(records))
         return paths

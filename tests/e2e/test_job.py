@@ -48,12 +48,12 @@ def test_nor_does_a_job_of_the_other_simulator(seed, tmp_path):
 
 
 LOCKSTEP = {
-    "finished with calls ahead": Plan(posting="always", compute=50_000, jitter=0.05, window=(0.2, 1)),
+    "ends with calls ahead": Plan(posting="always", compute=50_000, jitter=0.05, window=(0.2, 1)),
     "the same with cut records": Plan(posting="always", depth=8, snap=74, window=(0.2, 1)),
-    "missed ACKs": Plan(hosts=8, posting="step", compute=50_000, packets=1, missed=0.03),
+    "missed packets": Plan(hosts=8, posting="step", compute=50_000, packets=1, missed=0.03),
     "positions are no ranks": Plan(shape="pairwise", hosts=5, shuffled=True, snap=96, culprit=1,
                                    fault="slow-host"),
-    "a slow host hides its computing": Plan(hosts=8, posting="always", fault="slow-host", culprit=3),
+    "a slow host is called ahead": Plan(hosts=8, posting="always", fault="slow-host", culprit=3),
     "many peers that call ahead": Plan(shape="pairwise", hosts=8, posting="always", culprit=3,
                                        fault="slow-host"),
     "one buffer": Plan(buffers="one", posting="always", fault="slow-host", culprit=2),
@@ -95,7 +95,8 @@ def test_a_host_that_only_waits_is_told_the_culprit(fault, rule, tmp_path):
     {"layout": 3, "qps": 2, "split_on_qps": True, "adaptive_routing": True},
     {"channels": 2, "nics": 2}, {"nics": 2, "merged_nics": True}, {"ranks_per_host": 8},
     {"shape": "tree", "hosts": 7}, {"shape": "double-tree", "hosts": 8, "channels": 2},
-    {"shape": "all-to-all", "hosts": 5}, {"snap": 128, "window": (0.3, 1), "missed": 0.01}], ids=str)
+    {"shape": "all-to-all", "hosts": 5},
+    {"snap": 128, "window": (0.3, 1), "missed": 0.01}], ids=str)
 def test_ranks_hosts_and_edges_are_the_simulators(changes, tmp_path):
     job, paths = simulate(tmp_path, **changes)
     s, entry = job.s, report(*paths)
@@ -109,7 +110,7 @@ def test_ranks_hosts_and_edges_are_the_simulators(changes, tmp_path):
     assert not alarms(entry) and not found["ranks_are_positions"]
     if not s.missed:
         each = sum(hop.per_collective for hop in job.connections) * s.slice_bytes
-        assert [collective["bytes"] for collective in found["collectives"]] == [each] * s.collectives
+        assert [one["bytes"] for one in found["collectives"]] == [each] * s.collectives
     assert {host["address"]: host["rank"] for host in entry["hosts"]}[s.address(2)] == s.rank(2)
 
 
@@ -196,7 +197,8 @@ def test_lateness_within_the_clocks_error_names_nobody(tmp_path):
                "severity": 0.58, "shape": "all-to-all", "slices": 1, "jitter": 0.005}
     assert alarms(entry_of(tmp_path, **changes)) == {"job-straggler"}
     entry = entry_of(tmp_path, captured=EVERY_HOST, **changes)
-    assert not alarms(entry) and "error of the captures' clocks" in doubts(entry, "job-straggler")[0]
+    assert not alarms(entry)
+    assert "error of the captures' clocks" in doubts(entry, "job-straggler")[0]
 
 
 def test_two_jobs_in_one_capture_are_judged_apart(tmp_path):
@@ -243,7 +245,8 @@ def test_credits_and_writes_of_another_protocol_are_no_job(snap, change, tmp_pat
 
 
 def test_no_recording_holds_a_job():
-    entries = json.loads(run(LAB, ROOT / "testdata" / "constructed", "-f", "json").stdout)["captures"]
+    output = run(LAB, ROOT / "testdata" / "constructed", "-f", "json").stdout
+    entries = json.loads(output)["captures"]
     assert len(entries) > 100 and [each["path"] for each in entries if "job" in each] == []
 
 

@@ -273,18 +273,26 @@ class Tracer {
            });
   }
 
-  /// Whether the job would look whole, but for one packet that the capture may have missed.
-  bool rests_on_one_packet() const {
+  /// Whether the job would look whole, but for packets that the capture may have missed.
+  bool rests_on_missed_packets() const {
     if (facts_.totals.capture_missed_packets == 0) return false;
     // Where only the order matches data with calls, any missed packet upsets the counts.
     if (found_.kind != Kind::stopped_process &&
         std::ranges::any_of(graph_.links, &Link::matched_by_order)) {
       return true;
     }
-    std::map<std::int64_t, std::size_t> links_by_count;
-    for (const Link* link : links_) ++links_by_count[in_last_collective(*link, link->served)];
-    return found_.waits.size() == 1 ||
-           (links_.size() > 2 && links_by_count.size() == 2 && links_by_count.begin()->second == 1);
+    // A hang spreads to nearly all, and leaves more links short than the capture's drops would.
+    std::set<MemberId> waiters;
+    for (const Wait& wait : found_.waits) waiters.insert(wait.waiter);
+    const auto count = [](const Link* link) { return in_last_collective(*link, link->served); };
+    const std::int64_t most = count(std::ranges::max(links_, {}, count));
+    const auto short_links =
+        std::ranges::count_if(links_, [&](const Link* link) { return count(link) < most; });
+    const double missed_share = static_cast<double>(facts_.totals.capture_missed_packets) /
+                                static_cast<double>(facts_.totals.rdma_packets);
+    return 2 * waiters.size() <= states_.size() || (links_.size() > 2 && short_links == 1) ||
+           static_cast<double>(short_links) <
+               10 * missed_share * static_cast<double>(links_.size());
   }
 
   std::vector<MemberId> suspects() const {
@@ -338,7 +346,7 @@ class Tracer {
     }
     found_.members = std::move(members);
     if (found_.kind == Kind::stopped) describe_stop();
-    if (!is_anything_open() || lacks_a_start() || rests_on_one_packet())
+    if (!is_anything_open() || lacks_a_start() || rests_on_missed_packets())
       found_.kind = Kind::perhaps_finished;
     return true;
   }
