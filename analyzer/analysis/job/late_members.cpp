@@ -115,17 +115,24 @@ std::vector<Straggler> find_late_members(const Job& job, const Island& island,
   while (count <= few_of(peers.size()) && !stand_out()) ++count;
   if (count > few_of(peers.size())) count = 0;
 
+  const bool shares_hosts =
+      job.hides_ranks ||
+      std::ranges::any_of(job.members, [](const Member& each) { return each.ranks.size() > 1; });
   std::vector<Straggler> found;
   const auto add = [&](Tally tally, Straggler::Kind kind, Nanos next) {
     if (!is_habit(lateness.delays[tally.party], island, lateness, flight)) return;
     if (is_only_out_of_step(tally, island, lateness)) return;
+    // One long stall on top of the jitter that all have is no habit.
+    const Nanos longest =
+        std::ranges::max(lateness.delays[tally.party], {}, &Delay::length).length();
+    if (2 * (tally.total - longest) <= 3 * next) return;
     Straggler& late = found.emplace_back(describe(job, island, lateness, tally));
     late.kind = late.usual <= 2 * island.clock_error ? Straggler::Kind::within_clock_error : kind;
     // The next latest shows how much of it jitter alone may be.
     late.cost -= kind == Straggler::Kind::slow_host ? next : usual;
     late.peers = next;
     late.weakly_compared =
-        (judged < 4 && judged < tallies.size()) || (job.shape == Shape::tree && job.hides_ranks);
+        (judged < 4 && judged < tallies.size()) || (job.shape == Shape::tree && shares_hosts);
   };
   for (std::size_t i = 0; i < count; ++i) {
     if (is_judged(peers[i])) add(peers[i], Straggler::Kind::slow_host, peers[count].total);

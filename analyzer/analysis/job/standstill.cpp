@@ -267,10 +267,11 @@ class Tracer {
   /// Without a compute gap or the records' indexes, the links' counts have no common start. Calls
   /// that were posted ahead then look like those that were never served.
   bool lacks_a_start() const {
-    return found_.kind != Kind::stopped_process &&
-           std::ranges::all_of(links_, [](const Link* link) {
-             return link->last_collective == 0 && !link->earlier;
-           });
+    // Waits that lead nowhere are also what a misplaced gap gives.
+    const auto lacks = [&](const Link* link) {
+      return !link->earlier && (link->last_collective == 0 || found_.kind == Kind::ambiguous);
+    };
+    return found_.kind != Kind::stopped_process && std::ranges::all_of(links_, lacks);
   }
 
   /// Whether the job would look whole, but for packets that the capture may have missed.
