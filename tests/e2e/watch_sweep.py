@@ -10,7 +10,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from conftest import alarms, report
+from conftest import report
 from job_sweep import scenario_of
 from watch_support import events_of, only, pcap
 from watch_traffic import bystanders, job_traffic, later_by
@@ -23,7 +23,8 @@ def compare(seed: int, folder: Path) -> str:
     into_the_job = job[random.Random(seed).randrange(len(job))][0]
     capture = folder / "job.pcap"
     capture.write_bytes(pcap(later_by(5 - into_the_job, job) + bystanders(16)))
-    found = sorted(alarms(report(capture)))
+    found = sorted(each["rule"] for each in report(capture)["findings"]
+                   if each["severity"] != "note")
     events = events_of(capture.read_bytes(), "--window", "4")[0]
     raised = sorted(event["finding"]["rule"] for event in only(events, "raised"))
     if raised == found:

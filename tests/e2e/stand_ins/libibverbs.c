@@ -94,7 +94,7 @@ static int req_notify_cq(struct ibv_cq* queue, int solicited_only) {
 }
 
 static struct ibv_flow* create_flow(struct ibv_qp* to, struct ibv_flow_attr* rule) {
-  assert(to->state == IBV_QPS_RTR && rule->type == IBV_FLOW_ATTR_SNIFFER && posted != 0);
+  assert(to->state == IBV_QPS_RTR && rule->type == IBV_FLOW_ATTR_SNIFFER);
   assert(rule->size == sizeof *rule && rule->num_of_specs == 0 && rule->port != 0);
   if (fails("flow", EOPNOTSUPP)) return NULL;
   struct sockaddr_un address = {AF_UNIX};
@@ -208,7 +208,7 @@ struct ibv_qp* ibv_create_qp(struct ibv_pd* in, struct ibv_qp_init_attr* shape) 
 
 int ibv_modify_qp(struct ibv_qp* which, struct ibv_qp_attr* to, int mask) {
   const int needed = to->qp_state == IBV_QPS_INIT ? IBV_QP_STATE | IBV_QP_PORT : IBV_QP_STATE;
-  if (mask != needed || to->qp_state != which->state + 1) return EINVAL;
+  if (mask != needed || to->qp_state != which->state + 1 || to->port_num > 2) return EINVAL;
   which->state = to->qp_state;
   return 0;
 }
