@@ -1,5 +1,7 @@
 #include "track/engine/shard.h"
 
+#include <algorithm>
+
 #include "base/invariant.h"
 #include "track/rc/loose_responses.h"
 
@@ -90,6 +92,13 @@ void Shard::describe(Facts& facts) {
 void Shard::start_window() {
   for (Flow* flow : flows_.all()) traffic_.release(*flow);
   traffic_.start_window();
+  // Most RDMA programs never disconnect on the wire, so a run without end gathers their flows.
+  constexpr std::size_t most_carried_asleep = 4096;
+  std::vector<Flow*> asleep = flows_.all();
+  std::erase_if(asleep, [](const Flow* flow) { return !flow->asleep; });
+  std::ranges::stable_sort(asleep, {}, &Flow::quiet_since);
+  asleep.resize(asleep.size() - std::min(asleep.size(), most_carried_asleep));
+  free_flows(asleep, StreamClosed::Why::ended);
   flows_.erase_pairs_without_flows();
   flows_.for_each_direction([](Direction& direction) {
     direction.anomalies.reset();
