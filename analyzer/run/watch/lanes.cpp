@@ -1,5 +1,7 @@
 #include "run/watch/lanes.h"
 
+#include <boost/smart_ptr/make_shared_array.hpp>
+
 #include <algorithm>
 #include <bit>
 #include <cstring>
@@ -12,6 +14,7 @@ namespace {
 constexpr std::ptrdiff_t lane_overhead = 160;
 constexpr std::ptrdiff_t chunk_overhead = 112;
 constexpr std::size_t largest_chunk = 32 << 10;
+constexpr std::size_t largest_small_frame = 512;
 
 std::ptrdiff_t footprint(const Chunk& chunk) { return chunk.capacity + chunk_overhead; }
 
@@ -55,9 +58,10 @@ Lane& Lanes::append(LaneKey key, const Frame& frame) {
   const Place lane = open(key);
   const std::size_t size = sizeof frame + frame.captured_length;
   if (lane->chunks.empty() || lane->chunks.back().capacity - lane->chunks.back().used < size) {
-    // Most conversations are short, so chunks grow with their lane.
-    const std::size_t capacity = std::max(size, std::min(lane->bytes / 4, largest_chunk));
-    lane->chunks.push_back({std::shared_ptr<std::uint8_t[]>{new std::uint8_t[capacity]},
+    // Most conversations are short, so chunks grow with their lane. The first holds a handshake.
+    const std::size_t least = size <= largest_small_frame ? 3 * size : size;
+    const std::size_t capacity = std::max(least, std::min(lane->bytes / 4, largest_chunk));
+    lane->chunks.push_back({boost::make_shared_noinit<std::uint8_t[]>(capacity),
                             static_cast<std::uint32_t>(capacity)});
     lane->spent = false;
     update(lane, footprint(lane->chunks.back()));

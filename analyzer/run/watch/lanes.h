@@ -1,11 +1,11 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+#include <boost/smart_ptr/shared_ptr.hpp>
 
 #include <array>
 #include <cstdint>
 #include <list>
-#include <memory>
 #include <vector>
 
 #include "capture/frame.h"
@@ -15,7 +15,7 @@ namespace rdmascope::watch {
 /// Some frames, one after another. Bytes are only ever appended, so a copy of a chunk can be read
 /// on another thread while the original goes on filling.
 struct Chunk {
-  std::shared_ptr<std::uint8_t[]> bytes;
+  boost::shared_ptr<std::uint8_t[]> bytes;
   std::uint32_t capacity = 0;
   std::uint32_t used = 0;
   std::uint32_t frames = 0;
