@@ -97,7 +97,8 @@ class HealthReasons {
 
   void doubt_one_way_iwarp(const Facts& facts) {
     const auto unheard = [](IwarpSender sender) {
-      return sender.side->fpdus != 0 && !sender.peer->was_seen ? std::optional{true} : std::nullopt;
+      const bool spoke = sender.side->fpdus != 0 || sender.side->startup;
+      return spoke && !sender.peer->was_seen ? std::optional{true} : std::nullopt;
     };
     const std::vector<IwarpSenders> groups = group_iwarp_senders(facts, unheard);
     std::vector<std::string> pairs;

@@ -9,6 +9,7 @@ import random
 import pytest
 from capture_faults import Capture, snapped
 from conftest import LAB, ROOT, report, run
+from constructed_support import constructed_file
 
 TRIES = int(os.environ.get("RDMASCOPE_FAULT_TRIES", 2))
 SEED = os.environ.get("RDMASCOPE_FAULT_SEED", "1")
@@ -65,6 +66,20 @@ def test_a_faulty_capture_gains_no_error_and_one_frame_takes_none_away(recording
         wrong += [f"{path.stem} loses {rule}" for rule in lost]
         path.unlink()
     assert not wrong, "; ".join(wrong)
+
+
+def test_no_one_frame_hides_a_silence_with_a_very_short_timer(tmp_path):
+    capture = Capture(constructed_file("fpga-never-acknowledged"))
+    records = capture.records
+    paths = [capture.write(tmp_path / f"{at}.pcap", records[:at] + records[at + 1:])
+             for at in range(len(records))]
+    entries = json.loads(run("--format", "json", *paths).stdout)["captures"]
+    assert [each["path"] for each in entries if errors(each) != {"no-response"}] == []
+
+
+def test_an_mpa_request_whose_reply_is_out_of_sight_proves_nothing():
+    entry = report(LAB / "siw-reject.sender.pcap", "--filter", "src 192.0.2.1")
+    assert entry["health"] == "unproven"
 
 
 def test_a_missed_answer_in_a_renumbering_is_no_duplicate_lid(tmp_path):

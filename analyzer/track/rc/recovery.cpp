@@ -38,12 +38,16 @@ bool Recovery::is_timeout(Sequence sequence, Nanos wait, Nanos quiet, Nanos now,
   }
   const bool nak_would_show = direction.last_answer().frame != 0 || still_blocked;
   if (wait >= certain) return true;
-  if (quiet < wait / 2) return false;
   // Only a timer repeats a stream's very first packets at a steady beat, with nothing new between.
-  const bool steady = still_blocked && sequence <= 0 && !saw_nak() &&
-                      episode_->new_since_rewind == 0 &&
-                      std::abs(wait - episode_->longest_wait) < wait / 8;
-  if (steady) return wait >= timeout_of_exponent(1) - microsecond;
+  // The capture may miss the first packet of any one retry.
+  if (const std::optional<Sequence> blocked = blocked_at();
+      blocked && std::min(sequence, *blocked) <= 0 && !saw_nak() &&
+      episode_->new_since_rewind == 0) {
+    const Nanos beat = std::min(wait, now - episode_->last_rewind.time);
+    if (quiet >= beat / 2 && std::abs(beat - episode_->longest_wait) < beat / 8)
+      return beat >= timeout_of_exponent(1) - microsecond;
+  }
+  if (quiet < wait / 2) return false;
   return (nak_would_show && wait >= longest_hardware_trip) ||
          (wait >= slowest_pace && quiet / 4 > usual_pause);
 }
@@ -102,8 +106,10 @@ void Recovery::on_rewind(const Rewind& rewind, const StreamPosition& position) {
   // A requester that missed a NAK or an ACK goes back further than the receiver needs; and a replay
   // seems to start further on if its first packets are lost before the tap, or missed.
   const std::optional<Sequence> blocked = blocked_at();
-  const bool only_retries = blocked && episode_->timeouts.count >= 2 && rewind.after_silence &&
-                            episode_->new_since_rewind == 0;
+  const bool never_answered =
+      blocked && *blocked <= 0 && position.direction.last_answer().frame == 0;
+  const bool only_retries = blocked && (episode_->timeouts.count >= 2 || never_answered) &&
+                            rewind.after_silence && episode_->new_since_rewind == 0;
   // ACKs that pass the tap and never reach the sender move nothing.
   const bool unheard = only_retries && episode_->acknowledged_before_resend;
   const bool same_episode = blocked && !rewind.read_loss &&
