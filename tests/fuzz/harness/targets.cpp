@@ -13,6 +13,7 @@
 #include "dissect/json_line.h"
 #include "fuzz/harness/evidence_targets.h"
 #include "fuzz/harness/script.h"
+#include "model/counted/sflow_facts.h"
 #include "model/subnet/routes.h"
 #include "model/subnet/subnet_model.h"
 #include "report/html/html_report.h"
@@ -30,6 +31,7 @@
 #include "rules/judge.h"
 #include "run/hindsight_on.h"
 #include "support/iwarp_builder.h"
+#include "track/switch_clock.h"
 #include "wire/decode.h"
 #include "wire/nccl.h"
 
@@ -180,6 +182,32 @@ void run_nccl(Bytes input) {
   if (is_one_in(32, input)) write_all_formats(report);
 }
 
+void run_counted(Bytes input) {
+  const Script script = read_script(input);
+  SwitchClock clock;
+  FieldList list;
+  for (const Scene& scene : script) {
+    Frame frame = scene.record.frame();
+    clock.correct({&frame, 1});
+    promise(frame.time >= 0 && frame.time <= latest_time, "a time is out of range");
+    const Packet packet = decode_scene(scene, 1);
+    describe(packet, {}, list);
+    check_fields(list, packet);
+  }
+  Facts facts = facts_of_script(script);
+  if (const auto* sflow = facts.find<SflowFacts>()) {
+    std::uint64_t samples = 0;
+    for (const auto& [hosts, estimate] : sflow->pairs) samples += estimate.samples;
+    promise(samples <= sflow->rdma_samples, "a sample was counted twice");
+  }
+  if (!is_one_in(8, input)) return;
+  Report report;
+  report.captures.push_back(report_of(std::move(facts)));
+  if (!is_one_in(32, input)) return;
+  std::istringstream json{write_all_formats(report)};
+  parse_report(json, "our own report");
+}
+
 void run_iwarp(Bytes input) {
   const Script script = read_script(input);
   Facts facts = is_one_in(32, input) ? describe_script(script) : facts_of_script(script);
@@ -264,6 +292,9 @@ std::span<const Target> targets() {
                                    {"nvme", run_storage, nvme_seeds, 4 << 10, true},
                                    {"nfs", run_storage, nfs_seeds, 4 << 10, true},
                                    {"nccl", run_nccl, nccl_seeds, 12 << 10, true},
+                                   {"wrappings", run_counted, wrapping_seeds, 2 << 10, true},
+                                   {"sflow", run_counted, sflow_seeds, 4 << 10, true},
+                                   {"multipath", run_counted, multipath_seeds, 2 << 10, true},
                                    {"policy", run_policy, policy_seeds, 4 << 10, false},
                                    {"report", run_report_reader, report_seeds, 16 << 10, false},
                                    {"log", run_log, log_seeds, 4 << 10, false},

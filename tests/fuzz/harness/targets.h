@@ -43,6 +43,9 @@ std::vector<Buffer> subnet_seeds(const Captures& captures, std::size_t most_byte
 std::vector<Buffer> nvme_seeds(const Captures& captures, std::size_t most_bytes);
 std::vector<Buffer> nfs_seeds(const Captures& captures, std::size_t most_bytes);
 std::vector<Buffer> nccl_seeds(const Captures& captures, std::size_t most_bytes);
+std::vector<Buffer> wrapping_seeds(const Captures& captures, std::size_t most_bytes);
+std::vector<Buffer> sflow_seeds(const Captures& captures, std::size_t most_bytes);
+std::vector<Buffer> multipath_seeds(const Captures& captures, std::size_t most_bytes);
 std::vector<Buffer> policy_seeds(const Captures& captures, std::size_t most_bytes);
 std::vector<Buffer> report_seeds(const Captures& captures, std::size_t most_bytes);
 
