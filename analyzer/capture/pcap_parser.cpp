@@ -83,13 +83,29 @@ class PcapParser final : public RecordParser {
     return count;
   }
 
+  /// For a file of too few records to go by: they end where it does, and the first holds IP. A pipe
+  /// may pause anywhere, so the end alone would not do.
+  bool fits_short_file(const ParseCursor& cursor, std::size_t header_size) const {
+    constexpr std::size_t ethertype_at = 12;
+    std::size_t at = 0;
+    for (int left = sound_records(cursor, header_size); left > 0; --left)
+      at += header_size + word(cursor.at + at + 8);
+    if (at != cursor.left() || at < header_size + ethertype_at + 4) return false;
+    const std::uint8_t* type = cursor.at + header_size + ethertype_at;
+    // A VLAN tag moves the EtherType by as much as a longer header does.
+    if (load_be16(type - 4) == 0x8100) return false;
+    const std::uint32_t start = load_be32(type);
+    return start >> 8 == 0x080045 || start >> 12 == 0x86dd6;
+  }
+
   /// Nokia's, Red Hat 6.1's and SuSE 6.3's tcpdump added 4 or 8 bytes to a record's header, and
   /// kept the magic number.
   std::size_t likely_header_size(const ParseCursor& cursor) const {
     const std::size_t usual = dialect_.record_header_size;
     const int as_usual = sound_records(cursor, usual);
     for (const std::size_t size : {usual + 4, usual + 8}) {
-      if (as_usual <= 2 && sound_records(cursor, size) > 2) return size;
+      if (as_usual > 2) break;
+      if (sound_records(cursor, size) > 2 || fits_short_file(cursor, size)) return size;
     }
     return usual;
   }

@@ -29,7 +29,7 @@ constexpr ValueName hiding_ports[] = {
     {1000, "PSP"},   {1701, "L2TP"},      {2152, "GTP"},
     {4341, "LISP"},  {4500, "IPsec"},     {4754, "GRE"},
     {4789, "VXLAN"}, {4790, "VXLAN-GPE"}, {4793, "Ultra Ethernet"},
-    {6080, "GUE"},   {6081, "Geneve"},    {6343, "sFlow"},
+    {6080, "GUE"},   {6081, "Geneve"},    {6343, "not sFlow 5"},
     {8472, "VXLAN"}, {37008, "TZSP"},     {51820, "WireGuard"}};
 
 std::string wrapping_text(const Wrapping& wrapping) {
@@ -54,10 +54,10 @@ std::string wrapping_text(const Wrapping& wrapping) {
 }
 
 bool is_encrypted(const Wrapping& wrapping) {
-  using Field = Wrapping::Field;
-  constexpr Wrapping ciphers[] = {{Field::ethertype, 0x88e5}, {Field::ip_protocol, 50},
-                                  {Field::udp_port, 1000},    {Field::udp_port, 4500},
-                                  {Field::udp_port, 4793},    {Field::udp_port, 51820}};
+  using By = Wrapping::Field;
+  constexpr Wrapping ciphers[] = {{By::ethertype, 0x88e5}, {By::ip_protocol, 50},
+                                  {By::udp_port, 1000},    {By::udp_port, 4500},
+                                  {By::udp_port, 4793},    {By::udp_port, 51820}};
   return std::ranges::count(ciphers, wrapping) != 0;
 }
 

@@ -28,27 +28,27 @@ bool is_among(std::span<const std::uint16_t> values, std::uint16_t value) {
 }  // namespace
 
 std::optional<Wrapping> undecoded_wrapping(const Packet& packet) {
-  using Field = Wrapping::Field;
-  if (packet.kind == PacketKind::unknown_link) return Wrapping{Field::link_type};
-  if (packet.kind == PacketKind::sflow && packet.cut) return Wrapping{Field::cut};
+  using By = Wrapping::Field;
+  if (packet.kind == PacketKind::unknown_link) return Wrapping{By::link_type};
+  if (packet.kind == PacketKind::sflow && packet.cut) return Wrapping{By::cut};
   if (packet.kind != PacketKind::other && packet.kind != PacketKind::ip) return std::nullopt;
   // A record of no bytes marks a time, and hides nothing.
-  if (packet.headers_cut && packet.captured_length != 0) return Wrapping{Field::cut};
+  if (packet.headers_cut && packet.captured_length != 0) return Wrapping{By::cut};
   if (packet.kind == PacketKind::other) {
     const std::uint16_t type = packet.ethertype();
     if (type < least_ethertype || is_among(plain_ethertypes, type)) return std::nullopt;
-    return Wrapping{Field::ethertype, type};
+    return Wrapping{By::ethertype, type};
   }
   const bool is_tunnel = is_among(tunnel_protocols, packet.ip_protocol);
   if (packet.fragment) {
     // The first fragment of GRE has the headers, and is decoded.
     const bool hides =
         is_tunnel ? packet.ip_protocol != IPPROTO_GRE : packet.ip_protocol == IPPROTO_UDP;
-    return hides ? std::optional{Wrapping{Field::fragment}} : std::nullopt;
+    return hides ? std::optional{Wrapping{By::fragment}} : std::nullopt;
   }
-  if (is_tunnel) return Wrapping{Field::ip_protocol, packet.ip_protocol};
+  if (is_tunnel) return Wrapping{By::ip_protocol, packet.ip_protocol};
   if (packet.ip_protocol == IPPROTO_UDP && is_among(tunnel_ports, packet.dst_port))
-    return Wrapping{Field::udp_port, packet.dst_port};
+    return Wrapping{By::udp_port, packet.dst_port};
   return std::nullopt;
 }
 

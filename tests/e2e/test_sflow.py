@@ -8,6 +8,7 @@ import pytest
 from conftest import LAB, PUBLIC, ROOT, alarms, decoded, findings_of, report, run
 from constructed_support import NS3, constructed, needs_ns3
 from plugin_support import needs_plugin, stock, tshark
+from watch_support import Watch
 from wrapping_support import (bth_packet, counter_sample, discard, opaque, packet_sample, read_pcap,
                               sflow, tagged, trim, udp, words, write_pcap)
 
@@ -65,7 +66,7 @@ def test_lab_traffic_at_one_in_100_gives_its_rates_and_no_fault(name, tmp_path):
 
 @needs_ns3
 def test_simulated_traffic_at_one_in_100_gives_its_rates_and_no_fault(tmp_path):
-    for seed, source in enumerate(sorted(NS3.glob("*.pcap.gz"))[::20]):
+    for seed, source in enumerate(sorted(NS3.glob("*.s1.sender.pcap.gz"))[::5]):
         check_estimates(source, tmp_path, seed)
 
 
@@ -159,6 +160,16 @@ def test_watch_raises_drops_and_keeps_their_notices(tmp_path):
     assert {each["key"] for each in events if each["event"] == "raised"} == keys, result.stderr
     saved = next(each["file"] for each in events if each["event"] == "saved")
     assert alarms(report(saved)) == {"switch-drops"}
+
+
+def test_watch_serves_estimates_and_drops_across_its_windows(tmp_path):
+    records = datagrams([packet_sample(DATA), discard(DATA, 259)] * 12, step=10**9, size=2)
+    with Watch("-", "--metrics", "127.0.0.1:0", "--window", "2") as watch:
+        watch.send(write_pcap(tmp_path / "a.pcap", records).read_bytes())
+        name = 'rdmascope_switch_drops_total{switch="10.0.0.201",port="9",reason="no buffer space"}'
+        samples = watch.scrape(lambda samples: samples.get(name, 0) >= 12)
+    assert samples[name] == 12
+    assert samples['rdmascope_estimated_packets_total{src="10.0.0.1",dst="10.0.0.2"}'] == 1200
 
 
 def test_a_sample_may_show_a_drop_or_a_trim(tmp_path):

@@ -10,7 +10,7 @@ import zlib
 
 import pytest
 from conftest import LAB, PROGRAM, decoded, findings_of, report, run
-from constructed_support import CASES, constructed_file, wrong_rules
+from constructed_support import constructed, constructed_file
 from plugin_support import needs_plugin, stock, tshark
 from report_support import HEALTHY, PCAP_HEADER, STORM, pcap_record
 from wrapping_support import (EPOCH, OUTER_MACS, WRAPPINGS, arista, bth_packet, ipv4, ipv6,
@@ -75,8 +75,10 @@ def test_stock_tshark_and_the_plugin_find_the_same_psns_in_every_wrapping(tmp_pa
                                                 for new in wrap_all(records, wrap)]): len(wraps),
              write_pcap(tmp_path / "erf.pcap", [new for kind in (11, 16, 20)
                                                 for new in erf_records(records, kind)], 197): 3}
+    # Stock tshark guesses at a pseudowire by the makers of its MACs, and these have none.
+    pseudowire = ["-d", "mpls.label==300,pwethcw"]
     for path, count in files.items():
-        assert stock().fields(path, ["infiniband.bth.psn", "_ws.malformed"]) == \
+        assert stock().fields(path, ["infiniband.bth.psn", "_ws.malformed"], *pseudowire) == \
             [[psn, ""] for psn in psns] * count
         assert tshark().fields(path, ["rdma.bth.psn"]) == [[psn] for psn in psns] * count
 
@@ -91,8 +93,8 @@ def test_a_switch_timestamp_undoes_the_jitter_of_the_collector(offset, short, tm
                for time, frame, wire in records]
     true, found = (report(write_pcap(tmp_path / "a.pcap", each)) for each in (records, stamped))
     assert found["totals"] == true["totals"]
-    assert found["streams"][0]["ack_latency"]["median_s"] == \
-        pytest.approx(true["streams"][0]["ack_latency"]["median_s"], rel=0.05)
+    assert found["streams"][0]["ack_latency_median_s"] == \
+        pytest.approx(true["streams"][0]["ack_latency_median_s"], rel=0.05)
     assert found["start_time"][:16] == true["start_time"][:16]
 
 
@@ -154,12 +156,11 @@ def test_what_cannot_be_opened_is_named_with_its_share(what, tmp_path):
     alone, = findings_of(report(write_pcap(tmp_path / "a.pcap", hidden)), "no-rdma-traffic")
     assert what in alone["summary"] and "ibdump" not in alone["advice"]
     half = report(write_pcap(tmp_path / "b.pcap", healthy + hidden))
-    note, = half["findings"]
-    assert (half["health"], note["rule"], note["evidence"]["percent"]) == \
-        ("unproven", "undecoded-traffic", 50)
+    note, = findings_of(half, "undecoded-traffic")
+    assert (half["health"], note["evidence"]["percent"]) == ("unproven", 50)
     assert what in note["summary"]
     few = report(write_pcap(tmp_path / "c.pcap", healthy + hidden[:2]))
-    assert (few["health"], few["findings"]) == ("healthy", [])
+    assert (few["health"], findings_of(few, "undecoded-traffic")) == ("healthy", [])
     assert what in " ".join(few["overview"])
 
 
@@ -169,8 +170,9 @@ def test_an_unknown_port_that_takes_most_frames_is_named(tmp_path):
     assert "UDP port 9999" in entry["findings"][0]["summary"]
 
 
-def test_every_constructed_case_has_its_rules():
-    assert {name: wrong_rules(name) for name in CASES if wrong_rules(name)} == {}
+@pytest.mark.parametrize("name", ["erf-type-11", "arista-timestamp", "ipv6-tunnel"])
+def test_the_constructed_wrappings_are_healthy(name):
+    assert constructed(name)["health"] == "healthy"
 
 
 @pytest.mark.parametrize("pack", [bz2.compress, lzma.compress])

@@ -7,7 +7,10 @@
 #include <string_view>
 #include <utility>
 
+#include "model/counted/multipath_facts.h"
+#include "model/counted/trim_facts.h"
 #include "rules/rule.h"
+#include "rules/switch_reports.h"
 #include "version.h"
 
 namespace rdmascope::watch {
@@ -44,6 +47,25 @@ constexpr MetricName pair_metrics[] = {
 constexpr MetricName pauser_metrics[] = {
     {"pause_requests_total", "PFC or PAUSE frames with which the sender asked for a pause."},
     {"paused_seconds_total", "Time for which the sender paused its link."}};
+
+enum CountedMetric : std::uint8_t {
+  estimated_packets,
+  estimated_bytes,
+  estimated_marks,
+  reported_drops,
+  counted_trims,
+  multipath_bytes,
+  multipath_resends
+};
+
+constexpr MetricName counted_metrics[] = {
+    {"estimated_packets_total", "RDMA packets from src to dst, scaled from sFlow samples."},
+    {"estimated_bytes_total", "Bytes of those packets."},
+    {"estimated_ce_packets_total", "Those of them that were marked as congested."},
+    {"switch_drops_total", "RDMA packets that a switch says it dropped."},
+    {"trimmed_packets_total", "Packets from src to dst that a switch trimmed."},
+    {"multipath_bytes_total", "Bytes of MRC and Ultra Ethernet data from src to dst."},
+    {"multipath_retransmitted_packets_total", "Packets of that data that were sent again."}};
 
 std::string label(std::string_view name, std::string_view value) {
   std::string text = fmt::format("{}=\"", name);
@@ -152,12 +174,65 @@ void Metrics::update(const Facts& facts) {
   }
   show_the_most(values_.pairs);
   show_the_most(values_.pausers);
+  add_counted(facts);
+}
+
+void Metrics::add_counted(const Facts& facts) {
+  const auto add = [&](CountedMetric metric, const std::string& labels, std::uint64_t count) {
+    counters_of(values_.counted[metric], {false, labels}, most_series_)[0] +=
+        static_cast<double>(count);
+  };
+  const auto labels_of = [](const HostPair& hosts) {
+    return label("src", hosts.first.text()) + "," + label("dst", hosts.second.text());
+  };
+  if (const auto* sflow = facts.find<SflowFacts>()) {
+    for (const auto& [hosts, estimate] : sflow->pairs) {
+      const std::string labels = labels_of(hosts);
+      add(estimated_packets, labels, estimate.packets);
+      add(estimated_bytes, labels, estimate.bytes);
+      add(estimated_marks, labels, estimate.marked);
+    }
+    for (const auto& [site, drops] : sflow->drops) {
+      add(reported_drops,
+          fmt::format("{},{},{}", label("switch", site.port.agent.text()),
+                      label("port", std::to_string(site.port.index)),
+                      label("reason", drop_reason_text(site.reason))),
+          drops.packets);
+    }
+  }
+  if (const auto* trims = facts.find<TrimFacts>()) {
+    for (const auto& [hosts, each] : trims->pairs)
+      add(counted_trims, labels_of(hosts), std::max(each.seen.count, each.nacks.count));
+  }
+  if (const auto* multipath = facts.find<MultipathFacts>()) {
+    for (const auto& [key, traffic] : multipath->pairs) {
+      if (traffic.data.packets == 0) continue;
+      add(multipath_bytes, labels_of(key.first), traffic.data.bytes);
+      add(multipath_resends, labels_of(key.first), traffic.resent);
+    }
+  }
+  for (auto& series : values_.counted) show_the_most(series);
+}
+
+void Metrics::write_counted(const Values& values, std::string& out) {
+  static_assert(std::size(counted_metrics) == counted_metric_count);
+  for (std::size_t metric = 0; metric < counted_metric_count; ++metric) {
+    Family family{out, counted_metrics[metric]};
+    for (const auto& [key, counters] : values.counted[metric]) {
+      const auto& [other, labels] = key;
+      const std::string rest = label(metric == reported_drops ? "switch" : "src", "other");
+      family.add(counters.shown[0], other ? rest : labels);
+    }
+  }
 }
 
 void Metrics::end_window() {
   const std::scoped_lock lock{mutex_};
   for (auto& [key, counters] : values_.pairs) counters.earlier_windows = counters.shown;
   for (auto& [key, counters] : values_.pausers) counters.earlier_windows = counters.shown;
+  for (auto& series : values_.counted) {
+    for (auto& [key, counters] : series) counters.earlier_windows = counters.shown;
+  }
 }
 
 void Metrics::update(const Incidents& incidents) {
@@ -237,6 +312,7 @@ std::string Metrics::text(const Tallies& tallies) const {
   write_own_state(values.status, tallies, out);
   write_incidents(values, out);
   write_traffic(values, out);
+  write_counted(values, out);
   return out;
 }
 

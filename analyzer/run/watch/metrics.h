@@ -54,6 +54,9 @@ class Metrics {
   using PairKey = std::tuple<bool, Address, Address, std::uint8_t>;
   using PauserKey = std::tuple<bool, Mac, std::uint8_t>;
   static constexpr std::size_t pair_counter_count = 7;
+  /// Whether it is "other", then its labels.
+  using LabelledKey = std::tuple<bool, std::string>;
+  static constexpr std::size_t counted_metric_count = 7;
   struct OpenIncident {
     std::string key;
     std::string rule;
@@ -63,11 +66,15 @@ class Metrics {
   struct Values {
     std::map<PairKey, Counters<pair_counter_count>> pairs;
     std::map<PauserKey, Counters<2>> pausers;
+    /// Of sFlow, trims, MRC and Ultra Ethernet.
+    std::array<std::map<LabelledKey, Counters<1>>, counted_metric_count> counted;
     std::vector<OpenIncident> open;
     std::map<std::string, std::uint64_t, std::less<>> raised;
     Status status;
   };
 
+  void add_counted(const Facts& facts);
+  static void write_counted(const Values& values, std::string& out);
   static void write_traffic(const Values& values, std::string& out);
   static void write_incidents(const Values& values, std::string& out);
 

@@ -32,19 +32,19 @@ void MultipathTracker::count_flow(MultipathTraffic& traffic, const Packet& packe
 }
 
 void MultipathTracker::on_packet(const Packet& packet, const DeliveryReport& delivery) {
-  using Role = DeliveryReport::Role;
+  using Purpose = DeliveryReport::Role;
   ++facts_.packets;
   MultipathTraffic* own = traffic_of(packet.src, packet.dst, packet);
   if (own == nullptr) return;
-  count_one_way(delivery.role == Role::data ? own->data : own->control, packet);
+  count_one_way(delivery.role == Purpose::data ? own->data : own->control, packet);
   if (delivery.flow) count_flow(*own, packet, *delivery.flow);
   if (delivery.resent) ++own->resent;
   if (packet.trimmed) ++own->trimmed;
-  if (delivery.role != Role::ack && delivery.role != Role::nack) return;
+  if (delivery.role != Purpose::ack && delivery.role != Purpose::nack) return;
 
   MultipathTraffic* answered = traffic_of(packet.dst, packet.src, packet);
   if (answered == nullptr) return;
-  ++(delivery.role == Role::ack ? answered->acks : answered->nacks);
+  ++(delivery.role == Purpose::ack ? answered->acks : answered->nacks);
   if (delivery.echoes_ecn) ++answered->ecn_echoes;
   if (delivery.tells_of_trim()) ++answered->trim_nacks;
   if (delivery.nack_reason != 0) ++answered->nacks_by_reason[delivery.nack_reason];

@@ -18,35 +18,36 @@ std::uint32_t read_if_captured(Bytes header) {
 }
 
 DeliveryReport read_mrc_delivery(const Packet& packet) {
-  using Role = DeliveryReport::Role;
+  using Purpose = DeliveryReport::Role;
   if (mrc::is_write(packet.opcode)) {
-    return {Role::data, std::uint32_t{packet.dest_qp},
+    return {Purpose::data, std::uint32_t{packet.dest_qp},
             read<mrc::resent>(packet.data + packet.transport_at)};
   }
   const Bytes header = packet.from(packet.transport_at + bth::layout.size);
   if (packet.opcode == mrc::sack)
-    return {.role = Role::ack, .echoes_ecn = read_if_captured<mrc::seth::path_mark>(header) != 0};
+    return {.role = Purpose::ack,
+            .echoes_ecn = read_if_captured<mrc::seth::path_mark>(header) != 0};
   if (packet.opcode == mrc::nack) {
-    return {.role = Role::nack,
+    return {.role = Purpose::nack,
             .nack_reason = static_cast<std::uint8_t>(read_if_captured<mrc::neth::reason>(header))};
   }
-  return {packet.opcode == mrc::ack ? Role::ack : Role::control};
+  return {packet.opcode == mrc::ack ? Purpose::ack : Purpose::control};
 }
 
 DeliveryReport read_uet_delivery(const Packet& packet) {
-  using Role = DeliveryReport::Role;
+  using Purpose = DeliveryReport::Role;
   const Bytes header = packet.from(packet.transport_at);
   const bool resent = read_if_captured<uet::resent>(header) != 0;
   const bool echo = read_if_captured<uet::ecn_echo>(header) != 0;
   switch (uet::delivery_of(packet.opcode)->role) {
     case uet::Role::request:
-      return {Role::data, read_if_captured<uet::src_context>(header), resent};
+      return {Purpose::data, read_if_captured<uet::src_context>(header), resent};
     case uet::Role::connectionless:
-      return {.role = Role::data, .resent = resent};
+      return {.role = Purpose::data, .resent = resent};
     case uet::Role::ack:
-      return {.role = Role::ack, .echoes_ecn = echo};
+      return {.role = Purpose::ack, .echoes_ecn = echo};
     case uet::Role::nack:
-      return {.role = Role::nack,
+      return {.role = Purpose::nack,
               .echoes_ecn = echo,
               .nack_reason = static_cast<std::uint8_t>(read_if_captured<uet::nack_reason>(header))};
     default:

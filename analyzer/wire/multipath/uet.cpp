@@ -13,7 +13,7 @@ namespace {
 /// For a port or a protocol that others may use too.
 bool is_ordinary_uet(const uet::Delivery& delivery, const std::uint8_t* header) {
   if (delivery.role == uet::Role::control)
-    return read<uet::control>(header) < std::size(uet::control_names);
+    return read<uet::control_type>(header) < std::size(uet::control_names);
   constexpr std::uint8_t reserved_in_requests = 0x63;
   return read<uet::next_header>(header) <= std::size(uet::semantic_layouts) &&
          (delivery.role != uet::Role::request || (header[1] & reserved_in_requests) == 0);

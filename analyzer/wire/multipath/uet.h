@@ -103,7 +103,7 @@ inline constexpr Field entropy{"rdma.uet.entropy", "Entropy", {0, 16}, Display::
 inline constexpr Field type{"rdma.uet.type", "Type", {0, 5}, Display::decimal, type_names};
 inline constexpr Field next_header{
     "rdma.uet.next_header", "Next header", {5, 4}, Display::decimal, next_header_names};
-inline constexpr Field control{
+inline constexpr Field control_type{
     "rdma.uet.control", "Control type", {5, 4}, Display::decimal, control_names};
 inline constexpr Field ecn_echo{"rdma.uet.ecn_echo", "Echoes an ECN mark", {10, 1}, Display::flag};
 inline constexpr Field resent{"rdma.uet.retransmission", "Retransmission", {11, 1}, Display::flag};
@@ -145,7 +145,7 @@ inline constexpr const Field* nack_fields[] = {&type,           &next_header, &e
                                                &answers_resend, &nack_reason, &psn,
                                                &src_context,    &dst_context, &value};
 inline constexpr const Field* control_fields[] = {
-    &type, &control, &resent, &ack_request, &syn, &psn, &src_context, &dst_context, &value};
+    &type, &control_type, &resent, &ack_request, &syn, &psn, &src_context, &dst_context, &value};
 
 /// Like a Layout, but several share one heading.
 struct Form {
