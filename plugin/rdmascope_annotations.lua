@@ -54,6 +54,8 @@ local rows = {
     { "marked as congested", "ce", flag, "Marked as congested" },
     { "trimmed by a switch", "trimmed", flag, "Trimmed by a switch" },
     { "NACK for a trimmed packet", "trim_nack", flag, "NACK for a trimmed packet" },
+    { "a switch dropped an RDMA packet", "sflow.rdma_drop", flag,
+      "An RDMA packet that the switch dropped" },
     { "malformed in way #", "malformed", number, "Malformed" },
     { "bad ICRC", "icrc.status", number, "Invariant CRC status", 0 },
     { "bad VCRC", "vcrc.status", number, "Variant CRC status", 0 },

@@ -146,6 +146,7 @@ def test_drops_name_the_switch_the_port_the_reason_and_the_hosts(tmp_path):
         assert text in buffer["summary"]
     assert buffer["culprit"] == {"where": "network", "hosts": ["10.0.0.2"]}
     assert "came in on port 5" in acl["summary"] and "ACL" in acl["advice"]
+    assert acl["culprit"] == {"where": "network", "hosts": []}
     assert "\x1b" not in run(path).stdout
     assert run("extract", path, "--finding", "0", "-o", tmp_path / "b.pcapng").returncode == 0
     assert findings_of(report(tmp_path / "b.pcapng"), "switch-drops")[0]["key"] == buffer["key"]

@@ -70,6 +70,7 @@ constexpr FieldPhrase field_phrases[] = {
     {&packet_field::ce, "marked as congested"},
     {&trim_field::trimmed, "trimmed by a switch"},
     {&trim_field::nack, "NACK for a trimmed packet"},
+    {&sflow_field::rdma_drop, "a switch dropped an RDMA packet"},
     {&packet_field::malformed, "malformed in way #"},
     {&packet_field::icrc_status, "bad ICRC", 0},
     {&packet_field::vcrc_status, "bad VCRC", 0},

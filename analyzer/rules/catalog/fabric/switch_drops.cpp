@@ -2,6 +2,7 @@
 #include <functional>
 #include <set>
 
+#include "rules/fabric/wording.h"
 #include "rules/switch_reports.h"
 
 namespace rdmascope::rules {
@@ -71,13 +72,13 @@ std::string add_dropped_hosts(const SwitchDrops& drops, const Verdicts& out, Fin
   return texts.empty() ? "" : fmt::format(" The traffic was {}.", listed(texts, 3));
 }
 
-/// A port's far side is known only by the traffic: the one host that all of it was for, or from.
+/// A full queue serves the one host that all its drops were for. Other reasons point at no host.
 std::vector<Address> hosts_served_at(const DropSite& site, const SwitchDrops& drops) {
-  std::set<Address> hosts;
-  for (const auto& [pair, count] : drops.hosts)
-    hosts.insert(site.is_output ? pair.second : pair.first);
-  if (hosts.size() != 1 || site.port.index == sflow::no_port) return {};
-  return {*hosts.begin()};
+  constexpr std::uint32_t reasons_of_queues[] = {259, 260, 261, 287};
+  std::set<Address> receivers;
+  for (const auto& [pair, count] : drops.hosts) receivers.insert(pair.second);
+  if (receivers.size() != 1 || std::ranges::count(reasons_of_queues, site.reason) == 0) return {};
+  return {*receivers.begin()};
 }
 
 Finding switch_drop_finding(const DropSite& site, const SwitchDrops& drops, const SflowFacts& sflow,
@@ -97,7 +98,7 @@ Finding switch_drop_finding(const DropSite& site, const SwitchDrops& drops, cons
                                 drop_place_text(site, sflow), reason);
   finding.summary += add_dropped_hosts(drops, out, finding);
   finding.summary +=
-      fmt::format(" Its {} came {}", counted(drops.notices.count, sampled ? "sample" : "notice"),
+      fmt::format(" It sent {} {}", counted(drops.notices.count, sampled ? "sample" : "notice"),
                   out.when(drops.notices.span));
   finding.summary +=
       drops.queues.size() == 1 ? fmt::format(", for queue {}.", *drops.queues.begin()) : ".";
@@ -106,6 +107,7 @@ Finding switch_drop_finding(const DropSite& site, const SwitchDrops& drops, cons
     finding.summary += fmt::format(" The switch had no means to report {}, of any port or traffic.",
                                    counted(lost->second, "more drop"));
   }
+  finding.filter = "rdma.sflow.rdma_drop && " + frames_filter(finding.span);
   finding.advice = advice_on_drop(site.reason);
   finding.blame_network(hosts_served_at(site, drops));
   finding.blame = fmt::format("Switch {}{}, by its own report.", name,
