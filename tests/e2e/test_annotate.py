@@ -26,7 +26,7 @@ SAMPLE = [LAB / name for name in (
 PAUSES = ROOT / "testdata" / "constructed" / "drops-despite-pauses.pcap.gz"
 STORAGE = [ROOT / "testdata" / "storage" / "captures" / f"{name}.initiator.pcap.gz"
            for name in ("nvme-media-errors", "nvme-stall", "nfs3-slow-disk")]
-SAMPLE += [PAUSES, *STORAGE]
+SAMPLE += [PAUSES, PAUSES.with_name("trimmed.pcap.gz"), *STORAGE]
 GROUPS = {"sample": SAMPLE}
 if os.environ.get("RDMASCOPE_ALL_CAPTURES"):
     GROUPS = {folder.name: captures for folder in sorted((ROOT / "testdata").iterdir())

@@ -185,6 +185,14 @@ def test_flows_resends_nacks_trims_and_echoes_are_counted(transport, tmp_path):
     assert [host["sent_packets"] for host in entry["hosts"]] == [19, 18]
 
 
+def test_a_job_counts_what_both_ends_captured_once(tmp_path):
+    records = timed(troubled(Mrc(4791)))
+    ends = [write_pcap(tmp_path / f"{late}.pcap", [(time + late, *rest) for time, *rest in records])
+            for late in (0, 900)]
+    pair, = report("job", *ends)["multipath"]["pairs"]
+    assert (pair["packets"], pair["nacks"]) == (19, 3)
+
+
 def test_another_vendors_use_of_the_opcodes_is_not_mrc(tmp_path):
     frames = [bth_packet(0xca, bytes(24) + bytes(1024)), bth_packet(0xd1, bytes(12))]
     entry = report(write_pcap(tmp_path / "a.pcap", timed(frames)))

@@ -30,6 +30,14 @@ std::uint64_t fingerprint(const Packet& packet, FingerprintDepth depth) {
   StableHash hash;
   hash.add(packet.src.high()).add(packet.src.low()).add(packet.dst.high()).add(packet.dst.low());
   hash.add(std::uint64_t{packet.ip_id} << 32 | packet.payload_length);
+  if (packet.is_only_counted()) {
+    // These words hold MRC's PSN and flags, Ultra Ethernet's PSN and contexts, and sFlow's numbers.
+    const bool is_sflow = packet.kind == PacketKind::sflow;
+    const Bytes header = packet.from(is_sflow ? packet.payload_at : packet.transport_at);
+    for (std::size_t at = 0; at + 4 <= header.size() && at < (is_sflow ? 36U : 12U); at += 4)
+      hash.add(load_be32(&header[at]));
+    return hash.add(packet.trimmed ? 1 : 0).value();
+  }
   if (packet.kind == PacketKind::tcp) {
     const std::uint8_t* header = packet.data + packet.transport_at;
     // The ports, the sequence and acknowledgement numbers, and the window.

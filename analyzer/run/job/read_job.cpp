@@ -14,6 +14,7 @@
 #include "capture/input_limits.h"
 #include "capture/pcapng_writer.h"
 #include "run/job/first_sightings.h"
+#include "track/switch_clock.h"
 
 namespace rdmascope {
 namespace {
@@ -23,6 +24,7 @@ struct JobReader {
   const PathInput* input = nullptr;
   std::unique_ptr<FrameSource> source;
   FrameBatch batch;
+  SwitchClock clock;
   std::size_t position = 0;
   /// Its interfaces' indexes in the merged capture.
   std::vector<std::uint16_t> interfaces;
@@ -33,7 +35,9 @@ struct JobReader {
     position = 0;
     try {
       if (!source) source = input->open();
-      return source->next(batch);
+      if (!source->next(batch)) return false;
+      clock.correct(batch.frames);
+      return true;
     } catch (const InputError& error) {
       throw PathInputError{error, input->name};
     }
@@ -139,7 +143,7 @@ class JobMerger {
       frame.interface = readers[capture].interfaces[frame.interface];
       decode(frame, options_.decode, packet);
       if (is_traceable(packet)) follow_route(packet, capture);
-      if (!is_traceable(packet) ||
+      if ((!is_traceable(packet) && !packet.is_only_counted()) ||
           sightings.is_new(fingerprint(packet, FingerprintDepth::base_header), capture, time)) {
         pass(frame, packet, engine);
       } else {
