@@ -9,6 +9,7 @@
 #include "capture/byte_stream.h"
 #include "capture_options.h"
 #include "command.h"
+#include "memory_limit.h"
 #include "output_file.h"
 #include "pcapng_output.h"
 #include "progress.h"
@@ -30,13 +31,18 @@ OptionGroup whole_capture_options() {
 int run_annotate(const Arguments& arguments) {
   const std::string& path = arguments.only_operand("capture file");
   const RunOptions options = run_options(arguments);
+  const MemoryLimit memory{arguments, path};
   OutputFile output{pcapng_destination(arguments), input_paths(arguments),
                     OutputFile::Holds::capture};
   const Rereadable input{path};
 
   Engine engine{options.engine_options(/*keep_notes=*/true)};
   ProgressBar bar{path};
-  const Facts facts = run_engine(*input.open(), engine, options, {.progress = bar.hook()});
+  const auto progress = [&](std::uint64_t frames, std::optional<double> share) {
+    memory.check(frames);
+    bar.update(frames, share);
+  };
+  const Facts facts = run_engine(*input.open(), engine, options, {.progress = progress});
   bar.erase();
   warn_if_incomplete(path, facts);
 
@@ -64,7 +70,8 @@ extern const Command annotate{
         "packet comments. Any Wireshark shows those, and rdmascope_annotations.lua turns them into "
         "the plugin's fields, so that a report's filters work. Other comments stay; those of an "
         "earlier annotate are replaced.",
-    .options = {{"What to write", {pcapng_output_option()}}, whole_capture_options()},
+    .options = {{"What to write", {pcapng_output_option(), MemoryLimit::option()}},
+                whole_capture_options()},
     .run = run_annotate};
 }  // namespace commands
 }  // namespace rdmascope

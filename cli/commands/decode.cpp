@@ -10,6 +10,7 @@
 #include "command.h"
 #include "dissect/describe.h"
 #include "dissect/json_line.h"
+#include "memory_limit.h"
 #include "output_file.h"
 #include "progress.h"
 #include "rules/judge.h"
@@ -57,13 +58,17 @@ ReadingDigest write_json_lines(FrameSource& source, std::uint64_t frames,
 int run_decode(const Arguments& arguments) {
   const std::string& path = arguments.only_operand("capture file");
   const RunOptions options = run_options(arguments);
+  const MemoryLimit memory{arguments, path};
   OutputFile output{arguments};
   const Rereadable input{path};
 
   Engine engine{options.engine_options(/*keep_notes=*/true)};
   ProgressBar bar{path};
   ReadingDigest first;
-  RunHooks hooks{.progress = bar.hook()};
+  RunHooks hooks{.progress = [&](std::uint64_t frames, std::optional<double> share) {
+    memory.check(frames);
+    bar.update(frames, share);
+  }};
   hooks.packet = [&](const Frame& frame, const Packet&, const Observation&) { first.add(frame); };
   const Facts facts = run_engine(*input.open(options.read), engine, options, hooks);
   bar.erase();
@@ -96,7 +101,7 @@ extern const Command decode{
         "Prints a line of JSON for each frame, under the field names of the Wireshark plugin. The "
         "verdicts are the final ones, as with tshark -2, so the capture is read twice and a pipe "
         "is first copied to $TMPDIR.",
-    .options = {{"Output", {output_option()}}, capture_options()},
+    .options = {{"Output", {output_option(), MemoryLimit::option()}}, capture_options()},
     .run = run_decode};
 }  // namespace commands
 }  // namespace rdmascope
