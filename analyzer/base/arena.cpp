@@ -4,6 +4,8 @@
 
 #include <new>
 
+#include "base/cache_aligned.h"
+
 #if __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>
 #else
@@ -18,18 +20,18 @@ class HugePageMemory final : public std::pmr::memory_resource {
   /// A huge page is resident as a whole, which would bloat a smaller block.
   static constexpr std::size_t least_mapped = 2 << 20;
 
-  void* do_allocate(std::size_t size, std::size_t alignment) override {
-    if (size < least_mapped) return std::pmr::new_delete_resource()->allocate(size, alignment);
+  void* do_allocate(std::size_t size, std::size_t) override {
+    if (size < least_mapped) return allocate_lines(size);
     void* block = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (block == MAP_FAILED) throw std::bad_alloc{};  // NOLINT(performance-no-int-to-ptr)
     madvise(block, size, MADV_HUGEPAGE);
     return block;
   }
 
-  void do_deallocate(void* block, std::size_t size, std::size_t alignment) override {
+  void do_deallocate(void* block, std::size_t size, std::size_t) override {
     ASAN_UNPOISON_MEMORY_REGION(block, size);
     if (size < least_mapped) {
-      std::pmr::new_delete_resource()->deallocate(block, size, alignment);
+      free_lines(block);
     } else {
       munmap(block, size);
     }
@@ -51,7 +53,7 @@ std::pmr::memory_resource& huge_page_memory() {
 
 void* Arena::allocate(std::size_t size) {
   const std::size_t lines = lines_for(size);
-  if (lines >= free_.size()) return operator new (size, std::align_val_t{cache_line});
+  if (lines >= free_.size()) return allocate_lines(size);
   if (free_[lines] == nullptr) return fresh_.allocate(lines * cache_line, cache_line);
   ASAN_UNPOISON_MEMORY_REGION(free_[lines], lines * cache_line);
   FreeBlock* block = free_[lines];
@@ -61,7 +63,7 @@ void* Arena::allocate(std::size_t size) {
 
 void Arena::deallocate(void* block, std::size_t size) {
   const std::size_t lines = lines_for(size);
-  if (lines >= free_.size()) return operator delete (block, std::align_val_t{cache_line});
+  if (lines >= free_.size()) return free_lines(block);
   free_[lines] = new (block) FreeBlock{free_[lines]};
   ASAN_POISON_MEMORY_REGION(block, lines * cache_line);
 }
