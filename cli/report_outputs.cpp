@@ -160,6 +160,10 @@ bool ReportOutputs::wants(std::string_view format) const {
                      [&](const Output& output) { return output.format == format; });
 }
 
+bool ReportOutputs::is_short_text() const {
+  return outputs_.size() == 1 && wants("text") && !arguments_.has("verbose");
+}
+
 TextStyle ReportOutputs::style_for(const OutputFile& file) const {
   TextStyle style = file.is_standard_output() ? standard_output_style() : TextStyle{};
   if (const std::string when = arguments_.text("color", "auto"); when != "auto") {

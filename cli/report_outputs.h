@@ -28,6 +28,8 @@ class ReportOutputs {
   /// Adds a format of the command's own, or replaces one.
   void set_writer(const std::string& format, ReportWriter writer);
   bool wants(std::string_view format) const;
+  /// Whether the text without --verbose is all that will be written.
+  bool is_short_text() const;
   /// Applies budgets, waivers and --baseline, writes every output, and returns the exit status.
   int write(Report report);
   int write(CaptureReport capture);

@@ -51,7 +51,10 @@ void Engine::set_interfaces(const std::vector<CaptureInterface>& interfaces) {
 
 Observation Engine::feed(const Packet& packet) { return parts_->trackers.feed(packet); }
 void Engine::feed(std::span<const Packet> packets, const FlowHint* hints, Observation* seen) {
-  feed_looking_ahead(parts_->trackers, packets, hints, seen);
+  parts_->trackers.feed(packets, hints, seen);
+}
+void Engine::feed(BatchPlans batches, Observation* seen, Workers& workers) {
+  parts_->trackers.feed(batches, seen, workers);
 }
 void Engine::advance_to(Nanos now) { parts_->trackers.advance_to(now); }
 

@@ -4,13 +4,14 @@
 #include <span>
 #include <vector>
 
+#include "base/workers.h"
 #include "facts/consumer.h"
 #include "model/fabric/fabric_options.h"
 #include "model/facts.h"
 #include "model/facts_options.h"
 #include "model/frame_log.h"
 #include "model/observation.h"
-#include "track/engine/look_ahead.h"
+#include "track/engine/batch_plan.h"
 #include "wire/packet.h"
 
 namespace rdmascope {
@@ -49,8 +50,11 @@ class Engine {
   void set_interfaces(const std::vector<CaptureInterface>& interfaces);
 
   Observation feed(const Packet& packet);
-  /// The same for each in turn, but faster. `hints` are from make_hints(); `seen` may be null.
+  /// The same for each in turn, but faster. `hints` are from a BatchPlan; `seen` may be null.
   void feed(std::span<const Packet> packets, const FlowHint* hints, Observation* seen);
+  /// The same again, with the shards on `workers`. Sinks are still called in file order, and on the
+  /// caller's thread. `seen` has a place for each packet of all the batches, or is null.
+  void feed(BatchPlans batches, Observation* seen, Workers& workers);
   /// Tells the engine that packet time has come to `now`, though no packet shows it.
   void advance_to(Nanos now);
 

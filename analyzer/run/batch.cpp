@@ -1,7 +1,5 @@
 #include "run/batch.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <atomic>
 #include <mutex>
@@ -56,6 +54,18 @@ CaptureReport analyze_job(const CaptureJob& job, const RunOptions& options, RunH
   return report;
 }
 
+/// Leaves what the gates and the short text on several captures read.
+void drop_details(CaptureReport& report) {
+  report.overview = std::vector<std::string>{};
+  report.checklist = std::vector<Check>{};
+  report.tables = std::vector<Table>{};
+  report.streamed_details.clear();
+  Json kept = Json::object();
+  if (const auto count = report.details.find("streams_not_listed"); count != report.details.end())
+    kept[count.key()] = *count;
+  report.details = std::move(kept);
+}
+
 CaptureReport failed_entry(const std::string& path, const std::exception_ptr& failure) {
   try {
     std::rethrow_exception(failure);
@@ -73,16 +83,10 @@ CaptureReport failed_entry(const std::string& path, const std::exception_ptr& fa
 
 }  // namespace
 
-unsigned available_processors() {
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
-  return std::max(1U, std::thread::hardware_concurrency());
-}
-
 Report analyze_batch(const std::vector<CaptureJob>& jobs, RunOptions options,
                      const BatchOptions& batch) {
   const std::size_t threads = std::min<std::size_t>(batch.threads, jobs.size());
-  options.use_second_thread = options.use_second_thread && batch.threads >= 2 * threads;
+  options.threads = batch.threads / std::max<std::size_t>(threads, 1);
   const std::size_t sharers = batch.timelines ? jobs.size() : 0;
   Report report;
   report.captures.resize(jobs.size());
@@ -98,6 +102,7 @@ Report analyze_batch(const std::vector<CaptureJob>& jobs, RunOptions options,
         };
         report.captures[index] =
             analyze_job(jobs[index], options, {.progress = tell}, sharers, batch.evidence);
+        if (batch.summary_only && jobs.size() > 1) drop_details(report.captures[index]);
         progress.update(index, std::nullopt, 1);
       } catch (...) {
         failures[index] = std::current_exception();

@@ -22,6 +22,7 @@ struct CaptureJob {
 };
 
 struct BatchOptions {
+  /// Files are read side by side, and share out any threads that are left over.
   unsigned threads = 1;
   /// Record what the HTML report's charts need.
   bool timelines = false;
@@ -29,10 +30,9 @@ struct BatchOptions {
   std::function<void(std::uint64_t, std::optional<double>)> progress;
   /// Logs and counters to join to each capture; null for none.
   const evidence::Evidence* evidence = nullptr;
+  /// Only the short text on several captures will be printed, so the rest need not be kept.
+  bool summary_only = false;
 };
-
-/// The processors that this process may use, which under a batch system are not all there are.
-unsigned available_processors();
 
 /// In the order of `jobs`. A capture that cannot be read gets an entry with its error.
 Report analyze_batch(const std::vector<CaptureJob>& jobs, RunOptions options,

@@ -1,117 +1,204 @@
 #include "run/batch_feed.h"
 
+#include <algorithm>
 #include <chrono>
 #include <system_error>
 #include <utility>
 
 #include "capture/stop.h"
+#include "model/limits.h"
 
 namespace rdmascope {
+namespace {
 
-BatchFeed::BatchFeed(FrameSource& source, const DecodeOptions& options, SecondThread second_thread)
-    : source_{source}, options_{options}, endless_{!source.progress()} {
-  if (second_thread == SecondThread::never ||
-      (second_thread == SecondThread::if_it_helps && std::thread::hardware_concurrency() < 2)) {
-    return;
-  }
+/// Waking a thread costs the waker a good part of a batch, so it is done for several at once.
+constexpr std::size_t batches_worth_a_wake = 4;
+/// A thread for each shard, and some to read and decode meanwhile.
+constexpr unsigned most_useful_threads = shard_count + 8;
+
+/// Does `work` without the lock, and returns what it threw.
+template <typename Work>
+std::exception_ptr unlocked(std::unique_lock<std::mutex>& lock, Work work) {
+  std::exception_ptr failure;
+  lock.unlock();
   try {
-    reader_ = std::thread{[this] { read_ahead(); }};
-  } catch (const std::system_error&) {
-    // Under a limit on threads or memory, one thread does it all.
+    work();
+  } catch (...) {
+    failure = std::current_exception();
   }
+  lock.lock();
+  return failure;
+}
+
+}  // namespace
+
+BatchFeed::BatchFeed(FrameSource& source, const DecodeOptions& options, unsigned threads,
+                     std::size_t group)
+    : source_{source},
+      options_{options},
+      group_{group},
+      endless_{!source.progress()},
+      slow_to_read_{source.info().compressed},
+      // The caller's group, the next, and a few for threads that would otherwise wait.
+      slots_(threads > 1 ? 2 * group + 2 * batches_worth_a_wake : group),
+      helpers_to_start_{std::clamp(threads, 1U, most_useful_threads) - 1} {
+  // A small file is over before a thread would have started, so a file's start later.
+  if (endless_) start_helpers();
 }
 
 BatchFeed::~BatchFeed() {
-  if (!reader_.joinable()) return;
-  std::unique_lock lock{mutex_};
+  Lock lock{mutex_};
   abandoned_ = true;
-  // The reader may be waiting on a pipe that will never end.
-  if (!ended_ && endless_) request_stop();
+  // A helper may be waiting on a pipe that will never end.
+  if (reading_ && endless_) request_stop();
   lock.unlock();
-  changed_.notify_all();
-  reader_.join();
+  for_helpers_.notify_all();
+  for (std::thread& helper : helpers_) helper.join();
 }
 
-bool BatchFeed::read(DecodedBatch& batch) {
-  if (!source_.next(batch.raw)) return false;
-  switch_clock_.correct(batch.raw.frames);
-  const std::vector<CaptureInterface>& interfaces = source_.info().interfaces;
-  batch.interfaces.reset();
-  if (interfaces.size() != std::exchange(interfaces_told_, interfaces.size()))
-    batch.interfaces = interfaces;
-  batch.progress = source_.progress();
-  batch.decoded = false;
-  return true;
-}
-
-void BatchFeed::decode_all(DecodedBatch& batch) const {
-  batch.packets.fill(batch.raw.frames, options_);
-  batch.decoded = true;
-}
-
-void BatchFeed::read_ahead() {
-  std::unique_lock lock{mutex_, std::defer_lock};
+void BatchFeed::start_helpers() {
   try {
-    for (std::size_t count = 0; read(slots_[count % slot_count]); ++count) {
-      lock.lock();
-      const bool caller_has_work = filled_ > taken_;
-      lock.unlock();
-      if (caller_has_work) decode_all(slots_[count % slot_count]);
-
-      lock.lock();
-      ++filled_;
-      changed_.notify_all();
-      wait_for_room(lock);
-      if (abandoned_) return;
-      lock.unlock();
-    }
-  } catch (...) {
-    failure_ = std::current_exception();
+    for (; helpers_to_start_ != 0; --helpers_to_start_) helpers_.emplace_back([this] { help(); });
+  } catch (const std::system_error&) {
+    // Under a limit on threads or memory, those that did start share the work.
+    helpers_to_start_ = 0;
   }
-  lock.lock();
-  ended_ = true;
-  changed_.notify_all();
 }
 
-/// Waking a thread costs the waker as much as half a batch, and the caller has the least time. So
-/// the reader first naps, and asks to be woken only if the caller is slow.
-void BatchFeed::wait_for_room(std::unique_lock<std::mutex>& lock) {
-  constexpr std::chrono::microseconds nap{400};
-  const auto can_go_on = [&] { return abandoned_ || filled_ - released_ < slot_count; };
-  if (changed_.wait_for(lock, nap, can_go_on)) return;
-  reader_waits_ = true;
-  changed_.wait(lock, [&] { return abandoned_ || filled_ - released_ <= slot_count / 2; });
-  reader_waits_ = false;
+void BatchFeed::help() {
+  Lock lock{mutex_};
+  while (!abandoned_) {
+    const bool has_task = tasks_.front < tasks_.back;
+    const bool has_batch = decoding_ < read_;
+    // Only one thread can read, so the next group comes before work that anyone can do.
+    if (can_read() && (slow_to_read_ || read_ < taken_ + group_ || (!has_task && !has_batch))) {
+      read_one(lock);
+    } else if (has_task) {
+      // The caller starts from the front, so a task tends to stay with one processor's cache.
+      run_task(lock, --tasks_.back);
+    } else if (has_batch) {
+      decode_one(lock);
+    } else {
+      ++idle_helpers_;
+      for_helpers_.wait(lock);
+      --idle_helpers_;
+    }
+  }
+}
+
+void BatchFeed::read_one(Lock& lock) {
+  DecodedBatch& batch = slot(read_).batch;
+  bool has_frames = false;
+  reading_ = true;
+  read_failure_ = unlocked(lock, [&] {
+    if (!source_.next(batch.raw)) return;
+    switch_clock_.correct(batch.raw.frames);
+    const std::vector<CaptureInterface>& interfaces = source_.info().interfaces;
+    batch.interfaces.reset();
+    if (interfaces.size() != std::exchange(interfaces_told_, interfaces.size()))
+      batch.interfaces = interfaces;
+    batch.progress = source_.progress();
+    has_frames = true;
+  });
+  reading_ = false;
+  if (!has_frames) {
+    ended_ = true;
+    return for_caller_.notify_one();
+  }
+  slot(read_++).decoded = false;
+  if (caller_waits_ || idle_helpers_ != 0) {
+    if (endless_ || read_ - decoding_ >= std::min(group_, batches_worth_a_wake)) wake_one();
+  } else if (!slow_to_read_) {
+    // Nobody else is free, and its bytes are in this processor's cache.
+    decode_one(lock);
+  }
+}
+
+void BatchFeed::decode_one(Lock& lock) {
+  Slot& own = slot(decoding_++);
+  own.failure = unlocked(lock, [&] { own.batch.packets.fill(own.batch.raw.frames, options_); });
+  own.decoded = true;
+  if (caller_waits_ && group_is_ready()) for_caller_.notify_one();
+}
+
+void BatchFeed::run_task(Lock& lock, std::size_t index) {
+  const auto& task = *tasks_.task;
+  if (const std::exception_ptr failure = unlocked(lock, [&] { task(index); }))
+    tasks_.failure = failure;
+  if (--tasks_.unfinished == 0 && caller_waits_) for_caller_.notify_one();
+}
+
+void BatchFeed::wake_one() { (caller_waits_ ? for_caller_ : for_helpers_).notify_one(); }
+
+template <typename Done>
+void BatchFeed::prepare_until(Lock& lock, Done done) {
+  while (!done()) {
+    if (decoding_ < read_) {
+      decode_one(lock);
+    } else if (can_read() && (helpers_.empty() || !(endless_ || slow_to_read_))) {
+      read_one(lock);
+      if (read_ > 1 && !ended_) start_helpers();
+      if (idle_helpers_ != 0) for_helpers_.notify_one();
+    } else {
+      if (can_read()) for_helpers_.notify_one();
+      caller_waits_ = true;
+      for_caller_.wait(lock);
+      caller_waits_ = false;
+    }
+  }
+}
+
+bool BatchFeed::group_is_ready() {
+  const std::size_t end = std::min(read_, taken_ + group_);
+  if (end - taken_ < group_ && !ended_ && !(endless_ && end != taken_)) return false;
+  for (std::size_t number = taken_; number < end; ++number) {
+    if (!slot(number).decoded) return false;
+  }
+  return true;
 }
 
 void BatchFeed::release_taken() {
   released_ = taken_;
-  if (reader_waits_ && filled_ - released_ == slot_count / 2) changed_.notify_all();
+  if (idle_helpers_ != 0 && can_read() && read_ - released_ + batches_worth_a_wake <= slots_.size())
+    for_helpers_.notify_one();
 }
 
-bool BatchFeed::is_ready(Nanos patience) {
-  if (!reader_.joinable()) return true;
-  std::unique_lock lock{mutex_};
+std::span<const DecodedBatch* const> BatchFeed::next_group() {
+  Lock lock{mutex_};
   release_taken();
-  return changed_.wait_for(lock, std::chrono::nanoseconds{patience},
-                           [&] { return filled_ > taken_ || ended_; });
-}
-
-DecodedBatch* BatchFeed::wait_for_batch() {
-  std::unique_lock lock{mutex_};
-  release_taken();
-  changed_.wait(lock, [&] { return filled_ > taken_ || ended_; });
-  if (filled_ > taken_) return &slots_[taken_++ % slot_count];
-  if (failure_) std::rethrow_exception(failure_);
-  return nullptr;
+  prepare_until(lock, [&] { return group_is_ready(); });
+  given_.clear();
+  for (; given_.size() < group_ && taken_ < read_; ++taken_) {
+    if (slot(taken_).failure) std::rethrow_exception(slot(taken_).failure);
+    given_.push_back(&slot(taken_).batch);
+  }
+  if (given_.empty() && read_failure_) std::rethrow_exception(read_failure_);
+  return given_;
 }
 
 const DecodedBatch* BatchFeed::next() {
-  DecodedBatch* batch = reader_.joinable() ? wait_for_batch()
-                        : read(slots_[0])  ? slots_.data()
-                                           : nullptr;
-  if (batch != nullptr && !batch->decoded) decode_all(*batch);
-  return batch;
+  const std::span<const DecodedBatch* const> group = next_group();
+  return group.empty() ? nullptr : group[0];
+}
+
+bool BatchFeed::is_ready(Nanos patience) {
+  if (helpers_.empty()) return true;
+  Lock lock{mutex_};
+  release_taken();
+  caller_waits_ = true;
+  const bool ready = for_caller_.wait_for(lock, std::chrono::nanoseconds{patience},
+                                          [&] { return read_ > taken_ || ended_; });
+  caller_waits_ = false;
+  return ready;
+}
+
+void BatchFeed::for_each(std::size_t count, const std::function<void(std::size_t)>& task) {
+  Lock lock{mutex_};
+  tasks_ = {.task = &task, .back = count, .unfinished = count};
+  if (idle_helpers_ != 0) for_helpers_.notify_all();
+  while (tasks_.front < tasks_.back) run_task(lock, tasks_.front++);
+  prepare_until(lock, [&] { return tasks_.unfinished == 0; });
+  if (tasks_.failure) std::rethrow_exception(tasks_.failure);
 }
 
 }  // namespace rdmascope

@@ -1,13 +1,14 @@
 #pragma once
 
-#include <array>
 #include <condition_variable>
 #include <exception>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <thread>
 #include <vector>
 
+#include "base/workers.h"
 #include "capture/source.h"
 #include "run/decoded_packets.h"
 #include "track/switch_clock.h"
@@ -18,62 +19,94 @@ namespace rdmascope {
 struct DecodedBatch {
   FrameBatch raw;
   DecodedPackets packets;
-  bool decoded = false;
   /// Set when the capture has described new interfaces.
   std::optional<std::vector<CaptureInterface>> interfaces;
   std::optional<double> progress;
 };
 
-/// Yields a source's frames, decoded and in order. With a second thread it reads ahead, and each
-/// batch is decoded by whichever thread has time: the reader on a plain file, the caller on a
-/// compressed one.
-class BatchFeed {
+/// Yields a source's frames, decoded and in order, and owns the threads of one capture. One thread
+/// at a time reads; any decodes; and those with nothing to prepare are lent to the caller.
+class BatchFeed final : public Workers {
  public:
-  /// `if_it_helps` is where there is a processor for it. is_ready() needs it `always`.
-  enum class SecondThread : std::uint8_t { never, if_it_helps, always };
-
-  BatchFeed(FrameSource& source, const DecodeOptions& options, SecondThread second_thread);
-  BatchFeed(FrameSource& source, const DecodeOptions& options, bool use_second_thread)
-      : BatchFeed{source, options,
-                  use_second_thread ? SecondThread::if_it_helps : SecondThread::never} {}
+  /// `threads` includes the caller's. `group` is how many batches next_group() yields.
+  BatchFeed(FrameSource& source, const DecodeOptions& options, unsigned threads,
+            std::size_t group = 1);
   BatchFeed(const BatchFeed&) = delete;
   BatchFeed& operator=(const BatchFeed&) = delete;
-  ~BatchFeed();
+  ~BatchFeed() override;
 
-  /// Valid until the next call. Null at the end, when the source may be used again.
+  /// Valid until the next call. Fewer come at the end, and when a pipe or a device has no more to
+  /// give at once. Empty after the end, when the source may be used again.
+  std::span<const DecodedBatch* const> next_group();
+  /// The same for groups of one; null after the end.
   const DecodedBatch* next();
-  /// Gives back the last batch, and says whether next() has more to tell within `patience`. With no
-  /// second thread it always says yes.
+  /// Gives back the last group, and says whether there is more to tell within `patience`. With one
+  /// thread it always says yes.
   bool is_ready(Nanos patience);
 
- private:
-  static constexpr std::size_t slot_count = 10;
+  void for_each(std::size_t count, const std::function<void(std::size_t)>& task) override;
 
-  bool read(DecodedBatch& batch);
-  void decode_all(DecodedBatch& batch) const;
-  void read_ahead();
-  void wait_for_room(std::unique_lock<std::mutex>& lock);
+ private:
+  using Lock = std::unique_lock<std::mutex>;
+
+  struct Slot {
+    DecodedBatch batch;
+    bool decoded = false;
+    std::exception_ptr failure;
+  };
+  /// The calls of one for_each(). Those from `front` to `back` have not begun.
+  struct Tasks {
+    const std::function<void(std::size_t)>* task = nullptr;
+    std::size_t front = 0;
+    std::size_t back = 0;
+    std::size_t unfinished = 0;
+    std::exception_ptr failure;
+  };
+
+  Slot& slot(std::size_t number) { return slots_[number % slots_.size()]; }
+  void start_helpers();
+  void help();
+  bool can_read() const { return !reading_ && !ended_ && read_ - released_ < slots_.size(); }
+  // These three let go of the lock while they work.
+  void read_one(Lock& lock);
+  void decode_one(Lock& lock);
+  void run_task(Lock& lock, std::size_t index);
+  /// Works on batches, or else sleeps, until `done()`.
+  template <typename Done>
+  void prepare_until(Lock& lock, Done done);
+  bool group_is_ready();
+  void wake_one();
   void release_taken();
-  DecodedBatch* wait_for_batch();
 
   FrameSource& source_;
   const DecodeOptions& options_;
+  const std::size_t group_;
   /// A pipe or a live device.
-  bool endless_;
+  const bool endless_;
+  /// Reading is most of the work, so the thread that reads leaves the rest to others.
+  const bool slow_to_read_;
   SwitchClock switch_clock_;
   std::size_t interfaces_told_ = 0;
-  std::array<DecodedBatch, slot_count> slots_;
+  std::vector<Slot> slots_;
+  std::vector<const DecodedBatch*> given_;
 
   std::mutex mutex_;
-  std::condition_variable changed_;
-  std::size_t filled_ = 0;
+  std::condition_variable for_helpers_;
+  std::condition_variable for_caller_;
+  // Counts of batches, each no more than the one before.
+  std::size_t read_ = 0;
+  std::size_t decoding_ = 0;
   std::size_t taken_ = 0;
   std::size_t released_ = 0;
-  bool reader_waits_ = false;
+  Tasks tasks_;
+  bool reading_ = false;
   bool ended_ = false;
   bool abandoned_ = false;
-  std::exception_ptr failure_;
-  std::thread reader_;
+  bool caller_waits_ = false;
+  std::size_t idle_helpers_ = 0;
+  std::exception_ptr read_failure_;
+  unsigned helpers_to_start_;
+  std::vector<std::thread> helpers_;
 };
 
 }  // namespace rdmascope

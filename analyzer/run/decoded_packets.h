@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/cache_aligned.h"
-#include "track/engine/look_ahead.h"
+#include "track/engine/batch_plan.h"
 #include "wire/decode.h"
 
 namespace rdmascope {
@@ -16,17 +16,15 @@ class DecodedPackets {
   void fill(std::span<const Frame> frames, const DecodeOptions& options) {
     count_ = frames.size();
     // Never shrunk, since growing again would clear what is about to be overwritten.
-    if (packets_.size() < count_) {
-      packets_.resize(count_);
-      hints_.resize(count_);
-    }
+    if (packets_.size() < count_) packets_.resize(count_);
     decode(frames, options, packets_.data());
     mend_stray_times();
-    make_hints(all(), hints_.data());
+    plan_.make(all());
   }
 
   std::span<const Packet> all() const { return {packets_.data(), count_}; }
-  const FlowHint* hints() const { return hints_.data(); }
+  const FlowHint* hints() const { return plan_.hints(); }
+  const BatchPlan& plan() const { return plan_; }
 
  private:
   /// A timestamp an hour or more from two neighbours that agree is damaged. Left alone, it would
@@ -42,7 +40,7 @@ class DecodedPackets {
   }
 
   std::vector<Packet, CacheAligned<Packet>> packets_;
-  std::vector<FlowHint> hints_;
+  BatchPlan plan_;
   std::size_t count_ = 0;
 };
 

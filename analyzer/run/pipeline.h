@@ -1,4 +1,4 @@
-// From a source of frames to facts, with reading and decoding on a second thread.
+// From a source of frames to facts, on as many threads as it is given.
 #pragma once
 
 #include <functional>
@@ -13,12 +13,18 @@
 
 namespace rdmascope {
 
+/// Enough that each shard has a good many packets in a row, and few enough to stay in the cache.
+inline constexpr std::size_t batches_at_once = 16;
+
+/// One for each processor that this process may use, up to 16.
+unsigned default_threads();
+
 struct RunOptions {
   ReadOptions read;
   DecodeOptions decode;
   Policy policy;
-  /// Off when several captures are already analysed side by side.
-  bool use_second_thread = true;
+  /// For one capture. The results are the same for any number.
+  unsigned threads = default_threads();
   /// From the hosts' lists of QPs; null without any.
   std::shared_ptr<const KnownConnections> connections;
 

@@ -3,7 +3,6 @@
 #include <netinet/in.h>
 
 #include <algorithm>
-#include <cstring>
 #include <numeric>
 #include <optional>
 
@@ -31,6 +30,19 @@ std::optional<IcmpError::Kind> icmp_error_kind(bool ipv4, std::uint8_t type, std
 
 }  // namespace
 
+void RdmaTally::add_to(Census& census, Totals& totals) const {
+  census.mirrored_packets += mirrored_;
+  for (std::size_t carrier = 0; carrier < census.carriers.size(); ++carrier) {
+    for (const CrcStatus icrc : {CrcStatus::bad, CrcStatus::good, CrcStatus::unverified}) {
+      const auto [whole, cut] = counts_[carrier][static_cast<int>(icrc)];
+      census.carriers[carrier] += whole + cut;
+      census.cut_packets += cut;
+      totals.icrc_good += icrc == CrcStatus::good ? whole + cut : 0;
+      totals.icrc_unchecked += icrc == CrcStatus::unverified ? whole + cut : 0;
+    }
+  }
+}
+
 void CensusTaker::note_odd_time(const Packet& packet) {
   Span& span = census_.span;
   if (span.empty()) span = {packet.moment(), packet.moment()};
@@ -40,24 +52,23 @@ void CensusTaker::note_odd_time(const Packet& packet) {
   stepped_back_ = packet.time < span.last.time ? std::optional{packet.time} : std::nullopt;
 }
 
+void CensusTaker::on_frames_in_order(std::span<const Packet> packets) {
+  std::size_t done = 0;
+  do {
+    on_frame(packets[done++]);
+  } while (stepped_back_ && done < packets.size());
+  if (done == packets.size()) return;
+  census_.kinds[static_cast<int>(packets[0].kind)] += packets.size() - done;
+  census_.span.last = packets.back().moment();
+}
+
 Census CensusTaker::describe(Totals& totals) const {
-  Census census = census_;
-  totals.frames = std::accumulate(census.kinds.begin(), census.kinds.end(), std::uint64_t{0});
-  for (std::size_t carrier = 0; carrier < census.carriers.size(); ++carrier) {
-    for (const CrcStatus icrc : {CrcStatus::bad, CrcStatus::good, CrcStatus::unverified}) {
-      const auto [whole, cut] = tallies_[carrier][static_cast<int>(icrc)];
-      census.carriers[carrier] += whole + cut;
-      census.cut_packets += cut;
-      totals.icrc_good += icrc == CrcStatus::good ? whole + cut : 0;
-      totals.icrc_unchecked += icrc == CrcStatus::unverified ? whole + cut : 0;
-    }
-  }
-  return census;
+  totals.frames = std::accumulate(census_.kinds.begin(), census_.kinds.end(), std::uint64_t{0});
+  return census_;
 }
 
 void CensusTaker::start_window() {
   census_ = {};
-  std::memset(tallies_, 0, sizeof tallies_);
   stepped_back_.reset();
   repairs_tried_ = 0;
 }

@@ -2,11 +2,27 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 
 #include "model/census.h"
 #include "track/tracker_output.h"
 
 namespace rdmascope {
+
+/// Counts packets with a BTH that are not copies. Each shard has its own.
+class RdmaTally {
+ public:
+  void add(const Packet& packet) {
+    ++counts_[static_cast<int>(packet.carrier)][static_cast<int>(packet.icrc)][packet.cut ? 1 : 0];
+    if (packet.mirrored) ++mirrored_;
+  }
+  void add_to(Census& census, Totals& totals) const;
+
+ private:
+  /// By Carrier, by the CrcStatus of the ICRC, and whole or cut.
+  std::uint64_t counts_[4][4][2] = {};
+  std::uint64_t mirrored_ = 0;
+};
 
 class CensusTaker {
  public:
@@ -22,15 +38,16 @@ class CensusTaker {
     }
   }
 
-  /// A packet with a BTH that is not a copy.
-  void on_rdma(const Packet& packet, StreamId stream) {
-    ++tallies_[static_cast<int>(packet.carrier)][static_cast<int>(packet.icrc)][packet.cut ? 1 : 0];
-    if (packet.mirrored) ++census_.mirrored_packets;
-    if (packet.damaged() || packet.defect != Defect::none || packet.headers_cut ||
-        packet.recognised_by_content) [[unlikely]] {
-      note_faults(packet, stream);
-    }
+  /// The same for packets of one kind whose times never step back, without reading them all.
+  void on_frames_in_order(std::span<const Packet> packets);
+
+  /// Whether note_faults() has anything to note of a packet with a BTH.
+  static bool has_faults(const Packet& packet) {
+    return packet.damaged() || packet.defect != Defect::none || packet.headers_cut ||
+           packet.recognised_by_content;
   }
+  /// The packet is not a copy.
+  [[gnu::noinline]] void note_faults(const Packet& packet, StreamId stream);
 
   void on_other(const Packet& packet);
   const Span& span() const { return census_.span; }
@@ -40,7 +57,6 @@ class CensusTaker {
 
  private:
   [[gnu::noinline]] void note_odd_time(const Packet& packet);
-  [[gnu::noinline]] void note_faults(const Packet& packet, StreamId stream);
   void note_bad_crc(const Packet& packet, StreamId stream);
   void note_wrapping(const Packet& packet);
   void note_icmp(const Packet& packet);
@@ -48,8 +64,6 @@ class CensusTaker {
 
   TrackerOutput& output_;
   Census census_;
-  /// RDMA packets by Carrier, by the CrcStatus of their ICRC, and whole or cut.
-  std::uint64_t tallies_[4][4][2] = {};
   /// Set while the latest frame is earlier than some frame before it.
   std::optional<Nanos> stepped_back_;
   std::uint32_t repairs_tried_ = 0;

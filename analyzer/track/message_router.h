@@ -19,6 +19,9 @@ struct MessageAudience {
   std::uint16_t leading_bytes = 0;
   std::uint16_t leading_data = 0;
 
+  /// Stands in until the sinks have been asked.
+  static MessageAudience anyone() { return {UINT16_MAX, UINT16_MAX, UINT16_MAX, UINT16_MAX}; }
+
   explicit operator bool() const { return sinks != 0; }
   std::uint16_t sinks_for(Verb verb) const { return verb == Verb::send ? sinks : of_all_verbs; }
   bool wants(Verb verb) const { return sinks_for(verb) != 0; }
@@ -38,8 +41,11 @@ class MessageRouter {
   MessageAudience audience_of(const StreamIdentity& stream) const {
     return ask({}, UINT16_MAX, [&](MessageSink& sink) { return sink.on_stream(stream); });
   }
-  void deliver(const MessageEvent& message, MessageAudience& audience) const {
+  void deliver(MessageEvent message, MessageAudience& audience) const {
     const std::uint16_t asked = audience.sinks_for(message.verb);
+    // How much more was kept depends on how soon the tracker heard of the sinks' last answers.
+    message.leading_bytes = message.leading_bytes.first(
+        std::min<std::size_t>(message.leading_bytes.size(), audience.bytes_of(message.verb)));
     // Sinks that want only SENDs are not asked about other messages, and keep their wishes.
     MessageAudience others{.sinks = static_cast<std::uint16_t>(audience.sinks & ~asked)};
     if (others) others.leading_bytes = audience.leading_bytes;

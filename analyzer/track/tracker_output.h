@@ -16,8 +16,8 @@ namespace rdmascope {
 
 class KnownConnections;
 
-/// Where all trackers put their results. They only write to it, so that no pair of hosts can affect
-/// another: the numbers that it hands out are mere names.
+/// Where all results go, in file order; a shard's through its ShardOutput. Trackers only write to
+/// it, so that no pair of hosts can affect another: the numbers that it hands out are mere names.
 struct TrackerOutput final : EventSink {
   Totals totals;
   std::vector<LimitReached> limits;
@@ -29,7 +29,6 @@ struct TrackerOutput final : EventSink {
   MessageRouter messages;
   StreamId streams_opened = 0;
   ClassId classes_opened = 0;
-  std::uint64_t flows_freed = 0;
 
   void on_event(const Event& event) override {
     for (EventSink* sink : sinks) sink->on_event(event);

@@ -89,7 +89,6 @@ int list_inputs(const std::vector<Input>& inputs) {
 }
 
 int run_analyze(const Arguments& arguments) {
-  constexpr unsigned most_default_jobs = 16;
   RunOptions options = run_options(arguments);
   const FoundCaptures found = find_captures(arguments.operands());
   const std::vector<Input>& inputs = found.inputs;
@@ -99,8 +98,7 @@ int run_analyze(const Arguments& arguments) {
   }
   const std::vector<CaptureJob> jobs = capture_jobs(arguments, inputs, options.read);
   if (arguments.has("list")) return list_inputs(inputs);
-  const auto threads = arguments.number("jobs", 1, 1024)
-                           .value_or(std::min(available_processors(), most_default_jobs));
+  const auto threads = arguments.number("jobs", 1, 1024).value_or(default_threads());
   ReportOutputs outputs{arguments, with_evidence_paths(arguments, paths_of(inputs))};
   const evidence::Evidence given = read_evidence(arguments, options);
 
@@ -109,8 +107,9 @@ int run_analyze(const Arguments& arguments) {
     const InterruptStopsReading interrupt{arguments.has("interface") ||
                                           (inputs.size() == 1 && is_endless(inputs[0].path))};
     ProgressBar bar{jobs.size() == 1 ? jobs[0].path : counted(jobs.size(), "capture")};
-    report = analyze_batch(
-        jobs, options, {static_cast<unsigned>(threads), outputs.wants("html"), bar.hook(), &given});
+    report = analyze_batch(jobs, options,
+                           {static_cast<unsigned>(threads), outputs.wants("html"), bar.hook(),
+                            &given, outputs.is_short_text()});
   }
   for (const CaptureReport& capture : report.captures) {
     if (!capture.error.empty()) complain(capture.error);

@@ -1,13 +1,16 @@
 """Output does not depend on the threads. `./dev test` also runs these under ThreadSanitizer."""
 import gzip
 import json
+import struct
 
 import pytest
 
-from conftest import LAB, ROOT, run
-from report_support import STORM
+from conftest import LAB, ROOT, report, run
+from nccl_simulator import Job, Scenario
+from report_support import PCAP_HEADER, STORM, pcap_record
 
 PCAP_HEADER_SIZE = 24
+PTP, LLDP = "88f7", "88cc"
 FORMATS = ("json", "junit", "markdown", "html")
 
 
@@ -41,7 +44,6 @@ def test_captures_side_by_side_give_what_one_at_a_time_gives(outputs):
 
 @pytest.mark.parametrize("form", ["file", "gzip", "pipe", "cut"])
 def test_a_reader_thread_changes_nothing(tmp_path, outputs, long_capture, form):
-    """A capture gets a reader thread only where there are two jobs for each."""
     path = tmp_path / "long.pcap"
     path.write_bytes(gzip.compress(long_capture, 1) if form == "gzip"
                      else long_capture[:-7] if form == "cut" else long_capture)
@@ -58,3 +60,69 @@ def test_several_captures_each_with_a_reader_thread(tmp_path, long_capture):
     alone, together = (run(*paths, "--format", "json", "--jobs", jobs) for jobs in (1, 4))
     assert len(json.loads(alone.stdout)["captures"]) == 2
     assert (together.stderr, together.stdout) == ("", alone.stdout)
+
+
+def ipv4_frames(path):
+    """The untagged IPv4 frames of a pcap file, cut short, with their lengths on the wire."""
+    data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+    at = PCAP_HEADER_SIZE
+    while at < len(data):
+        captured, length = struct.unpack_from("<II", data, at + 8)
+        frame = data[at + 16:at + 16 + captured]
+        at += 16 + captured
+        if frame[12:14] == b"\x08\x00":
+            yield frame[:400], length
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """Recordings of every kind at once, each between hosts of its own and starting a little later
+    than the last, as (frame, length). The job keeps its addresses."""
+    storage = ROOT / "testdata" / "storage" / "captures"
+    paths = [*(LAB / f"{name}.sender.pcap" for name in (
+                 "loss-storm", "loss-read-response", "loss-uc", "ud", "duplicate", "reorder", "rnr",
+                 "rc-qpn-reuse", "rc-8qp-same-psn", "rping", "cm-reject", "ib-write-bw-cm-4qp",
+                 "nak-remote-access", "blackhole-4791", "shared-queue-with-tcp", "siw-all-ops")),
+             *(storage / f"{name}.initiator.pcap.gz" for name in (
+                 "nvme-healthy", "nvme-loss", "nfs4-midstream", "nfs3-media-errors")),
+             *(ROOT / "testdata" / "constructed" / f"{name}.pcap.gz" for name in (
+                 "born-congested", "rnr-wait-cut-short"))]
+    placed = []
+    for number, path in enumerate(paths):
+        frames = list(ipv4_frames(path))[:2000]
+        subnet = bytes([100 + number])
+        placed += [((number + 1) / 60 + index / len(frames),
+                    frame[:27] + subnet + frame[28:31] + subnet + frame[32:], length)
+                   for index, (frame, length) in enumerate(frames)]
+    job = Job(Scenario(collectives=3)).write_captures(tmp_path_factory.mktemp("job"))[0]
+    frames = list(ipv4_frames(job))
+    placed += [(index / len(frames), *each) for index, each in enumerate(frames)]
+    return [each[1:] for each in sorted(placed, key=lambda each: each[0])]
+
+
+def write_cluster(path, cluster, ethertype):
+    """Every hundredth frame is an empty one of that type."""
+    frames = []
+    for index, each in enumerate(cluster):
+        if index % 100 == 0:
+            frames.append((bytes.fromhex("0180c200000e020000aa0001" + ethertype) + bytes(46), 60))
+        frames.append(each)
+    path.write_bytes(PCAP_HEADER + b"".join(
+        pcap_record(50_000 * index, *each) for index, each in enumerate(frames)))
+    return path
+
+
+def test_shards_on_any_number_of_threads_give_the_same(tmp_path, outputs, cluster):
+    path = write_cluster(tmp_path / "cluster.pcap", cluster, PTP)
+    alone = outputs(path, "--no-crc", "--jobs", 1)
+    for jobs in (2, 5, 16):
+        assert outputs(path, "--no-crc", "--jobs", jobs) == alone
+
+
+def test_shards_that_run_apart_give_what_they_give_in_step(tmp_path, cluster):
+    """LLDP in every batch keeps the shards in step, and PTP in its place does not."""
+    path = tmp_path / "cluster.pcap"
+    apart, in_step = (report(write_cluster(path, cluster, ethertype), "--no-crc", "--jobs", 3)
+                      for ethertype in (PTP, LLDP))
+    for key in ("totals", "streams", "findings", "connections", "storage", "job", "congestion"):
+        assert apart[key] and apart[key] == in_step[key], key

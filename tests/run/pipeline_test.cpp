@@ -27,9 +27,9 @@ void check_pipeline_against_hand(const std::string& path) {
   const std::uint64_t frames = facts.totals.frames;
   const std::string expected = json_of(report_of(std::move(facts)));
 
-  for (const bool use_second_thread : {false, true}) {
-    CAPTURE(use_second_thread);
-    const RunOptions options{.use_second_thread = use_second_thread};
+  for (const unsigned threads : {1, 3}) {
+    CAPTURE(threads);
+    const RunOptions options{.threads = threads};
     CHECK(json_of(report_of(gather_facts(*open_capture(path), options))) == expected);
 
     Engine noting{options.engine_options(/*keep_notes=*/true)};

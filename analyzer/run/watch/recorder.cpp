@@ -30,7 +30,7 @@ Recorder::Recorder(const KeepOptions& keep, RunOptions options, Listener& listen
       tallies_{tallies},
       folder_{keep.folder, keep.quota_bytes},
       ring_{keep.ring_bytes} {
-  options_.use_second_thread = false;
+  options_.threads = 1;
   // What a whole run must show, a part of it need not.
   options_.policy.required.clear();
   saver_ = std::thread{[this] { work(); }};

@@ -67,7 +67,7 @@ CaptureReport Watcher::run(FrameSource& source, const std::string& name) {
   info_.interfaces = source.info().interfaces;
   info_.names = source.info().names;
   {
-    BatchFeed batches{source, options_.run.decode, BatchFeed::SecondThread::always};
+    BatchFeed batches{source, options_.run.decode, /*threads=*/2};
     for (Nanos idle = 0;;) {
       const bool ready = batches.is_ready(input_patience);
       const DecodedBatch* batch = ready ? batches.next() : nullptr;

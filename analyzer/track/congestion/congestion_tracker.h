@@ -6,14 +6,14 @@
 #include <vector>
 
 #include "track/congestion/congested_sender.h"
-#include "track/tracker_output.h"
+#include "track/shard_output.h"
 
 namespace rdmascope {
 
 /// Follows marks and CNPs in one shard. It knows only the flows and hosts that have had one.
 class CongestionTracker {
  public:
-  explicit CongestionTracker(TrackerOutput& output) : output_{output} {}
+  explicit CongestionTracker(ShardOutput& output) : output_{output} {}
 
   /// Starts to follow a data flow. Null at the limit.
   std::unique_ptr<CongestedSender> watch(const HostPair& hosts, const FlowHistory& history,
@@ -43,7 +43,7 @@ class CongestionTracker {
 
   PairState* pair_of(const HostPair& hosts, Moment moment);
 
-  TrackerOutput& output_;
+  ShardOutput& output_;
   std::size_t senders_watched_ = 0;
   absl::node_hash_map<HostPair, PairState> pairs_;
 };

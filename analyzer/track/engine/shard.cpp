@@ -3,22 +3,78 @@
 #include <algorithm>
 
 #include "base/invariant.h"
+#include "track/engine/look_ahead.h"
 #include "track/rc/loose_responses.h"
 
 namespace rdmascope {
+namespace {
 
-void Shard::on_rdma(const Packet& packet, Observation& seen, Flow* likely) {
+class PublishingSink final : public EventSink {
+ public:
+  PublishingSink(const ShardOutput& output, EventSink& sink) : output_{output}, sink_{sink} {}
+  void on_event(const Event& event) override { output_.publish(event, sink_); }
+
+ private:
+  const ShardOutput& output_;
+  EventSink& sink_;
+};
+
+}  // namespace
+
+[[gnu::flatten, gnu::noinline]] void Shard::on_rdma(const Packet& packet, Observation& seen,
+                                                    Flow* likely) {
+  Totals& totals = output_.totals;
+  ++totals.rdma_packets;
   Flow* flow = transport_.on_packet(packet, seen, likely);
-  if (!seen.has(mark::duplicate)) traffic_.on_rdma(packet, seen, flow);
+  if (seen.has(mark::duplicate)) [[unlikely]] {
+    ++totals.duplicated_packets;
+  } else {
+    traffic_.on_rdma(packet, seen, flow);
+    if (packet.ecn() == Ecn::congested) ++totals.ce_packets;
+    if (opcode_info(packet.opcode).role == Role::cnp) ++totals.cnps;
+    tally_.add(packet);
+    if (CensusTaker::has_faults(packet)) [[unlikely]] {
+      output_.in_order([this, &packet, stream = seen.stream] {
+        census_.note_faults(packet, output_.public_id(stream));
+      });
+    }
+    if (packet.carrier == Carrier::infiniband)
+      output_.in_order([this, &packet] { subnet_.on_packet(packet); });
+  }
   if (checks_invariants && flow != nullptr) flow->check_invariants();
   if (flows_.is_crowded()) [[unlikely]]
     make_room(packet.moment());
 }
 
+void Shard::run_apart(BatchPlans batches, Observation* seen) {
+  queue_.clear();
+  ShardOutput::Position start = 0;
+  for (const BatchPlan* batch : batches) {
+    for (const auto [index, hash] : batch->members(number_))
+      queue_.push_back({&batch->packets()[index], hash, start + index});
+    start += batch->packets().size();
+  }
+  const Queued* queue = queue_.data();
+  look_ahead::feed_each(
+      queue_.size(),
+      [&](std::size_t i) -> look_ahead::Upcoming {
+        return {*queue[i].packet, flows_.index(), queue[i].hash};
+      },
+      [&](std::size_t i, Flow* likely) {
+        const std::uint64_t freed = output_.flows_freed;
+        Observation observation;
+        output_.move_to(queue[i].position);
+        on_rdma(*queue[i].packet, observation, likely);
+        if (seen != nullptr) seen[queue[i].position] = observation;
+        return output_.flows_freed != freed;
+      });
+  output_.move_to(ShardOutput::no_position);
+}
+
 void Shard::make_room(Moment now) {
   const std::vector<Flow*> flows = flows_.quietest_awake();
   if (!std::all_of(flows.begin(), flows.end(), [](const Flow* flow) { return flow->is_over(); }))
-    state_.output.reached(flow_limit, now);
+    output_.reached(flow_limit, now);
   transport_.settle(flows);
   free_flows(flows, StreamClosed::Why::ended);
 }
@@ -35,7 +91,7 @@ void Shard::free_flows(std::span<Flow* const> flows, StreamClosed::Why why) {
     transport_.connections().forget(*flow);
     flows_.erase(*flow);
   }
-  state_.output.flows_freed += flows.size();
+  output_.flows_freed += flows.size();
 }
 
 void Shard::advance(Tick before, Tick now) {
@@ -67,7 +123,8 @@ void Shard::report_progress() {
   for (Flow* flow : flows_.active()) transport_.report(*flow);
 }
 
-void Shard::describe_open(EventSink& sink) {
+void Shard::describe_open(EventSink& listener) {
+  PublishingSink sink{output_, listener};
   for (const Flow* flow : flows_.all()) {
     if (flow->requests != nullptr) flow->requests->describe_open(sink);
     if (const auto& sender = flow->traffic.congestion)
@@ -79,6 +136,8 @@ void Shard::describe_open(EventSink& sink) {
 }
 
 void Shard::describe(Facts& facts) {
+  for (const TotalsKey& key : totals_keys) facts.totals.*key.member += output_.totals.*key.member;
+  tally_.add_to(facts.census, facts.totals);
   transport_.describe_hosts(facts.transport.host_pairs);
   for (const Flow* flow : flows_.all()) {
     if (flow->loose() == nullptr) continue;
@@ -90,6 +149,8 @@ void Shard::describe(Facts& facts) {
 }
 
 void Shard::start_window() {
+  output_.totals = {};
+  tally_ = {};
   for (Flow* flow : flows_.all()) traffic_.release(*flow);
   traffic_.start_window();
   // Most RDMA programs never disconnect on the wire, so a run without end gathers their flows.
@@ -111,7 +172,7 @@ void Shard::finish() {
   const std::vector<Flow*> flows = flows_.all();
   transport_.settle(flows);
   free_flows(flows, StreamClosed::Why::end_of_input);
-  transport_.connections().describe_open(state_.output);
+  transport_.connections().describe_open(output_);
 }
 
 }  // namespace rdmascope

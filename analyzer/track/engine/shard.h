@@ -1,9 +1,13 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "model/facts.h"
+#include "track/census.h"
+#include "track/engine/batch_plan.h"
 #include "track/rc/transport_tracker.h"
+#include "track/subnet/subnet_tracker.h"
 #include "track/traffic/traffic_tracker.h"
 
 namespace rdmascope {
@@ -19,11 +23,20 @@ inline std::size_t shard_of(const Address& a, const Address& b) {
 /// pauses and LLDP, and on the time.
 class Shard {
  public:
-  Shard(TrackerOutput& output, Arena& arena, LinkTracker& link)
-      : state_{output, {arena}}, traffic_{output, link} {}
+  /// It only reads `link`, and reaches the other three only in file order.
+  Shard(std::size_t number, LinkTracker& link, TrackerOutput& output, CensusTaker& census,
+        SubnetTracker& subnet)
+      : number_{number},
+        census_{census},
+        subnet_{subnet},
+        output_{output},
+        traffic_{output_, link} {}
 
   /// A packet with a BTH. `likely` is a guess at its flow, or null.
   void on_rdma(const Packet& packet, Observation& seen, Flow* likely);
+  /// Takes its own packets of these batches, and leaves its results in its journal. Other shards
+  /// may do the same meanwhile. `seen` has a place for each packet of the batches, or is null.
+  void run_apart(BatchPlans batches, Observation* seen);
   /// Any other traffic between hosts.
   void on_other(const Packet& packet, const Observation& seen) { traffic_.on_other(packet, seen); }
   /// Runs the timers. The packets so far came in tick `before`.
@@ -31,22 +44,36 @@ class Shard {
 
   /// Emits the progress of the streams that have made any.
   void report_progress();
-  /// Tells `sink` what is still open, as it would end if no packet followed.
-  void describe_open(EventSink& sink);
-  /// Adds the sums that are kept for each pair of hosts.
+  /// Tells `listener` what is still open, as it would end if no packet followed.
+  void describe_open(EventSink& listener);
+  /// Adds its running sums.
   void describe(Facts& facts);
   void start_window();
   /// Ends every flow.
   void finish();
 
   const FlowIndex& index() const { return flows_.index(); }
+  ShardOutput& output() { return output_; }
 
  private:
+  struct Queued {
+    const Packet* packet;
+    std::uint32_t hash;
+    ShardOutput::Position position;
+  };
+
   [[gnu::noinline]] void make_room(Moment now);
   void run_timers(Tick now);
   void free_flows(std::span<Flow* const> flows, StreamClosed::Why why);
 
-  ShardState state_;
+  std::size_t number_;
+  CensusTaker& census_;
+  SubnetTracker& subnet_;
+  Arena arena_;
+  ShardOutput output_;
+  RdmaTally tally_;
+  std::vector<Queued> queue_;
+  ShardState state_{output_, {arena_}};
   FlowTable flows_{state_};
   TransportTracker transport_{state_, flows_};
   TrafficTracker traffic_;

@@ -5,10 +5,11 @@ namespace rdmascope {
 Trackers::Trackers(const FabricOptions& fabric, bool check_crcs, FrameLog* notes)
     : link_{output_, fabric}, iwarp_{output_, check_crcs} {
   output_.notes = notes;
-  for (auto& shard : shards_) shard = std::make_unique<Shard>(output_, *arena_, link_);
+  for (std::size_t number = 0; number < shard_count; ++number)
+    shards_[number] = std::make_unique<Shard>(number, link_, output_, census_, subnet_);
 }
 
-[[gnu::flatten, gnu::noinline]] Observation Trackers::feed(const Packet& packet, Flow* likely) {
+Observation Trackers::feed(const Packet& packet, Flow* likely) {
   if (clock_.is_news(packet.time)) [[unlikely]] {
     advance_to(packet.time);
     // A timer may have freed it.
@@ -18,17 +19,9 @@ Trackers::Trackers(const FabricOptions& fabric, bool check_crcs, FrameLog* notes
   if (packet.kind != PacketKind::rdma) return on_other(packet);
 
   Observation seen;
-  Totals& totals = output_.totals;
-  ++totals.rdma_packets;
-  shards_[shard_of(packet.src, packet.dst)]->on_rdma(packet, seen, likely);
-  if (seen.has(mark::duplicate)) [[unlikely]] {
-    ++totals.duplicated_packets;
-  } else {
-    if (packet.ecn() == Ecn::congested) ++totals.ce_packets;
-    if (opcode_info(packet.opcode).role == Role::cnp) ++totals.cnps;
-    census_.on_rdma(packet, seen.stream);
-    if (packet.carrier == Carrier::infiniband) subnet_.on_packet(packet);
-  }
+  Shard& shard = *shards_[shard_of(packet.src, packet.dst)];
+  shard.on_rdma(packet, seen, likely);
+  seen.stream = shard.output().public_id(seen.stream);
   if (output_.notes != nullptr) take_note(packet, seen);
   return seen;
 }
@@ -116,7 +109,6 @@ void Trackers::finish() {
 
 void Trackers::free_shards() {
   for (auto& shard : shards_) shard.reset();
-  arena_.reset();
 }
 
 }  // namespace rdmascope

@@ -2,9 +2,9 @@
 
 #include <array>
 #include <memory>
-#include <optional>
 #include <span>
 
+#include "base/workers.h"
 #include "track/census.h"
 #include "track/clock.h"
 #include "track/counted/counted_traffic.h"
@@ -24,6 +24,11 @@ class Trackers {
 
   /// `likely` is a guess at the packet's flow, which saves a search if it is right.
   Observation feed(const Packet& packet, Flow* likely = nullptr);
+  // These two, and the private ones that serve them, are in batches.cpp.
+  /// The same for each packet in turn. `seen` has a place for each, or is null.
+  void feed(std::span<const Packet> packets, const FlowHint* hints, Observation* seen);
+  /// The same results again, but with the shards running side by side where they can.
+  void feed(BatchPlans batches, Observation* seen, Workers& workers);
   /// Runs the timers that are due. feed() does so too, with its packet's time.
   [[gnu::noinline]] void advance_to(Nanos now);
 
@@ -44,13 +49,12 @@ class Trackers {
   LinkTracker& link() { return link_; }
   const IwarpTracker& iwarp() const { return iwarp_; }
   const SubnetTracker& subnet() const { return subnet_; }
-  Shard& shard(std::size_t index) const { return *shards_[index]; }
-  /// Changes whenever a guess may have become a dangling pointer.
-  std::uint64_t flows_freed() const { return output_.flows_freed; }
 
  private:
   [[gnu::noinline]] Observation on_other(const Packet& packet);
   [[gnu::noinline]] void take_note(const Packet& packet, const Observation& seen);
+  bool can_run_apart(const BatchPlan& batch) const;
+  void run_apart(BatchPlans batches, Observation* seen, Workers& workers);
 
   TrackerOutput output_;
   PacketClock clock_;
@@ -59,7 +63,6 @@ class Trackers {
   IwarpTracker iwarp_;
   SubnetTracker subnet_{output_};
   CountedTraffic counted_{output_};
-  std::optional<Arena> arena_{std::in_place};
   std::array<std::unique_ptr<Shard>, shard_count> shards_;
 };
 

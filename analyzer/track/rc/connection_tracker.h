@@ -28,7 +28,7 @@ class ConnectionTracker {
     Flow* flow;
   };
 
-  explicit ConnectionTracker(TrackerOutput& output) : output_{output} {}
+  explicit ConnectionTracker(ShardOutput& output) : output_{output} {}
 
   std::optional<Change> on_datagram(const Packet& packet, Bytes datagram);
 
@@ -65,7 +65,7 @@ class ConnectionTracker {
   void set_over(Entry entry);
   void end(Entry entry);
 
-  TrackerOutput& output_;
+  ShardOutput& output_;
   Tick now_ = 0;
   /// Oldest first.
   std::list<Exchange> open_;

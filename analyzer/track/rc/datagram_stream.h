@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "track/tracker_output.h"
+#include "track/shard_output.h"
 
 namespace rdmascope {
 
 /// The datagrams from one QP to another. Nothing numbers or answers them, so they are only counted.
 class DatagramStream {
  public:
-  DatagramStream(TrackerOutput& output, const Packet& opener)
+  DatagramStream(ShardOutput& output, const Packet& opener)
       : identity_{output.open_stream(StreamIdentity::of(opener, Transport::ud), opener.moment())},
         span_{opener.moment(), opener.moment()} {
     if (!opener.headers_cut) src_qp_ = opener.src_qp();
@@ -27,7 +27,7 @@ class DatagramStream {
   }
 
   /// Emits what has happened since the last report.
-  void report(TrackerOutput& output) {
+  void report(ShardOutput& output) {
     StreamCounts counts{.span = span_,
                         .packets = packets_,
                         .data_packets = packets_,

@@ -123,9 +123,9 @@ void TransportTracker::start_stream(Flow& flow, const Packet& packet) {
 }
 
 void TransportTracker::report(Flow& flow) {
-  TrackerOutput& output = shard_.output;
+  ShardOutput& output = shard_.output;
   const auto uses = [&](StreamId stream, const ClassSlot& slot) {
-    if (slot.traffic != nullptr) output.on_event(ClassUsed{stream, slot.traffic->id});
+    if (slot.traffic != nullptr) output.use_class(stream, *slot.traffic);
   };
   if (flow.datagrams) {
     flow.datagrams->report(output);
@@ -170,7 +170,9 @@ void TransportTracker::close(Flow& flow) {
   // The peer's stream can learn of this flow only while they are paired.
   if (flow.peer != nullptr && !flow.peer->asleep) report(*flow.peer);
   Pairer::separate(flow);
-  if (flow.requests != nullptr) shard_.history.arena.destroy(std::exchange(flow.requests, nullptr));
+  // Its last messages may still wait in the journal.
+  if (RcStream* stream = std::exchange(flow.requests, nullptr))
+    shard_.output.in_order([&arena = shard_.history.arena, stream] { arena.destroy(stream); });
   flow.datagrams.reset();
 }
 

@@ -14,7 +14,7 @@
 #include "model/transport_facts.h"
 #include "track/rc/copy_filter.h"
 #include "track/rc/history.h"
-#include "track/tracker_output.h"
+#include "track/shard_output.h"
 
 namespace rdmascope {
 
@@ -23,7 +23,7 @@ struct HostPairState;
 
 /// What the pairs of one shard share: where their results go, and their budgets.
 struct ShardState {
-  TrackerOutput& output;
+  ShardOutput& output;
   HistoryBudget history;
   /// Packets that wait for a response to tell whose they are.
   std::size_t packets_held = 0;

@@ -130,9 +130,10 @@ PendingMessage& MessageAssembler::put(std::uint32_t index, Sequence sequence, st
                              .has_first = info.first,
                              .has_last = info.last,
                              .length_declared = declared});
+    had_send_ |= info.verb == Verb::send;
     if (info.verb == Verb::read) message->read_depth = std::min(++reads_waiting_, 0xffffU);
   }
-  if (audience_.wants(info.verb)) add_details(*message, packet, info);
+  if (follows(info.verb)) add_details(*message, packet, info);
   return *message;
 }
 
@@ -155,8 +156,8 @@ void MessageAssembler::add_details(PendingMessage& message, const Packet& packet
   // A packet that was held back has lost bytes too, but not to the snap length.
   details.cut |= packet.headers_cut || (packet.cut && payload.size() < packet.payload_length);
   if (info.first && info.has_payload) {
-    const Bytes leading =
-        payload.first(std::min<std::size_t>(payload.size(), audience_.bytes_of(info.verb)));
+    const std::size_t wanted = audience_.bytes_of(had_send_ ? Verb::send : info.verb);
+    const Bytes leading = payload.first(std::min(payload.size(), wanted));
     // InlinedVector's own assign copies byte by byte, and this file is not vectorised.
     details.leading_bytes.resize(leading.size());
     std::copy(leading.begin(), leading.end(), details.leading_bytes.data());
@@ -169,7 +170,7 @@ void MessageAssembler::add_details(PendingMessage& message, const Packet& packet
 }
 
 void MessageAssembler::add_read_response(Sequence sequence, const Packet& packet) {
-  if (!audience_.wants(Verb::read)) return;
+  if (!follows(Verb::read)) return;
   const std::uint32_t index = first_ending_after(sequence);
   if (index == size_ || at(index).first > sequence || at(index).verb != Verb::read) return;
   OpcodeInfo info = opcode_info(packet.opcode);

@@ -61,8 +61,10 @@ class MessageAssembler {
  public:
   explicit MessageAssembler(HistoryBudget& budget) : queue_{budget} {}
 
-  /// Details are kept of the messages that it wants.
   MessageAudience& audience() { return audience_; }
+  /// Whether such a message gets Details and is told. Any SEND may make a sink want the other verbs
+  /// too, and its answer may come some packets late, so from the first on all are followed.
+  bool follows(Verb verb) const { return audience_.wants(had_send_ ? Verb::send : verb); }
   /// Of the message that has this PSN; null if it has left, or has no Details.
   MessageTransit* transit_of(Sequence sequence);
 
@@ -135,6 +137,7 @@ class MessageAssembler {
   std::uint32_t reads_waiting_ = 0;
   MessageAudience audience_;
   bool span_guessed_ = false;
+  bool had_send_ = false;
 };
 
 }  // namespace rdmascope

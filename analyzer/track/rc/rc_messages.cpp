@@ -28,9 +28,8 @@ void RcStream::note_old_message(Sequence sequence, const Packet& packet, const O
     if (missed.frame != 0 && transit->missed_at == 0) transit->missed_at = missed.time;
   }
   if (!is_resend || info.verb != Verb::read) return;
-  shard_.output.messages.deliver(
-      ResendEvent{id(), packet.moment(), packet.rkey, packet.virtual_address},
-      messages_.audience());
+  shard_.output.deliver(ResendEvent{id(), packet.moment(), packet.rkey, packet.virtual_address},
+                        messages_.audience());
 }
 
 void RcStream::release_oldest_message(Moment completed) {
@@ -48,7 +47,7 @@ void RcStream::release_oldest_message(Moment completed) {
       if (notes() != nullptr) note_completion(message, latency);
     }
   }
-  if (messages_.audience().wants(message.verb)) deliver(message, completed);
+  if (messages_.follows(message.verb)) deliver(message, completed);
 }
 
 void RcStream::note_completion(const PendingMessage& message, Nanos latency) {
@@ -88,7 +87,7 @@ void RcStream::deliver(const PendingMessage& message, Moment completed) {
     event.has_gap = !reads_ || reads_->is_new(message.end() - 1) ||
                     reads_->responses().has_gap_in(message.first, message.end());
   }
-  shard_.output.messages.deliver(event, messages_.audience());
+  shard_.output.deliver(event, messages_.audience());
 }
 
 }  // namespace rdmascope

@@ -166,7 +166,7 @@ void RcStream::on_old_request(Sequence sequence, const Packet& packet, const Opc
       .needless = !reliable() || (sequence < acked && sequence >= 0 && !fetches),
       .hosts_doubled = direction_.mostly_doubled(),
       .never_asked = answered_ && !recovery_.has_seen_sequence_nak()};
-  const bool followed = messages_.audience().wants(info.verb);
+  const bool followed = messages_.follows(info.verb);
   const PsnGap* gap = followed ? requests_.gap_at(sequence) : nullptr;
   const Moment missed = gap != nullptr ? gap->seen : Moment{};
   OldPacket old = requests_.revisit(sequence, packet, expectation, notes());

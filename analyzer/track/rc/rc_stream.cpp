@@ -20,7 +20,7 @@ RcStream::RcStream(ShardState& shard, Direction& direction, const Packet& opener
       counts_{.span = {opener.moment(), opener.moment()}},
       witness_{opener} {
   ++direction.streams_opened;
-  messages_.audience() = shard.output.messages.audience_of(identity_);
+  shard.output.find_audience(identity_, messages_.audience());
 }
 
 StreamPosition RcStream::position(EventSink& events) const {

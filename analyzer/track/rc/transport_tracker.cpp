@@ -151,7 +151,7 @@ void TransportTracker::mark_copy(const Packet& packet, FrameNumber original, Obs
 
 void TransportTracker::on_unsequenced(Flow& flow, const Packet& packet, const OpcodeInfo& info,
                                       Observation& seen) {
-  TrackerOutput& output = shard_.output;
+  ShardOutput& output = shard_.output;
   const bool datagram = info.transport == Transport::ud;
   if (info.role == Role::cnp && flow.peer != nullptr) {
     if (const RcStream* slowed = flow.answers != nullptr ? flow.answers : flow.requests)
@@ -200,6 +200,8 @@ void TransportTracker::describe_hosts(std::map<HostPair, HostPairFacts>& facts) 
     if (!has_facts(direction) && !has_facts(*direction.reverse)) return;
     HostPairFacts& hosts = facts[{direction.src, direction.dst}];
     if (direction.anomalies) hosts = *direction.anomalies;
+    for (auto& [kind, offences] : hosts.offences)
+      offences.stream = shard_.output.public_id(offences.stream);
     hosts.src = direction.src;
     hosts.dst = direction.dst;
     hosts.rdma_packets = direction.rdma_packets - direction.packets_before_window;

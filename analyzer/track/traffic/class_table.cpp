@@ -45,7 +45,6 @@ ClassTraffic* ClassTable::find(const Packet& packet, Cargo cargo) {
   classes_.push_back({.src = hosts.first,
                       .dst = hosts.second,
                       .span = {packet.moment(), packet.moment()},
-                      .id = output_.classes_opened++,
                       .src_mac = packet.src_mac(),
                       .dst_mac = packet.dst_mac(),
                       .ttl = packet.ttl,
@@ -55,6 +54,7 @@ ClassTraffic* ClassTable::find(const Packet& packet, Cargo cargo) {
                       .carrier = packet.carrier,
                       .marking = marking,
                       .ecn_capable = ecn_capable});
+  output_.open_class(classes_.back());
   return recent_ = by_hosts_[hosts].emplace_back(&classes_.back());
 }
 

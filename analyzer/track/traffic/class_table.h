@@ -9,14 +9,14 @@
 #include <vector>
 
 #include "model/fabric/fabric_facts.h"
-#include "track/tracker_output.h"
+#include "track/shard_output.h"
 
 namespace rdmascope {
 
 /// One shard's traffic by hosts, cargo and marking.
 class ClassTable {
  public:
-  explicit ClassTable(TrackerOutput& output) : output_{output} {}
+  explicit ClassTable(ShardOutput& output) : output_{output} {}
 
   /// Adds the class if it is new; it lasts until clear(). Null at the limit.
   ClassTraffic* find(const Packet& packet, Cargo cargo);
@@ -28,7 +28,7 @@ class ClassTable {
   void clear();
 
  private:
-  TrackerOutput& output_;
+  ShardOutput& output_;
   std::deque<ClassTraffic> classes_;
   absl::flat_hash_map<HostPair, absl::InlinedVector<ClassTraffic*, 2>> by_hosts_;
   ClassTraffic* recent_ = nullptr;

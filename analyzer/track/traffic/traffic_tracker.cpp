@@ -101,12 +101,16 @@ void TrafficTracker::change_class(ClassSlot& slot, const Packet& packet, Cargo c
   const ClassTraffic* before = std::exchange(slot.traffic, classes_.find(packet, cargo));
   slot.marking_bits = slot.traffic != nullptr ? marking_bits_of(packet) : 0;
   if (slot.traffic == before || slot.traffic == nullptr) return;
-  if (cargo == Cargo::data && before != nullptr && slot.stream == stream &&
+  if (cargo == Cargo::data && before != nullptr &&
       before->marking.conflicts_with(slot.traffic->marking)) {
-    classes_.note_remarking(before->id, slot.traffic->id, packet.moment(), stream);
+    output_.in_order([this, before, slot, stream, moment = packet.moment()] {
+      const StreamId id = output_.public_id(stream);
+      if (output_.public_id(slot.stream) == id)
+        classes_.note_remarking(before->id, slot.traffic->id, moment, id);
+    });
   }
   slot.stream = stream;
-  if (stream != no_stream) output_.on_event(ClassUsed{stream, slot.traffic->id});
+  if (stream != no_stream) output_.use_class(stream, *slot.traffic);
 }
 
 void TrafficTracker::show_to_pauses(const Packet& packet, const ClassTraffic* traffic) {
@@ -132,7 +136,7 @@ void TrafficTracker::close_rate_window(RateMeter& meter) {
         elapsed >= least_rate_window ? 8.0 * meter.window_bytes / to_seconds(elapsed) : 0;
     if (rate > meter.best_rate) {
       meter.best_rate = static_cast<float>(rate);
-      link_.pauses.note_rate(rate);
+      output_.in_order([this, rate] { link_.pauses.note_rate(rate); });
     }
   }
   meter.window_start = meter.last_time;

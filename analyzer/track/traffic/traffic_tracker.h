@@ -15,7 +15,7 @@ namespace rdmascope {
 /// pauses when those have reason to look.
 class TrafficTracker {
  public:
-  TrafficTracker(TrackerOutput& output, LinkTracker& link)
+  TrafficTracker(ShardOutput& output, LinkTracker& link)
       : output_{output}, link_{link}, classes_{output}, congestion_{output} {}
 
   /// A packet with a BTH that is not a copy. `flow` may be null.
@@ -48,7 +48,7 @@ class TrafficTracker {
   [[gnu::noinline]] void on_notification(const Packet& packet, StreamId stream, const Flow* flow);
   void watch(Flow& flow, Moment moment);
 
-  TrackerOutput& output_;
+  ShardOutput& output_;
   LinkTracker& link_;
   ClassTable classes_;
   CongestionTracker congestion_;
