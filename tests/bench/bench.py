@@ -2,6 +2,7 @@
 
 Every figure is a median of runs that alternate with their yardstick, from a warm cache. The
 captures are generated under $TMPDIR, a few gigabytes at a time, and removed afterwards.
+RDMASCOPE_EARLIER may name another build of the program, to time beside the rows against libpcap.
 """
 import json
 import os
@@ -14,6 +15,7 @@ import time
 from pathlib import Path
 from typing import Any, Callable, NamedTuple, Sequence
 
+TESTDATA = Path(__file__).resolve().parents[2] / "testdata"
 RUNS = 5
 MILLION = 1_000_000
 LIGHT_LOSS = 1e-4
@@ -76,29 +78,48 @@ class Bench:
                                 capture_output=True).stdout
         return json.loads(output)["captures"][0]["totals"]
 
-    def roce(self, packets: int, connections: int, snap: int, loss: float, run: int = 1) -> Path:
+    def roce(self, packets: int, connections: int, snap: int, loss: float, run: int = 1,
+             pausers: int = 0) -> Path:
         """A capture whose report has been checked, so that a fast wrong answer cannot pass."""
-        path, resent = self.generate("roce", "roce.pcap", packets, connections, snap, loss, run)
+        path, resent = self.generate("roce", "roce.pcap", packets, connections, snap, loss, run,
+                                     pausers)
         totals = self.totals(path)
         verified = snap < 1024 or totals["icrc_good"] == packets
-        if totals["retransmitted_packets"] != int(resent) or not verified:
+        all_seen = totals["rdma_packets"] + totals["pfc_frames"] == totals["frames"] >= packets
+        if totals["retransmitted_packets"] != int(resent) or not verified or not all_seen:
             sys.exit(f"wrong report: {resent.strip()} packets were resent, but it says {totals}")
         return path
 
-    def against_libpcap(self, work: str, capture: Path, target: float) -> Cost:
-        ours, libpcap, cat = race([*self.analyze, capture],
-                                  [self.build / "bin" / "bench_baseline", capture],
-                                  ["cat", capture])
+    def against_libpcap(self, work: str, capture: Path, target: float,
+                        prefix: Command = ()) -> Cost:
+        commands = [[*self.analyze, capture], [self.build / "bin" / "bench_baseline", capture],
+                    ["cat", capture]]
+        if "RDMASCOPE_EARLIER" in os.environ:
+            commands.append([os.environ["RDMASCOPE_EARLIER"], *self.analyze[1:], capture])
+        ours, libpcap, cat, *earlier = race(*([*prefix, *command] for command in commands))
         ratio = ours.seconds / libpcap.seconds
         row(work, f"{ratio:.2f} × libpcap ({ours.seconds:.2f} s, CPU {ours.cpu_seconds:.2f} s; "
-            f"libpcap {libpcap.seconds:.2f} s; cat {cat.seconds:.2f} s)", f"{target} ×",
-            ratio <= target)
+            f"libpcap {libpcap.seconds:.2f} s; cat {cat.seconds:.2f} s)"
+            + "".join(f"; {ours.seconds / old.seconds:.2f} × the earlier build" for old in earlier),
+            f"{target} ×", ratio <= target)
         return ours
+
+    def serial_share(self, capture: Path) -> None:
+        runs = [subprocess.run(words([self.build / "bin" / "bench_stages", capture]), check=True,
+                               capture_output=True).stdout.split() for _ in range(RUNS)]
+        reading, decoding, shards, in_order = (
+            statistics.median(map(float, shares)) for shares in zip(*runs))
+        row("Its serial share", f"{in_order:.0%} in file order, beside {reading:.0%} reading "
+            f"(decoding {decoding:.0%}; shards {shards:.0%})", "15% together",
+            in_order + reading < 0.15)
 
     def headline(self) -> None:
         packets = 10 * MILLION
         capture = self.roce(packets, 1024, 128, LIGHT_LOSS)
-        ours = self.against_libpcap("10 M packets, 1,024 connections, snap 128, pcap", capture, 1.0)
+        ours = self.against_libpcap("10 M packets, 1,024 connections, snap 128, pcap", capture, 0.5)
+        self.serial_share(capture)
+        self.against_libpcap("The same on one core", capture, 0.95,
+                             ["taskset", "-c", min(os.sched_getaffinity(0))])
         pcapng = self.scratch / "roce.pcapng"
         subprocess.run(words(["editcap", "-F", "pcapng", capture, pcapng]), check=True)
         self.against_libpcap("The same as pcapng", pcapng, 1.0)
@@ -161,8 +182,9 @@ class Bench:
 
     def connections(self) -> None:
         count = 100_000
-        ours = self.against_libpcap("10 M packets, 100,000 connections",
-                                    self.roce(10 * MILLION, count, 128, LIGHT_LOSS), 2.0)
+        capture = self.roce(10 * MILLION, count, 128, LIGHT_LOSS)
+        ours = self.against_libpcap("10 M packets, 100,000 connections", capture, 1.3)
+        self.serial_share(capture)
         each = ours.peak_mb * MILLION / count
         row("Memory, 100,000 connections", f"{each:,.0f} B a stream", "2,000 B", each < 2000)
         self.against_libpcap("The same, each connection sending 16 packets in a row",
@@ -172,6 +194,38 @@ class Bench:
         capture = self.roce(10 * MILLION, 1024, 128, STORM_LOSS)
         share = self.totals(capture)["retransmitted_packets"] / (10 * MILLION)
         self.against_libpcap(f"10 M packets, {share:.0%} of them resent", capture, 2.0)
+
+    def pauses(self) -> None:
+        few = self.roce(MILLION // 2, 64, 80, 0, 8, pausers=10).rename(self.scratch / "few.pcap")
+        many = self.roce(MILLION // 2, 64, 80, 0, 8, pausers=1000)
+        large, small = race([*self.analyze, many], [*self.analyze, few])
+        ratio = large.seconds / small.seconds
+        row("500,000 frames, 1,000 ports pausing", f"{ratio:.1f} × 10 ports "
+            f"({large.seconds:.2f} s; {small.seconds:.2f} s)", "3 ×", ratio <= 3)
+
+    def fleet(self, count: int = 5000) -> None:
+        """Each host's capture has a storm of losses, and so several findings."""
+        storm = self.scratch / "storm.pcap"
+        subprocess.run(words(["editcap", "-F", "pcap", "-s", 128,
+                              TESTDATA / "lab/captures/loss-storm.sender.pcap", storm]), check=True)
+        compared = []
+        for size in (count, count // 10):
+            folder, baseline = self.scratch / str(size), self.scratch / f"{size}.json"
+            for host in range(size):
+                (folder / f"host{host}").mkdir(parents=True)
+                os.link(storm, folder / f"host{host}" / "rdma.pcap")
+            run_once([*self.analyze, folder, "-o", baseline])
+            captures = json.loads(baseline.read_text())["captures"]
+            if sum(each["health"] == "faulty" for each in captures) != size:
+                sys.exit(f"wrong report: each of the {size} captures has a fault")
+            # Without --fail-on never, these succeed only if the baseline excuses every finding.
+            compared.append([self.analyze[0], folder, "--baseline", baseline])
+        large, small, text = race(*compared, [*self.analyze, self.scratch / str(count)])
+        ratio = large.seconds / small.seconds
+        row(f"`--baseline` on {count:,} captures", f"{ratio:.1f} × a tenth as many "
+            f"({large.seconds:.2f} s; {small.seconds:.2f} s)", "12 ×", ratio <= 12)
+        row(f"Memory of the text report on {count:,} captures", f"{text.peak_mb:.0f} MB", "150 MB",
+            text.peak_mb <= 150)
 
     def compressed(self) -> None:
         capture = self.roce(5 * MILLION, 1024, 128, LIGHT_LOSS)
@@ -203,14 +257,13 @@ class Bench:
 
     def log(self, size: int = 1000 * MILLION) -> None:
         """NCCL's own chatter, in which every line has its prefix, with one error at the end."""
-        samples = Path(__file__).resolve().parents[2] / "testdata"
-        lines = (samples / "logs/job.log").read_text().splitlines(keepends=True)
+        lines = (TESTDATA / "logs/job.log").read_text().splitlines(keepends=True)
         errors = [line for line in lines if "Got completion" in line]
         steps = (f"0: gpu01:4744:4744 [0] NCCL INFO AllReduce: opCount {step:x} sendbuff "
                  f"0x7f4c{step:08x} count 262144 datatype 7 op 0 comm 0x43dc13b0 [nranks=2]\n"
                  f"0: step {step} loss 2.3174 lr 3.0e-04\n" for step in range(200))
         block = "".join([*(line for line in lines if line not in errors), *steps])
-        capture = samples / "lab/captures/blackhole-mtu.sender.pcap"
+        capture = TESTDATA / "lab/captures/blackhole-mtu.sender.pcap"
         small, large = self.scratch / "small.log", self.scratch / "large.log"
         for path, length in ((small, size // 100), (large, size)):
             with path.open("w") as output:
@@ -295,7 +348,7 @@ class Bench:
 GROUPS: dict[str, Callable[[Bench], None]] = {
     group.__name__: group for group in (
         Bench.headline, Bench.crc, Bench.connections, Bench.storm, Bench.compressed, Bench.iwarp,
-        Bench.subnet, Bench.storage, Bench.job, Bench.html,
+        Bench.subnet, Bench.storage, Bench.job, Bench.html, Bench.pauses, Bench.fleet,
         Bench.log, Bench.growth, Bench.watch, Bench.plugin)}
 
 

@@ -47,7 +47,7 @@ int generate(const std::vector<std::string>& words) {
   const std::string& path = words.at(1);
   if (kind == "roce") {
     write_roce(path, {number(2), number(3), number(4), std::stod(words.at(5)),
-                      words.size() > 6 ? number(6) : 1});
+                      words.size() > 6 ? number(6) : 1, words.size() > 7 ? number(7) : 0});
   } else if (kind == "job") {
     write_job(path, number(2), words.at(3) == "hosts");
   } else if (kind == "churn") {
@@ -71,8 +71,9 @@ int generate(const std::vector<std::string>& words) {
 
 int main(int argc, char** argv) {
   if (argc >= 4) return rdmascope::test::generate({argv + 1, argv + argc});
-  fmt::print(stderr,
-             "usage: bench_generate roce FILE PACKETS CONNECTIONS SNAP_LENGTH LOSS [RUN]\n"
-             "       bench_generate churn|tcp|iwarp|subnet FILE SIZE\n");
+  fmt::print(
+      stderr,
+      "usage: bench_generate roce FILE PACKETS CONNECTIONS SNAP_LENGTH LOSS [RUN [PAUSERS]]\n"
+      "       bench_generate churn|tcp|iwarp|subnet FILE SIZE\n");
   return 2;
 }

@@ -5,6 +5,7 @@
 #include <random>
 #include <vector>
 
+#include "support/fabric/link_frames.h"
 #include "support/trace.h"
 
 namespace rdmascope::test {
@@ -17,6 +18,9 @@ struct LoadShape {
   double loss = 1e-4;
   /// Packets in a row from one connection.
   std::uint32_t run_length = 1;
+  /// Ports that each send a long pause every few thousand packets. No traffic is addressed to them,
+  /// as in a mirror of many links, so any packet may be one that they paused.
+  std::uint32_t pausers = 0;
 };
 
 /// WRITEs of 1 to 8 packets of 1 KB on 64 hosts. Each run comes from a connection chosen at
@@ -38,10 +42,14 @@ class RoceLoad {
 
   void run() {
     Connection* connection = nullptr;
+    std::uint64_t next_pause = 0;
     while (written_ < shape_.packets) {
       if (written_ % shape_.run_length == 0)
         connection = &connections_[random_() % connections_.size()];
       step(*connection);
+      for (std::uint32_t port = 0; port < shape_.pausers && written_ >= next_pause; ++port)
+        write(build_pfc_frame(0x040000000000 + port, 3, UINT16_MAX));
+      if (written_ >= next_pause) next_pause = written_ + 1'800;
     }
   }
   std::uint64_t resent() const { return resent_; }

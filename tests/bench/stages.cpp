@@ -1,0 +1,66 @@
+// Analyses a capture on one thread, and prints the share of the time that each stage took: reading,
+// decoding, the shards, and all that keeps file order, the rules and the report among it. Only the
+// middle two spread over more threads.
+#include <fmt/format.h>
+
+#include <chrono>
+#include <vector>
+
+#include "run/decoded_packets.h"
+#include "run/diagnose.h"
+#include "run/pipeline.h"
+
+namespace rdmascope::test {
+namespace {
+
+template <typename Work>
+void add_seconds(double& total, Work work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  total += std::chrono::duration<double>{std::chrono::steady_clock::now() - start}.count();
+}
+
+struct Stages final : Workers {
+  double reading = 0;
+  double decoding = 0;
+  double shards = 0;
+
+  void for_each(std::size_t count, const std::function<void(std::size_t)>& task) override {
+    for (std::size_t index = 0; index < count; ++index) add_seconds(shards, [&] { task(index); });
+  }
+
+  void analyse(const std::string& path) {
+    const RunOptions options;
+    const auto source = open_capture(path);
+    Engine engine{options.engine_options()};
+    std::vector<FrameBatch> raw(batches_at_once);
+    std::vector<DecodedPackets> decoded(batches_at_once);
+    std::vector<const BatchPlan*> plans;
+    for (bool more = true; more; plans.clear()) {
+      for (std::size_t i = 0; i < batches_at_once; ++i) {
+        add_seconds(reading, [&] { more = source->next(raw[i]); });
+        if (!more) break;
+        add_seconds(decoding, [&] { decoded[i].fill(raw[i].frames, options.decode); });
+        plans.push_back(&decoded[i].plan());
+      }
+      engine.feed(plans, nullptr, *this);
+    }
+    diagnose(path, engine.finish(source->info()), options.policy);
+  }
+};
+
+}  // namespace
+}  // namespace rdmascope::test
+
+int main(int argc, char** argv) {
+  if (argc != 2) {
+    fmt::print(stderr, "usage: bench_stages FILE\n");
+    return 2;
+  }
+  rdmascope::test::Stages stages;
+  double all = 0;
+  rdmascope::test::add_seconds(all, [&] { stages.analyse(argv[1]); });
+  fmt::print("{:.3f} {:.3f} {:.3f} {:.3f}\n", stages.reading / all, stages.decoding / all,
+             stages.shards / all, 1 - (stages.reading + stages.decoding + stages.shards) / all);
+  return 0;
+}
