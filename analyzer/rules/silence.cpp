@@ -268,9 +268,10 @@ SilenceReason SilenceJudge::after_it_worked(const Unanswered& sent) {
           fmt::format("The capture does not show why: the process on {} may have ended, the host "
                       "may have died, or the path may have failed.",
                       peer),
-          "Ping the peer. If it answers, look in its logs for an exit or a QP error at that time; "
-          "if not, for a crash or a link that went down. A longer timeout helps only if the path "
-          "comes back.",
+          fmt::format("Ping {}. If it answers, look in its logs for an exit or a QP error at that "
+                      "time; if not, for a crash or a link that went down. A longer timeout helps "
+                      "only if the path comes back.",
+                      peer),
           false,
           {"qp-closed", "host-down", "path-down"}};
 }

@@ -48,7 +48,8 @@ std::string speed_text(const LinkSpeed& speed) {
 
 std::string speed_caveat(const LinkSpeed& speed) {
   if (speed.stated()) return {};
-  return fmt::format(" Times are for {}; --link-speed gives the true speed.", speed_text(speed));
+  return fmt::format(" Pause lengths are for {}; --link-speed gives the true speed.",
+                     speed_text(speed));
 }
 
 std::optional<Address> host_behind(Mac mac, const Facts& facts) {

@@ -163,8 +163,7 @@ std::string RouteComparison::contrast_words(const PairFindings& parts) const {
     if (!own.contains({route.src, route.dst})) ++(route.events.count != 0 ? hit : sound);
   }
   if (sound == 0) return " The capture has no sound pair of hosts to compare with.";
-  return fmt::format(" {} had none{}.",
-                     counted(sound, "other pair of hosts", "other pairs of hosts"),
+  return fmt::format(" {} had none{}.", counted(sound, "other sender-receiver pair"),
                      hit == 0 ? "" : fmt::format(", and {} had some", grouped(hit)));
 }
 
@@ -290,13 +289,12 @@ Finding RouteComparison::unlocated(const PairFindings& rest) const {
   const char* side = !on_one_side        ? ""
                      : near_senders != 0 ? ", always before the capture point"
                                          : ", always after the capture point";
-  whole.summary =
-      fmt::format("{} on the traffic of {}, {}{}.{}{}", opening_words(rest),
-                  counted(own.size(), "pair of hosts", "pairs of hosts"), out_.when(whole), side,
-                  contrast_words(rest), worst_case_words(whole, out_));
+  whole.summary = fmt::format("{} on the traffic of {}, {}{}.{}{}", opening_words(rest),
+                              counted(own.size(), "sender-receiver pair"), out_.when(whole), side,
+                              contrast_words(rest), worst_case_words(whole, out_));
   const auto common =
       std::ranges::find_if(shares, [&](const auto& share) { return share.second >= own.size(); });
-  whole.subject = fmt::format("{} {}", counted(own.size(), "pair of hosts", "pairs of hosts"),
+  whole.subject = fmt::format("{} {}", counted(own.size(), "sender-receiver pair"),
                               common != shares.end() ? "that include " + out_.host(common->first)
                                                      : "among " + counted(shares.size(), "host"));
   if (common != shares.end()) {

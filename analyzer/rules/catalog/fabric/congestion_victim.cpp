@@ -69,9 +69,8 @@ Finding victims_finding(const Incast& incast, const IncastVictims& victims, cons
   finding.time_lost = victims.paused;
   finding.summary = fmt::format(
       "The data from {} to {} was paused for {} of its time, while {} converged on another host, "
-      "{}. "
-      "Pauses stop a whole priority, so that incast holds up traffic that has no part in it. They "
-      "came from {}, {}.{}{}",
+      "{}. A pause stops a whole priority, so it holds up traffic that has no part in the incast. "
+      "The pauses came from {}, {}.{}{}",
       out.host(worst.src), out.host(worst.dst),
       percent(to_seconds(victims.paused), to_seconds(worst.span.duration())),
       counted(incast.flows.size(), "sender"), hotspot, device_text(pauses.sender, facts, out),

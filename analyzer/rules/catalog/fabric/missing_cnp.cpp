@@ -29,7 +29,7 @@ Finding unanswered_marks(const CongestedPair& pair, const Verdicts& out) {
       out.when(marks.span), pair.infiniband ? "BECN or CNP" : "CNP");
   finding.summary +=
       pair.cnps ? fmt::format(" It sent {} at other times.", counted(pair.cnps.count, "CNP"))
-                : fmt::format(" That is {} of the data.",
+                : fmt::format(" The marks are on {} of the data.",
                               percent(marks.count, std::max(marks.count, pair.data_packets)));
   finding.cite(marks);
   finding.filter = marks_filter(pair);
@@ -91,8 +91,8 @@ Finding silent_receiver(const std::vector<const CongestedPair*>& pairs, bool not
     finding.span.include(pair->unanswered.span);
   }
   if (pairs.size() > 1)
-    finding.summary +=
-        fmt::format(" The same holds for {}.", counted(pairs.size() - 1, "more sender"));
+    finding.summary += fmt::format(" Marks on the data of {} went unanswered too.",
+                                   counted(pairs.size() - 1, "more sender"));
   finding.evidence["senders"] = pairs.size();
   return finding;
 }

@@ -27,8 +27,9 @@ Finding pause_storm(const Pauses& pauses, const Facts& facts, const Verdicts& ou
         fmt::format("{}, whose NIC sends the pauses. The hosts that it stops are its victims.",
                     out.host(*host));
     finding.advice = fmt::format(
-        "{} is not draining its NIC: look at its PCIe link, its memory and its driver. Let the NIC "
-        "give up a long pause (`ethtool --set-tunable DEV pfc-prevention-tout 100`), and enable "
+        "{} is not emptying its NIC's buffers: look at its PCIe link, memory and driver. Let the "
+        "NIC give up a long pause (`ethtool --set-tunable DEV pfc-prevention-tout 100`), and "
+        "enable "
         "the switch's PFC watchdog.",
         out.host(*host));
     finding.counters = {out.counter(CounterId::pause_time_sent, *host, finding.priority)};

@@ -28,8 +28,8 @@ void report_black_hole(const Facts& facts, const StallGroup& group, Verdicts& ou
       grouped(stall.stuck_size), grouped(stall.retries.count), out.when(stall.span));
   finding.summary += told ? fmt::format(", and drew an {}.", icmp_text(icmp->second, out))
                           : fmt::format(
-                                ", while those of up to {} bytes were: a link on the path has a "
-                                "smaller MTU than the hosts.",
+                                ", while those of up to {} bytes got through: a link on the path "
+                                "has a smaller MTU than the hosts.",
                                 grouped(passes));
   finding.evidence["unanswered_size"] = stall.stuck_size;
   finding.evidence["largest_answered_size"] = passes;

@@ -76,8 +76,8 @@ void check_reordering(const Facts& facts, const Policy&, Verdicts& out) {
                                         counted(originals.count, "packet was", "packets were"),
                                         out.when(finding.span))
                           : fmt::format(
-                                "Packets reached {} out of order {}: it acknowledged what it had "
-                                "just asked for, sooner than a resend could have arrived.",
+                                "Packets reached {} out of order {}: it reported gaps, which "
+                                "were filled sooner than a resend could have arrived.",
                                 out.host(hosts.second), out.when(finding.span));
     if (naks.events) {
       finding.severity = Severity::warning;
