@@ -137,6 +137,39 @@ Trace pausing(int pauses, std::chrono::microseconds length, int late = 0) {
   return t.trace;
 }
 
+struct UplinkFlow {
+  std::uint16_t src;
+  std::uint16_t dst;
+  std::uint32_t slots;
+};
+
+/// Each flow sends five packets in each of its slots of 100 µs, from one switch to another. That
+/// one either pauses half of each of the first 20 slots, or else finds some packets marked.
+Trace on_one_uplink(const std::vector<UplinkFlow>& flows, bool paused) {
+  constexpr Mac near = host_mac(200);
+  constexpr Mac far = host_mac(201);
+  Timeline t;
+  const auto last_goes = [&](Mac from, Mac to) {
+    poke(t.trace.back().bytes, 0, to, 6);
+    poke(t.trace.back().bytes, 6, from, 6);
+  };
+  for (const UplinkFlow& flow : flows) {
+    t.a().envelope.src = t.b().envelope.dst = flow.src;
+    t.a().envelope.dst = t.b().envelope.src = flow.dst;
+    for (std::uint32_t psn = 0; psn < 5 * flow.slots; ++psn) {
+      t.a().envelope.ecn = !paused && psn % 4 == 1 ? 3 : 2;
+      t.at(psn / 5 * 100us + psn % 5 * 8us + flow.src * 1us).a().write_only(psn, 1024);
+      last_goes(near, far);
+      t.b().ack(psn, psn + 1);
+      last_goes(far, near);
+    }
+  }
+  for (int slot = 0; paused && slot < 20; ++slot)
+    t.trace.push_back({second + (100 * slot + 50) * microsecond, build_pfc_frame(far, 3, 900)});
+  std::ranges::stable_sort(t.trace, {}, &Record::time);
+  return t.trace;
+}
+
 Trace deadlocked() { return merged_taps(simulate(small_scenario_of(Fault::deadlock, 15))); }
 
 Trace beside_tcp() {
@@ -223,6 +256,12 @@ std::vector<ThresholdCase> threshold_cases() {
       {"cnp-ignored", "min_slowdown_percent", 0, eases, steady_under_cnps},
       {"cnp-ignored", "queue_drain_ms", 10, eases, steady_under_cnps},
       {"cnp-ignored", "queue_drain_ms", 1, raises, on(marked_throughout(90, true))},
+      {"congestion-hotspot", "min_senders", 2, raises,
+       on(on_one_uplink({{1, 24, 10}, {2, 24, 10}}, false))},
+      {"congestion-hotspot", "min_flow_kilobytes", 40, raises,
+       on(on_one_uplink({{1, 24, 10}, {2, 25, 10}}, false))},
+      {"congestion-victim", "min_paused_percent", 60, eases,
+       on(on_one_uplink({{1, 25, 40}, {2, 24, 20}, {3, 24, 20}, {4, 24, 20}}, true))},
       {"iwarp-tcp-stall", "zero_window_ms", 0.1, raises, on(window_closed_for(500 * microsecond))},
       {"storage-error", "min_commands", 2, eases, on(StorageLoad{.last_status = 6}.trace())},
       {"storage-slow", "min_latency_s", 0.02, raises, last_held(2, 20 * millisecond)},

@@ -204,7 +204,7 @@ TEST_CASE("a policy changes a rule's severity and thresholds") {
   CHECK(finding_of(report, "packet-loss").severity == Severity::error);
 }
 
-TEST_CASE("loss between very many hosts folds into a bounded list that loses no stream") {
+TEST_CASE("loss between very many hosts is one finding that loses no stream") {
   Timeline t;
   for (std::uint16_t host = 10; host < 70; ++host) {
     t.a().envelope.src = t.b().envelope.dst = host;
@@ -215,7 +215,7 @@ TEST_CASE("loss between very many hosts folds into a bounded list that loses no 
   const CaptureReport report = analyze(t);
   std::size_t streams = 0;
   for (const Finding& finding : report.findings) streams += finding.streams.size();
-  CHECK(report.findings.size() == 25);
+  CHECK(report.findings.size() == 1);
   CHECK(streams == 60);
 }
 

@@ -172,8 +172,19 @@ bool is_watched(const Address& host) {
          host == Address::ipv4(0x0a000001 + watched_host);
 }
 
+/// The rules that have merged a finding on the watched pair with those on other pairs.
+RuleIds merged_with_others(const CaptureReport& report) {
+  RuleIds rules;
+  for (const Finding& finding : report.findings) {
+    if (!finding.folded_cases.empty() && std::ranges::any_of(finding.hosts, is_watched) &&
+        !std::ranges::all_of(finding.hosts, is_watched))
+      rules.insert(finding.rule);
+  }
+  return rules;
+}
+
 /// The watched pair's streams and findings, with the streams numbered from 0.
-std::string said_of_watched_pair(const CaptureReport& report) {
+std::string said_of_watched_pair(const CaptureReport& report, const RuleIds& left_out) {
   Streams streams;
   std::map<StreamId, StreamId> new_ids;
   for (const Stream& stream : report.streams) {
@@ -186,7 +197,9 @@ std::string said_of_watched_pair(const CaptureReport& report) {
   REQUIRE(!streams.empty());
   std::vector<std::string> findings;
   for (const Finding& finding : report.findings) {
-    if (finding.hosts.empty() || !std::ranges::all_of(finding.hosts, is_watched)) continue;
+    if (finding.hosts.empty() || !std::ranges::all_of(finding.hosts, is_watched) ||
+        left_out.contains(finding.rule))
+      continue;
     std::vector<StreamId> ids;
     for (const StreamId id : finding.streams) ids.push_back(new_ids.at(id));
     findings.push_back(
@@ -217,7 +230,10 @@ CaptureReport check_unmoved_by(const Trace& neighbours, const Trace& pair) {
     alone.push_back(watched ? *record : Record{alone.back().time, filler});
   }
   CaptureReport report = analyze(alone);
-  CHECK(said_of_watched_pair(analyze(together)) == said_of_watched_pair(report));
+  const CaptureReport among_others = analyze(together);
+  const RuleIds merged = merged_with_others(among_others);
+  CHECK(said_of_watched_pair(among_others, merged) == said_of_watched_pair(report, merged));
+  for (const auto& rule : merged) CHECK(rules_fired(report).contains(rule));
   return report;
 }
 

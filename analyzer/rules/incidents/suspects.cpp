@@ -45,7 +45,8 @@ struct SuspectCandidate {
 /// Takes out one suspect after another, and judges each against the routes that are left.
 class SuspectSearch {
  public:
-  SuspectSearch(std::span<const DataRoute> routes, bool by_rate) : by_rate_{by_rate} {
+  SuspectSearch(std::span<const DataRoute> routes, bool by_rate)
+      : routes_{routes}, by_rate_{by_rate} {
     left_.reserve(routes.size());
     for (const DataRoute& route : routes) {
       if (route.src == route.dst) continue;
@@ -207,6 +208,18 @@ class SuspectSearch {
     return std::nullopt;
   }
 
+  /// How many of its events count as one, going by how unevenly they fall on its routes.
+  double burst_size(const SuspectCandidate& candidate) const {
+    double scatter = 0;
+    for (const DataRoute& route : routes_) {
+      if (!candidate.suspect.covers(route.src, route.dst)) continue;
+      const RouteSums sums = sums_of(route);
+      const double expected = sums.packets * candidate.own.rate();
+      if (expected > 0) scatter += std::pow(sums.events - expected, 2) / expected;
+    }
+    return std::max(1.0, scatter / std::max(1.0, candidate.own.routes - 1));
+  }
+
   /// A suspect must also stand clear of the worst host that is not one. Otherwise it may only be
   /// the unluckiest of several behind one bad uplink.
   void drop_the_doubtful(std::vector<SuspectCandidate>& found) const {
@@ -214,10 +227,12 @@ class SuspectSearch {
     std::stable_sort(found.begin(), found.end(),
                      [](const auto& a, const auto& b) { return a.own.rate() > b.own.rate(); });
     const auto is_sparse = [](const RouteSums& own) { return 2 * own.hit < own.routes; };
-    const auto stands_clear = [&](const RouteSums& own, const RouteSums& rival) {
+    const auto stands_clear = [&](const SuspectCandidate& candidate, const RouteSums& rival) {
+      const RouteSums& own = candidate.own;
+      const double burst = burst_size(candidate);
       // Where few routes suffer, each is one piece of evidence, however long its burst.
-      const double mine = is_sparse(own) ? own.hit : own.events;
-      const double theirs = is_sparse(own) ? rival.hit : rival.events;
+      const double mine = is_sparse(own) ? own.hit : own.events / burst;
+      const double theirs = is_sparse(own) ? rival.hit : rival.events / burst;
       const double share = own.packets / (own.packets + rival.packets);
       return mine * rival.packets >= 2 * theirs * own.packets &&
              log_binomial_tail(mine, mine + theirs, share) < std::log(0.01);
@@ -231,14 +246,15 @@ class SuspectSearch {
         return other.suspect.host != last.suspect.host && !one_bad_path &&
                8 * other.own.packets >= last.own.packets;
       });
-      if ((rival == others.end() || stands_clear(last.own, rival->own)) &&
-          (!dropped || stands_clear(last.own, *dropped)))
+      if ((rival == others.end() || stands_clear(last, rival->own)) &&
+          (!dropped || stands_clear(last, *dropped)))
         return;
       dropped = last.own;
       found.pop_back();
     }
   }
 
+  std::span<const DataRoute> routes_;
   bool by_rate_;
   /// The worst first.
   std::vector<const DataRoute*> left_;
