@@ -64,6 +64,13 @@ bool whole_file_seen() {
          (gui != nullptr && gui->state == FILE_READ_DONE && !gui->redissecting);
 }
 
+/// Whether the GUI has reached the last frame of such a pass.
+bool ends_redissection(const packet_info* info) {
+  const capture_file* gui = open_file.gui;
+  return gui != nullptr && gui->state == FILE_READ_DONE && gui->redissecting &&
+         info->num == gui->count;
+}
+
 /// The GUI applies its display filter during the first pass, when verdicts that need hindsight are
 /// still missing. So a filter on our fields is applied again once that pass is over.
 gboolean refilter_when_read(gpointer) {
@@ -144,12 +151,18 @@ Session* visit_frame(tvbuff_t* frame, const packet_info* info) {
     return nullptr;
   }
   const Frame record = frame_of(frame, info);
-  const auto visit = first_visit ? Session::Visit::first : Session::Visit::again;
   bool ours = false;
-  guarded([&] {
-    if (first_frame) update_path(*open_file.session);
-    ours = open_file.session->visit(record, visit, section_of(info));
-  });
+  const auto visit = [&](Session::Visit which) {
+    guarded([&] {
+      if (first_frame) update_path(*open_file.session);
+      ours = open_file.session->visit(record, which, section_of(info));
+    });
+  };
+  visit(first_visit ? Session::Visit::first : Session::Visit::again);
+  if (first_visit && ends_redissection(info)) [[unlikely]] {
+    on_first_pass_end();
+    if (open_file.session) visit(Session::Visit::again);
+  }
   return ours ? current_session() : nullptr;
 }
 
