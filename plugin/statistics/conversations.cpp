@@ -2,8 +2,11 @@
 // is text that holds one: "192.0.2.1 QP 0x000012".
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <iterator>
+#include <map>
 #include <string>
+#include <utility>
 
 #include "dissect/dissector.h"
 #include "open_file.h"
@@ -38,6 +41,14 @@ const Endpoints& endpoints_of(const Session& session, const TappedFrame& frame) 
   return endpoints;
 }
 
+/// The dialog's Follow Stream button takes a row's id for a stream. Frames share a row only if they
+/// have the same id, so it is the first stream between the two endpoints.
+std::map<std::pair<std::string, std::string>, StreamId> conversation_ids;
+
+[[gnu::noinline]] StreamId conversation_id(const Endpoints& ends, StreamId stream) {
+  return conversation_ids.try_emplace(std::minmax(ends.src, ends.dst), stream).first->second;
+}
+
 address text_address(const std::string& text) {
   address result;
   set_address(&result, AT_STRINGZ, static_cast<int>(text.size() + 1), text.c_str());
@@ -61,14 +72,16 @@ tap_packet_status count_conversation(void* table, packet_info* info, epan_dissec
                                      const void* data, tap_flags_t flags) {
   static ct_dissector_info_t filters{
       [](conv_item_t*, conv_filter_type_e type) { return endpoint_filter_field(type); }};
-  const Endpoints& ends = endpoints_of(*current_session(), *static_cast<const TappedFrame*>(data));
+  const auto& frame = *static_cast<const TappedFrame*>(data);
+  const Endpoints& ends = endpoints_of(*current_session(), frame);
   const address src = text_address(ends.src);
   const address dst = text_address(ends.dst);
   auto* conversations = static_cast<conv_hash_t*>(table);
   conversations->flags = flags;
-  add_conversation_table_data(conversations, &src, &dst, 0, 0, 1,
-                              static_cast<int>(info->fd->pkt_len), &info->rel_ts, &info->abs_ts,
-                              &filters, CONVERSATION_NONE);
+  add_conversation_table_data_with_conv_id(conversations, &src, &dst, 0, 0,
+                                           conversation_id(ends, frame.stream), 1,
+                                           static_cast<int>(info->fd->pkt_len), &info->rel_ts,
+                                           &info->abs_ts, &filters, CONVERSATION_NONE);
   return TAP_PACKET_REDRAW;
 }
 
@@ -111,6 +124,7 @@ void register_conversations(int protocol) {
   proto_register_field_array(protocol, fields, std::size(fields));
   register_conversation_table(protocol, true, count_conversation, count_endpoints);
   add_conversation_filter<has_stream, stream_filter>("rdma", "RDMA stream");
+  register_cleanup_routine([] { conversation_ids.clear(); });
 }
 
 void add_endpoint_fields(const Session& session, tvbuff_t* frame, proto_tree* tree) {
