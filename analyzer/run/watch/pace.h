@@ -26,7 +26,13 @@ class CheckBudget {
     return balance_ > (urgent ? -most_saved : 0);
   }
   void begin_check() { began_at_ = processor_time(); }
-  void end_check() { balance_ -= processor_time() - began_at_; }
+  /// Follows allows() and begin_check(). On a crowded machine a check costs all the time that it
+  /// takes, or checks would use up our share. The bound is for a process that was stopped.
+  void end_check() {
+    constexpr Nanos most_slowdown = 20;
+    balance_ -=
+        std::min(steady_time() - earned_at_, most_slowdown * (processor_time() - began_at_));
+  }
 
  private:
   static constexpr Nanos most_saved = 500 * millisecond;
