@@ -111,7 +111,7 @@ struct Straggler : Suspect {
   Nanos usual = 0;
   /// The cost of the next latest member, or the time of like transfers elsewhere.
   Nanos peers = 0;
-  /// Fewer than four members could be compared, or they have unlike work within their hosts.
+  /// It was compared with few members, on few occasions, or with hosts that have unlike work.
   bool weakly_compared = false;
 };
 

@@ -131,8 +131,10 @@ std::vector<Straggler> find_late_members(const Job& job, const Island& island,
     // The next latest shows how much of it jitter alone may be.
     late.cost -= kind == Straggler::Kind::slow_host ? next : usual;
     late.peers = next;
-    late.weakly_compared =
-        (judged < 4 && judged < tallies.size()) || (job.shape == Shape::tree && shares_hosts);
+    // Among ranks with much jitter, one is last a few times in a row by chance.
+    const bool may_be_chance = late.times < 8 && tally.total < 10 * next;
+    late.weakly_compared = may_be_chance || (judged < 4 && judged < tallies.size()) ||
+                           (job.shape == Shape::tree && shares_hosts);
   };
   for (std::size_t i = 0; i < count; ++i) {
     if (is_judged(peers[i])) add(peers[i], Straggler::Kind::slow_host, peers[count].total);

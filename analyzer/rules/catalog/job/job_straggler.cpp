@@ -121,10 +121,10 @@ extern const Rule job_straggler{
     .advice =
         "For a slow host, check its GPU's clocks, its data loader and its CPU load. For a slow "
         "link, check the port's speed and its error and pause counters.",
-    .thresholds = {{"min_cost_percent", 5,
-                    "The share of the job's time that it must have cost; twice that for a host if "
-                    "fewer than four ranks of a larger job are in view, or in a tree of hosts with "
-                    "several ranks each."}},
+    .thresholds =
+        {{"min_cost_percent", 5,
+          "The share of the job's time that it must have cost; twice that for a host that "
+          "could be compared with few others, or only a few times."}},
     .explains = {"receiver-not-ready"},
     .reads = topic::streams,
     .doubt_leaves_unproven = true,
