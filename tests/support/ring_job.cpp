@@ -74,20 +74,31 @@ void RingJob::run(const std::function<void(Nanos, const Envelope&, const Buffer&
     acknowledge(among, false, ring_call_qp, first_psn + packets_per_transfer - 1);
   };
 
-  const auto all = [](std::uint16_t) { return true; };
+  const auto call = [&](auto among) {
+    send(among, false, [&](std::uint16_t rank) {
+      return ring_call(nccl::record_layouts[layout], rank, transfer);
+    });
+    acknowledge(among, true, ring_data_qp, transfer);
+  };
+
   const Nanos length = Nanos{steps} * (packets_per_transfer + 3) * 2 * microsecond;
   for (std::uint32_t collective = 0; collective < collectives; ++collective) {
-    for (std::uint32_t step = 0; step < steps; ++step, ++transfer) {
-      send(all, false, [&](std::uint16_t rank) {
-        return ring_call(nccl::record_layouts[layout], rank, transfer);
-      });
-      acknowledge(all, true, ring_data_qp, transfer);
-      send_data([&](std::uint16_t rank) { return step != 0 || rank != late_rank; });
-      if (step != 0) continue;
-      now += length / 4;
-      send_data([](std::uint16_t rank) { return rank == late_rank; });
+    transfer = collective * steps;
+    call([](std::uint16_t) { return true; });
+    // Each rank first takes the steps that need nothing from the late one, and then the rest.
+    for (const bool after_late_rank : {false, true}) {
+      for (std::uint32_t step = 0; step < steps; ++step) {
+        const auto takes_it = [&](std::uint16_t rank) {
+          const auto hops = static_cast<std::uint32_t>((rank + ranks - late_rank) % ranks);
+          return (hops <= step) == after_late_rank;
+        };
+        transfer = collective * steps + step;
+        send_data(takes_it);
+        ++transfer;
+        if (step + 1 < steps) call(takes_it);
+      }
+      now += after_late_rank ? length / 2 : 0;
     }
-    now += length / 2;
   }
 }
 
