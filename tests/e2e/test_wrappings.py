@@ -206,6 +206,14 @@ def test_a_bomb_is_refused_quickly(pack, tmp_path):
         run_in_little_memory(tmp_path / "bomb").stdout.split())
 
 
+@pytest.mark.parametrize("layer", ["8926 00010002", "8847" + "00001040" * 2000],
+                         ids=["tags", "labels"])
+def test_frames_of_nothing_but_wrappings_are_refused_quickly(layer, tmp_path):
+    frame = (OUTER_MACS + bytes.fromhex(layer) * 2000)[:8000]
+    result = run_in_little_memory(write_pcap(tmp_path / "deep.pcap", [(0, frame)] * 1000))
+    assert result.returncode == 1 and "capture-limit" in result.stdout
+
+
 def test_an_xz_dictionary_past_the_limit_is_refused_with_a_way_round(tmp_path):
     packed = bytearray(lzma.compress(HEALTHY.read_bytes(), preset=0))
     packed[16] = 36  # The block header's code for 1 GiB.
