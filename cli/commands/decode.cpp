@@ -15,6 +15,7 @@
 #include "progress.h"
 #include "rules/judge.h"
 #include "run/hindsight_on.h"
+#include "track/switch_clock.h"
 
 namespace rdmascope {
 namespace {
@@ -41,7 +42,9 @@ ReadingDigest write_json_lines(FrameSource& source, std::uint64_t frames,
   FieldList list;
   std::string line;
   ReadingDigest digest;
+  SwitchClock clock;
   while (source.next(batch)) {
+    clock.correct(batch.frames);
     for (const Frame& frame : batch.frames) {
       if (digest.frames == frames) return digest;
       digest.add(frame);

@@ -98,6 +98,17 @@ def test_a_switch_timestamp_undoes_the_jitter_of_the_collector(offset, short, tm
     assert found["start_time"][:16] == true["start_time"][:16]
 
 
+def test_commands_that_read_twice_go_by_the_switch_timestamps_too(tmp_path):
+    records = read_pcap(LAB / "loss-light.sender.pcap")
+    stamped = [(time // 10**8 * 10**8, arista(frame, EPOCH + time), wire + 14)
+               for time, frame, wire in records]
+    path = write_pcap(tmp_path / "stamped.pcap", stamped)
+    assert decoded(path) == decoded(write_pcap(tmp_path / "plain.pcap", records))
+    assert run("extract", path, "--finding", "0", "-o", tmp_path / "part").returncode == 0
+    whole, part = (report(each)["findings"][0] for each in (path, tmp_path / "part"))
+    assert part["time_lost_s"] == whole["time_lost_s"] > 0
+
+
 def test_a_switch_clock_that_stands_still_is_not_used(tmp_path):
     records = wrap_all(read_pcap(STORM), lambda frame, _: arista(frame, 0))
     assert essence(report(write_pcap(tmp_path / "a.pcap", records))) == plain(STORM, tmp_path)

@@ -13,6 +13,7 @@
 #include "capture/pcapng_writer.h"
 #include "run/extract/remarks.h"
 #include "run/extract/stripping.h"
+#include "track/switch_clock.h"
 
 namespace rdmascope {
 namespace {
@@ -92,12 +93,16 @@ ExtractCounts take_excerpt(FrameSource& source, const Facts& facts, const RunOpt
   Engine engine{run.engine_options(/*keep_notes=*/options.strip_payloads && has_iwarp)};
   // A file that is still being written has grown since the first reading.
   std::uint64_t frames_left = facts.totals.frames;
+  SwitchClock clock;
   for (FrameBatch batch; frames_left > 0 && source.next(batch);) {
     engine.set_interfaces(source.info().interfaces);
     batch.frames.resize(std::min<std::uint64_t>(batch.frames.size(), frames_left));
     frames_left -= batch.frames.size();
     for (Frame frame : batch.frames) {
-      const Packet packet = decode(frame, run.decode);
+      // The excerpt keeps the capture's own times.
+      Frame timed = frame;
+      clock.correct({&timed, 1});
+      const Packet packet = decode(timed, run.decode);
       const Observation seen = engine.feed(packet);
       const Subject::Bearing bearing = subject.bearing_of(packet, seen);
       if (bearing == Subject::Bearing::none) continue;
@@ -139,9 +144,11 @@ Facts facts_of_excerpt(FrameSource& source, const Facts& facts, const RunOptions
   Engine engine{run.engine_options()};
   engine.set_interfaces(facts.capture.interfaces);
   FrameNumber number = 0;
+  SwitchClock clock;
   take_excerpt(source, facts, run, std::move(subject), options,
                [&](Frame frame, std::span<const std::string>) {
                  frame.number = ++number;
+                 clock.correct({&frame, 1});
                  engine.feed(decode(frame, run.decode));
                });
   // The file has the capture's interfaces and names, but neither its drop counts nor its damage.
