@@ -140,7 +140,7 @@ std::string why_not_active(int status, pcap_t* handle, const std::string& device
   if (status == PCAP_ERROR_PERM_DENIED || status == PCAP_ERROR_PROMISC_PERM_DENIED)
     return "capturing needs root or CAP_NET_RAW; or run: sudo tcpdump -i DEVICE -w - | rdmascope -";
   if (status == PCAP_ERROR_IFACE_NOT_UP) return "the device is down";
-  const std::string cause =
+  std::string cause =
       printable(status == PCAP_ERROR ? pcap_geterr(handle) : pcap_statustostr(status));
   if (!is_rdma_device(device)) return cause;
   return cause +

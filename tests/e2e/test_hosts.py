@@ -71,8 +71,8 @@ def test_a_bad_hosts_file_is_refused_with_its_line(tmp_path, line, cause):
 def test_names_come_from_pcapng_records_and_the_policy_overrides_them(tmp_path):
     named = tmp_path / "named.pcapng"
     hosts_file(tmp_path, "192.0.2.1 gpu01\n192.0.2.2 gpu02\n")
-    subprocess.run(["tshark", "-r", STORM, "-H", tmp_path / "hosts", "-N", "n", "-P", "-W", "n", "-w",
-                    named], check=True, capture_output=True)
+    subprocess.run(["tshark", "-r", STORM, "-H", tmp_path / "hosts", "-N", "n", "-P", "-W", "n",
+                    "-w", named], check=True, capture_output=True)
     (tmp_path / "policy.toml").write_text('[hosts]\n"192.0.2.2" = "store"\n')
     run("extract", named, "-o", tmp_path / "part.pcapng")
     for capture in (named, tmp_path / "part.pcapng"):

@@ -4,11 +4,13 @@
 
 #include <set>
 #include <string>
+#include <vector>
 
 #include "session/session.h"
 #include "support/iwarp_builder.h"
 #include "support/paths.h"
 #include "support/timeline.h"
+#include "support/wrappers.h"
 
 namespace rdmascope::test {
 namespace {
@@ -47,6 +49,7 @@ Trace packets_with_rare_anomalies() {
   const Buffer mac_control = from_hex("0180c2000001 020000000002 8808");
   trace.push_back({.bytes = mac_control + from_hex("0101 0001 ffff") + Buffer(40)});
   trace.push_back({.bytes = mac_control + from_hex("0001 ffff") + Buffer(42)});
+  trace.push_back(sflow_drop_notice());
   return trace;
 }
 
@@ -54,13 +57,16 @@ Trace packets_with_rare_anomalies() {
 
 TEST_CASE("the plugin's short cut for ordinary packets hides no row of the anomaly table") {
   AnomalyNames raised;
+  std::vector<std::string> paths{"constructed/trimmed.pcap.gz", "constructed/mrc-nacks.pcap.gz"};
   for (const std::string name :
        {"loss-single.sender", "loss-tail.sender", "reorder.receiver", "duplicate.receiver",
         "rnr.sender", "nak-remote-access.sender", "corrupt-payload.receiver", "cm-reject.sender",
         "ecn-ce-no-cnp.receiver", "siw-crc-error.sender", "siw-reject.sender",
-        "siw-terminate-write.sender"}) {
+        "siw-terminate-write.sender"})
+    paths.push_back("lab/captures/" + name + ".pcap");
+  for (const std::string& path : paths) {
     Session session{{}, true};
-    const auto source = open_capture(testdata("lab/captures/" + name + ".pcap"));
+    const auto source = open_capture(testdata(path));
     for (FrameBatch batch; source->next(batch);) {
       for (const Frame& frame : batch.frames) collect_anomalies(session, frame, raised);
     }

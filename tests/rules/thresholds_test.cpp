@@ -12,8 +12,11 @@
 #include "support/fabric/faults.h"
 #include "support/fabric/link_frames.h"
 #include "support/iwarp_builder.h"
+#include "support/paths.h"
+#include "support/ring_job.h"
 #include "support/storage_load.h"
 #include "support/timeline.h"
+#include "support/wrappers.h"
 #include "track/subnet/small_subnet.h"
 
 namespace rdmascope::test {
@@ -207,6 +210,36 @@ Trace symbol_errors_steady_for(Nanos duration) {
   return subnet.trace;
 }
 
+/// A ring with a late rank. If it `stops`, its last frames are missing from a capture that goes on.
+Trace ring_of_four(bool stops) {
+  Trace trace;
+  RingJob{.collectives = 12, .steps = 6, .mtu = 256}.run(
+      [&](Nanos time, const Envelope&, const Buffer& frame) {
+        trace.push_back({time, frame});
+      });
+  if (!stops) return trace;
+  // It ends on an ACK, as unacknowledged data would be a dead link.
+  constexpr std::size_t opcode_at = 42;
+  const Nanos end =
+      std::find_if(trace.begin() + std::ssize(trace) * 19 / 20, trace.end(),
+                   [](const Record& record) { return record.bytes[opcode_at] == op::ack; })
+          ->time;
+  std::erase_if(trace, [&](const Record& record) { return record.time > end; });
+  trace.push_back({end + second, build_tcp_frame({.src = 7, .dst = 8}, 1, 1, {})});
+  return trace;
+}
+
+/// One frame in five is encrypted by MACsec.
+Trace partly_encrypted() {
+  Trace trace = retrying(1, 0);
+  trace.push_back({trace.back().time, from_hex("020000000002 020000000001 88e5") + Buffer(80)});
+  return trace;
+}
+
+CaptureReport four_trims(const Policy& policy) {
+  return analyze_file(testdata("constructed/trimmed.pcap.gz"), policy);
+}
+
 /// The same loss as in the baseline, but waiting for the timer takes 67 ms for each retry.
 Analysis against_baseline(int retries_before, int retries_now) {
   return [=](const Policy& policy) {
@@ -263,6 +296,12 @@ std::vector<ThresholdCase> threshold_cases() {
       {"congestion-victim", "min_paused_percent", 60, eases,
        on(on_one_uplink({{1, 25, 40}, {2, 24, 20}, {3, 24, 20}, {4, 24, 20}}, true))},
       {"iwarp-tcp-stall", "zero_window_ms", 0.1, raises, on(window_closed_for(500 * microsecond))},
+      {"job-hang", "min_silence_ms", 2000, eases, on(ring_of_four(true))},
+      {"job-hang", "min_earlier_waits", 1e6, eases, on(ring_of_four(true))},
+      {"job-straggler", "min_cost_percent", 90, eases, on(ring_of_four(false))},
+      {"packet-trimming", "min_packets", 5, eases, four_trims},
+      {"switch-drops", "min_packets", 2, eases, on({sflow_drop_notice()})},
+      {"undecoded-traffic", "min_percent", 50, eases, on(partly_encrypted())},
       {"storage-error", "min_commands", 2, eases, on(StorageLoad{.last_status = 6}.trace())},
       {"storage-slow", "min_latency_s", 0.02, raises, last_held(2, 20 * millisecond)},
       {"storage-slow", "outlier_ratio", 2000, eases, outlier},

@@ -53,22 +53,22 @@ void RingJob::run(const std::function<void(Nanos, const Envelope&, const Buffer&
     }
   };
   const auto acknowledge = [&](auto among, bool forward, std::uint32_t qp, std::uint32_t psn) {
-    const Segment ack{.opcode = op::ack, .dest_qp = qp, .psn = psn, .msn = transfer + 1};
+    Segment ack{.opcode = op::ack, .dest_qp = qp, .psn = psn, .msn = transfer + 1};
     send(among, forward, [&](std::uint16_t) { return ack; });
   };
   const auto send_data = [&](auto among) {
     const std::uint32_t first_psn = transfer * packets_per_transfer;
     for (std::uint32_t index = 0; index < packets_per_transfer; ++index) {
       const bool last = index + 1 == packets_per_transfer;
-      const Segment data{.opcode = index == 0 ? (last ? op::write_only_immediate : op::write_first)
-                                   : last     ? op::write_last_immediate
-                                              : op::write_middle,
-                         .dest_qp = ring_data_qp,
-                         .psn = first_psn + index,
-                         .size = mtu,
-                         .ack_request = last,
-                         .address = ring_buffer_of(transfer),
-                         .dma_length = packets_per_transfer * mtu};
+      Segment data{.opcode = index == 0 ? (last ? op::write_only_immediate : op::write_first)
+                             : last     ? op::write_last_immediate
+                                        : op::write_middle,
+                   .dest_qp = ring_data_qp,
+                   .psn = first_psn + index,
+                   .size = mtu,
+                   .ack_request = last,
+                   .address = ring_buffer_of(transfer),
+                   .dma_length = packets_per_transfer * mtu};
       send(among, true, [&](std::uint16_t) { return data; });
     }
     acknowledge(among, false, ring_call_qp, first_psn + packets_per_transfer - 1);

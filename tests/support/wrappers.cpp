@@ -57,4 +57,17 @@ Record wrap(Record record, Wrapper wrapper) {
   return record;
 }
 
+Record sflow_drop_notice() {
+  const Buffer udp = from_hex(
+      "020000000002 020000000001 0800 4500 00b4 00004000 4011 0000 0a0000c0 0a0000c1 "
+      "c350 18c7 00a0 0000");
+  const Buffer datagram =
+      from_hex("00000005 00000001 0a0000c0 00000000 00000001 00000000 00000001");
+  const Buffer notice = from_hex(
+      "00000005 00000074 00000001 00000000 00000001 00000000 00000001 00000002 00000103 00000001");
+  const Buffer header = from_hex("00000001 0000004c 00000001 00000040 00000004 0000003a");
+  const Buffer dropped = build_frame({}, {.opcode = op::send_only, .size = 0}) + Buffer(2);
+  return {second, udp + datagram + notice + header + dropped};
+}
+
 }  // namespace rdmascope::test

@@ -24,4 +24,7 @@ inline constexpr int wrapper_count = 13;
 
 Record wrap(Record record, Wrapper wrapper);
 
+/// The sFlow datagram in which a switch says that it dropped one RoCE packet from a full queue.
+Record sflow_drop_notice();
+
 }  // namespace rdmascope::test

@@ -297,7 +297,7 @@ class Tracer {
   }
 
   std::vector<MemberId> suspects() const {
-    const auto owes_and_waits_for_nobody = members_that([](const LastState& state) {
+    auto owes_and_waits_for_nobody = members_that([](const LastState& state) {
       return state.in_view && !state.owes.empty() && !state.awaits_data && !state.awaits_call;
     });
     if (!owes_and_waits_for_nobody.empty()) return owes_and_waits_for_nobody;
@@ -305,7 +305,7 @@ class Tracer {
     const bool others_could = !members_that([](const LastState& state) {
                                  return !state.in_view && state.could_send;
                                }).empty();
-    const auto has_its_input = members_that([&](const LastState& state) {
+    auto has_its_input = members_that([&](const LastState& state) {
       return state.in_view && state.could_send && !state.awaits_call &&
              (!others_could || (job_.shape == Shape::ring && state.received > state.sent));
     });

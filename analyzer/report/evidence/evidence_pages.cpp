@@ -304,8 +304,8 @@ std::string status_page(std::string_view text, const TextStyle& style) {
     if (kind == nullptr && status == each.status) kind = &each;
   }
   if (kind == nullptr && !vendor) vendor = status;
-  if (kind == nullptr && (vendor == 0x81U || vendor == 0xf9U))
-    kind = &status_numbered(vendor == 0x81U ? 12 : 5);
+  if (kind == nullptr && vendor == 0x81U) kind = &status_numbered(12);
+  if (kind == nullptr && vendor == 0xf9U) kind = &status_numbered(5);
   return kind == nullptr ? "" : error_page(*kind, vendor_sentence(vendor), style);
 }
 

@@ -19,9 +19,8 @@ std::string error_words(const ErrorKind& kind) {
 }
 
 std::string writer_words(const LogEvent& event, const LogLink& link, const HostNames& names) {
-  const std::string host = event.author.host.empty() && event.local_gid
-                               ? names.label(*event.local_gid)
-                               : event.author.host;
+  std::string host = event.author.host.empty() && event.local_gid ? names.label(*event.local_gid)
+                                                                  : event.author.host;
   if (!link.rank) return host;
   return host.empty() ? fmt::format("rank {}", *link.rank)
                       : fmt::format("{} (rank {})", host, *link.rank);
