@@ -15,7 +15,7 @@ def test_generated_pages_are_current(command):
 
 def test_the_readme_shows_real_output():
     sample = re.search(r"```text\n(.*?)```", PAGES[0].read_text(), re.DOTALL).group(1).splitlines()
-    output = run(sample[0], cwd=ROOT).stdout.splitlines()
+    output = run(ROOT / "testdata/lab/captures/loss-storm.sender.pcap").stdout.splitlines()
     assert [line for line in sample if line not in output] == ["..."]
 
 
