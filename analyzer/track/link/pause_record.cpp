@@ -228,7 +228,7 @@ Pauses settle(const PauseRecord& record, Audience audience, SpeedChoice choice,
     if (!audience.judgeable()) pauses.unplaced_packets = unaffected;
   }
   for (const ClassId id : audience.classes()) {
-    if (classes[id].cargo == Cargo::data) pauses.classes.push_back(id);
+    if (classes[id].cargo == Cargo::data && !record.given_up) pauses.classes.push_back(id);
   }
   return pauses;
 }

@@ -49,6 +49,8 @@ struct PauseRecord {
   bool resumed = true;
   /// PauseTracker lists it as running.
   bool listed = false;
+  /// The traffic during its pauses is no longer counted, to leave room for that of others.
+  bool given_up = false;
   Nanos last_time = 0;
   /// For each class, by timer.
   absl::flat_hash_map<ClassId, std::vector<LateTraffic>> late;

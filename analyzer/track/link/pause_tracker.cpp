@@ -82,7 +82,7 @@ void PauseTracker::on_pause(const Packet& packet) {
       const bool hasty = since_last < pause_duration(quanta, 400'000'000'000) / 8;
       record->hasty_repeats += !record->resumed && hasty ? 1 : 0;
       record->half_time = moment.time + pause_duration(quanta, 10'000'000'000) * 55 / 100;
-      if (!pauser.addressed && !std::exchange(record->listed, true))
+      if (!pauser.addressed && !record->given_up && !std::exchange(record->listed, true))
         running_[priority].push_back(static_cast<std::uint32_t>(record - records_.data()));
     }
     record->resumed = quanta == 0;
@@ -132,10 +132,12 @@ void PauseTracker::start_window() {
     record.facts.requests = {};
     record.facts.resumes = record.repeats = record.half_time_repeats = record.hasty_repeats = 0;
     record.late.clear();
+    record.given_up = false;
     for (PauseTimer& timer : record.timers)
       timer = {timer.speed, timer.stretch, timer.until, timer.leeway};
   }
   late_senders_ = 0;
+  crowded_ = false;
 }
 
 void PauseTracker::on_traffic(const Packet& packet, const ClassTraffic& traffic,
@@ -162,7 +164,7 @@ void PauseTracker::on_traffic(const Packet& packet, const ClassTraffic& traffic,
     if (traffic.packets % stride != 0) continue;
     std::erase_if(*running, [&](auto index) {
       PauseRecord& record = records_[index];
-      record.listed = record.timers[0].holds(packet.time);
+      record.listed = !record.given_up && record.timers[0].holds(packet.time);
       return !record.listed;
     });
     for (const std::uint32_t index : *running) {
@@ -175,6 +177,7 @@ void PauseTracker::on_traffic(const Packet& packet, const ClassTraffic& traffic,
 
 void PauseTracker::count_late(PauseRecord& record, const Packet& packet,
                               const ClassTraffic& traffic, std::uint32_t weight) {
+  if (record.given_up) return;
   const ClassId id = traffic.id;
   std::vector<LateTraffic>* late = nullptr;
   // The timers are in order of speed, so each ends sooner and began later than the one before.
@@ -189,6 +192,7 @@ void PauseTracker::count_late(PauseRecord& record, const Packet& packet,
     if (late == nullptr) {
       if (late_senders_ >= late_sender_limit.value && !record.late.contains(id)) {
         output_.reached(late_sender_limit, packet.moment());
+        if (!std::exchange(crowded_, true)) give_up_on_most();
         return;
       }
       const auto added = record.late.try_emplace(id, record.timers.size());
@@ -201,6 +205,18 @@ void PauseTracker::count_late(PauseRecord& record, const Packet& packet,
     tally.span.include(packet.moment());
     const std::uint64_t request = record.facts.requests.count;
     tally.requests += std::exchange(tally.last_request, request) != request ? 1 : 0;
+  }
+}
+
+/// A pauser that no traffic addresses needs a tally for every class. Once there is no room for all,
+/// whole tallies for the first few are worth more, and cost less, than part of each.
+void PauseTracker::give_up_on_most() {
+  constexpr std::size_t most_kept = 64;
+  std::size_t unaddressed = 0;
+  for (PauseRecord& record : records_) {
+    if (pausers_[record.facts.sender].addressed || ++unaddressed <= most_kept) continue;
+    record.given_up = true;
+    late_senders_ -= std::exchange(record.late, {}).size();
   }
 }
 

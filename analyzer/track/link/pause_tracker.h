@@ -65,6 +65,7 @@ class PauseTracker {
   /// The packet stands for `weight` of its class.
   void count_late(PauseRecord& record, const Packet& packet, const ClassTraffic& traffic,
                   std::uint32_t weight = 1);
+  void give_up_on_most();
   void measure(const Packet& packet, const ClassTraffic& traffic);
 
   TrackerOutput& output_;
@@ -79,6 +80,7 @@ class PauseTracker {
   HoldTimes held_until_{};
   Nanos attentive_until_ = -1;
   std::size_t late_senders_ = 0;
+  bool crowded_ = false;
   bool speed_unknown_ = false;
   absl::flat_hash_map<std::pair<std::uint16_t, Mac>, Window> windows_;
   double peak_rate_ = 0;
