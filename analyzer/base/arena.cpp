@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <new>
 
 #include "base/cache_aligned.h"
@@ -16,45 +17,50 @@
 namespace rdmascope {
 namespace {
 
-class HugePageMemory final : public std::pmr::memory_resource {
-  /// A huge page is resident as a whole, which would bloat a smaller block.
-  static constexpr std::size_t least_mapped = 2 << 20;
+/// Regions double in size between these two.
+constexpr std::size_t smallest_region = 4 << 10;
+constexpr std::size_t largest_region = 8 << 20;
+/// A huge page is resident as a whole, which would bloat a smaller region.
+constexpr std::size_t least_mapped = 2 << 20;
 
-  void* do_allocate(std::size_t size, std::size_t) override {
-    if (size < least_mapped) return allocate_lines(size);
-    void* block = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (block == MAP_FAILED) throw std::bad_alloc{};  // NOLINT(performance-no-int-to-ptr)
-    madvise(block, size, MADV_HUGEPAGE);
-    return block;
-  }
-
-  void do_deallocate(void* block, std::size_t size, std::size_t) override {
-    ASAN_UNPOISON_MEMORY_REGION(block, size);
-    if (size < least_mapped) {
-      free_lines(block);
-    } else {
-      munmap(block, size);
-    }
-  }
-
-  bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
-};
+/// State that is visited at random would otherwise miss the TLB as often as the cache.
+void* map_huge_pages(std::size_t size) {
+  void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) throw std::bad_alloc{};  // NOLINT(performance-no-int-to-ptr)
+  madvise(start, size, MADV_HUGEPAGE);
+  return start;
+}
 
 std::size_t lines_for(std::size_t size) { return (size + cache_line - 1) / cache_line; }
 
 }  // namespace
 
-std::pmr::memory_resource& huge_page_memory() {
-  // Never destroyed: the plugin's session may outlast other statics.
-  alignas(HugePageMemory) static std::byte room[sizeof(HugePageMemory)];
-  static auto* const memory = new (room) HugePageMemory;
-  return *memory;
+Arena::~Arena() {
+  for (const std::span<std::byte> region : regions_) {
+    ASAN_UNPOISON_MEMORY_REGION(region.data(), region.size());
+    if (region.size() < least_mapped) {
+      free_lines(region.data());
+    } else {
+      munmap(region.data(), region.size());
+    }
+  }
+}
+
+void Arena::add_region() {
+  const std::size_t size =
+      regions_.empty() ? smallest_region : std::min(2 * regions_.back().size(), largest_region);
+  regions_.reserve(regions_.size() + 1);
+  void* start = size < least_mapped ? allocate_lines(size) : map_huge_pages(size);
+  fresh_ = regions_.emplace_back(static_cast<std::byte*>(start), size);
 }
 
 void* Arena::allocate(std::size_t size) {
   const std::size_t lines = lines_for(size);
   if (lines >= free_.size()) return allocate_lines(size);
-  if (free_[lines] == nullptr) return fresh_.allocate(lines * cache_line, cache_line);
+  if (free_[lines] == nullptr) {
+    if (fresh_.size() < lines * cache_line) add_region();
+    return std::exchange(fresh_, fresh_.subspan(lines * cache_line)).data();
+  }
   ASAN_UNPOISON_MEMORY_REGION(free_[lines], lines * cache_line);
   FreeBlock* block = free_[lines];
   free_[lines] = block->next;

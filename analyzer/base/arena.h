@@ -3,16 +3,13 @@
 #include <array>
 #include <cstddef>
 #include <memory>
-#include <memory_resource>
+#include <span>
 #include <utility>
+#include <vector>
 
 #include "base/prefetch.h"
 
 namespace rdmascope {
-
-/// Ordinary memory, except that large blocks ask for huge pages: state that is visited at random
-/// would otherwise miss the TLB as often as the cache.
-std::pmr::memory_resource& huge_page_memory();
 
 /// Memory in whole cache lines. Unlike a standard pool, it puts what is allocated together side by
 /// side whatever its size, so that one connection's state mostly shares a page.
@@ -21,6 +18,7 @@ class Arena {
   Arena() = default;
   Arena(const Arena&) = delete;
   Arena& operator=(const Arena&) = delete;
+  ~Arena();
 
   void* allocate(std::size_t size);
   void deallocate(void* block, std::size_t size);
@@ -40,7 +38,11 @@ class Arena {
     FreeBlock* next;
   };
 
-  std::pmr::monotonic_buffer_resource fresh_{&huge_page_memory()};
+  void add_region();
+
+  std::vector<std::span<std::byte>> regions_;
+  /// What is left of the last region.
+  std::span<std::byte> fresh_;
   /// By size in cache lines. Larger blocks go back to the heap.
   std::array<FreeBlock*, 17> free_{};
 };
