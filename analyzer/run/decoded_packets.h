@@ -18,6 +18,8 @@ class DecodedPackets {
     // Never shrunk, since growing again would clear what is about to be overwritten.
     if (packets_.size() < count_) packets_.resize(count_);
     decode(frames, options, packets_.data());
+    plan_.make(all());
+    if (plan_.latest() - plan_.earliest() < hour) return;
     mend_stray_times();
     plan_.make(all());
   }
@@ -27,10 +29,11 @@ class DecodedPackets {
   const BatchPlan& plan() const { return plan_; }
 
  private:
+  static constexpr Nanos hour = 3'600 * second;
+
   /// A timestamp an hour or more from two neighbours that agree is damaged. Left alone, it would
   /// show as a wait or a round trip of that length.
   void mend_stray_times() {
-    constexpr Nanos hour = 3'600 * second;
     for (std::size_t i = 1; i + 1 < count_; ++i) {
       const Nanos before = packets_[i - 1].time;
       if (std::abs(packets_[i].time - before) >= hour &&

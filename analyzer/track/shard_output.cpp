@@ -2,6 +2,8 @@
 
 #include <absl/container/inlined_vector.h>
 
+#include <algorithm>
+#include <type_traits>
 #include <variant>
 
 namespace rdmascope {
@@ -81,13 +83,13 @@ void ShardOutput::find_audience(StreamIdentity& stream, MessageAudience& audienc
 
 void ShardOutput::deliver(const MessageEvent& message, MessageAudience& audience) {
   if (position_ == no_position) return whole_.messages.deliver(message, audience);
-  using KeptBytes = absl::InlinedVector<std::uint8_t, 64>;
-  postpone(
-      [this, &audience, kept = message,
-       bytes = KeptBytes(message.leading_bytes.begin(), message.leading_bytes.end())]() mutable {
-        kept.leading_bytes = bytes;
-        whole_.messages.deliver(kept, audience);
-      });
+  // InlinedVector's own constructor would copy byte by byte.
+  absl::InlinedVector<std::uint8_t, 64> copy(message.leading_bytes.size());
+  std::copy(message.leading_bytes.begin(), message.leading_bytes.end(), copy.data());
+  postpone([this, &audience, kept = message, bytes = std::move(copy)]() mutable {
+    kept.leading_bytes = bytes;
+    whole_.messages.deliver(kept, audience);
+  });
 }
 
 void ShardOutput::deliver(const ResendEvent& resend, const MessageAudience& audience) {

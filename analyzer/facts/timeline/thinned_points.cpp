@@ -20,7 +20,8 @@ void ThinnedPoints::thin_to(std::size_t most) {
     points_.resize(kept);
   }
   gate_.last_kept = points_.back().time;
-  points_.shrink_to_fit();
+  // It will mostly fill up again, so only a great excess is given back.
+  if (points_.capacity() > 4 * most) points_.shrink_to_fit();
 }
 
 }  // namespace rdmascope

@@ -38,6 +38,7 @@ class Ring {
     return capacity_ != 0 ? &(*this)[index] : nullptr;
   }
   std::uint32_t capacity() const { return capacity_; }
+  Arena& arena() const { return budget_.arena; }
 
   /// `move_in` is given `count` blank entries, and fills them from the present ones. False if the
   /// budget does not allow so many.

@@ -149,7 +149,8 @@ void MessageAssembler::open_slot(std::uint32_t index) {
 
 void MessageAssembler::add_details(PendingMessage& message, const Packet& packet,
                                    const OpcodeInfo& info) const {
-  if (!message.details) message.details = std::make_unique<PendingMessage::Details>();
+  Arena& arena = queue_.arena();
+  if (!message.details) message.details.reset(arena.make<PendingMessage::Details>(arena));
   PendingMessage::Details& details = *message.details;
   details.last = packet.moment();
   const Bytes payload = packet.payload();

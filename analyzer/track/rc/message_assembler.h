@@ -22,6 +22,12 @@ std::uint32_t read_span(std::uint32_t length, std::uint32_t mtu);
 struct PendingMessage {
   /// What only the consumers of messages need.
   struct Details {
+    struct Free {
+      void operator()(Details* own) const { own->arena.destroy(own); }
+    };
+    explicit Details(Arena& owner) : arena{owner} {}
+
+    Arena& arena;
     Moment last;
     std::optional<std::uint32_t> immediate;
     std::optional<std::uint32_t> invalidated_key;
@@ -47,7 +53,7 @@ struct PendingMessage {
   bool has_gap : 1 = false;
   /// PSNs between the message before and this one were never captured.
   bool follows_gap : 1 = false;
-  std::unique_ptr<Details> details;
+  std::unique_ptr<Details, Details::Free> details;
 
   Sequence end() const { return first + span; }
   bool whole() const { return has_first && has_last; }
