@@ -38,6 +38,12 @@ def test_a_folder_gives_its_captures_and_a_bad_one_stops_nothing(folder):
         "5 captures: 1 with errors, 1 with warnings, 2 with no fault and 1 unreadable.\n")
 
 
+def test_the_short_text_is_the_same_whether_or_not_the_details_are_kept(folder, tmp_path):
+    alone, beside_json = run(folder), run(folder, "--json", tmp_path / "report.json")
+    assert "retransmission-storm" in alone.stdout
+    assert (alone.returncode, alone.stdout) == (beside_json.returncode, beside_json.stdout)
+
+
 def test_an_empty_folder_is_not_a_pass(tmp_path):
     result = run(tmp_path)
     assert result.returncode == 2 and "holds no capture" in result.stderr

@@ -1,10 +1,15 @@
 """Hostile sizes end with a finding or a message, within a gigabyte of address space."""
 import json
+import re
 import resource
 import struct
 import subprocess
 
-from conftest import findings_of, run
+import pytest
+
+import report_support
+from cluster_support import Cluster
+from conftest import findings_of, report, run
 
 PCAP_HEADER = struct.pack("<IHHiIII", 0xa1b2c3d4, 2, 4, 0, 0, 262144, 101)
 
@@ -53,3 +58,31 @@ def test_a_decompression_bomb(tmp_path):
     entry = json.loads(capped(bomb, "--format", "json").stdout)["captures"][0]
     assert entry["totals"]["rdma_packets"] == 1
     assert findings_of(entry, "capture-damaged") + findings_of(entry, "capture-limit")
+
+
+@pytest.mark.parametrize("command", ["decode", "annotate"])
+def test_verdicts_on_every_frame_keep_to_the_memory_limit(tmp_path, command):
+    capture, output = tmp_path / "long.pcap", tmp_path / "out"
+    capture.write_bytes(PCAP_HEADER + b"".join(
+        record(send_only(1, qp)) for qp in range(2, 100_000)))
+    result = run(command, capture, "-o", output, "--max-memory", "60M")
+    assert result.returncode == 2 and not output.exists()
+    assert "long.pcap" in result.stderr and "raise --max-memory" in result.stderr
+    assert int(re.search(r"first ([\d,]+) frames", result.stderr)[1].replace(",", "")) < 90_000
+
+
+def test_a_thousand_pausers_that_may_pause_anyone_still_give_findings(tmp_path):
+    """80 classes of traffic run through the pauses of each port, which is more than can be kept."""
+    pause = bytes.fromhex("880801010008") + b"\xff\xff" * 8 + bytes(26)
+    cluster = Cluster()
+    for port in range(1000):
+        frame = bytes.fromhex("0180c2000001") + (0x04 << 40 | port).to_bytes(6, "big") + pause
+        cluster.frames += [(time, frame, 60) for time in range(0, 1_200_000, 200_000)]
+    for host in range(1, 41):
+        cluster.exchange(host, 100, rounds=12)
+    capture = tmp_path / "pauses.pcap"
+    capture.write_bytes(report_support.PCAP_HEADER + b"".join(
+        report_support.pcap_record(*each) for each in sorted(cluster.frames)))
+    entry = report(capture, "--link-speed", "100G")
+    assert "sending during pauses" in findings_of(entry, "capture-limit")[0]["summary"]
+    assert findings_of(entry, "pause-ignored")
