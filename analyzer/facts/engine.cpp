@@ -76,8 +76,7 @@ void Engine::start_window() {
 Facts Engine::finish(CaptureInfo capture) {
   Trackers& trackers = parts_->trackers;
   trackers.finish();
-  Facts sums = trackers.describe();
-  trackers.free_shards();
+  Facts sums = trackers.describe_and_free_shards();
   return parts_->conclude(std::move(parts_->builder), std::move(sums), std::move(capture));
 }
 

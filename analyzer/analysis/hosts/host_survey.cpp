@@ -79,13 +79,14 @@ std::vector<PairTraffic> traffic_by_pair(const Facts& facts) {
 }
 
 std::vector<HostTraffic> traffic_by_host(std::span<const PairTraffic> pairs) {
-  std::vector<HostTraffic> hosts;
+  // The hosts are counted first, since a growing list of many would take three times the memory.
   absl::flat_hash_map<Address, std::size_t> places;
-  const auto row = [&](const Address& address) -> HostTraffic& {
-    const auto [place, is_new] = places.try_emplace(address, hosts.size());
-    if (is_new) hosts.push_back({.address = address});
-    return hosts[place->second];
-  };
+  for (const PairTraffic& pair : pairs) {
+    for (const Address& address : {pair.src, pair.dst}) places.try_emplace(address, places.size());
+  }
+  std::vector<HostTraffic> hosts(places.size());
+  for (const auto& [address, place] : places) hosts[place].address = address;
+  const auto row = [&](const Address& address) -> HostTraffic& { return hosts[places[address]]; };
   for (const PairTraffic& pair : pairs) {
     add_one_way(row(pair.src).sent, pair.sent);
     add_requester_waits(row(pair.src).waits, pair.waits);

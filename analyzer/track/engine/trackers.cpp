@@ -73,12 +73,15 @@ void Trackers::describe_open(EventSink& sink) {
   iwarp_.describe_open(sink);
 }
 
-Facts Trackers::describe() {
+Facts Trackers::describe(bool frees_shards) {
   Facts facts{.totals = output_.totals, .limits = output_.limits};
   facts.census = census_.describe(facts.totals);
   FabricFacts& fabric = facts.fabric;
   fabric.classes.resize(output_.classes_opened);
-  for (const auto& shard : shards_) shard->describe(facts);
+  for (auto& shard : shards_) {
+    shard->describe(facts);
+    if (frees_shards) shard.reset();
+  }
   for (ClassTraffic& traffic : fabric.classes)
     traffic.priority = link_.priorities.priority_of(traffic.marking);
   fabric.pauses = link_.pauses.describe(fabric.classes, facts.census.span);
@@ -105,10 +108,6 @@ void Trackers::finish() {
   iwarp_.finish();
   link_.pauses.advance_to(INT64_MAX);
   subnet_.finish(census_.span().last);
-}
-
-void Trackers::free_shards() {
-  for (auto& shard : shards_) shard.reset();
 }
 
 }  // namespace rdmascope

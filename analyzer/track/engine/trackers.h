@@ -37,13 +37,13 @@ class Trackers {
   /// Tells `sink` what is still open, as it would end if no packet followed.
   void describe_open(EventSink& sink);
   /// The facts that are running sums, and not folded from events.
-  Facts describe();
+  Facts describe() { return describe(/*frees_shards=*/false); }
   /// Starts those sums again.
   void start_window();
   /// Ends all that is open. No packet may follow.
   void finish();
-  /// After finish(), gives back most of the memory. Only the accessors may follow.
-  void free_shards();
+  /// After finish(). Each shard makes room for its facts, and only the accessors may follow.
+  Facts describe_and_free_shards() { return describe(/*frees_shards=*/true); }
 
   TrackerOutput& output() { return output_; }
   LinkTracker& link() { return link_; }
@@ -53,6 +53,7 @@ class Trackers {
  private:
   [[gnu::noinline]] Observation on_other(const Packet& packet);
   [[gnu::noinline]] void take_note(const Packet& packet, const Observation& seen);
+  Facts describe(bool frees_shards);
   bool can_run_apart(const BatchPlan& batch) const;
   void run_apart(BatchPlans batches, Observation* seen, Workers& workers);
 
