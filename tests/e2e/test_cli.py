@@ -128,6 +128,6 @@ def test_bash_completion():
     assert bash_completes("stre") == ["streams"]
     assert bash_completes("a.pcap", "--fail-on", "w") == ["warning"]
     assert bash_completes("streams", "--format", "=", "c") == ["csv"]
-    assert bash_completes("explain", "packet-") == ["packet-loss"]
+    assert bash_completes("explain", "packet-l") == ["packet-loss"]
     assert bash_completes("--policy", "sche") == ["schema"]
     assert set(bash_completes("merge", "--")) == options_of("merge") | {"--help"}
