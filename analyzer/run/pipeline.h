@@ -14,7 +14,7 @@
 namespace rdmascope {
 
 /// Enough that each shard has a good many packets in a row, and few enough to stay in the cache.
-inline constexpr std::size_t batches_at_once = 16;
+inline constexpr std::size_t batches_at_once = 4;
 
 /// One for each processor that this process may use, up to 16.
 unsigned default_threads();
