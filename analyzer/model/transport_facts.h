@@ -253,6 +253,8 @@ struct HostPairFacts {
   Sightings duplicate_acks;
   /// Requests with a bad CRC that the receiver accepted all the same.
   std::uint64_t damaged_but_acknowledged = 0;
+  /// Datagrams for QP 1 that were cut too short to tell which handshake they are of, if any.
+  std::uint64_t cut_handshakes = 0;
   bool had_good_crc = false;
   /// Those that its QPs began with, in order.
   absl::InlinedVector<std::uint16_t, 4> pkeys;

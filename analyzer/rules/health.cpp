@@ -124,8 +124,7 @@ class HealthReasons {
     for (const IwarpSenders& senders : group_iwarp_senders(facts, missed)) {
       doubt(
           fmt::format("The capture missed the last bytes that {} sent to {} before closing, which "
-                      "may have been "
-                      "a Terminate or a reject.",
+                      "may have been a Terminate or a reject.",
                       names_.label(senders[0].side->host), names_.label(senders[0].peer->host)));
       return;
     }
@@ -145,6 +144,16 @@ class HealthReasons {
                       "the capture.",
                       names_.label(each.client), names_.label(each.server), each.first_frame()));
     }
+  }
+
+  void doubt_cut_handshakes(const Facts& facts) {
+    std::uint64_t cut = 0;
+    for (const auto& [hosts, pair] : facts.transport.host_pairs) cut += pair.cut_handshakes;
+    if (cut == 0) return;
+    doubt(
+        fmt::format("The snap length cut {} too short to show a slow or refused connection. "
+                    "Capture with a snap length of 400 to tell.",
+                    counted(cut, "management packet")));
   }
 
   /// For when nothing else was found wanting.
@@ -191,6 +200,7 @@ std::vector<HealthReason> health_reasons(const Facts& facts, const Policy& polic
   reasons.doubt_one_way_iwarp(facts);
   reasons.doubt_missed_last_words(facts);
   reasons.doubt_open_handshakes(facts);
+  reasons.doubt_cut_handshakes(facts);
   // Management packets are requests too, though they make no stream.
   if (facts.transport.connections.empty() && facts.subnet.model == nullptr)
     reasons.doubt_lack_of_requests();

@@ -2,6 +2,7 @@
 import json
 import re
 import struct
+import subprocess
 from xml.etree import ElementTree
 
 import pytest
@@ -328,3 +329,12 @@ def test_answers_to_other_qps_at_a_spine_are_not_paired_by_nearness(analyze):
     assert len(entry["streams"]) == 40
     assert [stream["src_qp"] for stream in entry["streams"]] == [None] * 40
     assert not findings_of(entry, "capture-drops")
+
+
+@pytest.mark.parametrize("snap_length", [66, 86, 93])
+def test_a_snap_length_that_hides_a_slow_handshake_gives_no_all_clear(tmp_path, snap_length):
+    cut = tmp_path / "cut.pcap"
+    subprocess.run(["editcap", "-s", str(snap_length), constructed_file("slow-connect"), cut],
+                   check=True)
+    entry = report(cut)
+    assert entry["health"] == "unproven" and "snap length" in str(entry["health_reasons"])

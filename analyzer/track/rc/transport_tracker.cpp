@@ -183,6 +183,9 @@ void TransportTracker::on_management(const Packet& packet, Observation& seen) {
     mark_copy(packet, original, seen);
     return count_copy(*direction, packet);
   }
+  constexpr std::size_t handshake_ids_end = mad::layout.size + 8;
+  if (packet.cut && packet.dest_qp == 1 && datagram.size() < handshake_ids_end)
+    ++direction->note_anomaly().cut_handshakes;
   if (datagram.empty() || read<mad::management_class>(datagram.data()) != mad::connection_manager) {
     ++direction->management_packets;
     return;
