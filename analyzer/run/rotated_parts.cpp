@@ -1,6 +1,7 @@
 #include "run/rotated_parts.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <map>
 #include <set>
 #include <tuple>
@@ -23,6 +24,11 @@ std::string name_without_numbers(std::string path) {
 bool takes_up(const CaptureReport& earlier, const CaptureReport& later, Nanos longest_gap) {
   const Nanos gap = later.span.first.time - earlier.span.last.time;
   if (gap < 0 || gap > longest_gap) return false;
+  // Two taps see the same traffic for equally long, and their clocks may put it end to end.
+  const Nanos length = earlier.span.duration();
+  if (std::abs(later.span.duration() - length) < length / 50 &&
+      name_without_numbers(earlier.path) != name_without_numbers(later.path))
+    return false;
   std::set<std::tuple<Address, Address, std::uint32_t>> flows;
   for (const Stream& stream : earlier.streams) flows.emplace(stream.src, stream.dst, stream.dst_qp);
   return std::any_of(later.streams.begin(), later.streams.end(), [&](const Stream& stream) {

@@ -124,6 +124,7 @@ def test_rotated_parts_draw_a_hint_and_other_files_do_not(tmp_path):
     assert "--join" in run(tmp_path).stderr
     assert run(tmp_path, "--join").stderr == ""
     assert run(STORM, LAB / "loss-storm.receiver.pcap", LAB / "loss-light.sender.pcap").stderr == ""
+    assert run(LAB / "loss-uc.sender.pcap", LAB / "loss-uc.receiver.pcap").stderr == ""
 
 
 def test_hosts_reports_the_readable_captures(tmp_path):
