@@ -38,6 +38,10 @@ class Plan:
     buffers: str = "ring"  # or one, fresh
     collectives: int = 8
     chunks: int = 1
+    # The most steps of a ring between two compute gaps.
+    ring_steps: int = 10
+    # No rank begins a step, or its computing, until all have finished the step before.
+    barrier: bool = False
     packets: int = 2
     packet_time: float = 1
     latency: float = 2
@@ -125,6 +129,7 @@ class LockstepJob:
         steps = [self.steps_of(host) for host in range(plan.hosts)]
         self.programs = [self.program(host, steps[host]) for host in range(plan.hosts)]
         self.blocked: set[int] = set()
+        self.steps_done = [0] * plan.hosts
         for host in range(plan.hosts):
             self.at(0, self.resume, host)
         while self.queue:
@@ -165,7 +170,8 @@ class LockstepJob:
             phases = [([], hops(children, False)), (hops(parents, True), hops(parents, False)),
                       (hops(children, True), [])]
             return [phase for phase in phases if phase != ([], [])] * chunks
-        distances = [1] * min(2 * (count - 1), 10) if self.s.shape == "ring" else range(1, count)
+        distances = ([1] * min(2 * (count - 1), self.s.ring_steps) if self.s.shape == "ring" else
+                     range(1, count))
         rounds = [(self.between(host, (host + distance) % count),
                    self.between((host - distance) % count, host)) for distance in distances]
         if self.s.shape == "all-to-all":
@@ -210,6 +216,16 @@ class LockstepJob:
                 for hop in receives:
                     hop.consumed += 1
                     self.post(hop)
+                if s.barrier:
+                    yield from self.wait_for_all(host)
+
+    def wait_for_all(self, host: int) -> Iterator[None]:
+        self.steps_done[host] += 1
+        if min(self.steps_done) == self.steps_done[host]:
+            for other in range(self.s.hosts):
+                self.at(self.now, self.wake, other)
+        while min(self.steps_done) < self.steps_done[host]:
+            yield None
 
     def resume(self, host: int) -> None:
         delay = next(self.programs[host], NEVER)

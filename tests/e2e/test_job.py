@@ -57,12 +57,34 @@ LOCKSTEP = {
     "many peers that call ahead": Plan(shape="pairwise", hosts=8, posting="always", culprit=3,
                                        fault="slow-host"),
     "one buffer": Plan(buffers="one", posting="always", fault="slow-host", culprit=2),
+    "a dead host's peer is reached later": Plan(
+        hosts=7, posting="step", packets=1, reaction=20, fault="dead", culprit=5, stop_at=0.8,
+        captured=list(range(7))),
 }
 
 
 @pytest.mark.parametrize("name", LOCKSTEP)
 def test_habits_of_the_other_simulator(name, tmp_path):
     assert run_case(LOCKSTEP[name], tmp_path)[0] == "right"
+
+
+@pytest.mark.parametrize("barrier", [False, True])
+@pytest.mark.parametrize("ring_steps", [1, 10])
+@pytest.mark.parametrize("posting", ["step", "entry", "always"])
+def test_a_slow_host_is_named_by_its_pace(barrier, ring_steps, posting, tmp_path):
+    plan = Plan(hosts=7, barrier=barrier, ring_steps=ring_steps, posting=posting, jitter=0.05,
+                collectives=10, culprit=2, severity=0.6)
+    assert run_case(plan, tmp_path)[0] == "right"
+    result, entry = run_case(replace(plan, fault="slow-host"), tmp_path)
+    assert result == "right"
+    assert findings_of(entry, "job-straggler")[0]["evidence"]["usual_s"] == pytest.approx(
+        plan.severity * plan.compute * 1e-6, rel=0.25)
+
+
+@pytest.mark.parametrize("seed, expected", [(43, "right"), (149, "right"), (184, "right"),
+                                            (311, "narrowed"), (362, "right"), (374, "right")])
+def test_seeds_with_queues_or_mispaired_acks(seed, expected, tmp_path):
+    assert run_case(scenario_of(seed, largest=16), tmp_path)[0] == expected
 
 
 def test_a_small_tree_is_healthy_from_each_host_and_from_all(tmp_path):

@@ -1,9 +1,23 @@
 #include "analysis/job/inputs.h"
 
+#include <algorithm>
+#include <optional>
 #include <set>
+
+#include "analysis/job/lateness.h"
 
 namespace rdmascope::job {
 namespace {
+
+constexpr std::size_t most_compared_peers = 6;
+constexpr std::size_t most_compared_links = 64;
+
+/// With many peers, comparing each pair of links would cost too much.
+bool has_many_inputs(const Island::Party& party) {
+  std::set<MemberId> peers;
+  for (const Link* in : party.in) peers.insert(in->from);
+  return peers.size() > most_compared_peers || party.in.size() > most_compared_links;
+}
 
 /// The earliest that a transfer can have reached its receiver.
 Nanos seen_whole(const Transfer& transfer) {
@@ -38,9 +52,44 @@ std::optional<std::int64_t> lead_over(const Link& out, const Link& in, Nanos clo
   return lead;
 }
 
-void wait_for_input(Link& out, const Link& in, Nanos clock_error) {
-  const std::optional<std::int64_t> lead = lead_over(out, in, clock_error);
+/// How far `out` was ahead of `in` before the capture. Needs the records' indexes.
+std::int64_t earlier_lead(const Link& out, const Link& in) {
+  return static_cast<std::int64_t>(out.earlier.value_or(0) - in.earlier.value_or(0));
+}
+
+/// The lead, from the job's start, that all of a ring or an all-to-all may take. One that is always
+/// late never shows it, and would seem to need input that merely came first.
+std::optional<std::int64_t> common_lead(const Island& island) {
+  if ((island.shape != Shape::ring && island.shape != Shape::all_to_all) ||
+      !std::ranges::all_of(island.parties, &Island::Party::judged) ||
+      std::ranges::any_of(island.parties, has_many_inputs)) {
+    return std::nullopt;
+  }
+  std::vector<std::int64_t> leads;
+  for (const Island::Party& party : island.parties) {
+    std::vector<std::int64_t> own;
+    for (const Link* out : party.out) {
+      for (const Link* in : party.in) {
+        const std::optional<std::int64_t> lead = lead_over(*out, *in, island.clock_error);
+        if (!lead || !out->earlier || !in->earlier) return std::nullopt;
+        own.push_back(*lead + earlier_lead(*out, *in));
+      }
+    }
+    if (own.empty()) return std::nullopt;
+    leads.push_back(std::ranges::min(own));
+  }
+  // A broadcast puts its root further ahead than the others, and the last of the ring behind.
+  const std::int64_t most = std::ranges::max(leads);
+  const std::size_t alike = std::ranges::count(leads, most);
+  return alike >= 3 && alike + few_of(leads.size()) >= leads.size() ? std::optional{most}
+                                                                    : std::nullopt;
+}
+
+void wait_for_input(Link& out, const Link& in, Nanos clock_error,
+                    std::optional<std::int64_t> common) {
+  std::optional<std::int64_t> lead = lead_over(out, in, clock_error);
   if (!lead) return out.next_due.reset();
+  if (common) lead = std::max(*lead, *common - earlier_lead(out, in));
   const auto arrival_before = [&](std::size_t index) -> std::optional<Nanos> {
     const std::int64_t needed = static_cast<std::int64_t>(index) - *lead;
     if (needed < 0) return in.watched.start;
@@ -138,21 +187,20 @@ void wait_for_earlier_calls(const Island::Party& party) {
 
 }  // namespace
 
-void find_due_times(const Island::Party& party, Nanos clock_error) {
-  constexpr std::size_t most_compared_peers = 6;
-  constexpr std::size_t most_compared_links = 64;
-  wait_for_own_transfers(party);
-  std::set<MemberId> peers;
-  for (const Link* in : party.in) peers.insert(in->from);
-  // With many peers, comparing each pair of links would cost too much.
-  if (peers.size() > most_compared_peers || party.in.size() > most_compared_links) {
-    wait_for_earlier_calls(party);
-    if (!calls_far_ahead(party)) return;
+void find_due_times(const Island& island) {
+  const std::optional<std::int64_t> lead = common_lead(island);
+  for (const Island::Party& party : island.parties) {
     wait_for_own_transfers(party);
-    return wait_for_all_inputs(party);
-  }
-  for (Link* out : party.out) {
-    for (const Link* in : party.in) wait_for_input(*out, *in, clock_error);
+    if (has_many_inputs(party)) {
+      wait_for_earlier_calls(party);
+      if (!calls_far_ahead(party)) continue;
+      wait_for_own_transfers(party);
+      wait_for_all_inputs(party);
+      continue;
+    }
+    for (Link* out : party.out) {
+      for (const Link* in : party.in) wait_for_input(*out, *in, island.clock_error, lead);
+    }
   }
 }
 

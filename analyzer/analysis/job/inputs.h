@@ -4,11 +4,12 @@
 
 namespace rdmascope::job {
 
-/// Fills in `due` and `next_due` of a party's outgoing links.
+/// Fills in `due` and `next_due` of an island's links.
 ///
 /// No algorithm is assumed. How far a sender ever ran ahead of each input is taken for how far it
 /// can, so data is due only once the party has had at least as much input as sufficed before. That
-/// errs toward calling a party blocked, and never toward calling it late.
-void find_due_times(const Island::Party& party, Nanos clock_error);
+/// errs toward calling a party blocked, and never toward calling it late. Only where nearly all
+/// parties of a ring or an all-to-all ran equally far ahead is that taken for the rest too.
+void find_due_times(const Island& island);
 
 }  // namespace rdmascope::job

@@ -1,7 +1,10 @@
 // Picks out the parties whose lateness is more than the jitter that all of them have.
 #include <map>
+#include <optional>
 #include <set>
+#include <span>
 
+#include "analysis/job/pace.h"
 #include "analysis/job/quantile.h"
 #include "analysis/job/verdicts.h"
 
@@ -21,14 +24,22 @@ bool is_habit(const std::vector<Delay>& delays, const Island& island, const Late
   std::set<Nanos> collectives;
   Nanos total = 0;
   Nanos others_spread = 0;
+  Nanos after_entry = 0;
+  Nanos entered = 0;
   for (const Delay& delay : delays) {
     lengths.push_back(delay.length());
     total += delay.length();
     const auto next = lateness.gaps.after(delay.start);
     const Nanos start = next == lateness.gaps.list().begin() ? 0 : std::prev(next)->end;
-    // The last to enter a collective is late only against how the others were spread.
+    // The last to enter a collective is late only against how the others were spread, unless it is
+    // late again within it.
     const Nanos into = delay.start - start;
-    if (collectives.insert(start).second && into < 4 * delay.length()) others_spread += into;
+    if (collectives.insert(start).second) {
+      if (into < 4 * delay.length()) others_spread += into;
+      entered = (delay.ended_by_call ? delay.transfer->call : delay.transfer->data).time;
+    } else if (entered != 0 && delay.start > entered) {
+      after_entry += delay.length();
+    }
   }
   if (lengths.size() < 3) return false;
   std::ranges::partial_sort(lengths, lengths.begin() + 2, std::greater{});
@@ -36,20 +47,29 @@ bool is_habit(const std::vector<Delay>& delays, const Island& island, const Late
   const double spread_factor = island.parties.size() <= 8 ? 1.5 : 0.75;
   return 5 * (total - lengths[0] - lengths[1]) >= total &&
          2 * total >= 3 * step * static_cast<Nanos>(collectives.size()) &&
-         static_cast<double>(total) >= spread_factor * static_cast<double>(others_spread);
+         (static_cast<double>(total) >= spread_factor * static_cast<double>(others_spread) ||
+          2 * after_entry >= total);
 }
 
-/// The ranks of a ring do the same work. One that computes alone, but for no longer than the others
-/// do at other times, was only put out of step by somebody else.
-bool is_only_out_of_step(Tally tally, const Island& island, const Lateness& lateness) {
-  if (island.shape != Shape::ring || !island.parties[tally.party].judged) return false;
-  std::vector<Nanos> others;
-  for (std::uint32_t party = 0; party < island.parties.size(); ++party) {
-    if (party != tally.party && island.parties[party].judged)
-      others.push_back(lateness.own_time[party].least);
+/// The ranks of a ring or an all-to-all do the same work. One that computes alone, but for no
+/// longer than the others do at other times, was only put out of step by somebody else.
+bool is_only_out_of_step(Tally tally, const Island& island, const Lateness& lateness,
+                         std::span<const Tally> punctual) {
+  if ((island.shape != Shape::ring && island.shape != Shape::all_to_all) ||
+      !island.parties[tally.party].judged) {
+    return false;
   }
-  return others.size() >= 3 &&
-         3 * (lateness.own_time[tally.party].most - quantile(std::move(others), 0.5)) < tally.total;
+  std::vector<std::uint32_t> peers;
+  std::vector<Nanos> own_times;
+  for (const Tally other : punctual) {
+    if (!island.parties[other.party].judged) continue;
+    peers.push_back(other.party);
+    own_times.push_back(lateness.own_time[other.party].least);
+  }
+  if (peers.size() < 3) return false;
+  const Nanos beyond = lateness.own_time[tally.party].most - quantile(std::move(own_times), 0.5);
+  return (island.shape == Shape::ring && 3 * beyond < tally.total) ||
+         3 * most_excess(lateness, tally.party, peers) < tally.total;
 }
 
 /// In an all-to-all each rank's data is its own, so a late one shows even on a shared NIC.
@@ -65,8 +85,7 @@ std::optional<std::uint32_t> rank_behind(const std::vector<Delay>& delays, Nanos
   return std::nullopt;
 }
 
-Straggler describe(const Job& job, const Island& island, const Lateness& lateness, Tally tally) {
-  std::vector<Delay> delays = lateness.delays[tally.party];
+Straggler describe(const Job& job, const Island& island, std::vector<Delay> delays, Tally tally) {
   const MemberId member = island.parties[tally.party].member;
   Straggler found;
   found.members = {member};
@@ -89,18 +108,32 @@ Straggler describe(const Job& job, const Island& island, const Lateness& latenes
   return found;
 }
 
-}  // namespace
-
-std::vector<Straggler> find_late_members(const Job& job, const Island& island,
-                                         const Lateness& lateness, Nanos flight) {
-  if (!can_tell_lateness(island, lateness)) return {};
-  const auto is_judged = [&](Tally tally) { return island.parties[tally.party].judged; };
-  std::vector<Tally> tallies(island.parties.size());
+/// The latest party first.
+std::vector<Tally> tallies_of(const std::vector<std::vector<Delay>>& delays) {
+  std::vector<Tally> tallies(delays.size());
   for (std::uint32_t party = 0; party < tallies.size(); ++party) {
     tallies[party].party = party;
-    for (const Delay& delay : lateness.delays[party]) tallies[party].total += delay.length();
+    for (const Delay& delay : delays[party]) tallies[party].total += delay.length();
   }
   std::ranges::stable_sort(tallies, std::greater{}, &Tally::total);
+  return tallies;
+}
+
+/// Whether few parties are in view, or their work is unlike.
+bool has_poor_peers(const Job& job, const Island& island) {
+  const std::size_t judged = std::ranges::count_if(island.parties, &Island::Party::judged);
+  const bool shares_hosts =
+      job.hides_ranks ||
+      std::ranges::any_of(job.members, [](const Member& each) { return each.ranks.size() > 1; });
+  return (judged < 4 && judged < island.parties.size()) ||
+         (job.shape == Shape::tree && shares_hosts);
+}
+
+/// Those that hold the job up alone, or with few others.
+std::vector<Straggler> lone_holders(const Job& job, const Island& island, const Lateness& lateness,
+                                    Nanos flight) {
+  const auto is_judged = [&](Tally tally) { return island.parties[tally.party].judged; };
+  const std::vector<Tally> tallies = tallies_of(lateness.delays);
   const std::size_t judged = std::ranges::count_if(tallies, is_judged);
   std::vector<Tally> peers = tallies;
   if (judged >= 4) std::erase_if(peers, [&](Tally tally) { return !is_judged(tally); });
@@ -115,26 +148,23 @@ std::vector<Straggler> find_late_members(const Job& job, const Island& island,
   while (count <= few_of(peers.size()) && !stand_out()) ++count;
   if (count > few_of(peers.size())) count = 0;
 
-  const bool shares_hosts =
-      job.hides_ranks ||
-      std::ranges::any_of(job.members, [](const Member& each) { return each.ranks.size() > 1; });
   std::vector<Straggler> found;
   const auto add = [&](Tally tally, Straggler::Kind kind, Nanos next) {
     if (!is_habit(lateness.delays[tally.party], island, lateness, flight)) return;
-    if (is_only_out_of_step(tally, island, lateness)) return;
+    if (is_only_out_of_step(tally, island, lateness, std::span{peers}.subspan(count))) return;
     // One long stall on top of the jitter that all have is no habit.
     const Nanos longest =
         std::ranges::max(lateness.delays[tally.party], {}, &Delay::length).length();
     if (2 * (tally.total - longest) <= 3 * next) return;
-    Straggler& late = found.emplace_back(describe(job, island, lateness, tally));
+    Straggler& late =
+        found.emplace_back(describe(job, island, lateness.delays[tally.party], tally));
     late.kind = late.usual <= 2 * island.clock_error ? Straggler::Kind::within_clock_error : kind;
     // The next latest shows how much of it jitter alone may be.
     late.cost -= kind == Straggler::Kind::slow_host ? next : usual;
     late.peers = next;
     // Among ranks with much jitter, one is last a few times in a row by chance.
     const bool may_be_chance = late.times < 8 && tally.total < 10 * next;
-    late.weakly_compared = may_be_chance || (judged < 4 && judged < tallies.size()) ||
-                           (job.shape == Shape::tree && shares_hosts);
+    late.weakly_compared = may_be_chance || has_poor_peers(job, island);
   };
   for (std::size_t i = 0; i < count; ++i) {
     if (is_judged(peers[i])) add(peers[i], Straggler::Kind::slow_host, peers[count].total);
@@ -142,6 +172,43 @@ std::vector<Straggler> find_late_members(const Job& job, const Island& island,
   if (found.empty() && !is_judged(tallies[0]))
     add(tallies[0], Straggler::Kind::out_of_view, tallies[1].total);
   return found;
+}
+
+Straggler slow_worker(const Job& job, const Island& island, const Pace& pace) {
+  const std::vector<Tally> tallies = tallies_of(pace.delays);
+  const auto own = std::ranges::find(tallies, pace.slow, &Tally::party);
+  Straggler found = describe(job, island, pace.delays[pace.slow], *own);
+  found.peers = tallies[own == tallies.begin() ? 1 : 0].total;
+  found.weakly_compared = found.times < 5 || has_poor_peers(job, island);
+  return found;
+}
+
+/// A quiet in which all only waited for a slow party is no compute gap.
+Periods without_delays(const Periods& gaps, const std::vector<Delay>& delays) {
+  Periods late;
+  for (const Delay& delay : delays) late.add(delay);
+  Periods kept;
+  for (const Period gap : gaps.list()) {
+    if (4 * late.overlap(gap) < 3 * gap.length()) kept.add(gap);
+  }
+  return kept;
+}
+
+}  // namespace
+
+std::vector<Straggler> find_late_members(const Job& job, const Island& island, Lateness& lateness,
+                                         Nanos flight) {
+  if (!can_tell_lateness(island, lateness)) return {};
+  std::vector<Straggler> holders = lone_holders(job, island, lateness, flight);
+  std::optional<Pace> pace = compare_pace(island, lateness);
+  if (!pace) return holders;
+  const Straggler worker = slow_worker(job, island, *pace);
+  const bool agree = !holders.empty() && holders[0].members == worker.members &&
+                     holders[0].kind == worker.kind && 3 * holders[0].cost >= 2 * worker.cost;
+  if (agree) return holders;
+  lateness.gaps = without_delays(lateness.gaps, pace->delays[pace->slow]);
+  lateness.delays = std::move(pace->delays);
+  return {worker};
 }
 
 }  // namespace rdmascope::job

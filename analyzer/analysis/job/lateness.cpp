@@ -5,6 +5,7 @@
 
 #include "analysis/job/compute_times.h"
 #include "analysis/job/history.h"
+#include "analysis/job/pace.h"
 #include "analysis/job/quantile.h"
 
 namespace rdmascope::job {
@@ -71,8 +72,10 @@ class Meter {
     rests_ = open_periods(island.links, island.window.end).gaps(least_gap_);
     judged_ = std::ranges::count_if(island_.parties, &Island::Party::judged);
     result_.own_time.resize(histories_.size());
+    result_.pauses.resize(histories_.size());
     for (std::uint32_t party = 0; party < histories_.size(); ++party) {
       if (!island.parties[party].judged) continue;
+      result_.pauses[party] = pauses_in(histories_[party], island.window, prompt_);
       for (const Output& output : histories_[party].outputs) {
         const Silence silence = silence_before(output, party);
         if (silence.length() > least_gap_) compute_.add(silence);
@@ -83,6 +86,10 @@ class Meter {
       }
     }
     compute_.seal();
+    for (const History& history : histories_) {
+      if (island.shape == Shape::ring && judged_ == histories_.size() && !history.outputs.empty())
+        first_to_end_ = std::min(first_to_end_, history.outputs.back().time);
+    }
   }
 
   Lateness measure() && {
@@ -231,6 +238,7 @@ class Meter {
     const std::size_t few = few_of(judged_);
     const std::size_t all = inside_.size() + outside_.size();
     if (all > few_of(island_.parties.size())) crowded_.add(period);
+    if (period.start >= first_to_end_) return;
     if (inside_.size() > few || (inside_.empty() && all > 1)) return;
     for (const auto& [party, holds] : inside_.empty() ? outside_ : inside_) {
       const auto hold = std::ranges::find_if(holds, &Hold::blameworthy);
@@ -318,6 +326,8 @@ class Meter {
   ComputeTimes compute_;
   std::vector<Hold> holds_;
   std::size_t judged_ = 0;
+  /// As a ring ends or hangs, the last to have work do it alone, and keep nobody waiting.
+  Nanos first_to_end_ = latest_time;
   /// By party, the holds that are under way: of those in view, and of the others.
   Holders inside_;
   Holders outside_;

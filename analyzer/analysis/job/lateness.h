@@ -16,6 +16,14 @@ struct Delay : Period {
   bool ended_by_call = false;
 };
 
+/// A party's idleness before an output, from when it had all that it needed for that.
+struct Pause : Delay {
+  /// Earlier than `start` if it may have been at work before its receiver called.
+  Nanos earliest_start = 0;
+  /// The same, if it did not need its last input either.
+  Nanos idle_since = 0;
+};
+
 /// Bounds on all the time that a party spent by itself, computing included.
 struct OwnTime {
   /// Its silences from when its work was surely due.
@@ -29,6 +37,8 @@ struct Lateness {
   std::vector<std::vector<Delay>> delays;
   /// By party.
   std::vector<OwnTime> own_time;
+  /// By party; none for one that is not judged.
+  std::vector<std::vector<Pause>> pauses;
   /// The compute gaps between collectives.
   Periods gaps;
   /// Some of those have no call open. Otherwise receivers call ahead, while they still compute.

@@ -41,8 +41,8 @@ void analyse(Graph& graph, const Facts& facts, std::span<const View> views) {
   job.stragglers = std::move(speeds.slow);
   Nanos longest_wait = 0;
   for (const Island& island : islands) {
-    for (const Island::Party& party : island.parties) find_due_times(party, island.clock_error);
-    const Lateness lateness = measure_lateness(island, speeds.flight);
+    find_due_times(island);
+    Lateness lateness = measure_lateness(island, speeds.flight);
     for (Straggler& each : find_late_members(job, island, lateness, speeds.flight))
       job.stragglers.push_back(std::move(each));
     for (Link* link : island.links) divide_waiting(*link, lateness.gaps);

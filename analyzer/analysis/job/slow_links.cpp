@@ -1,6 +1,5 @@
 // Finds the paths on which data takes longer than like data elsewhere in the job.
 #include <bit>
-#include <cmath>
 #include <map>
 #include <set>
 #include <tuple>
@@ -89,20 +88,28 @@ struct Path {
   struct Sum {
     double service = 0;
     double count = 0;
-    /// The time of the quickest, undivided.
-    double best = INFINITY;
+    /// The time of the quickest, undivided. An ACK may be given to the wrong QP, so one in twenty
+    /// is passed over.
+    double best = 0;
   };
   MemberId from = 0;
   MemberId to = 0;
   Vantage vantage = Vantage::receiver;
   std::size_t resent = 0;
   std::map<int, Sum> by_size;
+  std::map<int, std::vector<double>> lengths;
   const Flight* worst = nullptr;
   Span span;
   // Of the sizes that other paths carry too.
   Sum own;
   double expected = 0;
   bool slow = false;
+  /// Slower than its like, but by too little to go by alone.
+  bool sluggish = false;
+  /// Its quickest transfers against those elsewhere.
+  double best_ratio = 1;
+  /// Even its quickest transfers took very long.
+  bool delayed = false;
 };
 
 std::map<HostPair, Path> paths_of(const std::vector<Flight>& flights) {
@@ -118,10 +125,14 @@ std::map<HostPair, Path> paths_of(const std::vector<Flight>& flights) {
       path->resent += link->resent;
     }
     Path::Sum& sum = path->by_size[flight.size_class()];
-    sum = {sum.service + flight.service, sum.count + 1,
-           std::min(sum.best, static_cast<double>(flight.period.length()))};
+    sum = {sum.service + flight.service, sum.count + 1};
+    path->lengths[flight.size_class()].push_back(static_cast<double>(flight.period.length()));
     if (path->worst == nullptr || flight.service > path->worst->service) path->worst = &flight;
     path->span.include(flight.transfer->data);
+  }
+  for (auto& [hosts, each] : paths) {
+    for (auto& [size, lengths] : each.lengths)
+      each.by_size[size].best = quantile(std::move(lengths), 0.05);
   }
   return paths;
 }
@@ -181,11 +192,54 @@ std::vector<Path> compare_paths(const Job& job, const std::vector<Flight>& fligh
                 recurring - each.expected >= each.own.count * static_cast<double>(least_excess) &&
                 (is_constant || is_gross || each.resent >= 3);
     // A long delay hides behind transfers that overlap, but not in the quickest of them.
-    each.slow |= best >= 3 * usual_best && recurring > each.expected &&
-                 best - usual_best >= 4 * each.own.count * static_cast<double>(least_excess);
+    each.best_ratio = best / std::max(usual_best, 1.0);
+    each.delayed = best >= 3 * usual_best && recurring > each.expected &&
+                   best - usual_best >= 4 * each.own.count * static_cast<double>(least_excess);
+    each.sluggish = is_constant && recurring >= 1.25 * each.expected &&
+                    best - usual_best >= each.own.count * static_cast<double>(std::max(
+                                                              least_excess / 2, 2 * further_hops));
     paths.push_back(std::move(each));
   }
   return paths;
+}
+
+/// A delay lengthens the round trip both ways. A queue at one port, which looks the same, does not.
+void confirm_delays(std::vector<Path>& paths) {
+  std::set<std::pair<MemberId, MemberId>> prompt;
+  for (const Path& path : paths) {
+    if (path.best_ratio < slow_ratio) prompt.emplace(path.from, path.to);
+  }
+  for (Path& path : paths) path.slow |= path.delayed && !prompt.contains({path.to, path.from});
+}
+
+/// Senders that are out of view may queue at a receiver's port. If that slows several paths to it
+/// and spares another, its link is not slow.
+void excuse_queues(const Job& job, std::vector<Path>& paths) {
+  std::map<MemberId, std::set<MemberId>> slow_senders;
+  std::set<MemberId> reached_fast;
+  for (const Path& path : paths) {
+    if (path.slow) slow_senders[path.to].insert(path.from);
+    if (path.best_ratio < 1.25) reached_fast.insert(path.to);
+  }
+  for (Path& path : paths) {
+    path.slow &= job.members[path.to].in_view || slow_senders[path.to].size() < 2 ||
+                 !reached_fast.contains(path.to);
+  }
+}
+
+/// A member's own link slows what it sends and what it receives, and two paths prove more than one.
+void confirm_by_both_ways(std::vector<Path>& paths) {
+  std::map<MemberId, std::set<MemberId>> senders;
+  std::map<MemberId, std::set<MemberId>> receivers;
+  for (const Path& path : paths) {
+    if (!path.slow && !path.sluggish) continue;
+    senders[path.to].insert(path.from);
+    receivers[path.from].insert(path.to);
+  }
+  for (Path& path : paths) {
+    path.slow |= path.sluggish && (senders[path.from].size() > senders[path.from].count(path.to) ||
+                                   receivers[path.to].size() > receivers[path.to].count(path.from));
+  }
 }
 
 Straggler slow_link(std::vector<MemberId> members, const std::vector<const Path*>& paths) {
@@ -216,6 +270,7 @@ Straggler slow_link(std::vector<MemberId> members, const std::vector<const Path*
 struct Port {
   std::size_t slow[2] = {};
   std::size_t all[2] = {};
+  bool has_fast[2] = {};
   std::set<MemberId> slow_peers;
 
   bool is_mostly_slow() const { return 2 * slow[0] > all[0] || 2 * slow[1] > all[1]; }
@@ -224,10 +279,17 @@ struct Port {
 std::vector<Straggler> locate(const std::vector<Path>& paths) {
   std::map<MemberId, Port> ports;
   std::vector<const Path*> left;
+  // Where most paths in view are slow, the usual is slow too, and only the quickest shows that.
+  std::map<Vantage, double> quickest;
+  for (const Path& path : paths) {
+    double& ratio = quickest.try_emplace(path.vantage, 1).first->second;
+    ratio = std::min(ratio, path.best_ratio);
+  }
   for (const Path& path : paths) {
     for (const int side : {0, 1}) {
       Port& port = ports[side == 0 ? path.from : path.to];
       ++port.all[side];
+      port.has_fast[side] |= !path.slow && path.best_ratio < 2 * quickest[path.vantage];
       port.slow[side] += path.slow ? 1 : 0;
       if (path.slow) port.slow_peers.insert(side == 0 ? path.to : path.from);
     }
@@ -263,8 +325,8 @@ std::vector<Straggler> locate(const std::vector<Path>& paths) {
     const MemberId from = left[0]->from;
     const MemberId to = left[0]->to;
     // An end whose other paths the same way are fast is cleared.
-    const bool from_clear = ports[from].slow[0] < ports[from].all[0];
-    const bool to_clear = ports[to].slow[1] < ports[to].all[1];
+    const bool from_clear = ports[from].has_fast[0];
+    const bool to_clear = ports[to].has_fast[1];
     take(from_clear == to_clear ? std::vector{from, to} : std::vector{from_clear ? to : from},
          [&](const Path* path) {
            return std::minmax(path->from, path->to) == std::minmax(from, to);
@@ -280,8 +342,11 @@ LinkSpeeds compare_links(const Graph& graph) {
   const std::vector<Flight> flights = flights_on(graph, round_trip);
   std::vector<double> services(flights.size());
   std::ranges::transform(flights, services.begin(), &Flight::service);
-  return {static_cast<Nanos>(quantile(std::move(services), 0.5)),
-          locate(compare_paths(graph.job, flights, std::max(round_trip, further_hops)))};
+  std::vector<Path> paths = compare_paths(graph.job, flights, std::max(round_trip, further_hops));
+  confirm_delays(paths);
+  confirm_by_both_ways(paths);
+  excuse_queues(graph.job, paths);
+  return {static_cast<Nanos>(quantile(std::move(services), 0.5)), locate(paths)};
 }
 
 }  // namespace rdmascope::job

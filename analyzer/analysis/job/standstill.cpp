@@ -30,6 +30,8 @@ struct LastState {
   Nanos last_ack = 0;
   /// The last time that a packet is known to have crossed its link.
   Nanos last_contact = 0;
+  /// When the last request that it acknowledged was sent.
+  Nanos last_reached = 0;
 };
 
 /// A stream whose packets get no ACK.
@@ -43,6 +45,25 @@ struct Unanswered {
 
 std::int64_t in_last_collective(const Link& link, std::size_t transfers) {
   return static_cast<std::int64_t>(transfers) - link.before_last_collective;
+}
+
+/// By when the first request of a stream that was retried in vain had surely been lost.
+Nanos lost_by(const Unanswered& stream) {
+  const bool is_data = stream.sender == stream.link->from;
+  Nanos lost = latest_time;
+  Nanos round_trip = latest_time;
+  for (const Transfer& each : stream.link->transfers) {
+    const Nanos sent = is_data ? std::max(each.data.time, each.data_end) : each.call.time;
+    const Nanos acked = is_data ? each.data_acked : each.call_acked;
+    if (acked != 0) lost = latest_time;
+    if (acked == 0 && sent != 0) lost = std::min(lost, sent);
+    if (each.call_acked != 0 && each.data_acked != 0 && each.data_end != 0) {
+      round_trip = std::min(round_trip,
+                            each.call_arrival() - each.call.time + each.arrival() - each.data_end);
+    }
+  }
+  if (!stream.retried || lost == latest_time || round_trip == latest_time) return latest_time;
+  return lost + 2 * round_trip + 5 * microsecond;
 }
 
 class Tracer {
@@ -88,6 +109,8 @@ class Tracer {
       to.last_output = std::max(to.last_output, each.call.time);
       from.last_ack = std::max(from.last_ack, each.call_acked);
       to.last_ack = std::max(to.last_ack, each.data_acked);
+      if (each.call_acked != 0) from.last_reached = std::max(from.last_reached, each.call.time);
+      if (each.data_acked != 0) to.last_reached = std::max(to.last_reached, each.data_end);
       for (LastState* end : {&from, &to})
         end->last_contact = std::max({end->last_contact, each.call_acked, each.data_acked});
       progress = std::max({progress, each.call_arrival(), each.arrival()});
@@ -198,8 +221,16 @@ class Tracer {
     if (common.empty()) {
       for (const Unanswered& each : streams) insert_sorted(common, each.receiver);
     } else if (common.size() == 2) {
-      const bool sender_lives = states_[first.sender].last_contact > first.since;
-      const bool receiver_lives = states_[first.receiver].last_contact > first.since;
+      Nanos lost = latest_time;
+      for (const Unanswered& each : streams) {
+        if (std::minmax(each.sender, each.receiver) == std::minmax(first.sender, first.receiver))
+          lost = std::min(lost, lost_by(each));
+      }
+      const auto lives = [&](MemberId id) {
+        return states_[id].last_contact > first.since || states_[id].last_reached > lost;
+      };
+      const bool sender_lives = lives(first.sender);
+      const bool receiver_lives = lives(first.receiver);
       const bool one_way = std::ranges::all_of(
           streams, [&](const Unanswered& each) { return each.sender == first.sender; });
       if (sender_lives != receiver_lives) {

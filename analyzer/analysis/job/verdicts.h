@@ -16,9 +16,9 @@ struct LinkSpeeds {
 };
 
 LinkSpeeds compare_links(const Graph& graph);
-/// `flight` is as in LinkSpeeds.
-std::vector<Straggler> find_late_members(const Job& job, const Island& island,
-                                         const Lateness& lateness, Nanos flight);
+/// `flight` is as in LinkSpeeds. Corrects `lateness` where the parties' pace tells otherwise.
+std::vector<Straggler> find_late_members(const Job& job, const Island& island, Lateness& lateness,
+                                         Nanos flight);
 /// Keeps the stragglers that others do not explain.
 void settle_stragglers(Graph& graph);
 /// Needs the links' due times and their last collective.
