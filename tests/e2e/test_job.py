@@ -42,7 +42,7 @@ def test_a_seeded_job_never_blames_the_wrong_host(seed, tmp_path):
     assert result in (("right", "narrowed") if captured else ("right", "narrowed", "deferred"))
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", [*range(40), 4097])
 def test_nor_does_a_job_of_the_other_simulator(seed, tmp_path):
     assert run_case(plan_of(seed), tmp_path)[0] != "wrong"
 
@@ -56,6 +56,7 @@ LOCKSTEP = {
     "a slow host is called ahead": Plan(hosts=8, posting="always", fault="slow-host", culprit=3),
     "many peers that call ahead": Plan(shape="pairwise", hosts=8, posting="always", culprit=3,
                                        fault="slow-host"),
+    "ACKs that fit several QPs": plan_of(3104),
     "one buffer": Plan(buffers="one", posting="always", fault="slow-host", culprit=2),
     "a dead host's peer is reached later": Plan(
         hosts=7, posting="step", packets=1, reaction=20, fault="dead", culprit=5, stop_at=0.8,

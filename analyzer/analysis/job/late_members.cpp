@@ -167,7 +167,9 @@ std::vector<Straggler> lone_holders(const Job& job, const Island& island, const 
     late.weakly_compared = may_be_chance || has_poor_peers(job, island);
   };
   for (std::size_t i = 0; i < count; ++i) {
-    if (is_judged(peers[i])) add(peers[i], Straggler::Kind::slow_host, peers[count].total);
+    // One that only receives passes its data on unseen, and may be held up there.
+    if (is_judged(peers[i]) && !island.parties[peers[i].party].out.empty())
+      add(peers[i], Straggler::Kind::slow_host, peers[count].total);
   }
   if (found.empty() && !is_judged(tallies[0]))
     add(tallies[0], Straggler::Kind::out_of_view, tallies[1].total);

@@ -65,6 +65,8 @@ std::vector<Flight> flights_on(const Graph& graph, Nanos& round_trip) {
     for (const Transfer& each : link->transfers) {
       if (each.data_acked == 0 || each.data_end == 0) continue;
       const Period period{each.data.time - unseen, each.arrival()};
+      // No round trip is this short, so the ACK was another QP's.
+      if (period.length() < microsecond) continue;
       flights.push_back({period, static_cast<double>(period.length()), link, &each});
     }
   }
