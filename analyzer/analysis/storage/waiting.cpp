@@ -22,7 +22,8 @@ absl::flat_hash_map<StreamId, TransportState> transport_states(const Facts& fact
   absl::flat_hash_map<StreamId, TransportState> states;
   for (const Connection& each : facts.transport.connections) {
     if (each.disconnected.frame == 0) continue;
-    states[each.client_stream] = states[each.server_stream] = {each.disconnected};
+    for (const StreamId stream : {each.client_stream, each.server_stream})
+      states[stream] = {each.disconnected};
   }
   for (const IwarpConnectionFacts& each : facts.iwarp.connections) {
     Span closes;
