@@ -92,11 +92,12 @@ class Bench:
 
     def against_libpcap(self, work: str, capture: Path, target: float,
                         prefix: Command = ()) -> Cost:
-        commands = [[*self.analyze, capture], [self.build / "bin" / "bench_baseline", capture],
-                    ["cat", capture]]
+        commands: list[Command] = [
+            [*self.analyze, capture], [self.build / "bin" / "bench_baseline", capture],
+            ["cat", capture]]
         if "RDMASCOPE_EARLIER" in os.environ:
             commands.append([os.environ["RDMASCOPE_EARLIER"], *self.analyze[1:], capture])
-        ours, libpcap, cat, *earlier = race(*([*prefix, *command] for command in commands))
+        ours, libpcap, cat, *earlier = race(*[[*prefix, *command] for command in commands])
         ratio = ours.seconds / libpcap.seconds
         row(work, f"{ratio:.2f} × libpcap ({ours.seconds:.2f} s, CPU {ours.cpu_seconds:.2f} s; "
             f"libpcap {libpcap.seconds:.2f} s; cat {cat.seconds:.2f} s)"
@@ -345,11 +346,11 @@ class Bench:
         subprocess.run(words([sys.executable, script, self.build, cut, whole, other]), check=True)
 
 
-GROUPS: dict[str, Callable[[Bench], None]] = {
-    group.__name__: group for group in (
-        Bench.headline, Bench.crc, Bench.connections, Bench.storm, Bench.compressed, Bench.iwarp,
-        Bench.subnet, Bench.storage, Bench.job, Bench.html, Bench.pauses, Bench.fleet,
-        Bench.log, Bench.growth, Bench.watch, Bench.plugin)}
+ALL_GROUPS: list[Callable[[Bench], None]] = [
+    Bench.headline, Bench.crc, Bench.connections, Bench.storm, Bench.compressed, Bench.iwarp,
+    Bench.subnet, Bench.storage, Bench.job, Bench.html, Bench.pauses, Bench.fleet,
+    Bench.log, Bench.growth, Bench.watch, Bench.plugin]
+GROUPS = {group.__name__: group for group in ALL_GROUPS}
 
 
 def main() -> None:
