@@ -81,11 +81,11 @@ def test_the_quota_removes_the_oldest_of_our_files_and_no_others(tmp_path):
     for name, contents in strangers.items():
         (tmp_path / name).write_bytes(contents)
     # A run for each, since one run puts several incidents into a file when its saver lags.
-    events = [event for _ in range(8)
-              for event in events_of(refusals(1), "--keep", tmp_path, "--quota", "80k")[0]]
+    events = [event for _ in range(16)
+              for event in events_of(refusals(1), "--keep", tmp_path, "--quota", "200k")[0]]
     assert {name: (tmp_path / name).read_bytes() for name in strangers} == strangers
     left = sorted(path for path in tmp_path.iterdir() if path.name not in strangers)
-    assert 40_000 < sum(path.stat().st_size for path in left) <= 80_000
+    assert 100_000 < sum(path.stat().st_size for path in left) <= 200_000
     newest = [Path(event[kind]) for event in only(events, "saved") for kind in ("report", "file")]
     assert left == newest[-len(left):] and len(left) < len(newest)
 
