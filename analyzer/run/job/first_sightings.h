@@ -17,6 +17,12 @@ class FirstSightings {
   /// `memory` is how long after its first sighting a packet may turn up in another capture.
   explicit FirstSightings(Nanos memory) : memory_{memory} {}
 
+  /// Starts to fetch what `is_new` will look at.
+  void expect(std::uint64_t fingerprint) const {
+    recent_.prefetch(fingerprint);
+    older_.prefetch(fingerprint);
+  }
+
   bool is_new(std::uint64_t fingerprint, std::uint16_t capture, Nanos time) {
     if (time - since_ > memory_ || recent_.size() == most_packets) {
       std::swap(recent_, older_);

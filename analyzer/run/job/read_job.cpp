@@ -10,6 +10,7 @@
 #include "analysis/job/clocks.h"
 #include "analysis/job/recorder.h"
 #include "analysis/path/fingerprint.h"
+#include "base/prefetch.h"
 #include "base/text.h"
 #include "capture/input_limits.h"
 #include "capture/pcapng_writer.h"
@@ -28,9 +29,16 @@ struct JobReader {
   std::size_t position = 0;
   /// Its interfaces' indexes in the merged capture.
   std::vector<std::uint16_t> interfaces;
+  /// While merging: the present frame, decoded before its turn so that memory has time to answer.
+  Packet packet;
+  /// Absent if it cannot be recognised in another capture.
+  std::optional<std::uint64_t> fingerprint;
 
   /// Moves to the next frame; false at the end.
   bool advance() {
+    // Many captures' batches do not fit the cache together.
+    if (position + 2 < batch.frames.size())
+      prefetch<3 * cache_line>(batch.frames[position + 2].data);
     if (++position < batch.frames.size()) return true;
     position = 0;
     try {
@@ -123,6 +131,12 @@ class JobMerger {
       const bool more = reader.advance() && frames_left[capture]-- != 0;
       const bool fits = add_interfaces(reader, engine);
       if (!more || !fits) return close(reader, capture);
+      decode(reader.frame(), options_.decode, reader.packet);
+      reader.fingerprint.reset();
+      if (is_traceable(reader.packet) || reader.packet.is_only_counted()) {
+        reader.fingerprint = fingerprint(reader.packet, FingerprintDepth::base_header);
+        sightings.expect(*reader.fingerprint);
+      }
       turns.emplace(job::aligned(reader.frame().time, views_[capture], starts_[capture]), capture);
     };
     for (std::size_t i = 0; i < readers.size(); ++i) {
@@ -130,21 +144,20 @@ class JobMerger {
       frames_left[i] = views_[i].frames;
       queue_next(i);
     }
-    Packet packet;
     while (!turns.empty()) {
       const auto [time, capture] = turns.top();
       turns.pop();
       job::View& view = views_[capture];
       if (view.end == 0) view.start = time;
       view.end = std::max(view.end, time);
-      Frame frame = readers[capture].frame();
-      frame.time = time;
-      frame.number = frames_passed_ + 1;
-      frame.interface = readers[capture].interfaces[frame.interface];
-      decode(frame, options_.decode, packet);
+      JobReader& reader = readers[capture];
+      Frame frame = reader.frame();
+      Packet& packet = reader.packet;
+      packet.time = frame.time = time;
+      packet.frame = frame.number = frames_passed_ + 1;
+      packet.interface = frame.interface = reader.interfaces[frame.interface];
       if (is_traceable(packet)) follow_route(packet, capture);
-      if ((!is_traceable(packet) && !packet.is_only_counted()) ||
-          sightings.is_new(fingerprint(packet, FingerprintDepth::base_header), capture, time)) {
+      if (!reader.fingerprint || sightings.is_new(*reader.fingerprint, capture, time)) {
         pass(frame, packet, engine);
       } else {
         ++view.shared_frames;
@@ -217,7 +230,7 @@ class JobMerger {
       if (info_.names.size() < most_recorded_names) info_.names.push_back(name);
     }
     info_.frames_left_out += own.frames_left_out;
-    reader = {};
+    reader = JobReader{};
   }
 
   /// What was in flight when its own captures ended has not waited until the last capture's end.

@@ -11,6 +11,9 @@ namespace {
 /// Each costs four bytes until the end, so past this many the shards stay in step.
 constexpr std::size_t most_provisional_ids = 1 << 22;
 
+/// A group of whole packets holds fewer, and a shard's few do not pay for fetching ahead.
+constexpr std::size_t fewest_packets_apart = 1024;
+
 /// Whether the work is spread widely enough to pay for the journals.
 bool is_spread_over_shards(BatchPlans batches) {
   std::array<std::size_t, BatchPlan::no_shard + 1> packets{};
@@ -20,7 +23,8 @@ bool is_spread_over_shards(BatchPlans batches) {
     for (std::size_t shard = 0; shard < packets.size(); ++shard)
       packets[shard] += batch->members(shard).size();
   }
-  return 4 * *std::max_element(packets.begin(), packets.end()) < 3 * all;
+  return all >= fewest_packets_apart &&
+         4 * *std::max_element(packets.begin(), packets.end()) < 3 * all;
 }
 
 }  // namespace
