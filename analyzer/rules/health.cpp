@@ -42,7 +42,7 @@ class HealthReasons {
 
   void doubt_unfollowed_opcodes() {
     const std::uint64_t packets = totals_.unknown_opcodes + totals_.rd_or_dc_packets;
-    if (!is_telling(packets, totals_.rdma_packets)) return;
+    if (!is_telling_share(packets, totals_.rdma_packets)) return;
     doubt(
         fmt::format("{} of {} have opcodes whose transport rdmascope does not follow, so loss "
                     "among them would go unseen.",
@@ -51,7 +51,7 @@ class HealthReasons {
 
   void doubt_unfollowed_frames(const Facts& facts) {
     const UndecodedFrames undecoded = undecoded_frames(facts);
-    if (is_telling(undecoded.frames.count, totals_.frames))
+    if (is_telling_share(undecoded.frames.count, totals_.frames))
       doubt(undecoded.sentence(totals_.frames));
     if (std::string reason = why_only_counted(facts); !reason.empty()) doubt(std::move(reason));
   }
@@ -163,10 +163,6 @@ class HealthReasons {
   }
 
  private:
-  static bool is_telling(std::uint64_t part, std::uint64_t whole) {
-    return part != 0 &&
-           static_cast<double>(part) >= telling_unfollowed_share * static_cast<double>(whole);
-  }
   static bool is_answered(const Stream& stream) {
     return stream.response_packets != 0 || stream.ambiguous;
   }

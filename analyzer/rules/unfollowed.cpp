@@ -108,8 +108,7 @@ std::string why_only_counted(const Facts& facts) {
   const auto* sflow = facts.find<SflowFacts>();
   const std::uint64_t followed = census.count(PacketKind::rdma) + facts.totals.iwarp_fpdus;
   const auto is_telling = [&](std::uint64_t count) {
-    return count != 0 && static_cast<double>(count) >=
-                             telling_unfollowed_share * static_cast<double>(count + followed);
+    return is_telling_share(count, count + followed);
   };
   if (sflow != nullptr && is_telling(sflow->rdma_samples + sflow->rdma_discards)) {
     return "The sFlow shows only a sample of the packets, so loss, resends and stalls cannot be "

@@ -10,6 +10,10 @@ namespace rdmascope {
 
 /// Once this share of a capture cannot be followed, a fault may well lie in it.
 inline constexpr double telling_unfollowed_share = 0.1;
+inline bool is_telling_share(std::uint64_t part, std::uint64_t whole) {
+  return part != 0 &&
+         static_cast<double>(part) >= telling_unfollowed_share * static_cast<double>(whole);
+}
 
 /// RDMA or flow control in any form, samples and counters included.
 bool holds_rdma(const Facts& facts);

@@ -117,8 +117,7 @@ std::string untracked_line(const Totals& totals) {
 /// A larger share has a finding, and bears on the health.
 std::string undecoded_line(const Facts& facts) {
   const UndecodedFrames undecoded = undecoded_frames(facts);
-  const bool is_small = static_cast<double>(undecoded.frames.count) <
-                        telling_unfollowed_share * static_cast<double>(facts.totals.frames);
+  const bool is_small = !is_telling_share(undecoded.frames.count, facts.totals.frames);
   return !facts.census.undecoded.empty() && is_small ? undecoded.sentence(facts.totals.frames) : "";
 }
 

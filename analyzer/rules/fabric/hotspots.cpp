@@ -45,9 +45,8 @@ std::size_t signalled_flows(const Incast& incast) {
 /// The last queue before a receiver marks all its senders alike.
 bool is_marked_incast(const Incast& incast) {
   constexpr std::uint64_t least_signals = 10;
-  std::uint64_t signals = 0;
-  for (const BulkFlow& flow : incast.flows) signals += flow.signals.count;
-  return signals >= least_signals && 4 * signalled_flows(incast) >= 3 * incast.flows.size();
+  return incast.signals() >= least_signals &&
+         4 * signalled_flows(incast) >= 3 * incast.flows.size();
 }
 
 /// Notes the pauses of each switch on the one receiver that has far more senders there than any
@@ -107,6 +106,12 @@ std::uint64_t Incast::bytes() const {
   return sum;
 }
 
+std::uint64_t Incast::signals() const {
+  std::uint64_t sum = 0;
+  for (const BulkFlow& flow : flows) sum += flow.signals.count;
+  return sum;
+}
+
 double stated_link_speed(const ClassTraffic& traffic, const Facts& facts, const Policy& policy) {
   const auto& interfaces = facts.capture.interfaces;
   if (policy.link_speed != 0 || traffic.interface >= interfaces.size())
@@ -139,7 +144,6 @@ std::vector<BulkFlow> bulk_flows(const Facts& facts) {
     flow.classes.push_back(&traffic);
     flow.span.include(traffic.span);
     flow.bytes += traffic.bytes;
-    flow.packets += traffic.packets;
   }
   for (const CongestedPair& pair : facts.fabric.congested_pairs) {
     const auto flow = by_receiver.find({pair.dst, pair.src});

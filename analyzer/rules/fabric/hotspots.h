@@ -15,7 +15,6 @@ struct BulkFlow {
   TrafficList classes;
   Span span;
   std::uint64_t bytes = 0;
-  std::uint64_t packets = 0;
   /// Marks seen, or else the CNPs that tell of marks further on.
   Sightings signals;
 };
@@ -38,6 +37,7 @@ struct Incast {
 
   TrafficList traffic() const;
   std::uint64_t bytes() const;
+  std::uint64_t signals() const;
 };
 
 /// Empty where congestion is everywhere, since no receiver is then a hotspot.

@@ -13,8 +13,7 @@ Finding incast_finding(const Incast& incast, const Verdicts& out) {
   const TrafficList traffic = incast.traffic();
   const std::string receiver = out.host(incast.receiver);
   const std::string senders = counted(incast.flows.size(), "host");
-  std::uint64_t signals = 0;
-  for (const BulkFlow& flow : incast.flows) signals += flow.signals.count;
+  const std::uint64_t signals = incast.signals();
   Finding finding = about_traffic(traffic, out);
   finding.identify_by(incast.receiver.text());
   finding.subject = fmt::format("{} → {}", senders, receiver);
