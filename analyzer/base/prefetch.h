@@ -10,15 +10,15 @@ inline constexpr std::size_t cache_line = 64;
 /// do, null too.
 template <std::size_t size = 1>
 void prefetch(const void* start, std::size_t skip = 0) {
-#pragma GCC unroll 16
-  for (std::size_t offset = 0; offset < size; offset += cache_line) {
-    // An integer, since arithmetic on a null pointer is undefined.
-    const std::size_t address = reinterpret_cast<std::size_t>(start) + skip + offset;
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    __builtin_prefetch(reinterpret_cast<const void*>(address));
-  }
+  // An integer, since arithmetic on a null pointer is undefined.
+  const std::size_t address = reinterpret_cast<std::size_t>(start) + skip;
+  // When it is busy, AMD's first level drops a third of its fetches. The second takes them all.
+  constexpr int second_level = 2;
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, second_level);
   // GCC deletes a function that does nothing but prefetch.
   asm volatile("");
+  if constexpr (size > cache_line) prefetch<size - cache_line>(start, skip + cache_line);
 }
 
 /// The same, for memory that is about to be overwritten and that another core may hold.

@@ -31,7 +31,7 @@ class PcapParser final : public RecordParser {
  public:
   explicit PcapParser(const PcapDialect& dialect) : dialect_{dialect} {}
 
-  void parse(ParseCursor& cursor, std::vector<Frame>& frames, CaptureInfo& info) override {
+  [[gnu::flatten]] void parse(ParseCursor& cursor, std::vector<Frame>& frames, CaptureInfo& info) override {
     if (info.interfaces.empty()) {
       if (cursor.left() < file_header_size) return;
       info.interfaces.push_back(read_file_header(cursor.at));
@@ -49,14 +49,16 @@ class PcapParser final : public RecordParser {
         check_lengths(record, captured, wire);
       }
       if (cursor.left() - dialect.record_header_size < captured) return;
+      const std::uint8_t* data = record + dialect.record_header_size;
+      const Nanos time = word(record) * second + word(record + 4) * dialect.resolution;
+      cursor.at = data + captured;
       Frame& frame = frames.emplace_back();
-      frame.data = record + dialect.record_header_size;
-      frame.time = word(record) * second + word(record + 4) * dialect.resolution;
+      frame.data = data;
+      frame.time = time;
       frame.captured_length = captured;
       frame.wire_length = wire;
       frame.number = ++cursor.number;
       frame.link_type = link_type;
-      cursor.at = frame.data + captured;
     }
   }
 

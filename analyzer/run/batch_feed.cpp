@@ -40,7 +40,7 @@ BatchFeed::BatchFeed(FrameSource& source, const DecodeOptions& options, unsigned
       endless_{!source.progress()},
       slow_to_read_{source.info().compressed},
       // The caller's group, the next, and a few for threads that would otherwise wait.
-      slots_(threads > 1 ? 2 * group + 2 * batches_worth_a_wake : group),
+      slots_(threads > 1 ? 2 * group + (getenv("XS") ? atoi(getenv("XS")) : 8) : group),
       helpers_to_start_{std::clamp(threads, 1U, most_useful_threads) - 1} {
   // A small file is over before a thread would have started, so a file's start later.
   if (endless_) start_helpers();

@@ -73,14 +73,6 @@ void ShardOutput::use_class(StreamId stream, const ClassTraffic& traffic) {
   in_order([this, stream, &traffic] { whole_.on_event(ClassUsed{public_id(stream), traffic.id}); });
 }
 
-void ShardOutput::find_audience(StreamIdentity& stream, MessageAudience& audience) {
-  audience = MessageAudience::anyone();
-  in_order([this, &stream, &audience] {
-    stream.id = public_id(stream.id);
-    audience = whole_.messages.audience_of(stream);
-  });
-}
-
 void ShardOutput::deliver(const MessageEvent& message, MessageAudience& audience) {
   if (position_ == no_position) return whole_.messages.deliver(message, audience);
   // InlinedVector's own constructor would copy byte by byte.

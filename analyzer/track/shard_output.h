@@ -43,9 +43,11 @@ class ShardOutput final : public EventSink {
   void open_class(ClassTraffic& traffic);
   void use_class(StreamId stream, const ClassTraffic& traffic);
 
-  /// Asks who wants a new stream's messages. The stream and its audience, here and in the two calls
-  /// below, may be freed only in_order().
-  void find_audience(StreamIdentity& stream, MessageAudience& audience);
+  /// Who wants a new stream's messages. Only in_order().
+  MessageAudience audience_of(const StreamIdentity& stream) const {
+    return whole_.messages.audience_of(stream);
+  }
+  /// The stream and its audience may be freed only in_order().
   void deliver(const MessageEvent& message, MessageAudience& audience);
   void deliver(const ResendEvent& resend, const MessageAudience& audience);
 

@@ -142,7 +142,7 @@ struct Packet {
   /// For PacketKind::other, the EtherType at which decoding stopped, or 0.
   std::uint16_t ethertype() const { return dst_port; }
   bool is_only_counted() const { return kind >= PacketKind::trimmed_rdma; }
-  bool damaged() const { return std::min<CrcStatus>(icrc, vcrc) == CrcStatus::bad; }
+  bool damaged() const { return icrc == CrcStatus::bad || vcrc == CrcStatus::bad; }
   /// Only where the link is Ethernet; otherwise 0.
   Mac src_mac() const { return has_ethernet() ? load_mac(data + link_at + 6) : 0; }
   Mac dst_mac() const { return has_ethernet() ? load_mac(data + link_at) : 0; }

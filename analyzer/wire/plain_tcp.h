@@ -27,7 +27,7 @@ inline bool decode_plain_tcp(const Frame& frame, Packet& packet) {
       tcp_size < least_tcp_size || payload_at > end) {
     return false;
   }
-  packet = Packet{.data = data,
+  new (&packet) Packet{.data = data,
                   .time = frame.time,
                   .src = Address::ipv4(load_be32(ip + 12)),
                   .dst = Address::ipv4(load_be32(ip + 16)),

@@ -30,19 +30,19 @@ bool is_spread_over_shards(BatchPlans batches) {
 }  // namespace
 
 void Trackers::feed(std::span<const Packet> packets, const FlowHint* hints, Observation* seen) {
-  look_ahead::feed_each(
-      packets.size(),
-      [&](std::size_t i) -> look_ahead::Upcoming {
-        return {packets[i], shards_[hints[i].shard % shard_count]->index(), hints[i].hash};
-      },
-      [&](std::size_t i, Flow* likely) {
-        const ShardOutput& output = shards_[hints[i].shard % shard_count]->output();
-        const std::uint64_t freed = output.flows_freed;
-        const Tick tick = clock_.tick();
-        const Observation observation = feed(packets[i], likely);
-        if (seen != nullptr) seen[i] = observation;
-        return output.flows_freed != freed || clock_.tick() != tick;
-      });
+  if (queue_.size() < packets.size()) queue_.resize(packets.size());
+  for (std::uint32_t i = 0; i < packets.size(); ++i) {
+    const FlowIndex& index = shards_[hints[i].shard % shard_count]->index();
+    queue_[i] = {&packets[i], &index, hints[i].hash, i, nullptr};
+  }
+  look_ahead::feed_each({queue_.data(), packets.size()}, [&](const Upcoming& next) {
+    const ShardOutput& output = shards_[hints[next.position].shard % shard_count]->output();
+    const std::uint64_t freed = output.flows_freed;
+    const Tick tick = clock_.tick();
+    const Observation observation = feed(*next.packet, next.likely);
+    if (seen != nullptr) seen[next.position] = observation;
+    return output.flows_freed != freed || clock_.tick() != tick;
+  });
 }
 
 void Trackers::feed(BatchPlans batches, Observation* seen, Workers& workers) {

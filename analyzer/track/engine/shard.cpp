@@ -21,17 +21,16 @@ class PublishingSink final : public EventSink {
 
 }  // namespace
 
-[[gnu::flatten, gnu::noinline]] void Shard::on_rdma(const Packet& packet, Observation& seen,
-                                                    Flow* likely) {
+void Shard::track(const Packet& packet, const OpcodeInfo& info, Observation& seen, Flow* likely) {
   Totals& totals = output_.totals;
   ++totals.rdma_packets;
-  Flow* flow = transport_.on_packet(packet, seen, likely);
+  Flow* flow = transport_.on_packet(packet, info, seen, likely);
   if (seen.has(mark::duplicate)) [[unlikely]] {
     ++totals.duplicated_packets;
   } else {
-    traffic_.on_rdma(packet, seen, flow);
+    traffic_.on_rdma(packet, info, seen, flow);
     if (packet.ecn() == Ecn::congested) ++totals.ce_packets;
-    if (opcode_info(packet.opcode).role == Role::cnp) ++totals.cnps;
+    if (info.role == Role::cnp) ++totals.cnps;
     tally_.add(packet);
     if (CensusTaker::has_faults(packet)) [[unlikely]] {
       output_.in_order([this, &packet, stream = seen.stream] {
@@ -46,28 +45,49 @@ class PublishingSink final : public EventSink {
     make_room(packet.moment());
 }
 
+template <std::uint8_t opcode>
+[[gnu::flatten, gnu::noinline]] void Shard::track_opcode(const Packet& __restrict packet, Observation& __restrict seen, Flow* likely) {
+  track(packet, opcode_info(opcode), seen, likely);
+}
+
+[[gnu::flatten, gnu::noinline]] void Shard::track_any(const Packet& __restrict packet, Observation& __restrict seen, Flow* likely) {
+  track(packet, opcode_info(packet.opcode), seen, likely);
+}
+
+void Shard::on_rdma(const Packet& packet, Observation& seen, Flow* likely) {
+  // Most of track()'s tests are on the opcode. The compiler leaves them out of a copy for one
+  // opcode, so each of those that make up bulk traffic gets its own.
+  switch (packet.opcode) {
+    case 0x04: return track_opcode<0x04>(packet, seen, likely);
+    case 0x06: return track_opcode<0x06>(packet, seen, likely);
+    case 0x07: return track_opcode<0x07>(packet, seen, likely);
+    case 0x08: return track_opcode<0x08>(packet, seen, likely);
+    case 0x0a: return track_opcode<0x0a>(packet, seen, likely);
+    case 0x11: return track_opcode<0x11>(packet, seen, likely);
+    default: return track_any(packet, seen, likely);
+  }
+}
+
 void Shard::run_apart(BatchPlans batches, Observation* seen) {
-  queue_.clear();
+  std::size_t count = 0;
+  for (const BatchPlan* batch : batches) count += batch->members(number_).size();
+  if (queue_.size() < count) queue_.resize(count);
+  Upcoming* last = queue_.data();
   ShardOutput::Position start = 0;
   for (const BatchPlan* batch : batches) {
+    const Packet* packets = batch->packets().data();
     for (const auto [index, hash] : batch->members(number_))
-      queue_.push_back({&batch->packets()[index], hash, start + index});
+      *last++ = {packets + index, &flows_.index(), hash, start + index, nullptr};
     start += batch->packets().size();
   }
-  const Queued* queue = queue_.data();
-  look_ahead::feed_each(
-      queue_.size(),
-      [&](std::size_t i) -> look_ahead::Upcoming {
-        return {*queue[i].packet, flows_.index(), queue[i].hash};
-      },
-      [&](std::size_t i, Flow* likely) {
-        const std::uint64_t freed = output_.flows_freed;
-        Observation observation;
-        output_.move_to(queue[i].position);
-        on_rdma(*queue[i].packet, observation, likely);
-        if (seen != nullptr) seen[queue[i].position] = observation;
-        return output_.flows_freed != freed;
-      });
+  look_ahead::feed_each({queue_.data(), count}, [&](const Upcoming& next) {
+    const std::uint64_t freed = output_.flows_freed;
+    Observation observation;
+    output_.move_to(next.position);
+    on_rdma(*next.packet, observation, next.likely);
+    if (seen != nullptr) seen[next.position] = observation;
+    return output_.flows_freed != freed;
+  });
   output_.move_to(ShardOutput::no_position);
 }
 

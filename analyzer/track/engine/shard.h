@@ -6,6 +6,7 @@
 #include "model/facts.h"
 #include "track/census.h"
 #include "track/engine/batch_plan.h"
+#include "track/engine/upcoming.h"
 #include "track/rc/transport_tracker.h"
 #include "track/subnet/subnet_tracker.h"
 #include "track/traffic/traffic_tracker.h"
@@ -56,12 +57,10 @@ class Shard {
   ShardOutput& output() { return output_; }
 
  private:
-  struct Queued {
-    const Packet* packet;
-    std::uint32_t hash;
-    ShardOutput::Position position;
-  };
-
+  template <std::uint8_t opcode>
+  void track_opcode(const Packet& packet, Observation& seen, Flow* likely);
+  void track_any(const Packet& packet, Observation& seen, Flow* likely);
+  void track(const Packet& packet, const OpcodeInfo& info, Observation& seen, Flow* likely);
   [[gnu::noinline]] void make_room(Moment now);
   void run_timers(Tick now);
   void free_flows(std::span<Flow* const> flows, StreamClosed::Why why);
@@ -72,7 +71,7 @@ class Shard {
   Arena arena_;
   ShardOutput output_;
   RdmaTally tally_;
-  std::vector<Queued> queue_;
+  std::vector<Upcoming> queue_;
   ShardState state_{output_, {arena_}};
   FlowTable flows_{state_};
   TransportTracker transport_{state_, flows_};

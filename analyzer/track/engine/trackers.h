@@ -3,6 +3,7 @@
 #include <array>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "base/workers.h"
 #include "track/census.h"
@@ -65,6 +66,7 @@ class Trackers {
   SubnetTracker subnet_{output_};
   CountedTraffic counted_{output_};
   std::array<std::unique_ptr<Shard>, shard_count> shards_;
+  std::vector<Upcoming> queue_;
 };
 
 }  // namespace rdmascope

@@ -58,7 +58,7 @@ class CopyFilter {
                           GroundsOf grounds_of) {
     const auto signature = static_cast<std::uint32_t>(whole_signature);
     const std::uint64_t home = (whole_signature >> 32) % most_buckets;
-    if (buckets_.capacity() == 0 || would_forget_early(buckets_[home], packet.time)) [[unlikely]]
+    if (buckets_.empty() || would_forget_early(buckets_[home], packet.time)) [[unlikely]]
       grow();
     Bucket& bucket = buckets_[home];
     const auto alike = std::find(bucket.signatures.begin(), bucket.signatures.end(), signature);

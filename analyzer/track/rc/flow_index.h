@@ -13,7 +13,8 @@ namespace rdmascope {
 class FlowIndex {
  public:
   void prefetch_slot(std::uint32_t hash) const {
-    prefetch<3 * sizeof(Slot)>(&slots_[hash & mask_]);
+    prefetch(&slots_[hash & mask_]);
+    prefetch(&slots_[(hash + 1) & mask_]);
   }
   /// Nearly always the flow whose key has this hash.
   Flow* guess(std::uint32_t hash) const { return slots_[probe(hash, hash)].flow; }

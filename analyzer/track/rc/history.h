@@ -32,35 +32,36 @@ class Ring {
   Ring& operator=(const Ring&) = delete;
   ~Ring() { release(); }
 
-  Entry& operator[](std::uint64_t index) const { return entries_[index & (capacity_ - 1)]; }
+  Entry& operator[](std::uint64_t index) const { return entries_[index & mask_]; }
   /// Safe to ask of an empty ring.
-  const Entry* address_of(std::uint64_t index) const {
-    return capacity_ != 0 ? &(*this)[index] : nullptr;
-  }
-  std::uint32_t capacity() const { return capacity_; }
+  const Entry* address_of(std::uint64_t index) const { return entries_ + (index & mask_); }
+  bool empty() const { return entries_ == nullptr; }
+  std::uint32_t capacity() const { return empty() ? 0 : mask_ + 1; }
   Arena& arena() const { return budget_.arena; }
 
   /// `move_in` is given `count` blank entries, and fills them from the present ones. False if the
   /// budget does not allow so many.
   template <typename MoveIn>
   bool grow_to(std::uint32_t count, MoveIn move_in) {
-    if (count > HistoryBudget::most_entries || cost(count) > budget_.bytes_left + cost(capacity_))
+    if (count > HistoryBudget::most_entries || cost(count) > budget_.bytes_left + cost(capacity()))
       return false;
     auto* larger = static_cast<Entry*>(budget_.arena.allocate(count * sizeof(Entry)));
     std::uninitialized_value_construct_n(larger, count);
     move_in(std::span{larger, count});
     release();
     entries_ = larger;
-    capacity_ = count;
+    mask_ = count - 1;
     budget_.bytes_left -= cost(count);
     return true;
   }
 
   void release() {
-    if (capacity_ == 0) return;
-    std::destroy_n(entries_, capacity_);
-    budget_.arena.deallocate(entries_, capacity_ * sizeof(Entry));
-    budget_.bytes_left += cost(std::exchange(capacity_, 0));
+    if (empty()) return;
+    const std::uint32_t count = capacity();
+    std::destroy_n(entries_, count);
+    budget_.arena.deallocate(std::exchange(entries_, nullptr), count * sizeof(Entry));
+    budget_.bytes_left += cost(count);
+    mask_ = 0;
   }
 
  private:
@@ -70,7 +71,7 @@ class Ring {
 
   Entry* entries_ = nullptr;
   HistoryBudget& budget_;
-  std::uint32_t capacity_ = 0;
+  std::uint32_t mask_ = 0;
 };
 
 }  // namespace rdmascope

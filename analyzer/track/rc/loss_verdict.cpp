@@ -88,20 +88,20 @@ LossEpisode Recovery::verdict_on(const Episode& episode, const StreamPosition& p
     verdict.causes.emplace_back(cause, std::move(tally));
   };
   const Nanos lost = std::max<Nanos>(
-      episode.last_sign() - std::max(episode.blocked.since.time, counted_until_), 0);
+      episode.last_sign() - std::max(episode.blocked.since.time, past_->counted_until), 0);
   const Nanos in_timeouts = std::min(episode.time_in_timeouts, lost);
 
   const std::optional<LossCause> timeout = timeout_cause(episode, direction);
   // A sender acts on each NAK that reaches it, even if the receiver has moved on meanwhile.
   const bool echoes_nak =
-      episode.follows_nak && past_ && !episode.cause && !episode.timeouts &&
-      (timeout || !episode.original_missing || past_->nak_cause == LossCause::reordered);
+      episode.follows_nak && has_seen_sequence_nak() && !episode.cause && !episode.timeouts &&
+      (timeout || !episode.original_missing || past_->naks->cause == LossCause::reordered);
 
   if (episode.rnr_naks) {
     add(LossCause::receiver_not_ready, episode.rnr_naks, episode.resent, lost - in_timeouts);
     if (episode.timeouts) add(LossCause::timeout_unexplained, episode.timeouts, 0, in_timeouts);
   } else if (echoes_nak) {
-    add(past_->nak_cause, {}, episode.resent, lost);
+    add(past_->naks->cause, {}, episode.resent, lost);
   } else if (timeout) {
     if (episode.cause) {
       add(*episode.cause, one_sighting(episode.first_nak), episode.resent, lost - in_timeouts);

@@ -81,10 +81,12 @@ std::uint32_t MessageAssembler::latest_size() const {
 
 const PendingMessage* MessageAssembler::add(Sequence sequence, std::uint32_t span,
                                             const Packet& packet, const OpcodeInfo& info) {
-  if (sequence < (size_ != 0 ? at(size_ - 1).end() : taken_through_)) [[unlikely]]
+  if (sequence < end_) [[unlikely]]
     return add_late(sequence, span, packet, info);
   span_guessed_ = false;
-  return &put(size_, sequence, span, packet, info);
+  const PendingMessage& message = put(size_, sequence, span, packet, info);
+  end_ = message.end();
+  return &message;
 }
 
 const PendingMessage* MessageAssembler::add_late(Sequence sequence, std::uint32_t span,
@@ -186,6 +188,7 @@ void MessageAssembler::join(std::uint32_t index) {
   PendingMessage& late = at(index + 1);
   early.has_gap |= late.has_gap || early.end() != late.first;
   early.span = std::min<Sequence>(late.end() - early.first, UINT32_MAX);
+  if (index + 2 == size_) end_ = early.end();
   early.has_last = late.has_last;
   if (!early.length_declared) early.length = capped_sum(early.length, late.length);
   if (late.start.frame < early.start.frame) early.start = late.start;
@@ -212,9 +215,9 @@ bool MessageAssembler::unfinished_ends_by(Sequence end) {
   return at(0).end() <= end && (at(0).has_last || (size_ > 1 && at(1).first <= end));
 }
 
-PendingMessage MessageAssembler::take_oldest() {
+PendingMessage&& MessageAssembler::take_oldest() {
   while (size_ > 1 && at(0).is_continued_by(at(1))) join(0);
-  PendingMessage message = std::move(at(0));
+  PendingMessage& message = at(0);
   ++head_;
   if (--size_ == 0) {
     span_guessed_ = false;
@@ -224,7 +227,7 @@ PendingMessage MessageAssembler::take_oldest() {
   reads_waiting_ -= message.verb == Verb::read ? 1 : 0;
   message.follows_gap = message.first > taken_through_;
   taken_through_ = message.end();
-  return message;
+  return std::move(message);
 }
 
 Sequence MessageAssembler::span_doubt() const {
@@ -239,7 +242,7 @@ Sequence MessageAssembler::fit_read_before(Sequence next) {
     const std::uint32_t span = read.length == 0 ? room : read_span(read.length, mtu);
     if (span <= room && span > read.span) read.span = span;
   }
-  return read.end();
+  return end_ = read.end();
 }
 
 std::optional<Sequence> MessageAssembler::fit_read_to(Sequence response, bool is_last,
@@ -251,7 +254,7 @@ std::optional<Sequence> MessageAssembler::fit_read_to(Sequence response, bool is
                   ? read_span(read.length, mtu)
                   : std::min<Sequence>(response + 1 - read.first, longest_span);
   span_guessed_ = !length_known && !is_last;
-  return read.end();
+  return end_ = read.end();
 }
 
 void MessageAssembler::check_invariants() const {
@@ -269,6 +272,7 @@ void MessageAssembler::check_invariants() const {
     reached = message.end();
     reads += message.verb == Verb::read ? 1 : 0;
   }
+  invariant(reached == end_, "the latest message's end is up to date");
   invariant(reads == reads_waiting_, "the READs that wait are counted");
 }
 

@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 
+#include "base/prefetch.h"
 #include "track/message_router.h"
 #include "track/rc/history.h"
 #include "wire/infiniband/opcode.h"
@@ -19,7 +20,7 @@ namespace rdmascope {
 std::uint32_t read_span(std::uint32_t length, std::uint32_t mtu);
 
 /// A run of PSNs that belong to one message: all of it, or a piece whose neighbours are missing.
-struct PendingMessage {
+struct alignas(cache_line) PendingMessage {
   /// What only the consumers of messages need.
   struct Details {
     struct Free {
@@ -98,12 +99,14 @@ class MessageAssembler {
 
   /// Whether all of the oldest message lies before `end`, so that no more of it will come.
   bool oldest_ends_by(Sequence end) {
-    if (size_ == 0 || at(0).end() > end) return false;
+    // The second test spares reading the next message after an ACK that names the last one taken.
+    if (size_ == 0 || taken_through_ >= end || at(0).end() > end) return false;
     if (at(0).has_last) [[likely]]
       return size_ > 1 || !span_guessed_;
     return unfinished_ends_by(end);
   }
-  PendingMessage take_oldest();
+  /// It lasts until the next add().
+  PendingMessage&& take_oldest();
 
   // A READ takes a PSN for each of its responses, so without the MTU its span is a guess.
   bool span_guessed() const { return span_guessed_; }
@@ -135,12 +138,14 @@ class MessageAssembler {
   [[gnu::noinline]] void join(std::uint32_t index);
   [[gnu::noinline]] bool unfinished_ends_by(Sequence end);
 
-  Ring<PendingMessage> queue_;
+  [[no_unique_address]] Ring<PendingMessage> queue_;
   std::uint32_t head_ = 0;
   std::uint32_t size_ = 0;
+  std::uint32_t reads_waiting_ = 0;
   /// The end of the last message taken.
   Sequence taken_through_ = 0;
-  std::uint32_t reads_waiting_ = 0;
+  /// The end of the latest message, which spares each new one reading it.
+  Sequence end_ = 0;
   MessageAudience audience_;
   bool span_guessed_ = false;
   bool had_send_ = false;

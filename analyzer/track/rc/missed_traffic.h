@@ -43,16 +43,17 @@ class MissedTraffic {
   [[gnu::noinline]] void start_counting(const MessageAssembler& waiting);
   std::uint64_t seen_and_completed(const MessageAssembler& waiting) const;
 
-  std::uint64_t last_packets_ = 0;
-  std::uint64_t last_packet_bytes_ = 0;
-  /// Messages known to be complete: those seen up to the first MSN, and then as MSNs count them.
-  std::uint64_t completed_ = 0;
-  std::uint32_t msn_ = 0;
-  bool has_msn_ = false;
   std::uint64_t unfinished_ = 0;
   std::uint64_t settled_messages_ = 0;
   std::uint64_t read_responses_ = 0;
   std::uint64_t read_response_bytes_ = 0;
+  /// Messages known to be complete: those seen up to the first MSN, and then as MSNs count them.
+  std::uint64_t completed_ = 0;
+  std::uint32_t msn_ = 0;
+  bool has_msn_ = false;
+  // Requests touch only these, which come last so as to lie beside RcStream's other such members.
+  std::uint64_t last_packets_ = 0;
+  std::uint64_t last_packet_bytes_ = 0;
 };
 
 }  // namespace rdmascope

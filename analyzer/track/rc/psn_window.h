@@ -111,7 +111,7 @@ class PsnWindow {
   Sequence capacity() const { return ring_.capacity(); }
   /// Null for a PSN that was never seen, or has passed out of memory.
   const SentPacket* find(Sequence sequence) const {
-    if (sequence >= next_ || next_ - sequence >= SentPacket::period || capacity() == 0)
+    if (sequence >= next_ || next_ - sequence >= SentPacket::period || ring_.empty())
       return nullptr;
     const SentPacket& entry = ring_[sequence];
     return entry.used && entry.tag == SentPacket::tag_of(sequence) ? &entry : nullptr;
@@ -131,7 +131,7 @@ class PsnWindow {
 
   /// Takes the packet numbered next(). Entries from `needed` on are kept if the budget allows.
   void append(const Packet& packet, Sequence needed) {
-    if (capacity() == 0 || must_keep(ring_[next_], needed, packet.time)) [[unlikely]]
+    if (ring_.empty() || must_keep(ring_[next_], needed, packet.time)) [[unlikely]]
       grow();
     bytes_ += packet.payload_length;
     write(next_, packet);
@@ -236,21 +236,21 @@ class PsnWindow {
                        Expectation expectation);
   std::uint32_t doubtful_were_resent(FrameLog* notes);
 
-  Ring<SentPacket> ring_;
+  [[no_unique_address]] Ring<SentPacket> ring_;
+  std::uint32_t bytes_ = 0;
   std::unique_ptr<Disorder> disorder_;
   Sequence next_;
   /// Of the latest packet that was no copy.
   Sequence last_ = -1;
   FrameNumber latest_frame_ = 0;
   std::uint64_t originals_ = 0;
-  std::uint32_t bytes_ = 0;
   /// The IP ID of the highest PSN, and of the packet that was sent last.
   std::uint16_t last_id_ = 0;
   std::uint16_t newest_id_ = 0;
   std::uint8_t ids_in_order_ = 0;
-  bool ids_vary_ : 1 = false;
-  bool ids_rise_ : 1 = false;
-  bool has_gaps_ : 1 = false;
+  bool ids_vary_ = false;
+  bool ids_rise_ = false;
+  bool has_gaps_ = false;
 };
 
 }  // namespace rdmascope

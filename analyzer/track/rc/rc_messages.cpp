@@ -7,7 +7,7 @@ namespace rdmascope {
 void RcStream::assemble(Sequence sequence, const Packet& packet, const OpcodeInfo& info) {
   counts_.payload_bytes += packet.payload_length;
   if (info.last) {
-    counts_.count_message(info.verb);
+    ++counts_.messages_by_verb[static_cast<int>(info.verb)];
     missed_.on_last_packet(packet.payload_length);
   }
   if (info.verb == Verb::read && !answered_) read_bytes_asked_ += packet.dma_length;
@@ -16,7 +16,7 @@ void RcStream::assemble(Sequence sequence, const Packet& packet, const OpcodeInf
   const PendingMessage* message = messages_.add(sequence, span_of(packet, info), packet, info);
   if (message != nullptr && message->whole() && !message->has_gap)
     counts_.largest_message = std::max(counts_.largest_message, message->length);
-  has_reads_ |= info.verb == Verb::read;
+  if (info.verb == Verb::read) has_reads_ = true;
   if (sequence < requests_.acked() && message != nullptr && message->details) [[unlikely]]
     message->details->transit.acknowledged_early = true;
 }
@@ -33,7 +33,7 @@ void RcStream::note_old_message(Sequence sequence, const Packet& packet, const O
 }
 
 void RcStream::release_oldest_message(Moment completed) {
-  const PendingMessage message = messages_.take_oldest();
+  PendingMessage&& message = messages_.take_oldest();
   // Pieces on either side of a gap may be two messages, so their sum proves no size.
   if (message.has_last && (message.length_declared || !message.has_gap))
     counts_.largest_message = std::max(counts_.largest_message, message.length);
@@ -48,6 +48,7 @@ void RcStream::release_oldest_message(Moment completed) {
     }
   }
   if (messages_.follows(message.verb)) deliver(message, completed);
+  if (message.details) message.details.reset();
 }
 
 void RcStream::note_completion(const PendingMessage& message, Nanos latency) {

@@ -17,7 +17,7 @@ void RcStream::on_request(const Packet& packet, const OpcodeInfo& info, Observat
   // Without ACKs to go by, only a long pause counts as idle. Across a gap it was still sending.
   if ((answered_ ? !requests_.has_outstanding() : pause > millisecond) &&
       (sequence == requests_.next() || messages_.span_guessed())) {
-    add_time(counts_.time_spent.idle, pause);
+    add_time(counts_.idle, pause);
   }
   if (!answered_) longest_pause_ = std::max(longest_pause_, pause);
   if (sequence > requests_.next()) [[unlikely]]
@@ -131,7 +131,7 @@ Rewind RcStream::rewind_to(Sequence sequence, const Packet& packet, const Opcode
 
   const ReadTracker::Loss loss =
       reads_->loss_behind(sequence, rewind.after_silence, requests_.find(sequence) == nullptr,
-                          {counts_.span.last.frame, packet.time - rewind.wait});
+                          {counts_.last.frame, packet.time - rewind.wait});
   if (loss.since.frame != 0) blocked.since = loss.since;
   blocked.size = loss.size.value_or(blocked.size);
   rewind.read_loss = loss.cause;

@@ -16,18 +16,18 @@ void RcStream::on_response(const Packet& packet, const OpcodeInfo& info, Observa
     if (seen.has(mark::duplicate)) return;
   } else if (packet.headers_cut) [[unlikely]] {
     // Without its syndrome it may be a NAK, which acknowledges only what came before.
-    counts_.span.last = packet.moment();
+    counts_.last = packet.moment();
     if (sequence > requests_.acked()) recovery_.on_acknowledgement(sequence, true, position());
-    acknowledge(sequence, packet, seen);
+    acknowledge(sequence, packet, info, seen);
     all_answered_ = sequence + 1 >= requests_.next();
   } else if (Syndrome{packet.syndrome}.is_ack()) {
-    on_ack(sequence, packet, seen);
+    on_ack(sequence, packet, info, seen);
   } else {
     ++counts_.naks;
     on_nak(sequence, packet, seen);
   }
   if (info.has(aeth_header)) msn_ = packet.msn();
-  counts_.span.last = packet.moment();
+  counts_.last = packet.moment();
   ++counts_.packets;
   ++counts_.response_packets;
   answered_ = true;
@@ -36,7 +36,7 @@ void RcStream::on_response(const Packet& packet, const OpcodeInfo& info, Observa
 void RcStream::catch_up(const Packet& response) {
   const Sequence sequence = requests_.sequence_of(response.psn);
   const OpcodeInfo& info = opcode_info(response.opcode);
-  const Moment latest = std::exchange(counts_.span.last, response.moment());
+  const Moment latest = std::exchange(counts_.last, response.moment());
   Observation unused;
   // The READ responses that came before this one are not missing.
   if (messages_.reads_waiting() != 0) reads().responses().advance_to(sequence);
@@ -45,12 +45,12 @@ void RcStream::catch_up(const Packet& response) {
     reads().add(sequence, response);
   }
   if (Syndrome{response.syndrome}.is_ack()) {
-    acknowledge(sequence + 1, response, unused);
+    acknowledge(sequence + 1, response, info, unused);
   } else {
     on_nak(sequence, response, unused);
   }
   requests_.forget_most_outstanding();
-  if (latest.frame > counts_.span.last.frame) counts_.span.last = latest;
+  if (latest.frame > counts_.last.frame) counts_.last = latest;
   if (notes() != nullptr) notes()->set(response.frame, &FrameNote::stream, id());
 }
 
@@ -64,7 +64,7 @@ void RcStream::time_ack(const SentPacket& request, const Packet& packet, Observa
   round_trip_.add(seen.ack_rtt);
 }
 
-void RcStream::on_ack(Sequence sequence, const Packet& packet, Observation& seen) {
+void RcStream::on_ack(Sequence sequence, const Packet& packet, const OpcodeInfo& info, Observation& seen) {
   const SentPacket* request = requests_.find(sequence);
   const bool progress = sequence >= requests_.acked();
   if (progress && request != nullptr) {
@@ -81,19 +81,18 @@ void RcStream::on_ack(Sequence sequence, const Packet& packet, Observation& seen
   if ((ack_repeated_ || (!solicited && request->copied)) && !recovery_.has_begun()) [[unlikely]]
     direction_.note_anomaly().duplicate_acks.add(packet.moment());
   if (recovery_.active()) [[unlikely]] {
-    counts_.span.last = packet.moment();
+    counts_.last = packet.moment();
     // The originals had arrived, so it was not their loss that stopped the sender.
     if (progress && sequence >= recovery_.replay.cursor) recovery_.replay.tail_overdue = false;
     recovery_.on_acknowledgement(sequence + 1, solicited, position());
   }
-  acknowledge(sequence + 1, packet, seen);
+  acknowledge(sequence + 1, packet, info, seen);
 }
 
-void RcStream::acknowledge(Sequence end, const Packet& packet, Observation& seen) {
+void RcStream::acknowledge(Sequence end, const Packet& packet, const OpcodeInfo& info, Observation& seen) {
   if (end <= requests_.acked()) return;
   if (messages_.reads_waiting() != 0 && reads().expect_up_to(end, messages_, packet)) [[unlikely]] {
-    const bool is_response = opcode_info(packet.opcode).role == Role::read_response;
-    seen.marks |= is_response ? mark::gap : mark::acked_unseen;
+    seen.marks |= info.role == Role::read_response ? mark::gap : mark::acked_unseen;
   }
   if (notes() != nullptr) link_acknowledged(end, packet.frame);
   // All that was sent before the first response was in flight, unless earlier ones were missed.
@@ -105,8 +104,7 @@ void RcStream::acknowledge(Sequence end, const Packet& packet, Observation& seen
 
   while (messages_.oldest_ends_by(end)) release_oldest_message(packet.moment());
   // A responder may count a READ as it starts to answer, or as it ends.
-  const OpcodeInfo& response = opcode_info(packet.opcode);
-  if (!packet.headers_cut && (response.role != Role::read_response || response.last))
+  if (!packet.headers_cut && (info.role != Role::read_response || info.last))
     missed_.on_msn(packet.msn(), messages_);
   direction_.largest_answered = std::max(direction_.largest_answered, largest_answered_);
   if (damaged_waiting_ != 0 && last_damaged_ < end) [[unlikely]] {
@@ -127,10 +125,10 @@ void RcStream::link_acknowledged(Sequence end, FrameNumber frame) {
 void RcStream::on_nak(Sequence sequence, const Packet& packet, Observation& seen) {
   const Syndrome syndrome{packet.syndrome};
   if (syndrome.is_reserved()) return;
-  counts_.span.last = packet.moment();
+  counts_.last = packet.moment();
   if (sequence > requests_.acked()) recovery_.on_acknowledgement(sequence, true, position());
   const bool stale = sequence < requests_.acked() && requests_.acked() > 0;
-  acknowledge(sequence, packet, seen);
+  acknowledge(sequence, packet, opcode_info(packet.opcode), seen);
   if (syndrome.is_sequence_nak() && sequence >= requests_.next()) {
     requests_.miss_up_to(sequence + 1, packet.moment());
     recovery_.replay.cursor = requests_.next();
@@ -225,7 +223,7 @@ void RcStream::on_read_response(Sequence sequence, const Packet& packet, const O
     }
     recovery_.on_acknowledgement(sequence + 1, true, position());
   }
-  acknowledge(sequence + 1, packet, seen);
+  acknowledge(sequence + 1, packet, info, seen);
 }
 
 void RcStream::on_old_read_response(Sequence sequence, const Packet& packet, Observation& seen) {

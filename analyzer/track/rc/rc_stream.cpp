@@ -8,26 +8,40 @@ namespace rdmascope {
 
 RcStream::RcStream(ShardState& shard, Direction& direction, const Packet& opener, Psn first,
                    std::uint32_t mtu)
-    : requests_{shard.history, first},
-      messages_{shard.history},
+    : witness_{opener},
+      requests_{shard.history, first},
       shard_{shard},
+      messages_{shard.history},
       direction_{direction},
-      route_{opener.src_port, opener.ttl},
       last_request_time_{opener.time},
       mtu_{mtu},
+      route_{opener.src_port, opener.ttl},
+      reliable_{opcode_info(opener.opcode).transport != Transport::uc},
+      counts_{opener.moment()},
       identity_{shard.output.open_stream(
-          StreamIdentity::of(opener, opcode_info(opener.opcode).transport), opener.moment())},
-      counts_{.span = {opener.moment(), opener.moment()}},
-      witness_{opener} {
+          StreamIdentity::of(opener, opcode_info(opener.opcode).transport), opener.moment())} {
   ++direction.streams_opened;
-  shard.output.find_audience(identity_, messages_.audience());
+  id_ = identity_.id;
+  messages_.audience() = MessageAudience::anyone();
+  shard.output.in_order([this] {
+    id_ = identity_.id = shard_.output.public_id(id_);
+    messages_.audience() = shard_.output.audience_of(identity_);
+  });
+}
+
+void RcStream::adopt(const StreamCounts& responses) {
+  counts_.packets += responses.packets;
+  counts_.response_packets += responses.response_packets;
+  counts_.payload_bytes += responses.payload_bytes;
+  counts_.retransmitted_packets += responses.retransmitted_packets;
+  counts_.naks += responses.naks;
 }
 
 StreamPosition RcStream::position(EventSink& events) const {
   return {id(),
           direction_,
           events,
-          counts_.span.last,
+          counts_.last,
           requests_.acked(),
           requests_.next(),
           data_packets_reported_ + counts_.data_packets};
@@ -39,7 +53,7 @@ ReadTracker& RcStream::reads() {
 }
 
 void RcStream::count_data_packet(const Packet& packet) {
-  counts_.span.last = packet.moment();
+  counts_.last = packet.moment();
   ++counts_.data_packets;
   ++direction_.data_packets;
 }
@@ -65,7 +79,7 @@ void RcStream::set_paired(Pairing how, std::uint32_t src_qp,
   status_.pairing = how;
   status_.src_qp = src_qp;
   status_.ambiguous = false;
-  shard_.output.on_event(StreamPaired{id(), how, src_qp, counts_.span.last});
+  shard_.output.on_event(StreamPaired{id(), how, src_qp, counts_.last});
 }
 
 bool RcStream::disowns_responses(const Packet& request, const OpcodeInfo& info) {
@@ -97,7 +111,7 @@ void RcStream::forget_responses() {
   reads_.reset();
   counts_.packets -= std::exchange(counts_.response_packets, 0);
   counts_.most_bytes_in_flight = 0;
-  counts_.time_spent.idle = 0;
+  counts_.idle = 0;
   round_trip_ = {};
   missed_ = {};
   completions_ = {};
@@ -169,7 +183,7 @@ void RcStream::describe_unsettled(EventSink& sink) const {
 
 void RcStream::wind_up() {
   if (requests_.acked() > requests_.next() && !messages_.span_guessed())
-    requests_.miss_up_to(requests_.acked(), counts_.span.last);
+    requests_.miss_up_to(requests_.acked(), counts_.last);
   describe_backlog(shard_.output);
   if (requests_.capacity() != 0) status_.undelivered_bytes = undelivered_bytes();
   recovery_.close(position(), all_answered_);

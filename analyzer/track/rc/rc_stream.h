@@ -14,19 +14,20 @@
 #include "track/rc/request_window.h"
 #include "track/rc/round_trip.h"
 #include "track/rc/route.h"
+#include "track/rc/stream_tally.h"
 #include "track/rc/stream_witness.h"
 
 namespace rdmascope {
 
-class RcStream {
+class alignas(cache_line) RcStream {
  public:
   /// `opener` is its first request in the capture, and `first` the PSN that it starts from.
   RcStream(ShardState& shard, Direction& direction, const Packet& opener, Psn first,
            std::uint32_t mtu);
 
-  StreamId id() const { return identity_.id; }
+  StreamId id() const { return id_; }
   const StreamIdentity& identity() const { return identity_; }
-  bool reliable() const { return identity_.transport != Transport::uc; }
+  bool reliable() const { return reliable_; }
   const RequestWindow& requests() const { return requests_; }
   const MessageAssembler& messages() const { return messages_; }
   const Recovery& recovery() const { return recovery_; }
@@ -40,7 +41,7 @@ class RcStream {
   bool at_rest() const {
     return !reliable() || (!requests_.has_outstanding() && !recovery_.blocked_at());
   }
-  Moment last() const { return counts_.span.last; }
+  Moment last() const { return counts_.last; }
   Nanos last_time() const { return last().time; }
   /// Of the latest response.
   std::uint32_t msn() const { return msn_; }
@@ -52,7 +53,7 @@ class RcStream {
   void set_paired(Pairing how, std::uint32_t src_qp, std::optional<std::uint16_t> peer_pkey);
   void set_disconnected() { disconnected_ = true; }
   /// Counts responses that came before pairing.
-  void adopt(const StreamCounts& responses) { counts_.add(responses); }
+  void adopt(const StreamCounts& responses);
   /// Acts on the latest of those.
   void catch_up(const Packet& response);
   /// If a request takes a PSN that the paired responses had used, they are another stream's:
@@ -76,13 +77,11 @@ class RcStream {
   /// Ends whatever is open, and frees all but a summary. It can still take more packets.
   void wind_up();
 
-  /// Fetches the members that a request touches, which come first. Their order affects only speed.
-  void prefetch_state() const {
-    prefetch<sizeof(RcStream) - sizeof(round_trip_) - sizeof(completions_) - sizeof(status_) -
-             sizeof(witness_) - sizeof(TimeSpent)>(this);
-  }
-  /// Once that has arrived, fetches the rest that such a packet will touch.
-  void prefetch_history(Psn psn, const OpcodeInfo& info) const;
+  /// Fetches the members that any packet touches.
+  void prefetch_state() const { prefetch<5 * cache_line>(&requests_); }
+  // Once those have arrived, these fetch the rest that such a packet will touch.
+  void prefetch_for_request(const OpcodeInfo& info) const;
+  void prefetch_for_response(Psn psn) const;
   void check_invariants() const;
 
  private:
@@ -114,14 +113,14 @@ class RcStream {
   Rewind rewind_to(Sequence sequence, const Packet& packet, const OpcodeInfo& info);
 
   // These are in rc_responses.cpp.
-  void on_ack(Sequence sequence, const Packet& packet, Observation& seen);
+  void on_ack(Sequence sequence, const Packet& packet, const OpcodeInfo& info, Observation& seen);
   [[gnu::noinline]] void on_nak(Sequence sequence, const Packet& packet, Observation& seen);
   void on_fatal_nak(Sequence sequence, const Packet& packet);
   [[gnu::noinline]] void on_read_response(Sequence sequence, const Packet& packet,
                                           const OpcodeInfo& info, Observation& seen);
   void on_old_read_response(Sequence sequence, const Packet& packet, Observation& seen);
   void fit_read(Sequence sequence, const Packet& packet, const OpcodeInfo& info);
-  void acknowledge(Sequence end, const Packet& packet, Observation& seen);
+  void acknowledge(Sequence end, const Packet& packet, const OpcodeInfo& info, Observation& seen);
   void time_ack(const SentPacket& request, const Packet& packet, Observation& seen);
   [[gnu::noinline]] void link_acknowledged(Sequence end, FrameNumber frame);
 
@@ -146,59 +145,68 @@ class RcStream {
   [[gnu::noinline]] void note_old_message(Sequence sequence, const Packet& packet,
                                           const OpcodeInfo& info, bool is_resend, Moment missed);
 
-  RequestWindow requests_;
-  MessageAssembler messages_;
-  Recovery recovery_;
-  /// Null until a READ is answered or repeated.
-  std::unique_ptr<ReadTracker> reads_;
+  // With many streams each cache line that a packet touches is a wait for memory, so the members are
+  // grouped by who touches them. Their order affects only speed.
+  StreamStatus status_;
+  StreamWitness witness_;
 
-  ShardState& shard_;
-  Direction& direction_;
-  Route route_;
-  Nanos last_request_time_;
+  // Responses touch these.
+  Durations completions_;
   Nanos last_progress_time_ = 0;
-  // These two are kept only until a response is seen. The first leaves out timeouts.
-  Nanos longest_pause_ = 0;
-  std::uint64_t read_bytes_asked_ = 0;
-  std::uint32_t mtu_;
+  RoundTrip round_trip_;
   std::uint32_t msn_ = 0;
   std::uint32_t largest_answered_ = 0;
-  /// Requests with a bad CRC that have been neither resent nor acknowledged, and the last of them.
+  /// Requests with a bad CRC that have been neither resent nor acknowledged.
   std::uint32_t damaged_waiting_ = 0;
-  Sequence last_damaged_ = 0;
   std::uint8_t last_syndrome_ = 0;
   /// Some senders go back on a repeated ACK as they would on a NAK.
   bool ack_repeated_ = false;
-  bool answered_ = false;
-  bool has_reads_ = false;
   bool refused_ = false;
   bool disconnected_ = false;
+  MissedTraffic missed_;
+
+  // Every packet touches these.
+  RequestWindow requests_;
+  ShardState& shard_;
+  MessageAssembler messages_;
+  Recovery recovery_;
+  Direction& direction_;
+  Nanos last_request_time_;
+  StreamId id_;
+  std::uint32_t mtu_;
+  Route route_;
+  bool reliable_ : 1;
+  bool answered_ : 1 = false;
+  bool has_reads_ : 1 = false;
   /// Its latest request was answered, by a response that is ambiguous or cut short.
   bool all_answered_ = false;
+  StreamTally counts_;
 
-  // The next StreamProgress is made of these.
-  StreamIdentity identity_;
-  StreamCounts counts_;
-  RoundTrip round_trip_;
-  MissedTraffic missed_;
-  Durations completions_;
-  StreamStatus status_;
+  // These two are kept only until a response is seen. The first leaves out timeouts.
+  Nanos longest_pause_ = 0;
+  std::uint64_t read_bytes_asked_ = 0;
+  /// Null until a READ is answered or repeated.
+  std::unique_ptr<ReadTracker> reads_;
+  /// The last of the damaged requests.
+  Sequence last_damaged_ = 0;
   std::uint64_t data_packets_reported_ = 0;
-
-  StreamWitness witness_;
+  StreamIdentity identity_;
 };
 
-inline void RcStream::prefetch_history(Psn psn, const OpcodeInfo& info) const {
+inline void RcStream::prefetch_for_request(const OpcodeInfo& info) const {
+  prefetch_object(requests_.address_of(requests_.next()));
+  prefetch(messages_.address_of(messages_.size() - (info.first ? 0 : 1)));
+  // An address, since a branch on the opcode would be mispredicted.
+  prefetch(&counts_, info.last ? cache_line : 0);
+  if (!answered_) prefetch(&longest_pause_);
+  if (recovery_.active()) recovery_.prefetch_episode();
+}
+
+inline void RcStream::prefetch_for_response(Psn psn) const {
   prefetch_object(requests_.address_of(requests_.sequence_of(psn)));
-  if (info.role == Role::request) {
-    prefetch_object(messages_.address_of(messages_.size() - 1));
-    prefetch_object(messages_.address_of(messages_.size()));
-  } else {
-    prefetch(messages_.address_of(0));
-    prefetch_object(messages_.address_of(1));
-    prefetch<sizeof(round_trip_) + cache_line>(&round_trip_);
-    prefetch(&witness_);
-  }
+  prefetch(messages_.address_of(0));
+  prefetch<4 * cache_line>(&completions_);
+  prefetch(&direction_.longest_rtt);
   if (recovery_.active()) recovery_.prefetch_episode();
 }
 

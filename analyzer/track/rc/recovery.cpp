@@ -52,9 +52,14 @@ bool Recovery::is_timeout(Sequence sequence, Nanos wait, Nanos quiet, Nanos now,
          (wait >= slowest_pace && quiet / 4 > usual_pause);
 }
 
+Recovery::Past& Recovery::begin() {
+  if (!past_) past_ = std::make_unique<Past>();
+  return *past_;
+}
+
 Recovery::Episode& Recovery::episode_for(const BlockedPacket& blocked,
                                          const StreamPosition& position) {
-  has_begun_ = true;
+  const std::optional<Naks>& naks = begin().naks;
   if (episode_ && blocked_at() != blocked.sequence) {
     // Being blocked somewhere else shows that the stream got past the last place.
     if (!episode_->recovered) episode_->recover(episode_->last_rewind);
@@ -63,8 +68,8 @@ Recovery::Episode& Recovery::episode_for(const BlockedPacket& blocked,
   if (!episode_) {
     episode_ = std::make_unique<Episode>();
     episode_->blocked = blocked;
-    episode_->follows_nak = past_ && (blocked.sequence < past_->nak_horizon ||
-                                      position.now.time - past_->nak_time < slowest_pace);
+    episode_->follows_nak = naks && (blocked.sequence < naks->horizon ||
+                                      position.now.time - naks->time < slowest_pace);
     episode_->stream_packets = {position.data_packets, position.data_packets};
     episode_->host_packets = {position.direction.data_packets, position.direction.data_packets};
     episode_->replay_end = position.next;
@@ -80,9 +85,9 @@ void Recovery::on_sequence_nak(const BlockedPacket& blocked, const StreamPositio
   episode.nak_pending = true;
   episode.last_nak = position.now;
   ++episode.sequence_naks;
-  if (!past_) past_ = std::make_unique<Past>();
-  past_->nak_horizon = position.next;
-  past_->nak_time = position.now.time;
+  Naks& naks = past_->naks ? *past_->naks : past_->naks.emplace(Naks{});
+  naks.horizon = position.next;
+  naks.time = position.now.time;
   if (episode.cause) return;
   episode.first_nak = position.now;
   const bool after_disorder =
@@ -153,7 +158,7 @@ void Recovery::on_rewind(const Rewind& rewind, const StreamPosition& position) {
 
 void Recovery::on_resends(std::uint32_t count, bool original_missing,
                           const StreamPosition& position) {
-  has_begun_ = true;
+  begin();
   if (!episode_) return;
   episode_->resent += count;
   episode_->original_missing |= original_missing;
@@ -208,9 +213,9 @@ void Recovery::on_read_response(Sequence sequence, Moment now) {
 }
 
 void Recovery::note_disorder(Sequence sequence, const StreamPosition& position) {
-  has_begun_ = true;
-  disorder_begin_ = sequence < disorder_end_ ? std::min(disorder_begin_, sequence) : sequence;
-  disorder_end_ = position.next;
+  Past& past = begin();
+  past.disorder_begin = sequence < past.disorder_end ? std::min(past.disorder_begin, sequence) : sequence;
+  past.disorder_end = position.next;
 }
 
 void Recovery::on_late_resend(Sequence sequence, const StreamPosition& position) {
@@ -221,15 +226,15 @@ void Recovery::on_late_resend(Sequence sequence, const StreamPosition& position)
 }
 
 void Recovery::take_back_loss(Sequence sequence, const StreamPosition& position) {
-  if (!past_) return;
-  std::erase_if(past_->losses, [&](const ToldLoss& loss) {
+  if (!has_seen_sequence_nak()) return;
+  std::erase_if(past_->naks->losses, [&](const ToldLoss& loss) {
     if (loss.sequence != sequence) return false;
     LossTally late{.resent_packets = loss.resent, .time_lost = loss.time_lost};
     late.events.add(loss.sign);
     late.events.span.include(loss.span);
     late.episodes.add(late.events.span);
     position.events.on_event(GapsResolved{.stream = position.stream, .only_late = late});
-    past_->nak_cause = LossCause::reordered;
+    past_->naks->cause = LossCause::reordered;
     return true;
   });
 }
@@ -260,8 +265,8 @@ void Recovery::conclude(const StreamPosition& position) {
   position.events.on_event(verdict);
   if (episode_->sequence_naks != 0 && !episode_->rnr_naks) {
     const auto& [cause, tally] = verdict.causes.front();
-    past_->nak_cause = cause;
-    std::vector<ToldLoss>& losses = past_->losses;
+    past_->naks->cause = cause;
+    std::vector<ToldLoss>& losses = past_->naks->losses;
     if (cause == LossCause::lost_before_tap) {
       if (losses.size() == most_remembered) losses.erase(losses.begin());
       losses.push_back({episode_->blocked.sequence, episode_->first_nak, episode_->span,
@@ -272,7 +277,7 @@ void Recovery::conclude(const StreamPosition& position) {
 }
 
 void Recovery::end_episode() {
-  counted_until_ = std::max(counted_until_, episode_->last_sign());
+  past_->counted_until = std::max(past_->counted_until, episode_->last_sign());
   episode_.reset();
 }
 
@@ -291,13 +296,13 @@ void Recovery::describe_open(const StreamPosition& position, bool answered) cons
 void Recovery::close(const StreamPosition& position, bool answered) {
   describe_open(position, answered);
   if (episode_) end_episode();
-  past_.reset();
+  if (past_) past_->naks.reset();
 }
 
 void Recovery::check_invariants() const {
   if (!episode_) return;
   const Episode& episode = *episode_;
-  invariant(has_begun_ && !episode.span.empty(), "an episode has a start");
+  invariant(has_begun() && !episode.span.empty(), "an episode has a start");
   invariant(episode.rewinds != 0 || episode.last_nak.frame != 0,
             "a NAK or a rewind opens an episode");
   invariant(!wanted() || saw_nak(), "only a NAK asks for a PSN");

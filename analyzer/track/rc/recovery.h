@@ -69,8 +69,8 @@ class Recovery {
 
   bool active() const { return episode_ != nullptr; }
   /// Whether the stream ever had a resend, a NAK or a late original.
-  bool has_begun() const { return has_begun_; }
-  bool has_seen_sequence_nak() const { return past_ != nullptr; }
+  bool has_begun() const { return past_ != nullptr; }
+  bool has_seen_sequence_nak() const { return past_ && past_->naks; }
   /// The PSN that a NAK asked for and that has not been resent since.
   std::optional<Sequence> wanted() const {
     if (!episode_ || !(episode_->nak_pending || episode_->rnr_pending)) return std::nullopt;
@@ -112,7 +112,9 @@ class Recovery {
   /// A resend that a later one overtook.
   void on_late_resend(Sequence sequence, const StreamPosition& position);
   /// The packets just taken for late originals were the start of a replay.
-  void forget_disorder() { disorder_end_ = disorder_begin_; }
+  void forget_disorder() {
+    if (past_) past_->disorder_end = past_->disorder_begin;
+  }
   /// A packet that was never sent before.
   void on_new_request(Moment now);
   void on_path_change(std::optional<PathChange> change);
@@ -183,18 +185,28 @@ class Recovery {
     std::uint64_t resent = 0;
     Nanos time_lost = 0;
   };
-  /// What episodes leave behind. Most streams never have one, and so lack this.
-  struct Past {
+  /// What sequence NAKs leave behind.
+  struct Naks {
     std::vector<ToldLoss> losses;
     /// The stream's next PSN at the latest sequence NAK, its time, and what it was about.
-    Sequence nak_horizon = INT64_MIN;
-    Nanos nak_time = 0;
-    LossCause nak_cause = LossCause::lost_somewhere;
+    Sequence horizon = INT64_MIN;
+    Nanos time = 0;
+    LossCause cause = LossCause::lost_somewhere;
+  };
+  /// What episodes and disorder leave behind. Most streams have neither, and so lack this.
+  struct Past {
+    std::optional<Naks> naks;
+    /// Time lost up to here has been counted, and must not be again.
+    Nanos counted_until = 0;
+    /// The receiver discarded what overtook a late original, so NAKs in this range are its doing.
+    Sequence disorder_begin = 0;
+    Sequence disorder_end = 0;
   };
 
+  Past& begin();
   Episode& episode_for(const BlockedPacket& blocked, const StreamPosition& position);
   bool follows_disorder(Sequence sequence) const {
-    return sequence >= disorder_begin_ && sequence < disorder_end_;
+    return sequence >= past_->disorder_begin && sequence < past_->disorder_end;
   }
   void note_disorder(Sequence sequence, const StreamPosition& position);
   void take_back_loss(Sequence sequence, const StreamPosition& position);
@@ -209,12 +221,6 @@ class Recovery {
 
   std::unique_ptr<Episode> episode_;
   std::unique_ptr<Past> past_;
-  bool has_begun_ = false;
-  /// Time lost up to here has been counted, and must not be again.
-  Nanos counted_until_ = 0;
-  /// The receiver discarded what overtook a late original, so NAKs in this range are its doing.
-  Sequence disorder_begin_ = 0;
-  Sequence disorder_end_ = 0;
 };
 
 }  // namespace rdmascope

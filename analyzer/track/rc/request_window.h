@@ -88,9 +88,9 @@ class RequestWindow : public PsnWindow {
   }
 
  private:
-  Psn first_;
   Sequence acked_ = 0;
   Sequence requested_ = 0;
+  Psn first_;
   std::uint32_t acked_bytes_ = 0;
   std::uint32_t most_outstanding_ = 0;
   std::uint32_t acked_early_ = 0;

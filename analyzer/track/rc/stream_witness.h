@@ -53,11 +53,12 @@ class StreamWitness {
     StuckRead read;
   };
 
-  Served served_;
   std::optional<Mac> next_hop_;
   /// The first READ response that is too large for a standard Ethernet link.
   Sequence first_large_ = INT64_MAX;
   std::unique_ptr<RepeatedRead> repeated_;
+  /// It comes last so as to lie beside the other members of RcStream that ACKs touch.
+  Served served_;
 };
 
 }  // namespace rdmascope

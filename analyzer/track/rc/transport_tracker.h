@@ -15,7 +15,7 @@ class TransportTracker {
   TransportTracker(ShardState& shard, FlowTable& table) : shard_{shard}, table_{table} {}
 
   /// Returns the flow that took the packet. Management has none, nor has a packet past a cap.
-  Flow* on_packet(const Packet& packet, Observation& seen, Flow* likely);
+  Flow* on_packet(const Packet& packet, const OpcodeInfo& info, Observation& seen, Flow* likely);
 
   // These are in flow_lifetimes.cpp, and so are the private ones from open_flow() on.
   /// Emits the progress of a flow's stream.

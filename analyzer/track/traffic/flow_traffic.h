@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 
+#include "base/prefetch.h"
 #include "model/fabric/class_traffic.h"
 #include "track/congestion/congested_sender.h"
 
@@ -15,6 +17,11 @@ struct ClassSlot {
   std::uint16_t marking_bits = 0;
   /// Of the packet with which the flow entered the class.
   StreamId stream = no_stream;
+
+  void prefetch_counts() const {
+    prefetch(traffic, offsetof(ClassTraffic, span) + sizeof(Moment));
+    prefetch(traffic, offsetof(ClassTraffic, packets));
+  }
 };
 
 /// Measures a flow's data before it meets congestion, so that its rate is known at the first CNP.

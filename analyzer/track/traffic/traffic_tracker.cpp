@@ -21,8 +21,7 @@ bool is_marked(const Packet& packet) {
              : packet.carrier != Carrier::roce_v1 && packet.ecn() == Ecn::congested;
 }
 
-Cargo cargo_of(const Packet& packet) {
-  const Role role = opcode_info(packet.opcode).role;
+Cargo cargo_of(const Packet& packet, Role role) {
   if (role == Role::cnp) return Cargo::cnp;
   if (role == Role::unknown || is_management_qp(packet.dest_qp)) return Cargo::management;
   return role == Role::acknowledge ? Cargo::ack : Cargo::data;
@@ -35,12 +34,23 @@ std::uint16_t marking_bits_of(const Packet& packet) {
 
 }  // namespace
 
-void TrafficTracker::on_rdma(const Packet& packet, const Observation& seen, Flow* flow) {
-  const Cargo cargo = cargo_of(packet);
-  const bool marked = is_marked(packet);
+void TrafficTracker::on_rdma(const Packet& packet, const OpcodeInfo& info, const Observation& seen,
+                             Flow* flow) {
+  const Cargo cargo = cargo_of(packet, info.role);
+  const bool is_plain = flow != nullptr && cargo <= Cargo::ack &&
+                        packet.carrier == Carrier::roce_v2 && packet.ecn() != Ecn::congested;
+  // With these constants the compiler drops most of the tests.
+  if (is_plain) [[likely]]
+    return take(packet, {cargo, false, false, false}, seen, flow);
+  const bool native = packet.carrier == Carrier::infiniband;
+  take(packet, {cargo, native, is_marked(packet), info.transport == Transport::ud}, seen, flow);
+}
+
+void TrafficTracker::take(const Packet& packet, Nature nature, const Observation& seen, Flow* flow) {
+  const auto [cargo, native, marked, datagram] = nature;
   const bool is_data = cargo == Cargo::data;
   // No NIC answers a mark on a datagram.
-  const bool draws_cnp = marked && is_data && opcode_info(packet.opcode).transport != Transport::ud;
+  const bool draws_cnp = marked && is_data && !datagram;
   if (draws_cnp && flow != nullptr) [[unlikely]]
     watch(*flow, packet.moment());
 
@@ -52,7 +62,7 @@ void TrafficTracker::on_rdma(const Packet& packet, const Observation& seen, Flow
   if (marked && traffic != nullptr) ++traffic->marked;
   if (Syndrome{packet.syndrome}.is_sequence_nak() && traffic != nullptr) [[unlikely]]
     ++traffic->sequence_naks;
-  if (packet.carrier != Carrier::infiniband) show_to_pauses(packet, traffic);
+  if (!native) show_to_pauses(packet, traffic);
 
   if (is_data && flow != nullptr) {
     if (flow->traffic.meter.packets == 0) [[unlikely]] {
@@ -64,7 +74,7 @@ void TrafficTracker::on_rdma(const Packet& packet, const Observation& seen, Flow
   if (draws_cnp || (is_data && flow != nullptr && flow->traffic.congestion)) [[unlikely]]
     on_congested_data(packet, seen.stream, flow, draws_cnp);
   // Native InfiniBand also notifies by a bit in any packet that is going that way.
-  if (cargo == Cargo::cnp || (packet.becn && packet.carrier == Carrier::infiniband)) [[unlikely]]
+  if (cargo == Cargo::cnp || (native && packet.becn)) [[unlikely]]
     on_notification(packet, seen.stream, flow);
 }
 

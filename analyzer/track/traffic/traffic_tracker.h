@@ -19,7 +19,7 @@ class TrafficTracker {
       : output_{output}, link_{link}, classes_{output}, congestion_{output} {}
 
   /// A packet with a BTH that is not a copy. `flow` may be null.
-  void on_rdma(const Packet& packet, const Observation& seen, Flow* flow);
+  void on_rdma(const Packet& packet, const OpcodeInfo& info, const Observation& seen, Flow* flow);
   /// Any other IP or Ethernet frame. TCP that carries iWARP has a stream.
   void on_other(const Packet& packet, const Observation& seen);
   /// Emits what is known of a flow's congestion. Its next mark or CNP starts anew.
@@ -36,6 +36,16 @@ class TrafficTracker {
   void start_window();
 
  private:
+  /// What decides how a packet with a BTH is counted.
+  struct Nature {
+    Cargo cargo;
+    /// It is InfiniBand's own, and not RoCE.
+    bool native;
+    bool marked;
+    bool datagram;
+  };
+
+  void take(const Packet& packet, Nature nature, const Observation& seen, Flow* flow);
   /// Counts a packet in the class that `slot` remembers, or finds it another. Null at the limit.
   ClassTraffic* count(ClassSlot& slot, const Packet& packet, Cargo cargo, StreamId stream);
   [[gnu::noinline]] void change_class(ClassSlot& slot, const Packet& packet, Cargo cargo,

@@ -45,8 +45,6 @@ void mask_network_header(std::uint8_t* header, bool ipv4) {
   }
 }
 
-}  // namespace
-
 /// Nearly all RoCE is IPv4 without options. Masking in registers spares the CRC's vector loads
 /// from waiting on single-byte stores, which costs more than the CRC of an ACK.
 std::uint32_t plain_ipv4_icrc(const std::uint8_t* ip, std::uint32_t length) {
@@ -61,6 +59,15 @@ std::uint32_t plain_ipv4_icrc(const std::uint8_t* ip, std::uint32_t length) {
   const std::uint32_t crc = crc32_gzip_refl(
       crc_of_masked_lrh, reinterpret_cast<const std::uint8_t*>(masked.data()), head);
   return length == head ? crc : crc32_gzip_refl(crc, ip + head, length - head);
+}
+
+}  // namespace
+
+bool has_good_plain_ipv4_icrc(const std::uint8_t* ip, std::uint32_t ip_length) {
+  // Bytes that end with their own CRC-32 always sum to this. An ACK is then three whole blocks,
+  // which are quicker to sum than its 44 bytes alone.
+  constexpr std::uint32_t residue = 0x2144df1c;
+  return plain_ipv4_icrc(ip, ip_length) == residue;
 }
 
 std::uint32_t icrc_offset(const Packet& packet) {

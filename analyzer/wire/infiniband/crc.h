@@ -17,8 +17,9 @@ std::uint32_t icrc_offset(const Packet& packet);
 /// The ICRC due to a packet whose bytes are captured up to `icrc_at`. It uses `data`, `carrier`
 /// and the link, network and transport offsets.
 std::uint32_t compute_icrc(const Packet& packet, std::uint32_t icrc_at);
-/// The same for IPv4 without options. At least 48 bytes must be readable, whatever `length` is.
-std::uint32_t plain_ipv4_icrc(const std::uint8_t* ip, std::uint32_t length);
+/// Checks a whole RoCEv2 packet over IPv4 without options. At least 48 bytes must be readable,
+/// whatever `ip_length` is.
+bool has_good_plain_ipv4_icrc(const std::uint8_t* ip, std::uint32_t ip_length);
 /// Over everything from the LRH through the ICRC; a flow-control packet's LPCRC is the same sum.
 std::uint16_t compute_vcrc(Bytes bytes);
 
