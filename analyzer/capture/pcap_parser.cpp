@@ -40,18 +40,20 @@ class PcapParser final : public RecordParser {
     }
     const LinkType link_type = info.interfaces[0].link_type;
     const PcapDialect dialect = dialect_;
-    while (cursor.left() >= dialect.record_header_size) {
-      const std::uint8_t* record = cursor.at;
+    const std::uint8_t* const end = cursor.end;
+    const auto left_after = [&](const std::uint8_t* at) { return static_cast<std::size_t>(end - at); };
+    // Each record's place depends on the one before, so it stays in a register.
+    for (const std::uint8_t* record = cursor.at; left_after(record) >= dialect.record_header_size;) {
       std::uint32_t captured = word(record + 8);
       std::uint32_t wire = word(record + 12);
       // One test finds all that is unusual: nothing captured, too much, or more than was sent.
       if (captured - 1 >= std::min(wire, max_record_length) || lengths_reversed_) [[unlikely]] {
         check_lengths(record, captured, wire);
       }
-      if (cursor.left() - dialect.record_header_size < captured) return;
       const std::uint8_t* data = record + dialect.record_header_size;
+      if (left_after(data) < captured) return;
       const Nanos time = word(record) * second + word(record + 4) * dialect.resolution;
-      cursor.at = data + captured;
+      cursor.at = record = data + captured;
       Frame& frame = frames.emplace_back();
       frame.data = data;
       frame.time = time;

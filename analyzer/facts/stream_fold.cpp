@@ -49,17 +49,19 @@ void blame_on_reordering(StreamLosses& losses, const LossTally& late) {
 }  // namespace
 
 std::uint32_t StreamFold::place_of(StreamId id) {
-  const auto [entry, is_new] = places_.try_emplace(id, rows_.size());
-  if (!is_new) return entry->second;
+  if (has_own_place(id)) return id;
+  if (const auto known = places_.find(id); known != places_.end()) return known->second;
+  std::uint32_t place = rows_.size();
   if (vacant_.empty()) {
     rows_.emplace_back();
     sides_.emplace_back();
   } else {
-    entry->second = vacant_.back();
+    place = vacant_.back();
     vacant_.pop_back();
   }
-  rows_[entry->second].id = id;
-  return entry->second;
+  rows_[place].id = sides_[place].id = id;
+  if (place != id) places_.emplace(id, place);
+  return place;
 }
 
 StreamFold::Losses& StreamFold::losses_of(StreamId id) {

@@ -28,7 +28,7 @@ class StreamFold {
   void add(const StreamClosed& closed, std::vector<LimitReached>& limits);
   /// Other facts name this stream as a victim.
   void mark_faulty(StreamId id) { sides_[place_of(id)].faulty = true; }
-  bool lists(StreamId id) const { return places_.contains(id); }
+  bool lists(StreamId id) const { return has_own_place(id) || places_.contains(id); }
 
   /// Gives `facts` its streams and their losses, and each class its streams.
   void finish(Facts& facts) &&;
@@ -40,6 +40,7 @@ class StreamFold {
   struct Side {
     absl::InlinedVector<ClassId, 4> classes;
     Durations completions;
+    StreamId id = no_stream;
     bool faulty = false;
     bool kept = false;
   };
@@ -48,6 +49,8 @@ class StreamFold {
     BurstFinder bursts;
   };
 
+  /// Streams come in the order of their ids, so until one is dropped each lies at that index.
+  bool has_own_place(StreamId id) const { return id < sides_.size() && sides_[id].id == id; }
   std::uint32_t place_of(StreamId id);
   Losses& losses_of(StreamId id);
   Rank rank_of(std::uint32_t place) const;
@@ -58,6 +61,7 @@ class StreamFold {
   /// A row whose id is no_stream is vacant.
   std::deque<Stream> rows_;
   std::deque<Side> sides_;
+  /// Of the rows that lie elsewhere.
   absl::flat_hash_map<StreamId, std::uint32_t> places_;
   std::vector<std::uint32_t> vacant_;
   /// Only of streams that may still add to theirs.

@@ -31,9 +31,11 @@ inline void fetch_flow(Upcoming& next) {
 
 inline void fetch_stream(const Upcoming& next) {
   if (next.likely == nullptr) return;
+  const OpcodeInfo& info = opcode_info(next.packet->opcode);
   prefetch(next.likely->direction);
-  if (const RcStream* stream = stream_for(*next.likely, opcode_info(next.packet->opcode)))
-    stream->prefetch_state();
+  // A response reads the copy filter, which is in the second line.
+  prefetch(next.likely->direction, info.role == Role::request ? 0 : cache_line);
+  if (const RcStream* stream = stream_for(*next.likely, info)) stream->prefetch_state();
 }
 
 inline void fetch_history(const Upcoming& next) {
@@ -78,6 +80,24 @@ template <typename Feed>
         continue;
       for (Upcoming& later : all.subspan(fed, found - fed)) later.likely = nullptr;
     }
+  }
+}
+
+/// Calls `visit` with each of the first `count` flows, having fetched all of its state. It may free
+/// the flow that it is given.
+template <typename Visit>
+void visit_each(std::span<Flow* const> flows, std::size_t count, Visit visit) {
+  constexpr std::size_t gap = 4;
+  const auto at = [&](std::size_t i) { return i < flows.size() ? flows[i] : nullptr; };
+  for (std::size_t i = 0; i < count; ++i) {
+    prefetch<sizeof(Flow)>(at(i + 3 * gap));
+    if (const Flow* flow = at(i + 2 * gap)) {
+      prefetch<2 * cache_line>(flow->peer);
+      if (flow->requests != nullptr) prefetch<sizeof(RcStream)>(flow->requests);
+    }
+    if (const Flow* flow = at(i + gap); flow != nullptr && flow->requests != nullptr)
+      flow->requests->prefetch_history();
+    visit(*flows[i]);
   }
 }
 

@@ -99,25 +99,32 @@ void Shard::make_room(Moment now) {
   free_flows(flows, StreamClosed::Why::ended);
 }
 
+void Shard::wind_up(Flow& flow, StreamClosed::Why why) {
+  traffic_.end_congestion(flow);
+  transport_.wind_up(flow, why);
+}
+
+void Shard::free_wound_up(std::span<Flow* const> flows) {
+  look_ahead::visit_each(flows, flows.size(), [&](Flow& flow) {
+    transport_.close(flow);
+    traffic_.release(flow);
+    transport_.connections().forget(flow);
+    flows_.erase(flow);
+  });
+  output_.flows_freed += flows.size();
+}
+
 void Shard::free_flows(std::span<Flow* const> flows, StreamClosed::Why why) {
   // A stream's last report needs the peer's flow, so none is freed until all have been wound up.
-  for (Flow* flow : flows) {
-    traffic_.end_congestion(*flow);
-    transport_.wind_up(*flow, why);
-  }
-  for (Flow* flow : flows) {
-    transport_.close(*flow);
-    traffic_.release(*flow);
-    transport_.connections().forget(*flow);
-    flows_.erase(*flow);
-  }
-  output_.flows_freed += flows.size();
+  look_ahead::visit_each(flows, flows.size(), [&](Flow& flow) { wind_up(flow, why); });
+  free_wound_up(flows);
 }
 
 void Shard::advance(Tick before, Tick now) {
   // Each timer runs in its own tick, as it would if other hosts' packets had filled the silence.
   for (Tick tick = before; tick < now;) {
-    for (Flow* flow : flows_.take_active(tick + 1)) transport_.report(*flow);
+    const std::vector<Flow*> active = flows_.take_active(tick + 1);
+    look_ahead::visit_each(active, active.size(), [&](Flow& flow) { transport_.report(flow); });
     tick = std::clamp(flows_.next_expiry(), tick + 1, now);
     run_timers(tick);
   }
@@ -131,10 +138,7 @@ void Shard::run_timers(Tick now) {
   std::erase_if(expired, [](const Flow* flow) { return flow->active; });
   const auto over = std::stable_partition(expired.begin(), expired.end(),
                                           [](const Flow* flow) { return !flow->is_over(); });
-  for (Flow* flow : std::span{expired.begin(), over}) {
-    traffic_.end_congestion(*flow);
-    transport_.wind_up(*flow, StreamClosed::Why::idle);
-  }
+  for (Flow* flow : std::span{expired.begin(), over}) wind_up(*flow, StreamClosed::Why::idle);
   free_flows({over, expired.end()}, StreamClosed::Why::ended);
   free_flows(flows_.excess_asleep(), StreamClosed::Why::ended);
 }
@@ -187,12 +191,21 @@ void Shard::start_window() {
   });
 }
 
-void Shard::finish() {
-  transport_.release_doubts();
-  const std::vector<Flow*> flows = flows_.all();
-  transport_.settle(flows);
-  free_flows(flows, StreamClosed::Why::end_of_input);
+bool Shard::finish_some() {
+  constexpr std::size_t at_once = 128;
+  if (!ending_) {
+    transport_.release_doubts();
+    transport_.settle(ending_.emplace(flows_.all()));
+  }
+  const auto rest = std::span{*ending_}.subspan(ended_);
+  const std::size_t count = std::min(rest.size(), at_once);
+  look_ahead::visit_each(rest, count,
+                         [&](Flow& flow) { wind_up(flow, StreamClosed::Why::end_of_input); });
+  ended_ += count;
+  if (count != rest.size()) return true;
+  free_wound_up(*ending_);
   transport_.connections().describe_open(output_);
+  return false;
 }
 
 }  // namespace rdmascope

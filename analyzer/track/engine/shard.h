@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -50,8 +51,9 @@ class Shard {
   /// Adds its running sums.
   void describe(Facts& facts);
   void start_window();
-  /// Ends every flow.
-  void finish();
+  /// Ends the flows a few at a time, oldest first, and returns whether any are left. No packet may
+  /// follow the first call.
+  bool finish_some();
 
   const FlowIndex& index() const { return flows_.index(); }
   ShardOutput& output() { return output_; }
@@ -63,6 +65,8 @@ class Shard {
   void track(const Packet& packet, const OpcodeInfo& info, Observation& seen, Flow* likely);
   [[gnu::noinline]] void make_room(Moment now);
   void run_timers(Tick now);
+  void wind_up(Flow& flow, StreamClosed::Why why);
+  void free_wound_up(std::span<Flow* const> flows);
   void free_flows(std::span<Flow* const> flows, StreamClosed::Why why);
 
   std::size_t number_;
@@ -72,6 +76,9 @@ class Shard {
   ShardOutput output_;
   RdmaTally tally_;
   std::vector<Upcoming> queue_;
+  /// All flows, once the input has ended, and how many of them have been wound up.
+  std::optional<std::vector<Flow*>> ending_;
+  std::size_t ended_ = 0;
   ShardState state_{output_, {arena_}};
   FlowTable flows_{state_};
   TransportTracker transport_{state_, flows_};

@@ -104,7 +104,13 @@ void Trackers::start_window() {
 }
 
 void Trackers::finish() {
-  for (const auto& shard : shards_) shard->finish();
+  // By taking turns the shards end their streams roughly in the order of their ids, in which
+  // listeners keep them.
+  std::vector<Shard*> unfinished;
+  unfinished.reserve(shard_count);
+  for (const auto& shard : shards_) unfinished.push_back(shard.get());
+  while (!unfinished.empty())
+    std::erase_if(unfinished, [](Shard* shard) { return !shard->finish_some(); });
   iwarp_.finish();
   link_.pauses.advance_to(INT64_MAX);
   subnet_.finish(census_.span().last);

@@ -82,6 +82,11 @@ class alignas(cache_line) RcStream {
   // Once those have arrived, these fetch the rest that such a packet will touch.
   void prefetch_for_request(const OpcodeInfo& info) const;
   void prefetch_for_response(Psn psn) const;
+  /// Fetches as much of its history as most streams have.
+  void prefetch_history() const {
+    prefetch<HistoryBudget::free_entries * sizeof(SentPacket)>(requests_.address_of(0));
+    for (std::uint32_t index = 0; index < 4; ++index) prefetch(messages_.address_of(index));
+  }
   void check_invariants() const;
 
  private:
