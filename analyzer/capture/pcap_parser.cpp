@@ -31,7 +31,8 @@ class PcapParser final : public RecordParser {
  public:
   explicit PcapParser(const PcapDialect& dialect) : dialect_{dialect} {}
 
-  [[gnu::flatten]] void parse(ParseCursor& cursor, std::vector<Frame>& frames, CaptureInfo& info) override {
+  [[gnu::flatten]] void parse(ParseCursor& cursor, std::vector<Frame>& frames,
+                              CaptureInfo& info) override {
     if (info.interfaces.empty()) {
       if (cursor.left() < file_header_size) return;
       info.interfaces.push_back(read_file_header(cursor.at));
@@ -41,9 +42,12 @@ class PcapParser final : public RecordParser {
     const LinkType link_type = info.interfaces[0].link_type;
     const PcapDialect dialect = dialect_;
     const std::uint8_t* const end = cursor.end;
-    const auto left_after = [&](const std::uint8_t* at) { return static_cast<std::size_t>(end - at); };
+    const auto left_after = [&](const std::uint8_t* at) {
+      return static_cast<std::size_t>(end - at);
+    };
     // Each record's place depends on the one before, so it stays in a register.
-    for (const std::uint8_t* record = cursor.at; left_after(record) >= dialect.record_header_size;) {
+    for (const std::uint8_t* record = cursor.at;
+         left_after(record) >= dialect.record_header_size;) {
       std::uint32_t captured = word(record + 8);
       std::uint32_t wire = word(record + 12);
       // One test finds all that is unusual: nothing captured, too much, or more than was sent.

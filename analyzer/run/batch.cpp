@@ -1,14 +1,12 @@
 #include "run/batch.h"
 
 #include <algorithm>
-#include <atomic>
 #include <mutex>
-#include <system_error>
-#include <thread>
 
 #include "base/error.h"
 #include "run/chart_recording.h"
 #include "run/diagnose.h"
+#include "run/side_by_side.h"
 
 namespace rdmascope {
 namespace {
@@ -91,34 +89,15 @@ Report analyze_batch(const std::vector<CaptureJob>& jobs, RunOptions options,
   Report report;
   report.captures.resize(jobs.size());
   BatchProgress progress{batch, jobs.size()};
-  std::atomic<std::size_t> next = 0;
-  std::vector<std::exception_ptr> failures(jobs.size());
-
-  const auto work = [&] {
-    for (std::size_t index = next++; index < jobs.size(); index = next++) {
-      try {
-        const auto tell = [&](std::uint64_t frames, std::optional<double> share) {
-          progress.update(index, frames, share);
-        };
-        report.captures[index] =
-            analyze_job(jobs[index], options, {.progress = tell}, sharers, batch.evidence);
-        if (batch.summary_only && jobs.size() > 1) drop_details(report.captures[index]);
-        progress.update(index, std::nullopt, 1);
-      } catch (...) {
-        failures[index] = std::current_exception();
-      }
-    }
-  };
-  {
-    std::vector<std::jthread> helpers;
-    helpers.reserve(threads);
-    try {
-      while (helpers.size() + 1 < threads) helpers.emplace_back(work);
-    } catch (const std::system_error&) {
-      // The threads that did start share the work.
-    }
-    work();
-  }
+  const auto failures = side_by_side(jobs.size(), threads, [&](std::size_t index) {
+    const auto tell = [&](std::uint64_t frames, std::optional<double> share) {
+      progress.update(index, frames, share);
+    };
+    report.captures[index] =
+        analyze_job(jobs[index], options, {.progress = tell}, sharers, batch.evidence);
+    if (batch.summary_only && jobs.size() > 1) drop_details(report.captures[index]);
+    progress.update(index, std::nullopt, 1);
+  });
   for (std::size_t index = 0; index < jobs.size(); ++index) {
     if (failures[index]) report.captures[index] = failed_entry(jobs[index].path, failures[index]);
   }

@@ -33,14 +33,15 @@ std::exception_ptr unlocked(std::unique_lock<std::mutex>& lock, Work work) {
 }  // namespace
 
 BatchFeed::BatchFeed(FrameSource& source, const DecodeOptions& options, unsigned threads,
-                     std::size_t group)
+                     std::size_t group, DecodedPackets::Amend amend)
     : source_{source},
       options_{options},
+      amend_{std::move(amend)},
       group_{group},
       endless_{!source.progress()},
       slow_to_read_{source.info().compressed},
       // The caller's group, the next, and a few for threads that would otherwise wait.
-      slots_(threads > 1 ? 2 * group + (getenv("XS") ? atoi(getenv("XS")) : 8) : group),
+      slots_(threads > 1 ? 2 * group + 2 * batches_worth_a_wake : group),
       helpers_to_start_{std::clamp(threads, 1U, most_useful_threads) - 1} {
   // A small file is over before a thread would have started, so a file's start later.
   if (endless_) start_helpers();
@@ -92,7 +93,7 @@ void BatchFeed::read_one(Lock& lock) {
   reading_ = true;
   read_failure_ = unlocked(lock, [&] {
     if (!source_.next(batch.raw)) return;
-    switch_clock_.correct(batch.raw.frames);
+    if (!source_.has_final_times()) switch_clock_.correct(batch.raw.frames);
     const std::vector<CaptureInterface>& interfaces = source_.info().interfaces;
     batch.interfaces.reset();
     if (interfaces.size() != std::exchange(interfaces_told_, interfaces.size()))
@@ -116,7 +117,8 @@ void BatchFeed::read_one(Lock& lock) {
 
 void BatchFeed::decode_one(Lock& lock) {
   Slot& own = slot(decoding_++);
-  own.failure = unlocked(lock, [&] { own.batch.packets.fill(own.batch.raw.frames, options_); });
+  own.failure =
+      unlocked(lock, [&] { own.batch.packets.fill(own.batch.raw.frames, options_, amend_); });
   own.decoded = true;
   if (caller_waits_ && group_is_ready()) for_caller_.notify_one();
 }

@@ -30,7 +30,7 @@ class BatchFeed final : public Workers {
  public:
   /// `threads` includes the caller's. `group` is how many batches next_group() yields.
   BatchFeed(FrameSource& source, const DecodeOptions& options, unsigned threads,
-            std::size_t group = 1);
+            std::size_t group = 1, DecodedPackets::Amend amend = {});
   BatchFeed(const BatchFeed&) = delete;
   BatchFeed& operator=(const BatchFeed&) = delete;
   ~BatchFeed() override;
@@ -80,6 +80,7 @@ class BatchFeed final : public Workers {
 
   FrameSource& source_;
   const DecodeOptions& options_;
+  const DecodedPackets::Amend amend_;
   const std::size_t group_;
   /// A pipe or a live device.
   const bool endless_;

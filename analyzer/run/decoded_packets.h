@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdlib>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -13,11 +14,15 @@ namespace rdmascope {
 /// Some frames, made ready for the engine. They borrow the frames' bytes.
 class DecodedPackets {
  public:
-  void fill(std::span<const Frame> frames, const DecodeOptions& options) {
+  /// Changes packets once they are decoded.
+  using Amend = std::function<void(std::span<Packet>)>;
+
+  void fill(std::span<const Frame> frames, const DecodeOptions& options, const Amend& amend = {}) {
     count_ = frames.size();
     // Never shrunk, since growing again would clear what is about to be overwritten.
     if (packets_.size() < count_) packets_.resize(count_);
     decode(frames, options, packets_.data());
+    if (amend) amend({packets_.data(), count_});
     plan_.make(all());
     if (plan_.latest() - plan_.earliest() < hour) return;
     mend_stray_times();

@@ -42,7 +42,7 @@ EngineOptions RunOptions::engine_options(bool keep_notes) const {
 
 Facts run_engine(FrameSource& source, Engine& engine, const RunOptions& options,
                  const RunHooks& hooks) {
-  BatchFeed feed{source, options.decode, options.threads, getenv("XG") ? std::size_t(atoi(getenv("XG"))) : batches_at_once};
+  BatchFeed feed{source, options.decode, options.threads, batches_at_once, hooks.amend};
   std::uint64_t frames_so_far = 0;
   std::vector<const BatchPlan*> plans;
   std::vector<Observation> seen;

@@ -31,7 +31,7 @@ struct RunOptions {
   EngineOptions engine_options(bool keep_notes = false) const;
 };
 
-/// All are optional, and are called on the caller's thread.
+/// All are optional. All but `amend` are called on the caller's thread.
 struct RunHooks {
   /// Now and then, with the frames so far and the share of the input that they make, if known.
   std::function<void(std::uint64_t frames, std::optional<double> share)> progress;
@@ -40,6 +40,8 @@ struct RunHooks {
   /// The same at less cost: once for each batch.
   std::function<void(std::span<const Packet>, std::span<const Observation>)> batch;
   EventSink* events = nullptr;
+  /// Changes packets before the engine sees them.
+  std::function<void(std::span<Packet>)> amend;
 };
 
 /// Feeds all of `source` to `engine`, and finishes it.

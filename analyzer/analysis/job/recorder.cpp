@@ -43,7 +43,9 @@ MessageInterest Recorder::on_stream(const StreamIdentity& stream) {
 }
 
 MessageInterest Recorder::on_message(const MessageEvent& message) {
-  const auto [place, is_new] = logs_.try_emplace(message.stream.id);
+  const auto [known, is_new] = places_.try_emplace(message.stream.id);
+  if (is_new) known->second = logs_.try_emplace(message.stream.id).first;
+  const StreamLogs::iterator place = known->second;
   StreamLog& log = place->second;
   if (is_new) {
     log.src = message.stream.src;
@@ -85,6 +87,7 @@ void Recorder::forget(StreamLogs::iterator log) {
   const StreamLog& own = log->second;
   messages_ -= own.size();
   if (!own.calls.empty()) --callers_[{own.src, own.dst}];
+  places_.erase(log->first);
   logs_.erase(log);
 }
 

@@ -47,6 +47,8 @@ class Recorder final : public Consumer {
   void make_room(Nanos now);
 
   StreamLogs logs_;
+  /// Each message would otherwise cost a search through the tree.
+  absl::flat_hash_map<StreamId, StreamLogs::iterator> places_;
   /// How many streams of calls go from one host to another.
   absl::flat_hash_map<HostPair, std::uint32_t> callers_;
   std::size_t messages_ = 0;

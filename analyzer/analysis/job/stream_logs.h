@@ -2,10 +2,10 @@
 // since a record may be acknowledged, and so be told, after the data that it called for.
 #pragma once
 
-#include <absl/container/btree_map.h>
 #include <absl/container/inlined_vector.h>
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -86,6 +86,6 @@ struct StreamLog {
   void note_immediate(std::uint32_t immediate, std::uint32_t bytes);
 };
 
-using StreamLogs = absl::btree_map<StreamId, StreamLog>;
+using StreamLogs = std::map<StreamId, StreamLog>;
 
 }  // namespace rdmascope::job

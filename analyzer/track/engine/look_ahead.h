@@ -58,8 +58,8 @@ inline void fetch_history(const Upcoming& next) {
 /// results.
 template <typename Feed>
 [[gnu::flatten]] void feed_each(std::span<Upcoming> all, Feed feed) {
-  // A fetch from a page that the TLB lacks holds the processor up. The first two steps are therefore
-  // taken for a stretch of packets at a time, so that they wait together.
+  // A fetch from a page that the TLB lacks holds the processor up. The first two steps are
+  // therefore taken for a stretch of packets at a time, so that they wait together.
   constexpr std::size_t stretch = 16;
   // The other two run this many packets ahead of each other.
   constexpr std::size_t gap = 6;

@@ -46,11 +46,14 @@ void Shard::track(const Packet& packet, const OpcodeInfo& info, Observation& see
 }
 
 template <std::uint8_t opcode>
-[[gnu::flatten, gnu::noinline]] void Shard::track_opcode(const Packet& __restrict packet, Observation& __restrict seen, Flow* likely) {
+[[gnu::flatten, gnu::noinline]] void Shard::track_opcode(const Packet& __restrict packet,
+                                                         Observation& __restrict seen,
+                                                         Flow* likely) {
   track(packet, opcode_info(opcode), seen, likely);
 }
 
-[[gnu::flatten, gnu::noinline]] void Shard::track_any(const Packet& __restrict packet, Observation& __restrict seen, Flow* likely) {
+[[gnu::flatten, gnu::noinline]] void Shard::track_any(const Packet& __restrict packet,
+                                                      Observation& __restrict seen, Flow* likely) {
   track(packet, opcode_info(packet.opcode), seen, likely);
 }
 
@@ -58,13 +61,20 @@ void Shard::on_rdma(const Packet& packet, Observation& seen, Flow* likely) {
   // Most of track()'s tests are on the opcode. The compiler leaves them out of a copy for one
   // opcode, so each of those that make up bulk traffic gets its own.
   switch (packet.opcode) {
-    case 0x04: return track_opcode<0x04>(packet, seen, likely);
-    case 0x06: return track_opcode<0x06>(packet, seen, likely);
-    case 0x07: return track_opcode<0x07>(packet, seen, likely);
-    case 0x08: return track_opcode<0x08>(packet, seen, likely);
-    case 0x0a: return track_opcode<0x0a>(packet, seen, likely);
-    case 0x11: return track_opcode<0x11>(packet, seen, likely);
-    default: return track_any(packet, seen, likely);
+    case 0x04:
+      return track_opcode<0x04>(packet, seen, likely);
+    case 0x06:
+      return track_opcode<0x06>(packet, seen, likely);
+    case 0x07:
+      return track_opcode<0x07>(packet, seen, likely);
+    case 0x08:
+      return track_opcode<0x08>(packet, seen, likely);
+    case 0x0a:
+      return track_opcode<0x0a>(packet, seen, likely);
+    case 0x11:
+      return track_opcode<0x11>(packet, seen, likely);
+    default:
+      return track_any(packet, seen, likely);
   }
 }
 

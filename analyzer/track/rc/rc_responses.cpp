@@ -64,7 +64,8 @@ void RcStream::time_ack(const SentPacket& request, const Packet& packet, Observa
   round_trip_.add(seen.ack_rtt);
 }
 
-void RcStream::on_ack(Sequence sequence, const Packet& packet, const OpcodeInfo& info, Observation& seen) {
+void RcStream::on_ack(Sequence sequence, const Packet& packet, const OpcodeInfo& info,
+                      Observation& seen) {
   const SentPacket* request = requests_.find(sequence);
   const bool progress = sequence >= requests_.acked();
   if (progress && request != nullptr) {
@@ -89,7 +90,8 @@ void RcStream::on_ack(Sequence sequence, const Packet& packet, const OpcodeInfo&
   acknowledge(sequence + 1, packet, info, seen);
 }
 
-void RcStream::acknowledge(Sequence end, const Packet& packet, const OpcodeInfo& info, Observation& seen) {
+void RcStream::acknowledge(Sequence end, const Packet& packet, const OpcodeInfo& info,
+                           Observation& seen) {
   if (end <= requests_.acked()) return;
   if (messages_.reads_waiting() != 0 && reads().expect_up_to(end, messages_, packet)) [[unlikely]] {
     seen.marks |= info.role == Role::read_response ? mark::gap : mark::acked_unseen;

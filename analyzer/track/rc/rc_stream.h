@@ -150,8 +150,8 @@ class alignas(cache_line) RcStream {
   [[gnu::noinline]] void note_old_message(Sequence sequence, const Packet& packet,
                                           const OpcodeInfo& info, bool is_resend, Moment missed);
 
-  // With many streams each cache line that a packet touches is a wait for memory, so the members are
-  // grouped by who touches them. Their order affects only speed.
+  // With many streams each cache line that a packet touches is a wait for memory, so the members
+  // are grouped by who touches them. Their order affects only speed.
   StreamStatus status_;
   StreamWitness witness_;
 

@@ -68,8 +68,8 @@ Recovery::Episode& Recovery::episode_for(const BlockedPacket& blocked,
   if (!episode_) {
     episode_ = std::make_unique<Episode>();
     episode_->blocked = blocked;
-    episode_->follows_nak = naks && (blocked.sequence < naks->horizon ||
-                                      position.now.time - naks->time < slowest_pace);
+    episode_->follows_nak =
+        naks && (blocked.sequence < naks->horizon || position.now.time - naks->time < slowest_pace);
     episode_->stream_packets = {position.data_packets, position.data_packets};
     episode_->host_packets = {position.direction.data_packets, position.direction.data_packets};
     episode_->replay_end = position.next;
@@ -214,7 +214,8 @@ void Recovery::on_read_response(Sequence sequence, Moment now) {
 
 void Recovery::note_disorder(Sequence sequence, const StreamPosition& position) {
   Past& past = begin();
-  past.disorder_begin = sequence < past.disorder_end ? std::min(past.disorder_begin, sequence) : sequence;
+  past.disorder_begin =
+      sequence < past.disorder_end ? std::min(past.disorder_begin, sequence) : sequence;
   past.disorder_end = position.next;
 }
 

@@ -39,7 +39,8 @@ bool is_sent_once(const Flow& responder, const Packet& packet) {
 
 }  // namespace
 
-Flow* TransportTracker::on_packet(const Packet& packet, const OpcodeInfo& info, Observation& seen, Flow* likely) {
+Flow* TransportTracker::on_packet(const Packet& packet, const OpcodeInfo& info, Observation& seen,
+                                  Flow* likely) {
   const bool datagram = info.transport == Transport::ud;
   if (datagram && is_management_qp(packet.dest_qp)) [[unlikely]] {
     on_management(packet, seen);

@@ -46,7 +46,8 @@ void TrafficTracker::on_rdma(const Packet& packet, const OpcodeInfo& info, const
   take(packet, {cargo, native, is_marked(packet), info.transport == Transport::ud}, seen, flow);
 }
 
-void TrafficTracker::take(const Packet& packet, Nature nature, const Observation& seen, Flow* flow) {
+void TrafficTracker::take(const Packet& packet, Nature nature, const Observation& seen,
+                          Flow* flow) {
   const auto [cargo, native, marked, datagram] = nature;
   const bool is_data = cargo == Cargo::data;
   // No NIC answers a mark on a datagram.
