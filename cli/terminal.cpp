@@ -29,8 +29,12 @@ std::size_t terminal_width(int descriptor) {
                                                                       : TextStyle{}.width;
 }
 
+bool wants_colour(int descriptor) {
+  return is_terminal(descriptor) && environment("NO_COLOR").empty();
+}
+
 TextStyle standard_output_style() {
-  return {.colour = is_terminal(STDOUT_FILENO) && environment("NO_COLOR").empty(),
+  return {.colour = wants_colour(STDOUT_FILENO),
           .width = std::clamp<std::size_t>(terminal_width(STDOUT_FILENO), 40, 120),
           .terminal = is_terminal(STDOUT_FILENO)};
 }

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/steady_time.h"
 #include "base/text.h"
 #include "capture/input_limits.h"
 #include "capture/selection.h"
@@ -18,17 +19,13 @@
 namespace rdmascope {
 namespace {
 
-Nanos steady_now() {
-  return std::chrono::steady_clock::now().time_since_epoch() / std::chrono::nanoseconds{1};
-}
-
 /// The time of day less the steady clock. It changes only when the former is set.
 Nanos clock_offset() {
   while (true) {
-    const Nanos before = steady_now();
+    const Nanos before = steady_time();
     const Nanos day = time_of_day();
     // The thread may have been put aside between the readings.
-    if (steady_now() - before < millisecond) return day - before;
+    if (steady_time() - before < millisecond) return day - before;
   }
 }
 
@@ -50,13 +47,13 @@ class LiveSource final : public FrameSource {
     while (!ended_ && batch.frames.empty()) {
       if (!stopped_at_ && must_stop()) {
         std::this_thread::sleep_for(std::chrono::nanoseconds{longest_hold});
-        stopped_at_ = steady_now();
+        stopped_at_ = steady_time();
       }
       const Nanos asked_at = time_of_day();
       take_frames();
       if (live_.observer != nullptr) tell_observer(asked_at);
       const bool drained =
-          stopped_at_ && (batch.frames.empty() || steady_now() - *stopped_at_ > second);
+          stopped_at_ && (batch.frames.empty() || steady_time() - *stopped_at_ > second);
       if (status_.frames >= wanted_ || drained || !info_.problems.empty()) {
         finish();
       } else if (batch.frames.empty()) {
@@ -80,7 +77,7 @@ class LiveSource final : public FrameSource {
                             static_cast<double>(std::max<std::uint64_t>(wanted_, 1));
     const Nanos duration = std::max<Nanos>(live_.duration.value_or(latest_time), 1);
     return std::min(1.0,
-                    std::max(by_count, to_seconds(steady_now() - start_) / to_seconds(duration)));
+                    std::max(by_count, to_seconds(steady_time() - start_) / to_seconds(duration)));
   }
 
  private:
@@ -91,7 +88,7 @@ class LiveSource final : public FrameSource {
   static constexpr Nanos least_clock_step = 50 * millisecond;
 
   bool must_stop() const {
-    return stop_requested() || (live_.duration && steady_now() - start_ >= *live_.duration);
+    return stop_requested() || (live_.duration && steady_time() - start_ >= *live_.duration);
   }
 
   void say(const std::string& message) const {
@@ -116,12 +113,12 @@ class LiveSource final : public FrameSource {
     sniffer_.reset();
     sniffer_drops_ = 0;
     status_.link_up = false;
-    tried_at_ = steady_now();
+    tried_at_ = steady_time();
   }
 
   void reopen() {
-    if (steady_now() - tried_at_ < reopen_interval) return;
-    tried_at_ = steady_now();
+    if (steady_time() - tried_at_ < reopen_interval) return;
+    tried_at_ = steady_time();
     try {
       auto sniffer = open_sniffer(opening_);
       if (sniffer->interface().link_type == info_.interfaces[0].link_type)
@@ -161,9 +158,9 @@ class LiveSource final : public FrameSource {
       ++status_.clock_steps;
       status_.stepped_after = status_.frames - batch_->frames.size();
       status_.quiet_until = 0;
-      doubtful_until_ = steady_now() + longest_hold;
+      doubtful_until_ = steady_time() + longest_hold;
     }
-    if (!stepped && steady_now() >= doubtful_until_) return;
+    if (!stepped && steady_time() >= doubtful_until_) return;
     status_.frames -= batch_->frames.size();
     if (status_.dropped) *status_.dropped += batch_->frames.size();
     status_.blind_until = time_of_day();
@@ -175,8 +172,8 @@ class LiveSource final : public FrameSource {
     if (batch_->frames.empty()) status_.quiet_until = asked_at - longest_hold;
     follow_clock();
     if (!status_.link_up) status_.blind_until = time_of_day();
-    if (sniffer_ && steady_now() - polled_at_ >= poll_interval) {
-      polled_at_ = steady_now();
+    if (sniffer_ && steady_time() - polled_at_ >= poll_interval) {
+      polled_at_ = steady_time();
       count_drops();
       const bool up = sniffer_->link_is_up();
       if (up != std::exchange(status_.link_up, up))
@@ -205,7 +202,7 @@ class LiveSource final : public FrameSource {
   std::size_t used_ = 0;
   Nanos offset_ = clock_offset();
   // These are on the steady clock.
-  Nanos start_ = steady_now();
+  Nanos start_ = steady_time();
   Nanos polled_at_ = 0;
   Nanos tried_at_ = 0;
   Nanos doubtful_until_ = 0;

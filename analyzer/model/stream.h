@@ -98,10 +98,6 @@ struct StreamCounts {
   std::uint64_t naks = 0;
   TimeSpent time_spent;
 
-  void count_message(Verb verb) {
-    ++messages;
-    ++messages_by_verb[static_cast<int>(verb)];
-  }
   void add(const StreamCounts& later);
   /// Returns the counts so far, and starts again from the moment at which they end.
   StreamCounts take() { return std::exchange(*this, {.span = {span.last, span.last}}); }

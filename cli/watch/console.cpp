@@ -17,11 +17,6 @@ namespace {
 
 constexpr char erase_status[] = "\r\x1b[K";
 
-bool colour_is_unwanted() {
-  const char* value = std::getenv("NO_COLOR");
-  return value != nullptr && *value != '\0';
-}
-
 /// The most important first, since a narrow terminal shows only some.
 std::vector<std::string> status_parts(const Status& status, double frames_a_second) {
   std::vector<std::string> parts;
@@ -44,7 +39,7 @@ std::vector<std::string> status_parts(const Status& status, double frames_a_seco
 Console::Console(std::string source_name)
     : source_name_{std::move(source_name)},
       shows_status_{is_terminal(STDERR_FILENO)},
-      colour_{shows_status_ && !colour_is_unwanted()} {}
+      colour_{wants_colour(STDERR_FILENO)} {}
 
 Console::~Console() { end_with({}); }
 

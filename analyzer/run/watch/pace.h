@@ -6,13 +6,9 @@
 #include <cstdint>
 #include <ctime>
 
-#include "base/time.h"
+#include "base/steady_time.h"
 
 namespace rdmascope::watch {
-
-inline Nanos steady_time() {
-  return std::chrono::steady_clock::now().time_since_epoch() / std::chrono::nanoseconds{1};
-}
 
 /// Judging costs more the more streams there are. Checks that are cheap all take place, and dear
 /// ones are skipped until they take about a tenth of the time, so that reading keeps up.

@@ -9,6 +9,15 @@
 namespace rdmascope {
 namespace {
 
+enum BulkOpcode : std::uint8_t {
+  rc_send_only = 0x04,
+  rc_write_first = 0x06,
+  rc_write_middle = 0x07,
+  rc_write_last = 0x08,
+  rc_write_only = 0x0a,
+  rc_acknowledge = 0x11,
+};
+
 class PublishingSink final : public EventSink {
  public:
   PublishingSink(const ShardOutput& output, EventSink& sink) : output_{output}, sink_{sink} {}
@@ -46,33 +55,32 @@ void Shard::track(const Packet& packet, const OpcodeInfo& info, Observation& see
 }
 
 template <std::uint8_t opcode>
-[[gnu::flatten, gnu::noinline]] void Shard::track_opcode(const Packet& __restrict packet,
-                                                         Observation& __restrict seen,
+[[gnu::flatten, gnu::noinline]] void Shard::track_opcode(const Packet& packet, Observation& seen,
                                                          Flow* likely) {
   track(packet, opcode_info(opcode), seen, likely);
 }
 
-[[gnu::flatten, gnu::noinline]] void Shard::track_any(const Packet& __restrict packet,
-                                                      Observation& __restrict seen, Flow* likely) {
+[[gnu::flatten, gnu::noinline]] void Shard::track_any(const Packet& packet, Observation& seen,
+                                                      Flow* likely) {
   track(packet, opcode_info(packet.opcode), seen, likely);
 }
 
 void Shard::on_rdma(const Packet& packet, Observation& seen, Flow* likely) {
-  // Most of track()'s tests are on the opcode. The compiler leaves them out of a copy for one
-  // opcode, so each of those that make up bulk traffic gets its own.
+  // Many of track()'s tests are on the opcode, and would each be mispredicted. The compiler leaves
+  // them out where it knows the opcode, so it is told those that make up bulk traffic.
   switch (packet.opcode) {
-    case 0x04:
-      return track_opcode<0x04>(packet, seen, likely);
-    case 0x06:
-      return track_opcode<0x06>(packet, seen, likely);
-    case 0x07:
-      return track_opcode<0x07>(packet, seen, likely);
-    case 0x08:
-      return track_opcode<0x08>(packet, seen, likely);
-    case 0x0a:
-      return track_opcode<0x0a>(packet, seen, likely);
-    case 0x11:
-      return track_opcode<0x11>(packet, seen, likely);
+    case rc_send_only:
+      return track_opcode<rc_send_only>(packet, seen, likely);
+    case rc_write_first:
+      return track_opcode<rc_write_first>(packet, seen, likely);
+    case rc_write_middle:
+      return track_opcode<rc_write_middle>(packet, seen, likely);
+    case rc_write_last:
+      return track_opcode<rc_write_last>(packet, seen, likely);
+    case rc_write_only:
+      return track_opcode<rc_write_only>(packet, seen, likely);
+    case rc_acknowledge:
+      return track_opcode<rc_acknowledge>(packet, seen, likely);
     default:
       return track_any(packet, seen, likely);
   }

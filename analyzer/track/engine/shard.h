@@ -59,6 +59,7 @@ class Shard {
   ShardOutput& output() { return output_; }
 
  private:
+  // The first two are the third, each compiled as a whole.
   template <std::uint8_t opcode>
   void track_opcode(const Packet& packet, Observation& seen, Flow* likely);
   void track_any(const Packet& packet, Observation& seen, Flow* likely);

@@ -19,6 +19,8 @@ struct PauseTimer {
   Nanos until = 0;
   /// A refresh this late still counts as in time, since timestamps are rounded.
   Nanos leeway = 0;
+  /// The longest that any RDMA data came after the start of a stretch.
+  Nanos slowest_stop = 0;
 
   std::uint64_t stretches = 0;
   /// Requests that came while the timer ran.
@@ -26,8 +28,6 @@ struct PauseTimer {
   Nanos paused = 0;
   Span longest;
   PauseHistory history;
-  /// The longest that any RDMA data came after the start of a stretch.
-  Nanos slowest_stop = 0;
   /// Paused time beyond each of headroom_steps.
   std::array<Nanos, headroom_steps.size()> beyond{};
   /// Stretches that have ended and are yet to be announced.

@@ -4,6 +4,8 @@
 #include <bit>
 #include <utility>
 
+#include "base/prefetch.h"
+
 namespace rdmascope {
 namespace {
 
@@ -68,6 +70,7 @@ void PauseTracker::on_pause(const Packet& packet) {
     const std::uint16_t quanta = asked.value_or(0);
     // Some devices address all eight priorities in every frame.
     if (quanta == 0 && record->resumed) continue;
+    for (const PauseTimer& timer : record->timers) prefetch<sizeof timer>(&timer);
     Pauser& pauser = pausers_[record->facts.sender];
     const Nanos since_last = packet.time - record->last_time;
     const Moment moment{packet.frame, record->last_time = std::max(record->last_time, packet.time)};
@@ -167,6 +170,12 @@ void PauseTracker::on_traffic(const Packet& packet, const ClassTraffic& traffic,
       record.listed = !record.given_up && record.timers[0].holds(packet.time);
       return !record.listed;
     });
+    // Each record keeps its tallies apart, so they are all fetched before any is waited for.
+    for (const std::uint32_t index : *running) {
+      const auto& late = records_[index].late;
+      if (const auto own = late.find(traffic.id); own != late.end())
+        prefetch<ethernet_speeds.size() * sizeof(LateTraffic)>(own->second.data());
+    }
     for (const std::uint32_t index : *running) {
       PauseRecord& record = records_[index];
       if (record.facts.sender != traffic.src_mac || traffic.src_mac == 0)

@@ -77,7 +77,7 @@ class alignas(cache_line) RcStream {
   /// Ends whatever is open, and frees all but a summary. It can still take more packets.
   void wind_up();
 
-  /// Fetches the members that any packet touches.
+  /// Fetches the members that every packet touches.
   void prefetch_state() const { prefetch<5 * cache_line>(&requests_); }
   // Once those have arrived, these fetch the rest that such a packet will touch.
   void prefetch_for_request(const OpcodeInfo& info) const;

@@ -115,7 +115,8 @@ Datagram::Datagram(const Packet& packet) : packet_{packet}, words_{packet.payloa
   if (!agent.is_set() || agent == Address::ipv4(0)) agent = packet.src;
   sub_agent = words_.word();
   sequence = words_.word();
-  uptime_ms = words_.word();
+  // The agent's uptime.
+  words_.word();
   // A sample takes at least a tag and a length.
   unread_ = std::min(words_.word(), packet.payload_length / 8);
 }

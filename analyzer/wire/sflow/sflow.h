@@ -90,7 +90,6 @@ class Datagram {
   Address agent;
   std::uint32_t sub_agent = 0;
   std::uint32_t sequence = 0;
-  std::uint32_t uptime_ms = 0;
 
  private:
   void read_record(std::uint32_t tag, Words record, Sample& sample) const;

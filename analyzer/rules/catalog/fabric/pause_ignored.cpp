@@ -39,7 +39,7 @@ void check_ignored_pauses(const Facts& facts, const Policy&, Verdicts& out) {
       out.inconclusive(fmt::format(
           "Traffic passes during a few of the pauses from {}, as it would if the capture had "
           "missed the frames that ended them. Capture again.",
-          device_text(pauses.sender, facts)));
+          device_text(pauses.sender, facts, out)));
       continue;
     }
     const ClassTraffic* lead = heaviest(traffic_held_by(pauses, facts));
