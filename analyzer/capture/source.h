@@ -30,6 +30,8 @@ class FrameSource {
   virtual const CaptureInfo& info() const = 0;
   /// The share of the input read so far, where its size is known.
   virtual std::optional<double> progress() const = 0;
+  /// Whether next() takes longer than all that is done with its frames.
+  virtual bool is_slow() const { return info().compressed; }
   /// Whether its frames' times already allow for the timestamps that a switch put in them.
   virtual bool has_final_times() const { return false; }
 };

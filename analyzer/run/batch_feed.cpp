@@ -39,10 +39,13 @@ BatchFeed::BatchFeed(FrameSource& source, const DecodeOptions& options, unsigned
       amend_{std::move(amend)},
       group_{group},
       endless_{!source.progress()},
-      slow_to_read_{source.info().compressed},
+      slow_to_read_{source.is_slow()},
       // The caller's group, the next, and a few for threads that would otherwise wait.
       slots_(threads > 1 ? 2 * group + 2 * batches_worth_a_wake : group),
       helpers_to_start_{std::clamp(threads, 1U, most_useful_threads) - 1} {
+  // A buffer takes hardly any memory until it is filled.
+  spare_buffers_.resize(2 * slots_.size());
+  for (auto& buffer : spare_buffers_) buffer = std::make_unique<Buffer>();
   // A small file is over before a thread would have started, so a file's start later.
   if (endless_) start_helpers();
 }
@@ -79,7 +82,7 @@ void BatchFeed::help() {
       run_task(lock, --tasks_.back);
     } else if (has_batch) {
       decode_one(lock);
-    } else {
+    } else if (!linger(lock)) {
       ++idle_helpers_;
       for_helpers_.wait(lock);
       --idle_helpers_;
@@ -87,8 +90,34 @@ void BatchFeed::help() {
   }
 }
 
+bool BatchFeed::linger(Lock& lock) {
+  // Another thread's step on a file is mostly over before this one could have slept and been woken.
+  constexpr std::chrono::microseconds longest{60};
+  if (endless_ || slow_to_read_) return false;
+  const std::uint64_t before = steps_;
+  const auto end = std::chrono::steady_clock::now() + longest;
+  lock.unlock();
+  while (steps_ == before && std::chrono::steady_clock::now() < end) std::this_thread::yield();
+  lock.lock();
+  return steps_ != before || abandoned_;
+}
+
+/// Writing to memory that another processor has cached takes several times as long, so a thread
+/// fills the buffers that it filled before.
+std::unique_ptr<BatchFeed::Buffer> BatchFeed::take_buffer() {
+  const auto own = std::find_if(spare_buffers_.rbegin(), spare_buffers_.rend(), [](auto& each) {
+    return each->filler == std::this_thread::get_id();
+  });
+  // The first is one that was never used, if any is left.
+  const auto place = own != spare_buffers_.rend() ? std::prev(own.base()) : spare_buffers_.begin();
+  std::unique_ptr<Buffer> buffer = std::move(*place);
+  spare_buffers_.erase(place);
+  buffer->filler = std::this_thread::get_id();
+  return buffer;
+}
+
 void BatchFeed::read_one(Lock& lock) {
-  DecodedBatch& batch = slot(read_).batch;
+  DecodedBatch& batch = (slot(read_).buffer = take_buffer())->batch;
   bool has_frames = false;
   reading_ = true;
   read_failure_ = unlocked(lock, [&] {
@@ -102,24 +131,28 @@ void BatchFeed::read_one(Lock& lock) {
     has_frames = true;
   });
   reading_ = false;
+  ++steps_;
   if (!has_frames) {
     ended_ = true;
     return for_caller_.notify_one();
   }
   slot(read_++).decoded = false;
-  if (caller_waits_ || idle_helpers_ != 0) {
+  const bool another_is_free = caller_waits_ || idle_helpers_ != 0;
+  if (slow_to_read_ || (endless_ && another_is_free)) {
     if (endless_ || read_ - decoding_ >= std::min(group_, batches_worth_a_wake)) wake_one();
-  } else if (!slow_to_read_) {
-    // Nobody else is free, and its bytes are in this processor's cache.
-    decode_one(lock);
+    return;
   }
+  // Its bytes are in this processor's cache, so another thread had better read the next.
+  if (another_is_free && can_read()) wake_one();
+  decode_one(lock);
 }
 
 void BatchFeed::decode_one(Lock& lock) {
   Slot& own = slot(decoding_++);
-  own.failure =
-      unlocked(lock, [&] { own.batch.packets.fill(own.batch.raw.frames, options_, amend_); });
+  DecodedBatch& batch = own.buffer->batch;
+  own.failure = unlocked(lock, [&] { batch.packets.fill(batch.raw.frames, options_, amend_); });
   own.decoded = true;
+  ++steps_;
   if (caller_waits_ && group_is_ready()) for_caller_.notify_one();
 }
 
@@ -127,7 +160,9 @@ void BatchFeed::run_task(Lock& lock, std::size_t index) {
   const auto& task = *tasks_.task;
   if (const std::exception_ptr failure = unlocked(lock, [&] { task(index); }))
     tasks_.failure = failure;
-  if (--tasks_.unfinished == 0 && caller_waits_) for_caller_.notify_one();
+  if (--tasks_.unfinished != 0) return;
+  ++steps_;
+  if (caller_waits_) for_caller_.notify_one();
 }
 
 void BatchFeed::wake_one() { (caller_waits_ ? for_caller_ : for_helpers_).notify_one(); }
@@ -141,7 +176,7 @@ void BatchFeed::prepare_until(Lock& lock, Done done) {
       read_one(lock);
       if (read_ > 1 && !ended_) start_helpers();
       if (idle_helpers_ != 0) for_helpers_.notify_one();
-    } else {
+    } else if (!linger(lock)) {
       if (can_read()) for_helpers_.notify_one();
       caller_waits_ = true;
       for_caller_.wait(lock);
@@ -160,7 +195,9 @@ bool BatchFeed::group_is_ready() {
 }
 
 void BatchFeed::release_taken() {
-  released_ = taken_;
+  for (; released_ < taken_; ++released_)
+    spare_buffers_.push_back(std::move(slot(released_).buffer));
+  ++steps_;
   if (idle_helpers_ != 0 && can_read() && read_ - released_ + batches_worth_a_wake <= slots_.size())
     for_helpers_.notify_one();
 }
@@ -172,7 +209,7 @@ std::span<const DecodedBatch* const> BatchFeed::next_group() {
   given_.clear();
   for (; given_.size() < group_ && taken_ < read_; ++taken_) {
     if (slot(taken_).failure) std::rethrow_exception(slot(taken_).failure);
-    given_.push_back(&slot(taken_).batch);
+    given_.push_back(&slot(taken_).buffer->batch);
   }
   if (given_.empty() && read_failure_) std::rethrow_exception(read_failure_);
   return given_;
@@ -197,6 +234,7 @@ bool BatchFeed::is_ready(Nanos patience) {
 void BatchFeed::for_each(std::size_t count, const std::function<void(std::size_t)>& task) {
   Lock lock{mutex_};
   tasks_ = {.task = &task, .back = count, .unfinished = count};
+  ++steps_;
   if (idle_helpers_ != 0) for_helpers_.notify_all();
   while (tasks_.front < tasks_.back) run_task(lock, tasks_.front++);
   prepare_until(lock, [&] { return tasks_.unfinished == 0; });

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <exception>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <span>
@@ -49,8 +51,13 @@ class BatchFeed final : public Workers {
  private:
   using Lock = std::unique_lock<std::mutex>;
 
-  struct Slot {
+  /// A batch's memory, and the thread that last filled it.
+  struct Buffer {
     DecodedBatch batch;
+    std::thread::id filler;
+  };
+  struct Slot {
+    std::unique_ptr<Buffer> buffer;
     bool decoded = false;
     std::exception_ptr failure;
   };
@@ -64,6 +71,7 @@ class BatchFeed final : public Workers {
   };
 
   Slot& slot(std::size_t number) { return slots_[number % slots_.size()]; }
+  std::unique_ptr<Buffer> take_buffer();
   void start_helpers();
   void help();
   bool can_read() const { return !reading_ && !ended_ && read_ - released_ < slots_.size(); }
@@ -74,6 +82,8 @@ class BatchFeed final : public Workers {
   /// Works on batches, or else sleeps, until `done()`.
   template <typename Done>
   void prepare_until(Lock& lock, Done done);
+  /// Lets go of the lock for a moment, and returns whether any step was taken meanwhile.
+  bool linger(Lock& lock);
   bool group_is_ready();
   void wake_one();
   void release_taken();
@@ -100,6 +110,10 @@ class BatchFeed final : public Workers {
   std::size_t taken_ = 0;
   std::size_t released_ = 0;
   Tasks tasks_;
+  /// The one that was given back last comes last.
+  std::vector<std::unique_ptr<Buffer>> spare_buffers_;
+  /// Counts all that may give a thread something to do. It is read without the lock.
+  std::atomic<std::uint64_t> steps_ = 0;
   bool reading_ = false;
   bool ended_ = false;
   bool abandoned_ = false;

@@ -13,6 +13,15 @@ constexpr std::size_t most_close_up_points_per_stream = 320;
 
 }  // namespace
 
+void StreamTracer::catch_up(std::span<const Packet> packets, std::span<const Observation> seen) {
+  for (const Waiting& each : waiting_) {
+    const auto& points = each.stream->by_kind[static_cast<int>(each.kind)].points();
+    prefetch(points.data(), points.size() * sizeof(SequencePoint));
+  }
+  for (const Waiting& each : waiting_) keep(packets.first(each.index + 1), seen, each.kind);
+  waiting_.clear();
+}
+
 void StreamTracer::keep(std::span<const Packet> packets, std::span<const Observation> seen,
                         PointKind kind) {
   const std::size_t index = packets.size() - 1;

@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "base/prefetch.h"
 #include "facts/timeline/thinned_points.h"
 #include "wire/infiniband/opcode.h"
 #include "wire/infiniband/syndrome.h"
@@ -26,14 +27,18 @@ class StreamTracer {
     if (!kind) return;
     const StreamId id = seen[index].stream;
     const std::size_t slot = id < slots_.size() ? slots_[id] : 0;
-    // Nearly every packet of a large capture leaves here, having read one line of memory.
-    if (!is_anomaly(*kind)) {
-      if (slot == 0 ? followed_.size() >= most_followed_from_start
-                    : gates_[slot - 1][static_cast<int>(*kind)].is_shut_at(packets[index].time))
-        return;
+    if (!is_anomaly(*kind) && slot != 0) {
+      // Nearly every packet of a large capture leaves here, having read one line of memory.
+      if (gates_[slot - 1][static_cast<int>(*kind)].is_shut_at(packets[index].time)) return;
+      waiting_.push_back({index, *kind, &followed_[slot - 1]});
+      prefetch<sizeof(Followed)>(waiting_.back().stream);
+    } else if (is_anomaly(*kind) || followed_.size() < most_followed_from_start) {
+      catch_up(packets, seen);
+      keep(packets.first(index + 1), seen, *kind);
     }
-    keep(packets.first(index + 1), seen, *kind);
   }
+  /// Must follow the last packet of each batch.
+  void catch_up(std::span<const Packet> packets, std::span<const Observation> seen);
 
   /// By id. `featured` get half of the points, and what they leave goes to the others.
   std::vector<StreamTimeline> finish(std::span<const StreamId> featured, std::size_t points);
@@ -50,6 +55,13 @@ class StreamTracer {
     std::vector<SequencePoint> close_ups;
     std::uint32_t close_up_left = 0;
     bool began_late = false;
+  };
+
+  /// An ordinary packet that is kept only once its stream's memory has been fetched.
+  struct Waiting {
+    std::size_t index;
+    PointKind kind;
+    const Followed* stream;
   };
 
   /// Anomalies have a pool of their own, so that ordinary packets never crowd them out.
@@ -83,7 +95,8 @@ class StreamTracer {
   }
 
   /// Offers the last of `packets` to its stream.
-  void keep(std::span<const Packet> packets, std::span<const Observation> seen, PointKind kind);
+  [[gnu::noinline]] void keep(std::span<const Packet> packets, std::span<const Observation> seen,
+                              PointKind kind);
   void start_close_up(Followed& stream, std::span<const Packet> earlier,
                       std::span<const Observation> seen);
   void thin_pool(bool anomalies);
@@ -95,6 +108,7 @@ class StreamTracer {
   /// For each followed stream, a copy of its ordinary kinds' gates, packed for the cache. They
   /// stand open during a close-up.
   std::vector<std::array<PointGate, ordinary_point_kinds>> gates_;
+  std::vector<Waiting> waiting_;
   std::size_t close_up_points_ = 0;
   std::array<Pool, 2> pools_;
 };

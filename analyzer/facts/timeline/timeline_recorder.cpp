@@ -6,7 +6,8 @@
 
 namespace rdmascope {
 
-void TimelineRecorder::record(std::span<const Packet> packets, std::span<const Observation> seen) {
+[[gnu::flatten]] void TimelineRecorder::record(std::span<const Packet> packets,
+                                               std::span<const Observation> seen) {
   for (std::size_t index = 0; index < packets.size(); ++index) {
     const Packet& packet = packets[index];
     const Observation& verdict = seen[index];
@@ -32,6 +33,7 @@ void TimelineRecorder::record(std::span<const Packet> packets, std::span<const O
     }
     tracer_.trace(packets, seen, index);
   }
+  tracer_.catch_up(packets, seen);
 }
 
 Timeline TimelineRecorder::finish(std::span<const StreamId> featured) {

@@ -23,6 +23,7 @@ class MergedSource final : public FrameSource {
   bool next(FrameBatch& batch) override;
   const CaptureInfo& info() const override { return info_; }
   std::optional<double> progress() const override;
+  bool is_slow() const override { return true; }
   bool has_final_times() const override { return true; }
 
   /// The trackers tell flows apart by interface and VLAN, so a flow keeps those of the capture that

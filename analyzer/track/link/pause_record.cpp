@@ -235,12 +235,11 @@ Pauses settle(const PauseRecord& record, Audience audience, SpeedChoice choice,
 
 }  // namespace
 
-std::vector<Pauses> settle_pauses(std::vector<PauseRecord> records,
+std::vector<Pauses> settle_pauses(std::span<const PauseRecord> records,
                                   std::span<const ClassTraffic> classes, double peak_rate,
                                   const Span& capture) {
-  std::vector<PauseRecord*> busiest_first;
-  for (PauseRecord& record : records) {
-    for (PauseTimer& timer : record.timers) timer.expire();
+  std::vector<const PauseRecord*> busiest_first;
+  for (const PauseRecord& record : records) {
     if (record.facts.requests) busiest_first.push_back(&record);
   }
   std::stable_sort(busiest_first.begin(), busiest_first.end(), [](auto* a, auto* b) {
@@ -249,15 +248,18 @@ std::vector<Pauses> settle_pauses(std::vector<PauseRecord> records,
   // A port has one speed, which its busiest priority shows best.
   std::map<std::pair<std::uint16_t, Mac>, SpeedChoice> choices;
   std::vector<Pauses> settled;
-  for (const PauseRecord* record : busiest_first) {
-    Audience audience{*record, classes};
-    SpeedChoice choice{.source = record->facts.speed.source};
-    if (!record->facts.speed.stated()) {
-      const std::pair port{record->facts.interface, record->facts.sender};
-      if (!choices.contains(port)) choices[port] = infer_speed(*record, audience, peak_rate);
+  for (const PauseRecord* running : busiest_first) {
+    // The timers run out in a copy, since more packets may follow.
+    PauseRecord record = *running;
+    for (PauseTimer& timer : record.timers) timer.expire();
+    Audience audience{record, classes};
+    SpeedChoice choice{.source = record.facts.speed.source};
+    if (!record.facts.speed.stated()) {
+      const std::pair port{record.facts.interface, record.facts.sender};
+      if (!choices.contains(port)) choices[port] = infer_speed(record, audience, peak_rate);
       choice = choices[port];
     }
-    settled.push_back(settle(*record, std::move(audience), choice, classes, capture));
+    settled.push_back(settle(record, std::move(audience), choice, classes, capture));
   }
   std::stable_sort(settled.begin(), settled.end(),
                    [](const Pauses& a, const Pauses& b) { return a.paused > b.paused; });

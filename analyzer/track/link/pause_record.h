@@ -58,7 +58,7 @@ struct PauseRecord {
 
 /// Settles the link speed, and which traffic the pauses address. `peak_rate` is the most bits a
 /// second seen in one direction.
-std::vector<Pauses> settle_pauses(std::vector<PauseRecord> records,
+std::vector<Pauses> settle_pauses(std::span<const PauseRecord> records,
                                   std::span<const ClassTraffic> classes, double peak_rate,
                                   const Span& capture);
 
