@@ -22,8 +22,10 @@ constexpr Nanos tick_interval = 250 * millisecond;
 constexpr Nanos input_patience = 50 * millisecond;
 /// Few, since every check copies them. Streams with a fault have a cap of their own.
 constexpr std::uint32_t sound_streams_in_window = 4096;
-/// Up to this many frames no check is skipped, so a short recording gives the same events anywhere.
+/// Within both of these no check is skipped, so a short recording gives the same events anywhere.
+/// A stream counts once for each check that judges it.
 constexpr std::uint64_t frames_of_a_short_run = 20'000;
+constexpr std::uint64_t streams_of_a_short_run = 50'000;
 
 constexpr char no_rdma_advice[] =
     "An RDMA NIC bypasses its network interface, so watch the RDMA device (-i mlx5_0) or a mirror "
@@ -202,7 +204,9 @@ void Watcher::tick() {
   add_time(at_.elapsed, std::min(now - ticked_at_.value_or(now), longest_leap));
   ticked_at_ = now;
   next_tick_ = now + tick_interval;
-  if (frames_ > frames_of_a_short_run && !budget_.allows(incidents_.any_settling())) return;
+  const bool is_short =
+      frames_ <= frames_of_a_short_run && streams_judged_ <= streams_of_a_short_run;
+  if (!is_short && !budget_.allows(incidents_.any_settling())) return;
   budget_.begin_check();
   check();
   budget_.end_check();
@@ -212,6 +216,7 @@ void Watcher::tick() {
 void Watcher::check() {
   Facts facts = facts_as_of_now(engine_.facts_so_far(info_));
   checked_up_to_ = at_.now.frame;
+  streams_judged_ += facts.streams.size();
   window_totals_ = facts.totals;
   if (!facts.streams.empty()) highest_stream_ = std::prev(facts.streams.end())->id;
   if (metrics_ != nullptr) metrics_->update(facts);

@@ -82,6 +82,7 @@ class Watcher final : public LiveObserver {
   Moment first_;
   Nanos last_packet_time_ = 0;
   std::uint64_t frames_ = 0;
+  std::uint64_t streams_judged_ = 0;
   std::uint64_t clock_steps_ = 0;
   /// The latest frames are far behind the clock, so a wait cannot be measured.
   bool clock_in_doubt_ = false;

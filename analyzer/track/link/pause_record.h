@@ -16,8 +16,8 @@ namespace rdmascope {
 
 /// A pause frame does not say how long its quanta last. Until the whole capture can hint at the
 /// speed, a timer runs for each of these.
-inline constexpr std::array<std::uint64_t, 9> ethernet_speeds{
-    1'000'000'000,   10'000'000'000,  25'000'000'000,  40'000'000'000, 50'000'000'000,
+inline constexpr std::array<std::uint64_t, 8> ethernet_speeds{
+    10'000'000'000,  25'000'000'000,  40'000'000'000,  50'000'000'000,
     100'000'000'000, 200'000'000'000, 400'000'000'000, 800'000'000'000};
 
 constexpr std::size_t speed_index(std::uint64_t gigabits) {

@@ -170,12 +170,6 @@ void PauseTracker::on_traffic(const Packet& packet, const ClassTraffic& traffic,
       record.listed = !record.given_up && record.timers[0].holds(packet.time);
       return !record.listed;
     });
-    // Each record keeps its tallies apart, so they are all fetched before any is waited for.
-    for (const std::uint32_t index : *running) {
-      const auto& late = records_[index].late;
-      if (const auto own = late.find(traffic.id); own != late.end())
-        prefetch<ethernet_speeds.size() * sizeof(LateTraffic)>(own->second.data());
-    }
     for (const std::uint32_t index : *running) {
       PauseRecord& record = records_[index];
       if (record.facts.sender != traffic.src_mac || traffic.src_mac == 0)

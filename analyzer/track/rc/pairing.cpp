@@ -98,15 +98,17 @@ void Pairer::gather(const Flow& responder, const Packet& response, const OpcodeI
     if (is_ack && std::abs(Psn{entry->first.first} - response.psn) > out_of_reach) continue;
     Flow& flow = *entry->second;
     if (flow.qp.vni() != responder.qp.vni()) continue;
+    const bool other_port = flow.requests->identity().src_port != response.src_port;
+    if (same_port_only && other_port) continue;
     const Fit fit = fit_of(*flow.requests, response, info);
+    if (fit == Fit::none) continue;
     // Among many streams some lie near any PSN by chance, and only a shared port says otherwise.
-    const bool may_be_chance = many_streams && response.carrier == Carrier::roce_v2 &&
-                               flow.requests->identity().src_port != response.src_port;
-    const bool was_in_running =
-        responder.loose() != nullptr && responder.loose()->misfits.contains(flow.number);
-    const bool must_fit = responder.mispaired || (may_be_chance && !was_in_running);
-    if (same_port_only && flow.requests->identity().src_port != response.src_port) continue;
-    if (must_fit ? fit == Fit::exact : fit != Fit::none) candidates_.push_back({&flow, fit, 0});
+    const bool may_be_chance = many_streams && response.carrier == Carrier::roce_v2 && other_port;
+    const auto was_in_running = [&] {
+      return responder.loose() != nullptr && responder.loose()->misfits.contains(flow.number);
+    };
+    if (fit == Fit::exact || (!responder.mispaired && (!may_be_chance || was_in_running())))
+      candidates_.push_back({&flow, fit, 0});
   }
   responder.direction->reverse->psns_overlap |= many_streams || candidates_.size() > 1;
 }
