@@ -353,8 +353,8 @@ bool sees_return_path(const Facts& facts, const Address& src, const Address& dst
          (pair != nullptr && pair->last_answer.frame != 0);
 }
 
-std::map<HostPair, Nanos> longest_round_trips(const Facts& facts) {
-  std::map<HostPair, Nanos> longest;
+RoundTrips longest_round_trips(const Facts& facts) {
+  RoundTrips longest;
   for (const Stream& stream : facts.streams) {
     if (stream.ack_latency.samples == 0 || stream.transport == Transport::iwarp) continue;
     Nanos& so_far = longest[{stream.src, stream.dst}];

@@ -1,6 +1,8 @@
 // Why requests go unanswered, as far as a capture shows.
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
 #include <map>
 #include <optional>
 #include <string>
@@ -67,8 +69,9 @@ class SilenceJudge {
 const Backlog* backlog_of(const Facts& facts, StreamId stream);
 /// Whether anything that `dst` sends to `src`, RDMA or not, is in the capture.
 bool sees_return_path(const Facts& facts, const Address& src, const Address& dst);
+using RoundTrips = absl::flat_hash_map<HostPair, Nanos>;
 /// The longest that an answer took on any stream, by requester and responder.
-std::map<HostPair, Nanos> longest_round_trips(const Facts& facts);
+RoundTrips longest_round_trips(const Facts& facts);
 /// The streams that are stuck on a READ whose responses are larger than anything known to have come
 /// back from that host, by requester and responder.
 std::map<HostPair, std::vector<const Backlog*>> reads_stuck_on_size(const Facts& facts);

@@ -43,9 +43,7 @@ MessageInterest Recorder::on_stream(const StreamIdentity& stream) {
 }
 
 MessageInterest Recorder::on_message(const MessageEvent& message) {
-  const auto [known, is_new] = places_.try_emplace(message.stream.id);
-  if (is_new) known->second = logs_.try_emplace(message.stream.id).first;
-  const StreamLogs::iterator place = known->second;
+  const auto [place, is_new] = logs_.try_emplace(message.stream.id);
   StreamLog& log = place->second;
   if (is_new) {
     log.src = message.stream.src;
@@ -83,11 +81,10 @@ bool Recorder::is_called_for(const StreamLog& data) const {
   return found != callers_.end() && found->second != 0;
 }
 
-void Recorder::forget(StreamLogs::iterator log) {
+void Recorder::forget(Logs::iterator log) {
   const StreamLog& own = log->second;
   messages_ -= own.size();
   if (!own.calls.empty()) --callers_[{own.src, own.dst}];
-  places_.erase(log->first);
   logs_.erase(log);
 }
 
@@ -107,11 +104,14 @@ void Recorder::make_room(Nanos now) {
   const auto is_full = [&] { return messages_ > most_messages / 4 * 3; };
   for (int round = 0; round < 16 && is_full(); ++round) forget_before(cut += (now - cut) / 3 + 1);
   // What is left is spread over very many streams, and the oldest of those go.
-  while (is_full()) forget(logs_.begin());
+  for (const auto& [id, log] : in_order()) {
+    if (!is_full()) break;
+    forget(logs_.find(id));
+  }
 }
 
 void Recorder::conclude(Facts& facts, std::vector<View> views) {
-  JobFacts found{.jobs = rebuild_jobs(logs_, facts, views), .trimmed = trimmed_};
+  JobFacts found{.jobs = rebuild_jobs(in_order(), facts, views), .trimmed = trimmed_};
   // A job that stopped in an earlier window was judged there, with its streams' facts at hand.
   if (views.empty()) {
     std::erase_if(found.jobs,
@@ -139,7 +139,7 @@ std::optional<FrameLink> Recorder::link_of(FrameNumber frame) const {
   if (!has_job_) return std::nullopt;
   if (!links_) {
     links_.emplace();
-    for (const Connection& connection : find_connections(logs_)) {
+    for (const Connection& connection : find_connections(in_order())) {
       for (const Transfer& each : connection.transfers) {
         if (!each.has_call()) continue;
         const Nanos wait = std::max<Nanos>(each.data.time - each.call.time, 0);

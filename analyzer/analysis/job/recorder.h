@@ -1,6 +1,7 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/node_hash_map.h>
 
 #include <memory>
 #include <optional>
@@ -41,14 +42,15 @@ class Recorder final : public Consumer {
   std::optional<FrameLink> link_of(FrameNumber frame) const;
 
  private:
+  using Logs = absl::node_hash_map<StreamId, StreamLog>;
+
+  StreamLogs in_order() const { return {logs_.begin(), logs_.end()}; }
   bool is_called_for(const StreamLog& data) const;
-  void forget(StreamLogs::iterator log);
+  void forget(Logs::iterator log);
   void forget_before(Nanos time);
   void make_room(Nanos now);
 
-  StreamLogs logs_;
-  /// Each message would otherwise cost a search through the tree.
-  absl::flat_hash_map<StreamId, StreamLogs::iterator> places_;
+  Logs logs_;
   /// How many streams of calls go from one host to another.
   absl::flat_hash_map<HostPair, std::uint32_t> callers_;
   std::size_t messages_ = 0;

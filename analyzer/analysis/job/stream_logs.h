@@ -86,6 +86,7 @@ struct StreamLog {
   void note_immediate(std::uint32_t immediate, std::uint32_t bytes);
 };
 
-using StreamLogs = std::map<StreamId, StreamLog>;
+/// In the order of their ids, so that what is rebuilt from them is the same in every run.
+using StreamLogs = std::map<StreamId, const StreamLog&>;
 
 }  // namespace rdmascope::job

@@ -14,7 +14,9 @@ constexpr double telling_packets = 4;
 /// The traffic that a record's pauses may address, by the neighbour that sends it.
 class Audience {
  public:
-  Audience(const PauseRecord& record, std::span<const ClassTraffic> classes) : record_{record} {
+  Audience(const PauseRecord& record, const LateTallies& late,
+           std::span<const ClassTraffic> classes)
+      : record_{record}, late_{late} {
     const Pauses& pauses = record.facts;
     // A tap may give each direction an interface of its own, so others are a second choice.
     int best = 0;
@@ -79,8 +81,7 @@ class Audience {
   Span late_packets(std::size_t timer) const {
     Span span;
     for (const ClassId id : classes_) {
-      const auto found = record_.late.find(id);
-      if (found != record_.late.end()) span.include(found->second[timer].span);
+      if (const LateTraffic* tally = tally_of(id, timer)) span.include(tally->span);
     }
     return span;
   }
@@ -89,9 +90,8 @@ class Audience {
   std::uint64_t requests_overrun(std::size_t timer) const {
     std::uint64_t most = 0;
     for (const ClassId id : classes_) {
-      const auto found = record_.late.find(id);
-      if (found != record_.late.end())
-        most = std::max<std::uint64_t>(most, found->second[timer].requests);
+      if (const LateTraffic* tally = tally_of(id, timer))
+        most = std::max<std::uint64_t>(most, tally->requests);
     }
     return most;
   }
@@ -103,6 +103,13 @@ class Audience {
     std::vector<ClassId> classes;
   };
 
+  const LateTraffic* tally_of(ClassId id, std::size_t timer) const {
+    const auto of_class = late_.find(id);
+    if (of_class == late_.end()) return nullptr;
+    const auto own = of_class->second.find(record_.number);
+    return own != of_class->second.end() ? &own->second[timer] : nullptr;
+  }
+
   /// How many of that many packets would come beyond a headroom, were they evenly paced.
   double due(std::uint64_t packets, std::size_t timer, std::size_t step) const {
     if (span_.duration() == 0) return 0;
@@ -113,9 +120,9 @@ class Audience {
   std::uint64_t late_count(const Sender& sender, std::size_t timer, std::size_t step) const {
     std::uint64_t late = 0;
     for (const ClassId id : sender.classes) {
-      const auto found = record_.late.find(id);
-      for (std::size_t i = step; found != record_.late.end() && i < headroom_steps.size(); ++i)
-        late += found->second[timer].packets[i];
+      const LateTraffic* tally = tally_of(id, timer);
+      for (std::size_t i = step; tally != nullptr && i < headroom_steps.size(); ++i)
+        late += tally->packets[i];
     }
     return late;
   }
@@ -143,6 +150,7 @@ class Audience {
   }
 
   const PauseRecord& record_;
+  const LateTallies& late_;
   std::vector<ClassId> classes_;
   std::map<std::pair<std::uint16_t, std::uint64_t>, Sender> senders_;
   std::uint64_t packets_ = 0;
@@ -235,7 +243,7 @@ Pauses settle(const PauseRecord& record, Audience audience, SpeedChoice choice,
 
 }  // namespace
 
-std::vector<Pauses> settle_pauses(std::span<const PauseRecord> records,
+std::vector<Pauses> settle_pauses(std::span<const PauseRecord> records, const LateTallies& late,
                                   std::span<const ClassTraffic> classes, double peak_rate,
                                   const Span& capture) {
   std::vector<const PauseRecord*> busiest_first;
@@ -252,7 +260,7 @@ std::vector<Pauses> settle_pauses(std::span<const PauseRecord> records,
     // The timers run out in a copy, since more packets may follow.
     PauseRecord record = *running;
     for (PauseTimer& timer : record.timers) timer.expire();
-    Audience audience{record, classes};
+    Audience audience{record, late, classes};
     SpeedChoice choice{.source = record.facts.speed.source};
     if (!record.facts.speed.stated()) {
       const std::pair port{record.facts.interface, record.facts.sender};

@@ -1,8 +1,6 @@
 // What is kept of one device's pauses while a capture is read, and how it becomes facts.
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-
 #include <algorithm>
 #include <array>
 #include <cstdint>
@@ -10,6 +8,7 @@
 #include <vector>
 
 #include "model/fabric/pause_facts.h"
+#include "track/link/late_traffic.h"
 #include "track/link/pause_timer.h"
 
 namespace rdmascope {
@@ -25,17 +24,9 @@ constexpr std::size_t speed_index(std::uint64_t gigabits) {
          ethernet_speeds.begin();
 }
 
-/// One class's packets during pauses, by one timer.
-struct LateTraffic {
-  /// By the last of headroom_steps that had passed.
-  std::array<std::uint32_t, headroom_steps.size()> packets{};
-  Span span;
-  /// How many requests were followed by packets past the usual headroom, and the last of them.
-  std::uint32_t requests = 0;
-  std::uint64_t last_request = 0;
-};
-
 struct PauseRecord {
+  /// Its place among the records.
+  std::uint32_t number = 0;
   Pauses facts;
   /// One for a stated speed, or else one for each of ethernet_speeds.
   std::vector<PauseTimer> timers;
@@ -52,13 +43,11 @@ struct PauseRecord {
   /// The traffic during its pauses is no longer counted, to leave room for that of others.
   bool given_up = false;
   Nanos last_time = 0;
-  /// For each class, by timer.
-  absl::flat_hash_map<ClassId, std::vector<LateTraffic>> late;
 };
 
 /// Settles the link speed, and which traffic the pauses address. `peak_rate` is the most bits a
 /// second seen in one direction.
-std::vector<Pauses> settle_pauses(std::span<const PauseRecord> records,
+std::vector<Pauses> settle_pauses(std::span<const PauseRecord> records, const LateTallies& late,
                                   std::span<const ClassTraffic> classes, double peak_rate,
                                   const Span& capture);
 

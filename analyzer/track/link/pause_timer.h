@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "base/prefetch.h"
 #include "model/fabric/pause_facts.h"
 
 namespace rdmascope {
@@ -34,6 +35,12 @@ struct PauseTimer {
   absl::InlinedVector<Span, 1> ended;
 
   bool holds(Nanos time) const { return !stretch.empty() && time < until; }
+
+  /// With many ports, a record has left the cache by its next request.
+  void prefetch_for_request() const {
+    prefetch<sizeof(PauseTimer)>(this);
+    if (!history.periods().empty()) prefetch<2 * cache_line>(&history.periods().back());
+  }
 
   void advance_to(Nanos now) {
     if (now > until + leeway) expire();

@@ -4,8 +4,6 @@
 #include <bit>
 #include <utility>
 
-#include "base/prefetch.h"
-
 namespace rdmascope {
 namespace {
 
@@ -50,6 +48,7 @@ PauseRecord* PauseTracker::record_of(const Packet& packet, std::uint8_t priority
   index_[key] = records_.size();
   pausers_[packet.src_mac()].records.push_back(records_.size());
   PauseRecord& record = records_.emplace_back();
+  record.number = records_.size() - 1;
   record.facts = {.interface = packet.interface, .sender = packet.src_mac(), .priority = priority};
   const LinkSpeed speed = record.facts.speed = stated_speed(packet.interface);
   if (speed.stated()) {
@@ -70,7 +69,7 @@ void PauseTracker::on_pause(const Packet& packet) {
     const std::uint16_t quanta = asked.value_or(0);
     // Some devices address all eight priorities in every frame.
     if (quanta == 0 && record->resumed) continue;
-    for (const PauseTimer& timer : record->timers) prefetch<sizeof timer>(&timer);
+    for (const PauseTimer& timer : record->timers) timer.prefetch_for_request();
     Pauser& pauser = pausers_[record->facts.sender];
     const Nanos since_last = packet.time - record->last_time;
     const Moment moment{packet.frame, record->last_time = std::max(record->last_time, packet.time)};
@@ -86,7 +85,7 @@ void PauseTracker::on_pause(const Packet& packet) {
       record->hasty_repeats += !record->resumed && hasty ? 1 : 0;
       record->half_time = moment.time + pause_duration(quanta, 10'000'000'000) * 55 / 100;
       if (!pauser.addressed && !record->given_up && !std::exchange(record->listed, true))
-        running_[priority].push_back(static_cast<std::uint32_t>(record - records_.data()));
+        running_[priority].push_back(record->number);
     }
     record->resumed = quanta == 0;
     attentive_until_ =
@@ -134,11 +133,11 @@ void PauseTracker::start_window() {
   for (PauseRecord& record : records_) {
     record.facts.requests = {};
     record.facts.resumes = record.repeats = record.half_time_repeats = record.hasty_repeats = 0;
-    record.late.clear();
     record.given_up = false;
     for (PauseTimer& timer : record.timers)
       timer = {timer.speed, timer.stretch, timer.until, timer.leeway};
   }
+  late_.clear();
   late_senders_ = 0;
   crowded_ = false;
 }
@@ -159,29 +158,30 @@ void PauseTracker::on_traffic(const Packet& packet, const ClassTraffic& traffic,
     for (const std::uint32_t index : pauser.records) {
       PauseRecord& record = records_[index];
       if (record.facts.priority == priority || record.facts.priority == all_priorities)
-        count_late(record, packet, traffic);
+        count_late(record, packet, traffic, late_[traffic.id]);
     }
   }
   for (std::vector<std::uint32_t>* running : {&running_[priority], &running_[all_priorities]}) {
     const std::uint32_t stride = sampling_stride(running->size(), traffic.packets);
-    if (traffic.packets % stride != 0) continue;
+    if (running->empty() || traffic.packets % stride != 0) continue;
     std::erase_if(*running, [&](auto index) {
       PauseRecord& record = records_[index];
       record.listed = !record.given_up && record.timers[0].holds(packet.time);
       return !record.listed;
     });
+    LateOfClass& tallies = late_[traffic.id];
     for (const std::uint32_t index : *running) {
       PauseRecord& record = records_[index];
       if (record.facts.sender != traffic.src_mac || traffic.src_mac == 0)
-        count_late(record, packet, traffic, stride);
+        count_late(record, packet, traffic, tallies, stride);
     }
   }
 }
 
 void PauseTracker::count_late(PauseRecord& record, const Packet& packet,
-                              const ClassTraffic& traffic, std::uint32_t weight) {
+                              const ClassTraffic& traffic, LateOfClass& tallies,
+                              std::uint32_t weight) {
   if (record.given_up) return;
-  const ClassId id = traffic.id;
   std::vector<LateTraffic>* late = nullptr;
   // The timers are in order of speed, so each ends sooner and began later than the one before.
   for (std::size_t i = 0; i < record.timers.size() && record.timers[i].holds(packet.time); ++i) {
@@ -193,12 +193,12 @@ void PauseTracker::count_late(PauseRecord& record, const Packet& packet,
         headroom_steps.begin();
     if (steps == 0) continue;
     if (late == nullptr) {
-      if (late_senders_ >= late_sender_limit.value && !record.late.contains(id)) {
+      if (late_senders_ >= late_sender_limit.value && !tallies.contains(record.number)) {
         output_.reached(late_sender_limit, packet.moment());
         if (!std::exchange(crowded_, true)) give_up_on_most();
         return;
       }
-      const auto added = record.late.try_emplace(id, record.timers.size());
+      const auto added = tallies.try_emplace(record.number, record.timers.size());
       late_senders_ += added.second ? 1 : 0;
       late = &added.first->second;
     }
@@ -206,7 +206,7 @@ void PauseTracker::count_late(PauseRecord& record, const Packet& packet,
     tally.packets[steps - 1] += weight;
     if (steps <= usual_headroom_step) continue;
     tally.span.include(packet.moment());
-    const std::uint64_t request = record.facts.requests.count;
+    const auto request = static_cast<std::uint32_t>(record.facts.requests.count);
     tally.requests += std::exchange(tally.last_request, request) != request ? 1 : 0;
   }
 }
@@ -217,9 +217,14 @@ void PauseTracker::give_up_on_most() {
   constexpr std::size_t most_kept = 64;
   std::size_t unaddressed = 0;
   for (PauseRecord& record : records_) {
-    if (pausers_[record.facts.sender].addressed || ++unaddressed <= most_kept) continue;
-    record.given_up = true;
-    late_senders_ -= std::exchange(record.late, {}).size();
+    if (!pausers_[record.facts.sender].addressed && ++unaddressed > most_kept)
+      record.given_up = true;
+  }
+  for (auto& [id, tallies] : late_) {
+    late_senders_ -= tallies.size();
+    absl::erase_if(tallies, [&](const auto& entry) { return records_[entry.first].given_up; });
+    tallies.rehash(0);
+    late_senders_ += tallies.size();
   }
 }
 

@@ -38,7 +38,7 @@ class PauseTracker {
 
   /// `classes` is by id.
   std::vector<Pauses> describe(std::span<const ClassTraffic> classes, const Span& capture) const {
-    return settle_pauses(records_, classes, peak_rate_, capture);
+    return settle_pauses(records_, late_, classes, peak_rate_, capture);
   }
   /// Forgets the counts so far. A pause that is under way goes on.
   void start_window();
@@ -64,7 +64,7 @@ class PauseTracker {
   void announce_ended(PauseRecord& record);
   /// The packet stands for `weight` of its class.
   void count_late(PauseRecord& record, const Packet& packet, const ClassTraffic& traffic,
-                  std::uint32_t weight = 1);
+                  LateOfClass& tallies, std::uint32_t weight = 1);
   void give_up_on_most();
   void measure(const Packet& packet, const ClassTraffic& traffic);
 
@@ -79,6 +79,7 @@ class PauseTracker {
   /// By those same pausers.
   HoldTimes held_until_{};
   Nanos attentive_until_ = -1;
+  LateTallies late_;
   std::size_t late_senders_ = 0;
   bool crowded_ = false;
   bool speed_unknown_ = false;

@@ -46,7 +46,7 @@ void give_reason(const Facts& facts, Finding& finding, const SilenceReason& reas
 struct SilenceContext {
   const Facts& facts;
   SilenceJudge judge;
-  std::map<HostPair, Nanos> round_trips;
+  RoundTrips round_trips;
   std::map<HostPair, std::vector<const Backlog*>> oversized_reads;
 };
 

@@ -121,7 +121,7 @@ std::string doubt_about(const Facts& facts, const HostPair& hosts, const Overdue
 
 void check_backlogs(const Facts& facts, SilenceJudge& judge, Verdicts& out) {
   if (facts.transport.backlogs.empty()) return;
-  const std::map<HostPair, Nanos> round_trips = longest_round_trips(facts);
+  const RoundTrips round_trips = longest_round_trips(facts);
   const auto round_trip_of = [&](const HostPair& hosts) {
     const auto found = round_trips.find(hosts);
     return found != round_trips.end() ? found->second : 0;
