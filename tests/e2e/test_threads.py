@@ -10,6 +10,7 @@ from nccl_simulator import Job, Scenario
 from report_support import PCAP_HEADER, STORM, pcap_record
 
 PCAP_HEADER_SIZE = 24
+BATCH_BYTES = 128 << 10
 PTP, LLDP = "88f7", "88cc"
 FORMATS = ("json", "junit", "markdown", "html")
 
@@ -126,3 +127,14 @@ def test_shards_that_run_apart_give_what_they_give_in_step(tmp_path, cluster):
                       for ethertype in (PTP, LLDP))
     for key in ("totals", "streams", "findings", "connections", "storage", "job", "congestion"):
         assert apart[key] and apart[key] == in_step[key], key
+
+
+def test_a_jobs_captures_are_merged_alike_on_any_number_of_threads(tmp_path, outputs):
+    job = Job(Scenario(collectives=24, captured=[0, 1, 2, 3]))
+    paths = job.write_captures(tmp_path)
+    assert sum(path.stat().st_size for path in paths) > 2 * 4 * BATCH_BYTES
+    merged = tmp_path / "merged.pcapng"
+    alone, together = ((outputs("job", *paths, "--merged", merged, "--jobs", jobs),
+                        merged.read_bytes()) for jobs in (1, 5))
+    assert json.loads(alone[0]["json"])["captures"][0]["totals"]["rdma_packets"] == len(job.packets)
+    assert together == alone
