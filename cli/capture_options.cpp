@@ -75,8 +75,13 @@ bool complain_of_selectors(const std::vector<const CaptureReport*>& captures) {
   return complained;
 }
 
+Option jobs_option() {
+  return {"jobs", "N", "Use this many threads. The default is one a processor, up to 16.", 'j'};
+}
+
 RunOptions run_options(const Arguments& arguments) {
   RunOptions options;
+  options.threads = arguments.number("jobs", 1, 1024).value_or(options.threads);
   options.policy = site_policy(arguments);
   if (arguments.has("link-speed")) {
     options.policy.link_speed = parse_link_speed(arguments.text("link-speed"));

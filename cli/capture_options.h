@@ -16,6 +16,8 @@ OptionGroup capture_options();
 /// --host and --qp. run_options() puts them in the policy, and judging then applies them.
 OptionGroup selection_options();
 Option policy_option();
+/// run_options() reads it.
+Option jobs_option();
 /// Read once, since the file may be a pipe. Throws InputError.
 const Policy& site_policy(const Arguments& arguments);
 /// Loads the policy too. Throws UsageError or InputError.

@@ -98,7 +98,6 @@ int run_analyze(const Arguments& arguments) {
   }
   const std::vector<CaptureJob> jobs = capture_jobs(arguments, inputs, options.read);
   if (arguments.has("list")) return list_inputs(inputs);
-  const auto threads = arguments.number("jobs", 1, 1024).value_or(default_threads());
   ReportOutputs outputs{arguments, with_evidence_paths(arguments, paths_of(inputs))};
   const evidence::Evidence given = read_evidence(arguments, options);
 
@@ -107,9 +106,9 @@ int run_analyze(const Arguments& arguments) {
     const InterruptStopsReading interrupt{arguments.has("interface") ||
                                           (inputs.size() == 1 && is_endless(inputs[0].path))};
     ProgressBar bar{jobs.size() == 1 ? jobs[0].path : counted(jobs.size(), "capture")};
-    report = analyze_batch(jobs, options,
-                           {static_cast<unsigned>(threads), outputs.wants("html"), bar.hook(),
-                            &given, outputs.is_short_text()});
+    report = analyze_batch(
+        jobs, options,
+        {options.threads, outputs.wants("html"), bar.hook(), &given, outputs.is_short_text()});
   }
   for (const CaptureReport& capture : report.captures) {
     if (!capture.error.empty()) complain(capture.error);
@@ -141,7 +140,7 @@ extern const Command analyze{
          selection_options(),
          evidence_options(),
          {"Several files",
-          {{"jobs", "N", "Use this many threads. The default is one a processor, up to 16.", 'j'},
+          {jobs_option(),
            {"list", "", "Print the files that would be read, a line each, and stop."},
            {"join", "",
             "Read the files as one capture: rotated pieces, or a file for each direction."}}},

@@ -150,7 +150,8 @@ extern const Command job{
                    "They ran on for this long after their last frames. A hung job sends nothing, "
                    "so a capture of RDMA alone cannot show that."},
                   {"merged", "FILE",
-                   "Also write the captures as one pcapng file, whose frames the report cites."}}}},
+                   "Also write the captures as one pcapng file, whose frames the report cites."},
+                  jobs_option()}}},
     .run = run_job};
 }  // namespace commands
 }  // namespace rdmascope

@@ -74,15 +74,16 @@ class StreamTracer {
     if (seen.stream == no_stream || seen.has(mark::duplicate)) return std::nullopt;
     const bool is_tcp = packet.kind == PacketKind::tcp;
     if (!is_tcp && !seen.has(mark::sequenced)) return std::nullopt;
-    if (!is_tcp && opcode_info(packet.opcode).role == Role::acknowledge) {
-      const Syndrome syndrome{packet.syndrome};
-      return syndrome.is_ack()   ? PointKind::ack
-             : syndrome.is_rnr() ? PointKind::rnr_nak
-                                 : PointKind::nak;
-    }
+    const Syndrome syndrome{packet.syndrome};
+    const bool acknowledges = opcode_info(packet.opcode).role == Role::acknowledge;
+    if (!is_tcp && !syndrome.is_ack() && acknowledges)
+      return syndrome.is_rnr() ? PointKind::rnr_nak : PointKind::nak;
     if (seen.has(mark::retransmission)) return PointKind::resent;
     if (seen.has(mark::out_of_order)) return PointKind::late;
-    return is_tcp ? kind_of_segment(packet) : PointKind::data;
+    if (is_tcp) return kind_of_segment(packet);
+    // An index, since a branch on the role would be mispredicted.
+    constexpr PointKind either[] = {PointKind::data, PointKind::ack};
+    return either[acknowledges ? 1 : 0];
   }
 
   static std::optional<PointKind> kind_of_segment(const Packet& packet) {

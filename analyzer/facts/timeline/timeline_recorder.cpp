@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/prefetch.h"
 #include "wire/infiniband/opcode.h"
 
 namespace rdmascope {
@@ -10,6 +11,8 @@ namespace rdmascope {
                                                std::span<const Observation> seen) {
   for (std::size_t index = 0; index < packets.size(); ++index) {
     const Packet& packet = packets[index];
+    // Another processor may have decoded these.
+    prefetch<sizeof(Packet)>(&packet, 24 * sizeof(Packet));
     const Observation& verdict = seen[index];
     const bool has_bth = packet.kind == PacketKind::rdma;
     const bool is_iwarp = packet.kind == PacketKind::tcp && verdict.stream != no_stream;
@@ -26,11 +29,10 @@ namespace rdmascope {
     bin.new_bytes += is_iwarp ? verdict.delivered_bytes : resent ? 0 : packet.payload_length;
     if (packet.carrier == Carrier::infiniband ? packet.fecn : packet.ecn() == Ecn::congested)
       ++bin.ce_marks;
-    if (verdict.ack_rtt >= 0) {
-      ++bin.latency_samples;
-      add_time(bin.latency_sum, verdict.ack_rtt);
-      bin.latency_most = std::max(bin.latency_most, verdict.ack_rtt);
-    }
+    // ACKs come at random, so these have no branch on whether there is a round trip.
+    bin.latency_samples += verdict.ack_rtt >= 0 ? 1 : 0;
+    bin.latency_sum += std::min(std::max<Nanos>(verdict.ack_rtt, 0), latest_time - bin.latency_sum);
+    bin.latency_most = std::max(bin.latency_most, verdict.ack_rtt);
     tracer_.trace(packets, seen, index);
   }
   tracer_.catch_up(packets, seen);
