@@ -23,6 +23,8 @@ class DescriptorStream final : public ByteStream {
     fstat(descriptor_, &status);
     regular_ = S_ISREG(status.st_mode);
     size_ = status.st_size;
+    // Standard input may be a file of which part has been read.
+    if (regular_) offset_ = lseek(descriptor_, 0, SEEK_CUR);
     // Both are hints, and reading works without them.
     if (regular_) posix_fadvise(descriptor_, 0, 0, POSIX_FADV_SEQUENTIAL);
     if (S_ISFIFO(status.st_mode)) fcntl(descriptor_, F_SETPIPE_SZ, 1 << 20);
@@ -50,6 +52,18 @@ class DescriptorStream final : public ByteStream {
   }
 
   bool interrupted() const override { return interrupted_; }
+
+  std::optional<std::uint64_t> position() const override {
+    return regular_ ? std::optional<std::uint64_t>{offset_} : std::nullopt;
+  }
+  std::size_t read_at(std::uint64_t position, std::span<std::uint8_t> into) const override {
+    return std::max<ssize_t>(
+        pread(descriptor_, into.data(), into.size(), static_cast<off_t>(position)), 0);
+  }
+  void skip(std::size_t count) override {
+    offset_ += static_cast<off_t>(count);
+    lseek(descriptor_, offset_, SEEK_SET);
+  }
 
  private:
   void check_not_shrunk() const {

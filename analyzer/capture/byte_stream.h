@@ -35,6 +35,15 @@ class ByteStream {
   /// Whether the end came from a stop request.
   virtual bool interrupted() const = 0;
 
+  // These three are for a regular file.
+  /// Where the next read() starts; nothing for any other stream.
+  virtual std::optional<std::uint64_t> position() const { return std::nullopt; }
+  /// Any thread may call it. It gives 0 for any failure, and leaves that for read() to tell.
+  virtual std::size_t read_at(std::uint64_t /*position*/, std::span<std::uint8_t> /*into*/) const {
+    return 0;
+  }
+  virtual void skip(std::size_t /*count*/) {}
+
   /// Appends to `bytes` until it holds `count`, or the stream ends.
   void read_up_to(std::size_t count, std::vector<std::uint8_t>& bytes);
 };

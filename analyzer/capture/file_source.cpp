@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/prefetch.h"
 #include "base/text.h"
 #include "capture/decompress.h"
 #include "capture/foreign_formats.h"
@@ -32,6 +33,7 @@ class FileSource final : public FrameSource {
       throw InputError{
           fmt::format("{}: no frame can be read: {}", input_name(path), info_.problems[0].message)};
     }
+    unreserved_ = bytes_->position();
   }
 
   bool next(FrameBatch& batch) override {
@@ -43,7 +45,34 @@ class FileSource final : public FrameSource {
   const CaptureInfo& info() const override { return info_; }
   std::optional<double> progress() const override { return bytes_->progress(); }
 
+  std::optional<std::uint64_t> reserve() override {
+    // The first batch has been read already.
+    if (!std::exchange(has_reserved_, true) || !unreserved_) return std::nullopt;
+    return std::exchange(*unreserved_, *unreserved_ + batch_bytes);
+  }
+  void load(FrameBatch& batch, std::uint64_t reserved) const override {
+    batch.loaded_from = reserved;
+    batch.loaded_bytes =
+        bytes_->read_at(reserved, room_in(batch.storage, lead_in(batch.storage, reserved)));
+  }
+
  private:
+  /// New bytes go this far into a batch, which leaves room before them for most unfinished records.
+  static constexpr std::size_t usual_lead = 16 << 10;
+
+  /// The kernel copies fastest between like places in a cache line, and AMD's processors several
+  /// times more slowly between places that are nearly alike.
+  static std::size_t lead_in(std::vector<std::uint8_t>& storage, std::uint64_t position) {
+    const auto address =
+        reinterpret_cast<std::uintptr_t>(room_in(storage, usual_lead + cache_line).data());
+    return usual_lead + (position - address) % cache_line;
+  }
+
+  static std::span<std::uint8_t> room_in(std::vector<std::uint8_t>& storage, std::size_t lead) {
+    if (storage.size() < lead + batch_bytes) storage.resize(lead + batch_bytes);
+    return {&storage[lead], batch_bytes};
+  }
+
   void recognise(const std::string& path) {
     constexpr std::size_t magic_size = 4;
     constexpr std::size_t sample_size = 32 << 10;
@@ -81,7 +110,7 @@ class FileSource final : public FrameSource {
       read_some_frames(batch);
     } catch (const ReadFault& fault) {
       // The parser stops at the record at fault, so the frames before it stand.
-      offset_ += cursor_.at - batch.storage.data();
+      offset_ += cursor_.at - parse_start_;
       const std::string place =
           cursor_.number == 0 ? "" : fmt::format(", after frame {}", grouped(cursor_.number));
       end_with(fault.kind(), fmt::format("{}{}, {}", fault.what(), place, byte_place()));
@@ -91,28 +120,29 @@ class FileSource final : public FrameSource {
 
   void read_some_frames(FrameBatch& batch) {
     std::vector<std::uint8_t>& storage = batch.storage;
-    if (storage.size() < batch_bytes || storage.size() <= carried_.size()) {
-      storage.resize(batch_bytes + carried_.size());
-    }
-    std::copy(carried_.begin(), carried_.end(), storage.begin());
-    std::size_t held = carried_.size();
+    const std::size_t lead = lead_in(storage, bytes_->position().value_or(0));
+    // The bytes that are yet to be parsed lie between these two.
+    std::size_t end = std::max(lead, carried_.size());
+    const std::size_t start = end - carried_.size();
+    std::ranges::copy(carried_, room_in(storage, end).data() - carried_.size());
     // Only what recognise() read can hold whole records before any more is read.
-    bool must_read = std::exchange(started_, true);
-    while (true) {
+    for (bool must_read = std::exchange(started_, true);; must_read = true) {
       // The parsers refuse an oversized record before this could grow without end.
-      if (held == storage.size()) storage.resize(2 * held);
-      cursor_.at = storage.data();
-      if (std::exchange(must_read, true)) {
-        const std::size_t got = bytes_->read(std::span{storage}.subspan(held));
-        if (got == 0) return reach_end(held);
-        held += got;
+      const std::span<std::uint8_t> room = room_in(storage, end);
+      cursor_.at = parse_start_ = &storage[start];
+      std::size_t got = std::exchange(batch.loaded_bytes, 0);
+      if (got != 0 && end == lead && batch.loaded_from == bytes_->position()) {
+        bytes_->skip(got);
+      } else {
+        got = must_read ? bytes_->read(room) : 0;
       }
-      cursor_.end = storage.data() + held;
+      if (got == 0 && must_read) return reach_end(end - start);
+      cursor_.end = room.data() + got;
       parser_->parse(cursor_, batch.frames, info_);
-      offset_ += cursor_.at - storage.data();
+      offset_ += cursor_.at - parse_start_;
       if (!batch.frames.empty()) return carried_.assign(cursor_.at, cursor_.end);
-      held = cursor_.left();
-      std::memmove(storage.data(), cursor_.at, cursor_.at == storage.data() ? 0 : held);
+      if (cursor_.at != parse_start_) std::memmove(&storage[start], cursor_.at, cursor_.left());
+      end = start + cursor_.left();
     }
   }
 
@@ -145,6 +175,11 @@ class FileSource final : public FrameSource {
   std::vector<std::uint8_t> carried_;
   /// Of the first byte not yet parsed.
   std::uint64_t offset_ = 0;
+  /// Where that byte lies, while the parser runs.
+  const std::uint8_t* parse_start_ = nullptr;
+  // Only reserve() touches these.
+  std::optional<std::uint64_t> unreserved_;
+  bool has_reserved_ = false;
   bool started_ = false;
   bool ended_ = false;
 };

@@ -16,6 +16,9 @@ namespace rdmascope {
 struct FrameBatch {
   std::vector<std::uint8_t> storage;
   std::vector<Frame> frames;
+  /// The part of a file that FrameSource::load() has put in `storage`, if any.
+  std::uint64_t loaded_from = 0;
+  std::size_t loaded_bytes = 0;
 };
 
 /// Anything that yields frames.
@@ -30,6 +33,14 @@ class FrameSource {
   virtual const CaptureInfo& info() const = 0;
   /// The share of the input read so far, where its size is known.
   virtual std::optional<double> progress() const = 0;
+
+  // Most of reading a plain file is copying, which several threads can do at once beforehand. These
+  // two only save next() time, and both may run beside it.
+  /// Where the bytes lie for a call of next(), if that is known: for the first call, then the
+  /// second, and so on.
+  virtual std::optional<std::uint64_t> reserve() { return std::nullopt; }
+  virtual void load(FrameBatch& /*batch*/, std::uint64_t /*reserved*/) const {}
+
   /// Whether next() takes longer than all that is done with its frames.
   virtual bool is_slow() const { return info().compressed; }
   /// Whether its frames' times already allow for the timestamps that a switch put in them.

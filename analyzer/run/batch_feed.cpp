@@ -54,9 +54,10 @@ BatchFeed::~BatchFeed() {
   Lock lock{mutex_};
   abandoned_ = true;
   // A helper may be waiting on a pipe that will never end.
-  if (reading_ && endless_) request_stop();
+  if (begun_ != read_ && !ended_ && endless_) request_stop();
   lock.unlock();
   for_helpers_.notify_all();
+  for_turn_.notify_all();
   for (std::thread& helper : helpers_) helper.join();
 }
 
@@ -74,8 +75,9 @@ void BatchFeed::help() {
   while (!abandoned_) {
     const bool has_task = tasks_.front < tasks_.back;
     const bool has_batch = decoding_ < read_;
-    // Only one thread can read, so the next group comes before work that anyone can do.
-    if (can_read() && (slow_to_read_ || read_ < taken_ + group_ || (!has_task && !has_batch))) {
+    // The next group takes several steps in turn, so it comes before work that can be done any
+    // time.
+    if (can_read() && (slow_to_read_ || begun_ < taken_ + group_ || (!has_task && !has_batch))) {
       read_one(lock);
     } else if (has_task) {
       // The caller starts from the front, so a task tends to stay with one processor's cache.
@@ -116,10 +118,26 @@ std::unique_ptr<BatchFeed::Buffer> BatchFeed::take_buffer() {
   return buffer;
 }
 
+bool BatchFeed::load(Lock& lock, std::size_t number) {
+  const std::optional<std::uint64_t> reserved = source_.reserve();
+  loads_ahead_ = reserved.has_value();
+  if (reserved) {
+    if ((caller_waits_ || idle_helpers_ != 0) && can_read()) wake_one();
+    FrameBatch& raw = slot(number).buffer->batch.raw;
+    // Whatever fails here is tried again by next().
+    unlocked(lock, [&] { source_.load(raw, *reserved); });
+  }
+  while (read_ != number && !ended_ && !abandoned_) {
+    if (!linger(lock)) for_turn_.wait(lock);
+  }
+  return !ended_ && !abandoned_;
+}
+
 void BatchFeed::read_one(Lock& lock) {
-  DecodedBatch& batch = (slot(read_).buffer = take_buffer())->batch;
+  const std::size_t number = begun_++;
+  DecodedBatch& batch = (slot(number).buffer = take_buffer())->batch;
+  if (!load(lock, number)) return;
   bool has_frames = false;
-  reading_ = true;
   read_failure_ = unlocked(lock, [&] {
     if (!source_.next(batch.raw)) return;
     if (!source_.has_final_times()) switch_clock_.correct(batch.raw.frames);
@@ -130,8 +148,8 @@ void BatchFeed::read_one(Lock& lock) {
     batch.progress = source_.progress();
     has_frames = true;
   });
-  reading_ = false;
   ++steps_;
+  for_turn_.notify_all();
   if (!has_frames) {
     ended_ = true;
     return for_caller_.notify_one();
@@ -198,7 +216,8 @@ void BatchFeed::release_taken() {
   for (; released_ < taken_; ++released_)
     spare_buffers_.push_back(std::move(slot(released_).buffer));
   ++steps_;
-  if (idle_helpers_ != 0 && can_read() && read_ - released_ + batches_worth_a_wake <= slots_.size())
+  if (idle_helpers_ != 0 && can_read() &&
+      begun_ - released_ + batches_worth_a_wake <= slots_.size())
     for_helpers_.notify_one();
 }
 

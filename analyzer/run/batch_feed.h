@@ -27,7 +27,8 @@ struct DecodedBatch {
 };
 
 /// Yields a source's frames, decoded and in order, and owns the threads of one capture. One thread
-/// at a time reads; any decodes; and those with nothing to prepare are lent to the caller.
+/// at a time cuts frames; any fetches a file's bytes, or decodes; and those with nothing to prepare
+/// are lent to the caller.
 class BatchFeed final : public Workers {
  public:
   /// `threads` includes the caller's. `group` is how many batches next_group() yields.
@@ -74,9 +75,13 @@ class BatchFeed final : public Workers {
   std::unique_ptr<Buffer> take_buffer();
   void start_helpers();
   void help();
-  bool can_read() const { return !reading_ && !ended_ && read_ - released_ < slots_.size(); }
-  // These three let go of the lock while they work.
+  bool can_read() const {
+    return (loads_ahead_ || begun_ == read_) && !ended_ && begun_ - released_ < slots_.size();
+  }
+  // These four let go of the lock while they work.
   void read_one(Lock& lock);
+  /// Returns when that batch's turn has come, or false if it never will.
+  bool load(Lock& lock, std::size_t number);
   void decode_one(Lock& lock);
   void run_task(Lock& lock, std::size_t index);
   /// Works on batches, or else sleeps, until `done()`.
@@ -104,7 +109,9 @@ class BatchFeed final : public Workers {
   std::mutex mutex_;
   std::condition_variable for_helpers_;
   std::condition_variable for_caller_;
+  std::condition_variable for_turn_;
   // Counts of batches, each no more than the one before.
+  std::size_t begun_ = 0;
   std::size_t read_ = 0;
   std::size_t decoding_ = 0;
   std::size_t taken_ = 0;
@@ -114,7 +121,8 @@ class BatchFeed final : public Workers {
   std::vector<std::unique_ptr<Buffer>> spare_buffers_;
   /// Counts all that may give a thread something to do. It is read without the lock.
   std::atomic<std::uint64_t> steps_ = 0;
-  bool reading_ = false;
+  /// Several threads can fetch the source's bytes at once.
+  bool loads_ahead_ = false;
   bool ended_ = false;
   bool abandoned_ = false;
   bool caller_waits_ = false;

@@ -112,11 +112,11 @@ class Bench:
     def serial_share(self, capture: Path) -> None:
         runs = [subprocess.run(words([self.build / "bin" / "bench_stages", capture]), check=True,
                                capture_output=True).stdout.split() for _ in range(RUNS)]
-        reading, decoding, shards, in_order = (
+        loading, decoding, shards, cutting, in_order = (
             statistics.median(map(float, shares)) for shares in zip(*runs))
-        row("Its serial share", f"{in_order:.0%} in file order, beside {reading:.0%} reading "
-            f"(decoding {decoding:.0%}; shards {shards:.0%})", "15% together",
-            in_order + reading < 0.15)
+        row("Its serial share", f"{cutting + in_order:.0%} (cutting frames {cutting:.0%}; in file "
+            f"order {in_order:.0%}), beside loading {loading:.0%}, decoding {decoding:.0%} and "
+            f"shards {shards:.0%}", "15%", cutting + in_order < 0.15)
 
     def headline(self) -> None:
         packets = 10 * MILLION

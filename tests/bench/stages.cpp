@@ -1,6 +1,6 @@
-// Analyses a capture on one thread, and prints the share of the time that each stage took: reading,
-// decoding, the shards, and all that keeps file order, the rules and the report among it. Only the
-// middle two spread over more threads.
+// Analyses a capture on one thread, and prints the share of the time that each stage took: loading
+// bytes, decoding and the shards, which spread over more threads; then cutting frames, and all else
+// that keeps file order, the rules and the report among it.
 #include <fmt/format.h>
 
 #include <chrono>
@@ -21,7 +21,8 @@ void add_seconds(double& total, Work work) {
 }
 
 struct Stages final : Workers {
-  double reading = 0;
+  double loading = 0;
+  double cutting = 0;
   double decoding = 0;
   double shards = 0;
 
@@ -38,7 +39,9 @@ struct Stages final : Workers {
     std::vector<const BatchPlan*> plans;
     for (bool more = true; more; plans.clear()) {
       for (std::size_t i = 0; i < batches_at_once; ++i) {
-        add_seconds(reading, [&] { more = source->next(raw[i]); });
+        if (const auto reserved = source->reserve())
+          add_seconds(loading, [&] { source->load(raw[i], *reserved); });
+        add_seconds(cutting, [&] { more = source->next(raw[i]); });
         if (!more) break;
         add_seconds(decoding, [&] { decoded[i].fill(raw[i].frames, options.decode); });
         plans.push_back(&decoded[i].plan());
@@ -60,7 +63,8 @@ int main(int argc, char** argv) {
   rdmascope::test::Stages stages;
   double all = 0;
   rdmascope::test::add_seconds(all, [&] { stages.analyse(argv[1]); });
-  fmt::print("{:.3f} {:.3f} {:.3f} {:.3f}\n", stages.reading / all, stages.decoding / all,
-             stages.shards / all, 1 - (stages.reading + stages.decoding + stages.shards) / all);
+  const double rest = all - stages.loading - stages.decoding - stages.shards - stages.cutting;
+  for (const double part : {stages.loading, stages.decoding, stages.shards, stages.cutting, rest})
+    fmt::print("{:.3f}\n", part / all);
   return 0;
 }

@@ -138,3 +138,22 @@ def test_a_jobs_captures_are_merged_alike_on_any_number_of_threads(tmp_path, out
                         merged.read_bytes()) for jobs in (1, 5))
     assert json.loads(alone[0]["json"])["captures"][0]["totals"]["rdma_packets"] == len(job.packets)
     assert together == alone
+
+
+@pytest.mark.parametrize("size", [20_000, BATCH_BYTES, 3 * BATCH_BYTES + 1])
+def test_records_that_span_batches_are_read_from_a_file_as_from_a_pipe(tmp_path, size):
+    """Threads load a file's batches before they know where its records lie."""
+    frames = list(ipv4_frames(STORM))
+    giant = bytes(12) + bytes.fromhex(PTP) + bytes(size - 14)
+    frames[100::100] = [(giant, size)] * len(frames[100::100])
+    data = PCAP_HEADER + b"".join(
+        pcap_record(1_000 * index, *each) for index, each in enumerate(frames))
+    path = tmp_path / "giants.pcap"
+    path.write_bytes(b"junk" + data)
+    piped = run("-", "--format", "json", input=data, text=False)
+    assert json.loads(piped.stdout)["captures"][0]["totals"]["frames"] == len(frames)
+    for jobs in (1, 5):
+        with path.open("rb", buffering=0) as file:
+            file.read(4)
+            assert run("-", "--format", "json", "--jobs", jobs, stdin=file,
+                       text=False).stdout == piped.stdout
