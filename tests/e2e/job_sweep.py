@@ -8,17 +8,19 @@ import random
 import sys
 import tempfile
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from conftest import alarms, report
-from lockstep_simulator import LockstepJob, Plan, plan_of
+from lockstep_simulator import LockstepJob, Plan, plan_of, textbook_plan_of
 from nccl_simulator import Job, Scenario
 
 # By fault: the rule, the kinds that are right, and where the culprit is.
 EXPECTED = {
     "slow-host": ("job-straggler", {"slow-host"}, "host"),
     "slow-steps": ("job-straggler", {"slow-host"}, "host"),
+    "slow-sends": ("job-straggler", {"slow-host"}, "host"),
     "slow-link": ("job-straggler", {"slow-link"}, "network"),
     "long-link": ("job-straggler", {"slow-link"}, "network"),
     "stopped": ("job-hang", {"stopped-process", "stopped"}, "host"),
@@ -31,10 +33,15 @@ def scenario_of(seed: int, largest: int = 256) -> Scenario:
     pick = random.Random(seed)
     shape = pick.choice(["ring", "ring", "tree", "double-tree", "all-to-all", "all-to-all"])
     sizes = [4, 4, 5, 6, 8, 8, 12, 16] + ([24] if shape == "all-to-all" else [32, 64, 256])
-    hosts = min(pick.choice(sizes), largest)
+    hosts = pick.choice(sizes)
+    if hosts == 24:
+        # An all-to-all of 256 has 65,280 connections and takes most of a minute to simulate.
+        hosts = random.Random(-seed - 1).choice([24, 24, 24, 48, 64, 64, 128, 256])
+    hosts = min(hosts, largest)
     small = hosts <= (6 if shape == "all-to-all" else 16)
     s = Scenario(seed, shape, hosts, culprit=pick.randrange(hosts))
-    s.fault = pick.choice(["none"] * 3 + ["dead", *EXPECTED])
+    s.fault = pick.choice(["none"] * 3 + ["dead", "slow-host", "slow-steps", "slow-link",
+                                          "long-link", "stopped", "stuck-gpu", "dead"])
     if s.fault == "slow-steps" and shape == "all-to-all":
         s.fault = "slow-host"
     s.severity = pick.uniform(3, 8) if s.fault.endswith("link") else pick.uniform(0.3, 1.5)
@@ -49,6 +56,8 @@ def scenario_of(seed: int, largest: int = 256) -> Scenario:
     s.slice_bytes = pick.choice([4096, 8192, 16384]) if small else 4096
     s.gbps = s.slice_bytes / 2048
     s.channels = 2 if shape == "double-tree" else pick.choice([1, 2]) if small else 1
+    if shape == "all-to-all" and hosts > 24:
+        s.slices = 1
     s.qps, s.split_on_qps = pick.choice([1, 1, 2]) if small else 1, small and pick.random() < 0.5
     s.adaptive_routing = small and pick.random() < 0.2
     s.snap = pick.choice([160, 160, 160, 128, 96, 74])
@@ -93,21 +102,38 @@ def outcome(s: Scenario | Plan, entry: dict[str, Any]) -> str:
     return result
 
 
+def captures_of(s: Scenario | Plan, folder: Path) -> list[Path]:
+    return (Job(s) if isinstance(s, Scenario) else LockstepJob(s)).write_captures(folder)
+
+
 def run_case(s: Scenario | Plan, folder: Path) -> tuple[str, dict[str, Any]]:
-    job = Job(s) if isinstance(s, Scenario) else LockstepJob(s)
-    entry = report("job", *job.write_captures(folder))
-    return outcome(s, entry), entry
+    """The outcome may also be "as stopped": nothing was sent to a dead host, so that its captures
+    are those of a stopped process to the byte, and it was named as one."""
+    paths = captures_of(s, folder)
+    entry = report("job", *paths)
+    result = outcome(s, entry)
+    twin = replace(s, fault="stopped")
+    if (s.fault, result) == ("dead", "missed") and outcome(twin, entry) == "right":
+        (folder / "twin").mkdir()
+        if all(own.read_bytes() == other.read_bytes()
+               for own, other in zip(paths, captures_of(twin, folder / "twin"))):
+            result = "as stopped"
+    return result, entry
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("first", type=int, nargs="?", default=0, help="the first seed")
     parser.add_argument("count", type=int, nargs="?", default=200)
-    parser.add_argument("--lockstep", action="store_true", help="use lockstep_simulator.py")
+    parser.add_argument("--lockstep", dest="case_of", action="store_const", const=plan_of,
+                        help="use lockstep_simulator.py, with poor captures")
+    parser.add_argument("--textbook", dest="case_of", action="store_const", const=textbook_plan_of,
+                        help="use lockstep_simulator.py, with a wider range of programs")
+    parser.set_defaults(case_of=scenario_of)
     given = parser.parse_args()
     counts: Counter[tuple[str, str]] = Counter()
     for seed in range(given.first, given.first + given.count):
-        s = plan_of(seed) if given.lockstep else scenario_of(seed)
+        s = given.case_of(seed)
         with tempfile.TemporaryDirectory() as folder:
             result, entry = run_case(s, Path(folder))
         captured = s.captured is None or s.culprit in s.captured
@@ -120,7 +146,7 @@ def main() -> None:
             print(f"{result}: seed {seed}, {s.fault} at {s.culprit} in {s.shape} of {s.hosts}, "
                   f"{view}: {said}", flush=True)
     for (group, result), number in sorted(counts.items()):
-        print(f"{group:13} {result:9} {number}")
+        print(f"{group:13} {result:10} {number}")
     sys.exit(any(result == "wrong" for _, result in counts))
 
 

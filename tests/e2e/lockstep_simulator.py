@@ -32,7 +32,8 @@ class Plan:
     shuffled: bool = False
     channels: int = 1
     layout: int = 1
-    # A record is posted: at its own "step"; on "entry" to the collective; or "always" ahead.
+    # A record is posted: at its own "step"; on "entry" to the collective; "always" ahead, as input
+    # is consumed; or ahead and on the input's "arrival", whatever the rank is doing.
     posting: str = "entry"
     depth: int = 4
     buffers: str = "ring"  # or one, fresh
@@ -40,7 +41,8 @@ class Plan:
     chunks: int = 1
     # The most steps of a ring between two compute gaps.
     ring_steps: int = 10
-    # No rank begins a step, or its computing, until all have finished the step before.
+    # No rank begins a step, or its computing, until all have finished the step before. A tree's
+    # ranks have unequal numbers of steps, so it cannot have one.
     barrier: bool = False
     packets: int = 2
     packet_time: float = 1
@@ -49,10 +51,16 @@ class Plan:
     spine: float = 0
     reaction: float = 2
     compute: float = 1000
+    # What every rank computes before each step.
+    step_compute: float = 0
     jitter: float = 0.02
+    # Computing is never early, and its delays have an exponential tail.
+    skewed: bool = False
     # The chance that any rank has a hiccup of half the computing in a collective.
     hiccups: float = 0
-    fault: str = "none"  # or slow-host, slow-steps, slow-link, stopped, dead
+    # Or slow-host, slow-steps, slow-sends (each one, once its record has come too), slow-link,
+    # long-link, stopped, dead.
+    fault: str = "none"
     culprit: int = 0
     severity: float = 1
     # The share of the collectives in which a slow host is late.
@@ -105,6 +113,7 @@ class Hop:
     posted: int = 0
     called: int = 0
     ready: int = 0
+    released: int = 0
     sent: int = 0
     arrived: int = 0
     consumed: int = 0
@@ -127,6 +136,8 @@ class LockstepJob:
         # The times at the sender, the mirror and the receiver, the two hosts, the frame, its size.
         self.packets: list[tuple[float, float, float, int, int, bytes, int]] = []
         steps = [self.steps_of(host) for host in range(plan.hosts)]
+        self.step_delay = plan.severity * (plan.compute / len(steps[plan.culprit]) +
+                                           plan.step_compute)
         self.programs = [self.program(host, steps[host]) for host in range(plan.hosts)]
         self.blocked: set[int] = set()
         self.steps_done = [0] * plan.hosts
@@ -185,14 +196,19 @@ class LockstepJob:
     def has_stopped(self, host: int) -> bool:
         return host == self.s.culprit and self.now >= self.stop_time
 
+    def jittered(self) -> float:
+        if self.s.skewed:
+            return 1 + self.random.expovariate(1 / self.s.jitter)
+        return abs(self.random.gauss(1, self.s.jitter))
+
     def program(self, host: int, steps: list[Step]) -> Iterator[Optional[float]]:
         """Yields a time to sleep for, or None to wait for a packet."""
         s = self.s
         inputs = [hop for step in steps for hop in step[1]]
-        if s.posting == "always":
+        if s.posting in ("always", "arrival"):
             self.want(inputs * (s.collectives + s.depth))
         for collective in range(s.collectives):
-            share = abs(self.random.gauss(1, s.jitter)) + 0.5 * (self.random.random() < s.hiccups)
+            share = self.jittered() + 0.5 * (self.random.random() < s.hiccups)
             if self.has(host, "slow-host") and collective * s.often % 1 < s.often:
                 share += s.severity
             yield s.compute * share
@@ -205,8 +221,9 @@ class LockstepJob:
                     return
                 if s.posting == "step":
                     self.want(receives)
-                late = s.severity * s.compute / len(steps) if self.has(host, "slow-steps") else 0
-                yield s.reaction * self.random.uniform(0.5, 1.5) + late
+                work = s.step_compute and s.step_compute * self.jittered()
+                work += self.step_delay if self.has(host, "slow-steps") else 0
+                yield s.reaction * self.random.uniform(0.5, 1.5) + work
                 for hop in sends:
                     hop.ready += 1
                     self.send_data(hop)
@@ -249,7 +266,9 @@ class LockstepJob:
         return 0x7F00_0000_0000 + (hop.receiver.number << 32) + (place << 17)
 
     def post(self, hop: Hop) -> None:
-        while hop.posted < min(hop.wanted, hop.consumed + self.s.depth):
+        freed = hop.arrived if self.s.posting == "arrival" else hop.consumed
+        while (hop.posted < min(hop.wanted, freed + self.s.depth) and
+               not self.has_stopped(hop.receiver.host)):
             record = struct.pack(RECORDS[self.s.layout], self.buffer(hop, hop.posted), 1 << 17,
                                  0x2222, 1, self.s.rank(hop.sender.host), hop.posted + 1)
             slot = hop.posted % (256 if self.s.layout else 64) * 8 * len(record)
@@ -263,18 +282,29 @@ class LockstepJob:
         self.at(self.now + self.s.reaction * self.random.uniform(0.2, 0.6), self.send_data, hop)
 
     def send_data(self, hop: Hop) -> None:
+        while hop.released < min(hop.ready, hop.called):
+            hop.released += 1
+            if self.has(hop.sender.host, "slow-sends"):
+                self.at(self.now + self.step_delay, self.write, hop)
+            else:
+                self.write(hop)
+        self.wake(hop.sender.host)
+
+    def write(self, hop: Hop) -> None:
         count = self.s.packets
-        while hop.sent < min(hop.ready, hop.called) and not self.has_stopped(hop.sender.host):
+        if not self.has_stopped(hop.sender.host):
             header = struct.pack(">QII", self.buffer(hop, hop.sent), 0x2222, count * 4096)
             immediate = struct.pack(">I" if self.s.layout == 3 else "<I", count * 4096)
             packets = [(11, header + immediate, 4096)] if count == 1 else [
                 (6, header, 4096), *[(7, b"", 4096)] * (count - 2), (9, immediate, 4096)]
             hop.sent += 1
             self.send(hop.sender, hop.receiver, packets, self.take_data, hop)
-        self.wake(hop.sender.host)
+        if self.has(hop.sender.host, "slow-sends"):
+            self.wake(hop.sender.host)
 
     def take_data(self, hop: Hop) -> None:
         hop.arrived += 1
+        self.post(hop)
         self.wake(hop.receiver.host)
 
     def send(self, end: End, peer: End, packets: list[tuple[int, bytes, int]], then: Any,
@@ -315,6 +345,9 @@ class LockstepJob:
         kept = min(s.snap, 34 + udp - 1)
         delay = s.latency + s.spine * (end.host // 4 != peer.host // 4)
         times = [time, time + delay / 2, time + delay]
+        if self.has(end.host, "long-link") or self.has(peer.host, "long-link"):
+            times[1] += 20 * s.severity * (end.host == s.culprit)
+            times[2] += 20 * s.severity
         if s.fault == "dead" and end.host == s.culprit and time > self.stop_time:
             times = [NEVER] * 3
         elif s.fault == "dead" and peer.host == s.culprit and time + delay > self.stop_time:
@@ -392,4 +425,39 @@ def plan_of(seed: int) -> Plan:
         s.shuffled &= s.shared_nic
         if s.captured is not None:
             s.captured = sorted({s.machine(host) + each for host in s.captured for each in (0, 1)})
+    return s
+
+
+def textbook_plan_of(seed: int) -> Plan:
+    """Clean captures of a wider range of programs and faults."""
+    pick = random.Random(seed)
+    shape = pick.choice(["ring", "ring", "ring", "tree", "tree", "pairwise", "all-to-all"])
+    hosts = pick.choice([4, 6, 8, 12] if shape in ("pairwise", "all-to-all") else [4, 6, 8, 16, 32])
+    s = Plan(seed, shape, hosts, shuffled=pick.random() < 0.5, culprit=pick.randrange(hosts))
+    s.fault = pick.choice(["none"] * 4 + ["slow-host", "slow-steps", "slow-sends", "slow-link",
+                                          "long-link"] + HANGS)
+    s.layout, s.posting = pick.randrange(4), pick.choice(["step", "entry", "always", "arrival"])
+    s.depth, s.collectives = pick.choice([1, 4, 8]), pick.randint(6, 12)
+    s.ring_steps, s.barrier = pick.choice([1, 6, 14]), pick.random() < 0.25 and shape != "tree"
+    s.chunks = pick.choice([1, 1, 3]) if shape in ("tree", "all-to-all") else 1
+    s.packets, s.packet_time = pick.choice([1, 2, 4]), pick.choice([0.33, 1.3, 5])
+    s.latency, s.reaction = pick.choice([2, 5]), pick.choice([1, 5, 20])
+    s.compute, s.step_compute = pick.choice([(1000, 0), (5000, 0), (50_000, 0), (2000, 100),
+                                             (0, 300)])
+    s.jitter, s.skewed = pick.choice([0.01, 0.05, 0.1]), pick.random() < 0.3
+    s.severity, s.stop_at = pick.uniform(1, 4), pick.choice([0, 0.3, 0.5, 0.8])
+    if s.fault == "none" and pick.random() < 0.5:
+        s.jitter, s.collectives = pick.choice([0.2, 0.3]), pick.randint(4, 8)
+    if s.fault == "slow-host":
+        s.compute = s.compute or 2000
+        s.compute += 10 * s.step_compute
+    if s.fault.endswith("link"):
+        s.packets, s.packet_time, s.severity = 4, 5, pick.uniform(4, 10)
+        s.compute, s.step_compute = min(s.compute, 500), min(s.step_compute, 20)
+    s.snap = pick.choice([200, 200, 200, 96, 74])
+    others = [host for host in range(hosts) if host != s.culprit]
+    some = pick.sample(others, pick.randint(1, hosts // 2))
+    s.captured = pick.choice([None, None, list(range(hosts)), list(range(hosts)),
+                              sorted([s.culprit, *some]), sorted(some)])
+    s.window = (pick.choice([0, 0, 0.2]), 1 if s.fault in HANGS else pick.choice([1, 0.95]))
     return s

@@ -12,7 +12,7 @@ import pytest
 from conftest import (LAB, PROGRAM, PUBLIC, ROOT, alarms, decoded, findings_of, needs_public,
                       report, run)
 from job_sweep import outcome, run_case, scenario_of
-from lockstep_simulator import Plan, plan_of
+from lockstep_simulator import Plan, plan_of, textbook_plan_of
 from nccl_simulator import Job, Scenario
 from plugin_support import needs_plugin, tshark
 
@@ -47,6 +47,11 @@ def test_nor_does_a_job_of_the_other_simulator(seed, tmp_path):
     assert run_case(plan_of(seed), tmp_path)[0] != "wrong"
 
 
+@pytest.mark.parametrize("seed", range(30))
+def test_nor_does_a_textbook_job(seed, tmp_path):
+    assert run_case(textbook_plan_of(seed), tmp_path)[0] != "wrong"
+
+
 LOCKSTEP = {
     "ends with calls ahead": Plan(posting="always", compute=50_000, jitter=0.05, window=(0.2, 1)),
     "the same with cut records": Plan(posting="always", depth=8, snap=74, window=(0.2, 1)),
@@ -61,12 +66,60 @@ LOCKSTEP = {
     "a dead host's peer is reached later": Plan(
         hosts=7, posting="step", packets=1, reaction=20, fault="dead", culprit=5, stop_at=0.8,
         captured=list(range(7))),
+    "all data was called for before the capture": plan_of(5268),
+    "data begins where another buffer ends": plan_of(6418),
+    "cut records and drops": plan_of(5378),
+    "cut records on QPs that cannot be paired": plan_of(5178),
+    "two slow NICs are one host": plan_of(5574),
+    "a slow host with calls ahead finishes": plan_of(3143),
+    "a leaf's own capture": plan_of(5107),
+    "a stop just before others compute": plan_of(5766),
+    "a stop in a pairwise exchange": plan_of(6445),
+    "a stop despite drops": plan_of(5421),
+    "a dead host's ACKs are lost": plan_of(5112),
+    "most of a small tree's paths are slow": plan_of(7011),
+    "a slow link beside one captured peer": textbook_plan_of(1443),
+    "a delay as long as the computing": textbook_plan_of(49),
+    "captures that end far apart": textbook_plan_of(652),
+    "a tree that computes at each step": textbook_plan_of(58),
+    "skewed jitter in four collectives": textbook_plan_of(291),
+    "a finished job with cut records and calls ahead": textbook_plan_of(85),
 }
 
 
 @pytest.mark.parametrize("name", LOCKSTEP)
 def test_habits_of_the_other_simulator(name, tmp_path):
     assert run_case(LOCKSTEP[name], tmp_path)[0] == "right"
+
+
+@pytest.mark.parametrize("plan", [
+    plan_of(3124), plan_of(5110), plan_of(5497), plan_of(5705), plan_of(6030), plan_of(6491),
+    plan_of(8152), plan_of(8593), plan_of(9024), plan_of(9330), plan_of(20032), plan_of(40048),
+    plan_of(40177), textbook_plan_of(131), textbook_plan_of(496), textbook_plan_of(1143),
+    textbook_plan_of(1885), textbook_plan_of(2109), textbook_plan_of(3775), textbook_plan_of(20051),
+    textbook_plan_of(40075),
+], ids=lambda plan: f"{plan.fault}-{plan.seed}")
+def test_a_host_that_only_seems_at_fault_is_not_named(plan, tmp_path):
+    assert run_case(plan, tmp_path)[0] != "wrong"
+
+
+def test_links_whose_acks_are_mispaired_make_no_slow_host(tmp_path):
+    scenario = replace(scenario_of(594, largest=12), fault="none", jitter=0.3, collectives=4)
+    assert run_case(scenario, tmp_path)[0] == "right"
+
+
+def test_a_queue_at_a_trees_root_is_no_slow_link(tmp_path):
+    assert run_case(replace(scenario_of(30175), fault="none"), tmp_path)[0] == "right"
+
+
+def test_a_dead_host_that_nothing_tests_is_named_as_stopped(tmp_path):
+    assert run_case(plan_of(5104), tmp_path)[0] == "as stopped"
+
+
+@pytest.mark.parametrize("seed", [1020, 1035, 1134, 1175, 1193, 1213, 1317, 1417, 1444, 2271,
+                                  20010])
+def test_few_collectives_queues_and_broken_messages(seed, tmp_path):
+    assert run_case(scenario_of(seed), tmp_path)[0] == "right"
 
 
 @pytest.mark.parametrize("barrier", [False, True])
@@ -343,6 +396,7 @@ def test_a_real_ring_agrees_with_nccls_own_logs():
     assert entry["host_names"]["172.30.0.25"] == "node0"
     for capture in captures:
         assert report(capture)["health"] == "healthy"
+        assert report("job", *set(captures) - {capture})["health"] == "healthy"
 
 
 @needs_public

@@ -29,10 +29,10 @@ void add_activities(Job& job, const Island& island, const Lateness& lateness) {
     }
     sending.seal();
     add(Activity::Kind::sending, sending.list());
-    if (!party.judged || !can_tell_lateness(island, lateness)) continue;
+    if (!party.judged || !lateness.tells_delays) continue;
     add(Activity::Kind::late, lateness.delays[i]);
     Nanos late = 0;
-    for (const Delay& delay : lateness.delays[i]) late += delay.length();
+    for (const Pause& delay : lateness.delays[i]) late += delay.length();
     job.members[party.member].late = late;
   }
 }

@@ -1,5 +1,7 @@
 #include "analysis/job/collectives.h"
 
+#include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "base/add_distinct.h"
@@ -15,6 +17,41 @@ std::size_t transfers_before(const Link& link, Nanos time) {
     --count;
   }
   return count;
+}
+
+/// A wait for a slow rank may have been taken for a compute gap. At a true one, all links have
+/// carried equally many transfers, or do so from there to the end.
+std::size_t gap_before_last_collective(const Island& island, const std::vector<Period>& gaps) {
+  constexpr std::size_t most_tried = 4;
+  const auto latest_where = [&](auto test) -> std::optional<std::size_t> {
+    for (std::size_t i = gaps.size(); i-- > 0 && gaps.size() - i <= most_tried;) {
+      if (test(gaps[i].end)) return i;
+    }
+    return std::nullopt;
+  };
+  const auto is_level = [&](auto count) {
+    const auto first = count(*island.links[0]);
+    return std::ranges::all_of(island.links,
+                               [&](const Link* link) { return count(*link) == first; });
+  };
+  const auto is_level_before = [&](Nanos time) {
+    return std::ranges::all_of(island.links, &Link::is_indexed) && is_level([&](const Link& link) {
+             return link.earlier.value_or(0) + transfers_before(link, time);
+           });
+  };
+  const auto has_data_after = [&](Nanos time) {
+    return std::ranges::any_of(island.links, [&](const Link* link) {
+      return transfers_before(*link, time) < link->served;
+    });
+  };
+  const auto is_level_after = [&](Nanos time) {
+    return has_data_after(time) &&
+           is_level([&](const Link& link) { return link.served - transfers_before(link, time); });
+  };
+  std::optional<std::size_t> found = latest_where(is_level_before);
+  if (!found) found = latest_where(is_level_after);
+  if (!found) found = latest_where(has_data_after);
+  return found.value_or(gaps.size() - 1);
 }
 
 }  // namespace
@@ -49,19 +86,20 @@ std::vector<Collective> collectives_on(const Island& island, const Periods& gaps
 
 void mark_last_collective(const Island& island, const Periods& gaps) {
   const std::vector<Period>& list = gaps.list();
+  const std::size_t last = gap_before_last_collective(island, list);
   for (Link* link : island.links) {
     if (list.empty()) {
       link->before_last_collective = -static_cast<std::int64_t>(link->earlier.value_or(0));
       continue;
     }
-    const Period gap = list.back();
+    const Period gap = list[last];
     const std::size_t before = transfers_before(*link, gap.end);
     link->last_collective = gap.end;
     link->before_last_collective = static_cast<std::int64_t>(before);
     link->called_ahead = before < link->transfers.size() &&
                          link->transfers[before].call.time < gap.start + gap.length() / 2;
-    if (list.size() > 1)
-      link->in_previous_collective = before - transfers_before(*link, list[list.size() - 2].end);
+    if (last > 0)
+      link->in_previous_collective = before - transfers_before(*link, list[last - 1].end);
   }
 }
 

@@ -19,6 +19,8 @@ struct Transfer {
   Nanos data_acked = 0;
   std::uint32_t bytes = 0;
   std::uint32_t tag = no_tag;
+  /// Its call came before the capture began.
+  bool called_earlier = false;
 
   bool has_call() const { return call.frame != 0; }
   bool has_data() const { return data.frame != 0; }
@@ -38,7 +40,8 @@ struct Connection {
   /// An address in the memory of each end's process; the second is 0 if it was cut off.
   std::uint64_t sender_memory = 0;
   std::uint64_t receiver_memory = 0;
-  /// How many transfers came before the first of these, if the records say.
+  /// How many transfers came before the first of these. Where the records do not say, it is 0 if
+  /// all connections seem to begin alike.
   std::optional<std::uint64_t> earlier;
   /// In order, with a place for each that the capture missed.
   std::vector<Transfer> transfers;

@@ -1,7 +1,10 @@
 // Matches data with its call: by the buffer's address where that tells, and else by order.
 #include <absl/container/btree_map.h>
 
+#include <cstdint>
+#include <iterator>
 #include <map>
+#include <optional>
 #include <utility>
 
 #include "analysis/job/drafts.h"
@@ -14,7 +17,7 @@ class BufferIndex {
  public:
   struct Use {
     std::uint64_t buffer;
-    Nanos called;
+    FrameNumber called;
     Draft* draft;
     std::uint32_t index;
     std::uint32_t size;
@@ -24,7 +27,7 @@ class BufferIndex {
     for (Draft* draft : drafts) {
       for (std::uint32_t i = 0; i < draft->calls.size(); ++i) {
         if (const Call* call = draft->calls[i])
-          buffers_[call->buffer].push_back({call->buffer, call->sent.time, draft, i, call->size});
+          buffers_[call->buffer].push_back({call->buffer, call->sent.frame, draft, i, call->size});
       }
     }
     if (drafts.size() == 1) return;
@@ -39,14 +42,32 @@ class BufferIndex {
     auto place = buffers_.upper_bound(piece.buffer);
     if (place == buffers_.begin()) return nullptr;
     const std::vector<Use>& uses = (--place)->second;
-    auto use = std::ranges::upper_bound(uses, piece.first.time, {}, &Use::called);
+    auto use = std::ranges::upper_bound(uses, piece.first.frame, {}, &Use::called);
     for (int tries = 0; use != uses.begin() && tries < most_tries; ++tries) {
       --use;
       if (draft != nullptr && use->draft != draft) continue;
-      return piece.buffer - use->buffer <= (use->size != 0 ? use->size : usual_size) ? &*use
-                                                                                     : nullptr;
+      // Only an empty piece can begin at a buffer's end.
+      const std::uint64_t reach = piece.buffer - use->buffer + (piece.bytes != 0 ? 1 : 0);
+      return reach <= (use->size != 0 ? use->size : usual_size) ? &*use : nullptr;
     }
     return nullptr;
+  }
+
+  /// The connection that has a buffer nearest to the data's, if that is near enough to be of one
+  /// ring of buffers.
+  Draft* nearest(const Delivery& piece) const {
+    std::uint64_t least = 8 << 20;
+    Draft* found = nullptr;
+    const auto consider = [&](const auto& place) {
+      const auto [low, high] = std::minmax(place->first, piece.buffer);
+      if (high - low >= least) return;
+      least = high - low;
+      found = place->second[0].draft;
+    };
+    const auto above = buffers_.lower_bound(piece.buffer);
+    if (above != buffers_.end()) consider(above);
+    if (above != buffers_.begin()) consider(std::prev(above));
+    return found;
   }
 
  private:
@@ -64,18 +85,39 @@ Draft* paired_draft(const StreamLog& data, std::span<Draft* const> drafts) {
   return nullptr;
 }
 
+/// A piece of data, or one that the capture missed before `seen`.
+struct Turn {
+  Nanos seen = 0;
+  const Delivery* piece = nullptr;
+};
+
 /// Gives each piece in turn the next call. The first few may answer calls from before the capture,
 /// and as few are passed over as leave no data ahead of its call.
-void fill_in_turn(Draft& draft, std::span<const Delivery* const> pieces) {
+void fill_in_turn(Draft& draft, std::span<const Turn> turns) {
   const std::vector<Transfer>& transfers = draft.connection.transfers;
   std::size_t called = 0;
   std::size_t uncalled = 0;
-  for (std::size_t i = 0; i < pieces.size(); ++i) {
-    while (called < transfers.size() && transfers[called].call.time <= pieces[i]->first.time)
-      ++called;
+  // How far the calls were ahead of the data: at most before any gap, and at least since the last.
+  std::ptrdiff_t most_before = PTRDIFF_MIN;
+  std::optional<std::ptrdiff_t> least_since;
+  for (std::size_t i = 0; i < turns.size(); ++i) {
+    while (called < transfers.size() && transfers[called].call.time <= turns[i].seen) ++called;
     if (i + 1 > called + uncalled) uncalled = i + 1 - called;
+    const auto ahead = static_cast<std::ptrdiff_t>(called - i);
+    if (turns[i].piece == nullptr) least_since = PTRDIFF_MAX;
+    if (least_since) least_since = std::min(*least_since, ahead);
+    if (!least_since) most_before = std::max(most_before, ahead);
   }
-  for (std::size_t i = uncalled; i < pieces.size(); ++i) draft.fill(i - uncalled, *pieces[i]);
+  // Each gap is taken to hide one piece. If it hid more, the calls stay further ahead.
+  if (least_since > most_before) draft.connection.reliable = false;
+  // From mid-stream, any number of calls may have been open, so the indexes do not count the data.
+  draft.is_shifted |= uncalled != 0 || draft.connection.earlier > 0U;
+  std::vector<const Delivery*>& early = draft.early.emplace_back();
+  for (std::size_t i = 0; i < turns.size(); ++i) {
+    if (turns[i].piece == nullptr) continue;
+    if (i < uncalled) early.push_back(turns[i].piece);
+    if (i >= uncalled) draft.fill(i - uncalled, *turns[i].piece);
+  }
 }
 
 void fill_by_order(Draft& draft) {
@@ -83,17 +125,19 @@ void fill_by_order(Draft& draft) {
   std::size_t count = 0;
   for (const auto& [id, log] : draft.data_logs) {
     count += log->deliveries.size();
-    draft.connection.reliable &= !log->has_gaps;
+    draft.is_shifted |= log->has_gaps;
   }
-  // Either each QP carries a piece of every transfer, or they take the transfers in turn.
   const bool split = draft.data_logs.size() > 1 && 2 * count > 3 * draft.calls.size();
-  std::vector<const Delivery*> pieces;
+  std::vector<Turn> turns;
   for (const auto& [id, log] : draft.data_logs) {
-    for (const Delivery& piece : log->deliveries) pieces.push_back(&piece);
-    if (split) fill_in_turn(draft, std::exchange(pieces, {}));
+    for (const Delivery& piece : log->deliveries) {
+      if (piece.follows_missed) turns.push_back({piece.first.time});
+      turns.push_back({piece.first.time, &piece});
+    }
+    if (split) fill_in_turn(draft, std::exchange(turns, {}));
   }
-  std::ranges::stable_sort(pieces, {}, [](const Delivery* piece) { return piece->first.time; });
-  fill_in_turn(draft, pieces);
+  std::ranges::stable_sort(turns, {}, &Turn::seen);
+  if (!split) fill_in_turn(draft, turns);
 }
 
 /// Whether every call names the same buffer, so that an address tells only the connection.
@@ -106,9 +150,6 @@ bool has_one_buffer(const Draft& draft) {
 
 void match_by_address(std::span<Draft* const> drafts, std::span<const NamedLog> data_logs) {
   const BufferIndex index{drafts};
-  const bool has_gaps =
-      std::ranges::any_of(data_logs, [](const NamedLog& each) { return each.second->has_gaps; });
-  const auto goes_by_order = [&](const Draft& draft) { return !has_gaps && has_one_buffer(draft); };
   for (const NamedLog& named : data_logs) {
     const StreamLog& log = *named.second;
     // Connections between the same hosts may share buffers, so the stream's first pieces vote.
@@ -122,16 +163,23 @@ void match_by_address(std::span<Draft* const> drafts, std::span<const NamedLog> 
       own = drafts[std::ranges::max_element(votes) - votes.begin()];
       Draft* paired = paired_draft(log, drafts);
       const auto fits = [&](const Delivery& piece) { return index.find(piece, paired) != nullptr; };
-      if (paired != nullptr && std::ranges::any_of(log.deliveries, fits)) own = paired;
+      if (paired != nullptr && std::ranges::any_of(log.deliveries, fits)) {
+        own = paired;
+      } else if (std::ranges::max(votes) == 0) {
+        own = index.nearest(log.deliveries.back());
+      }
+      if (own == nullptr) continue;
     }
-    if (goes_by_order(*own)) {
+    if (has_one_buffer(*own)) {
       const auto fits = [&](const Delivery& piece) { return index.find(piece, own) != nullptr; };
       if (std::ranges::any_of(log.deliveries, fits)) own->data_logs.push_back(named);
       continue;
     }
     std::size_t next = 0;
+    std::vector<const Delivery*> early;
     for (const Delivery& piece : log.deliveries) {
       const auto* use = index.find(piece, own);
+      if (use == nullptr && next == 0) early.push_back(&piece);
       // A buffer's earlier call turns up again when the capture missed its latest.
       if (use == nullptr || use->index < next) continue;
       // Calls in a row for one buffer are served oldest first.
@@ -143,15 +191,21 @@ void match_by_address(std::span<Draft* const> drafts, std::span<const NamedLog> 
       own->fill(place, piece);
       next = place + 1;
     }
-    if (next != 0) own->data_logs.push_back(named);
+    // All of a short stream may have been called for before the capture.
+    const bool is_all_early =
+        early.size() <= deepest_window && index.nearest(log.deliveries.back()) == own;
+    if (next == 0 && !is_all_early) continue;
+    own->data_logs.push_back(named);
+    own->early.push_back(std::move(early));
   }
   for (Draft* draft : drafts) {
-    if (goes_by_order(*draft)) fill_by_order(*draft);
+    if (has_one_buffer(*draft)) fill_by_order(*draft);
   }
 }
 
 /// For records of which the capture kept nothing.
 void match_by_order(std::span<Draft* const> drafts, std::span<const NamedLog> data_logs) {
+  std::vector<NamedLog> unpaired;
   for (const NamedLog& named : data_logs) {
     Draft* own = drafts.size() == 1 ? drafts[0] : paired_draft(*named.second, drafts);
     // A connection's further QPs write with the same key as its first.
@@ -159,12 +213,19 @@ void match_by_order(std::span<Draft* const> drafts, std::span<const NamedLog> da
       if (own == nullptr && sibling->rkey == named.second->rkey)
         own = paired_draft(*sibling, drafts);
     }
-    if (own != nullptr) {
-      own->data_logs.push_back(named);
-    } else {
-      // Any of them may lack data that was in fact sent.
-      for (Draft* draft : drafts) draft->connection.reliable = false;
-    }
+    (own != nullptr ? own->data_logs : unpaired).push_back(named);
+  }
+  // Both hosts open a job's QPs in the same order.
+  std::vector<Draft*> unfed;
+  std::ranges::copy_if(drafts, std::back_inserter(unfed),
+                       [](const Draft* each) { return each->data_logs.empty(); });
+  std::ranges::sort(unfed, {}, [](const Draft* each) { return each->call_logs[0].second->dst_qp; });
+  std::ranges::sort(unpaired, {}, [](const NamedLog& each) { return each.second->dst_qp; });
+  if (unfed.size() == unpaired.size()) {
+    for (std::size_t i = 0; i < unfed.size(); ++i) unfed[i]->data_logs.push_back(unpaired[i]);
+  } else if (!unpaired.empty()) {
+    // Any of them may lack data that was in fact sent.
+    for (Draft* draft : drafts) draft->connection.reliable = false;
   }
   for (Draft* draft : drafts) fill_by_order(*draft);
 }

@@ -23,11 +23,18 @@ struct Draft {
   std::vector<NamedLog> call_logs;
   std::vector<NamedLog> data_logs;
   std::size_t matched = 0;
+  /// By stream, the data that answers calls from before the capture.
+  std::vector<std::vector<const Delivery*>> early;
+  /// Each of its QPs carries a piece of every transfer. Otherwise they take the transfers in turn.
+  bool is_split = false;
+  /// Its data may answer earlier calls than it was given.
+  bool is_shifted = false;
 
   void fill(std::size_t index, const Delivery& piece) {
     Transfer& transfer = connection.transfers[index];
     const bool is_first = !transfer.has_data();
     matched += is_first ? 1 : 0;
+    is_split |= !is_first;
     if (is_first || piece.first.time < transfer.data.time) transfer.data = piece.first;
     const auto latest = [&](Nanos& all, Nanos own) {
       all = own != 0 && (is_first || all != 0) ? std::max(all, own) : 0;

@@ -1,6 +1,7 @@
 // A job's members and the connections between them, while it is being rebuilt.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <span>
 #include <vector>
@@ -30,7 +31,12 @@ struct Link : Connection {
 
   /// By transfer, when the sender had all the input that it needed for it.
   std::vector<Nanos> due;
-  /// The same for the first open transfer, if that input has come.
+  /// False where those may be too late, because input that merely came first seems to be needed.
+  bool due_is_firm = false;
+  /// By transfer, when the sender of a ring or an all-to-all had received more than it had sent
+  /// before it. The latest of all times if it never had, or if that cannot be told.
+  std::vector<Nanos> overtaken;
+  /// Like `due`, for the first open transfer, if that input has come.
   std::optional<Nanos> next_due;
   /// How many of its transfers precede the last collective; negative if that began before them.
   std::int64_t before_last_collective = 0;
@@ -44,7 +50,11 @@ struct Link : Connection {
   Nanos late_receiver = 0;
   Nanos network = 0;
 
+  bool is_indexed() const { return earlier.has_value(); }
   bool is_open() const { return served < transfers.size(); }
+  std::int64_t in_last_collective() const {
+    return static_cast<std::int64_t>(served) - before_last_collective;
+  }
 };
 
 /// Members that are connected, and whose packets are timed by one clock.
@@ -55,6 +65,8 @@ struct Island {
     std::vector<Link*> out;
     /// All its connections are on this island, and reliably seen.
     bool judged = false;
+    /// The time in which all its links were watched and the job was running.
+    Period window;
   };
   std::vector<Party> parties;
   std::vector<Link*> links;
@@ -62,6 +74,21 @@ struct Island {
   /// The time in which all its links were watched and the job was running.
   Period window;
   Nanos clock_error = 0;
+  /// It is a tree whose hosts may have several ranks each, so that some have more steps to do.
+  bool hides_hops = false;
+
+  std::size_t judged_count() const { return std::ranges::count_if(parties, &Party::judged); }
+  /// Whether all its parties run the same program.
+  bool is_symmetric() const { return shape == Shape::ring || shape == Shape::all_to_all; }
+  /// Whether too few of a ring or an all-to-all are in view to show when they all compute.
+  bool is_glimpse() const {
+    return is_symmetric() && judged_count() < std::min<std::size_t>(parties.size(), 3);
+  }
+  bool is_leaf(const Party& party) const {
+    return shape == Shape::tree && std::ranges::all_of(party.in, [&](const Link* link) {
+             return link->from == party.in[0]->from;
+           });
+  }
 };
 
 struct Graph {
@@ -69,6 +96,9 @@ struct Graph {
   std::vector<Link> links;
   /// By member, the least member that it is connected with, by whatever way.
   std::vector<MemberId> parts;
+
+  /// Whether two members seem to be NICs of one host.
+  bool may_share_host(MemberId a, MemberId b) const;
 };
 
 /// Finds one job's members, ranks and shape.

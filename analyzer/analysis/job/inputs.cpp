@@ -1,15 +1,16 @@
 #include "analysis/job/inputs.h"
 
+#include <absl/container/flat_hash_map.h>
+
 #include <algorithm>
 #include <optional>
 #include <set>
-
-#include "analysis/job/lateness.h"
+#include <vector>
 
 namespace rdmascope::job {
 namespace {
 
-constexpr std::size_t most_compared_peers = 6;
+constexpr std::size_t most_compared_peers = 16;
 constexpr std::size_t most_compared_links = 64;
 
 /// With many peers, comparing each pair of links would cost too much.
@@ -26,6 +27,7 @@ Nanos seen_whole(const Transfer& transfer) {
 
 void wait_for_own_transfers(const Island::Party& party) {
   for (Link* out : party.out) {
+    out->overtaken.assign(out->served, latest_time);
     out->due.assign(out->served, out->watched.start);
     for (std::size_t i = 1; i < out->served; ++i) {
       const Transfer& before = out->transfers[i - 1];
@@ -52,44 +54,9 @@ std::optional<std::int64_t> lead_over(const Link& out, const Link& in, Nanos clo
   return lead;
 }
 
-/// How far `out` was ahead of `in` before the capture. Needs the records' indexes.
-std::int64_t earlier_lead(const Link& out, const Link& in) {
-  return static_cast<std::int64_t>(out.earlier.value_or(0) - in.earlier.value_or(0));
-}
-
-/// The lead, from the job's start, that all of a ring or an all-to-all may take. One that is always
-/// late never shows it, and would seem to need input that merely came first.
-std::optional<std::int64_t> common_lead(const Island& island) {
-  if ((island.shape != Shape::ring && island.shape != Shape::all_to_all) ||
-      !std::ranges::all_of(island.parties, &Island::Party::judged) ||
-      std::ranges::any_of(island.parties, has_many_inputs)) {
-    return std::nullopt;
-  }
-  std::vector<std::int64_t> leads;
-  for (const Island::Party& party : island.parties) {
-    std::vector<std::int64_t> own;
-    for (const Link* out : party.out) {
-      for (const Link* in : party.in) {
-        const std::optional<std::int64_t> lead = lead_over(*out, *in, island.clock_error);
-        if (!lead || !out->earlier || !in->earlier) return std::nullopt;
-        own.push_back(*lead + earlier_lead(*out, *in));
-      }
-    }
-    if (own.empty()) return std::nullopt;
-    leads.push_back(std::ranges::min(own));
-  }
-  // A broadcast puts its root further ahead than the others, and the last of the ring behind.
-  const std::int64_t most = std::ranges::max(leads);
-  const std::size_t alike = std::ranges::count(leads, most);
-  return alike >= 3 && alike + few_of(leads.size()) >= leads.size() ? std::optional{most}
-                                                                    : std::nullopt;
-}
-
-void wait_for_input(Link& out, const Link& in, Nanos clock_error,
-                    std::optional<std::int64_t> common) {
-  std::optional<std::int64_t> lead = lead_over(out, in, clock_error);
+void wait_for_input(Link& out, const Link& in, Nanos clock_error) {
+  const std::optional<std::int64_t> lead = lead_over(out, in, clock_error);
   if (!lead) return out.next_due.reset();
-  if (common) lead = std::max(*lead, *common - earlier_lead(out, in));
   const auto arrival_before = [&](std::size_t index) -> std::optional<Nanos> {
     const std::int64_t needed = static_cast<std::int64_t>(index) - *lead;
     if (needed < 0) return in.watched.start;
@@ -143,44 +110,98 @@ void wait_for_all_inputs(const Island::Party& party) {
   }
 }
 
-/// Whether a party calls so far ahead that it seldom has all it called for by its next transfer.
-bool calls_far_ahead(const Island::Party& party) {
-  std::size_t waited = 0;
-  std::size_t went_on = 0;
-  for (const Link* out : party.out) {
-    for (std::size_t i = 1; i < out->served; ++i)
-      ++(out->due[i] < out->transfers[i].data.time ? waited : went_on);
-  }
-  return went_on > 3 * waited;
-}
+/// All that a party sent and received, counted from the job's start.
+struct Turnover {
+  struct Send {
+    Nanos time = 0;
+    Link* link = nullptr;
+    std::size_t index = 0;
+  };
+  const Island::Party* party;
+  std::int64_t sent_earlier = 0;
+  std::int64_t received_earlier = 0;
+  std::vector<Send> sends;
+  std::vector<Nanos> seen;
+  std::vector<Nanos> arrivals;
 
-/// A transfer waits for all that the party had called for when it sent the one before.
-void wait_for_earlier_calls(const Island::Party& party) {
-  // Each call's time, and by when it and all before it had been served.
-  std::vector<std::pair<Nanos, Nanos>> calls;
-  for (const Link* in : party.in) {
-    for (std::size_t i = 0; i < in->transfers.size(); ++i) {
-      const Transfer& each = in->transfers[i];
-      if (each.has_call())
-        calls.emplace_back(each.call.time, i < in->served ? each.arrival() : latest_time);
+  explicit Turnover(const Island::Party& own) : party{&own} {
+    for (const Link* in : own.in) {
+      received_earlier += static_cast<std::int64_t>(in->earlier.value_or(0));
+      // One that the capture missed came after the one before it, and by the next.
+      Nanos time = 0;
+      for (std::size_t i = 0; i < in->served; ++i)
+        seen.push_back(time = std::max(time, seen_whole(in->transfers[i])));
+      for (std::size_t i = in->served; i-- > 0;)
+        arrivals.push_back(time = in->transfers[i].has_data() ? in->transfers[i].arrival() : time);
+    }
+    for (Link* out : own.out) {
+      sent_earlier += static_cast<std::int64_t>(out->earlier.value_or(0));
+      Nanos time = 0;
+      for (std::size_t i = 0; i < out->served; ++i) {
+        time = std::max(time, out->transfers[i].data.time);
+        sends.push_back({time, out, i});
+      }
+    }
+    std::ranges::sort(seen);
+    std::ranges::sort(arrivals);
+    std::ranges::stable_sort(sends, {}, &Send::time);
+  }
+
+  /// By when so many transfers had come in all; the latest of all times if that is unknown.
+  Nanos arrival_of(std::int64_t count) const {
+    const std::int64_t index = count - received_earlier - 1;
+    return index >= 0 && index < std::ssize(arrivals) ? arrivals[index] : latest_time;
+  }
+
+  /// The same for so many on each link.
+  Nanos arrival_on_each(std::int64_t count) const {
+    Nanos latest = 0;
+    for (const Link* in : party->in) {
+      const std::int64_t index = count - static_cast<std::int64_t>(in->earlier.value_or(0)) - 1;
+      if (index < 0) continue;
+      const bool was_seen = index < std::ssize(in->transfers) && in->transfers[index].has_data();
+      latest = std::max(latest, was_seen ? in->transfers[index].arrival() : latest_time);
+    }
+    return latest;
+  }
+};
+
+/// Where all run the same program, each needs for its nth transfer no more input than any other had
+/// for it. That is fewer than n, as somebody has to be first. One that is always late never shows
+/// this, and would seem to need input that merely came first. Needs the records' indexes.
+void need_no_more_than_others(const Island& island) {
+  std::vector<Turnover> turnovers;
+  std::set<std::size_t> degrees;
+  for (const Island::Party& party : island.parties) {
+    if (party.judged && party.in.size() == party.out.size() &&
+        std::ranges::all_of(party.in, &Link::is_indexed) &&
+        std::ranges::all_of(party.out, &Link::is_indexed)) {
+      turnovers.emplace_back(party);
+      degrees.insert(party.in.size());
     }
   }
-  std::ranges::sort(calls);
-  for (std::size_t i = 1; i < calls.size(); ++i)
-    calls[i].second = std::max(calls[i].second, calls[i - 1].second);
-  for (Link* out : party.out) {
-    for (std::size_t i = 1; i <= out->served; ++i) {
-      const auto later =
-          std::ranges::upper_bound(calls, std::pair{out->transfers[i - 1].data.time, latest_time});
-      if (later == calls.begin()) continue;
-      const Nanos served = std::prev(later)->second;
-      if (i < out->served) {
-        out->due[i] = std::max(out->due[i], std::min(served, out->transfers[i].data.time));
-      } else if (served == latest_time) {
-        out->next_due.reset();
-      } else {
-        out->next_due = std::max(out->next_due.value_or(0), served);
-      }
+  absl::flat_hash_map<std::int64_t, std::int64_t> least_input;
+  const bool is_ring = island.shape == Shape::ring;
+  for (const Turnover& each : turnovers) {
+    if (!is_ring) break;
+    for (std::int64_t n = each.sent_earlier; const Turnover::Send& send : each.sends) {
+      const auto seen = std::ranges::upper_bound(each.seen, send.time + island.clock_error);
+      std::int64_t& least = least_input.try_emplace(n, n).first->second;
+      ++n;
+      if (degrees.size() == 1 && send.link->transfers[send.index].has_data())
+        least = std::min(least, each.received_earlier + (seen - each.seen.begin()));
+    }
+  }
+  for (const Turnover& each : turnovers) {
+    const std::int64_t degree = std::ssize(each.party->in);
+    for (std::int64_t n = each.sent_earlier; const auto& [time, link, index] : each.sends) {
+      // In an all-to-all it matters whose input has come, and only a round's start tells that.
+      const Nanos due = is_ring           ? each.arrival_of(least_input[n])
+                        : n % degree == 0 ? each.arrival_on_each(n / degree)
+                                          : latest_time;
+      link->due_is_firm = true;
+      link->due[index] = std::min(link->due[index], due);
+      link->overtaken[index] = each.arrival_of(++n);
     }
   }
 }
@@ -188,20 +209,18 @@ void wait_for_earlier_calls(const Island::Party& party) {
 }  // namespace
 
 void find_due_times(const Island& island) {
-  const std::optional<std::int64_t> lead = common_lead(island);
   for (const Island::Party& party : island.parties) {
     wait_for_own_transfers(party);
     if (has_many_inputs(party)) {
-      wait_for_earlier_calls(party);
-      if (!calls_far_ahead(party)) continue;
-      wait_for_own_transfers(party);
       wait_for_all_inputs(party);
-      continue;
+    } else {
+      for (Link* out : party.out) {
+        for (const Link* in : party.in) wait_for_input(*out, *in, island.clock_error);
+      }
     }
-    for (Link* out : party.out) {
-      for (const Link* in : party.in) wait_for_input(*out, *in, island.clock_error, lead);
-    }
+    for (Link* out : party.out) out->due_is_firm = island.shape == Shape::tree;
   }
+  if (island.is_symmetric()) need_no_more_than_others(island);
 }
 
 }  // namespace rdmascope::job

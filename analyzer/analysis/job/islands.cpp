@@ -13,6 +13,9 @@ std::vector<Island> islands_of(Graph& graph, std::span<const View> views) {
     ++degrees[link.from];
     ++degrees[link.to];
   }
+  const auto has_several = [](const Member& each) { return each.ranks.size() > 1; };
+  const bool may_share_hosts = graph.job.hides_ranks || graph.job.numbering != Numbering::ranks ||
+                               std::ranges::any_of(graph.job.members, has_several);
   std::vector<Island> islands;
   islands.reserve(by_place.size());
   for (auto& [place, island] : by_place) {
@@ -22,23 +25,27 @@ std::vector<Island> islands_of(Graph& graph, std::span<const View> views) {
     for (Link* link : island.links) {
       parties[link->from].out.push_back(link);
       parties[link->to].in.push_back(link);
-      island.window = {std::max(island.window.start, link->watched.start),
-                       std::min(island.window.end, link->watched.end)};
+      island.window = island.window.common_with(link->watched);
       for (const std::uint32_t index : link->views)
         island.clock_error = std::max(island.clock_error, views[index].local_error);
       for (const Transfer& each : link->transfers) {
         if (each.has_call()) active.start = std::min(active.start, each.call.time);
+        if (each.called_earlier) active.start = std::min(active.start, each.data.time);
         active.end = std::max({active.end, each.call.time, each.arrival()});
       }
     }
-    island.window = {std::max(island.window.start, active.start),
-                     std::min(island.window.end, active.end)};
+    island.window = island.window.common_with(active);
     island.shape = graph.job.shape;
+    island.hides_hops = island.shape == Shape::tree && may_share_hosts;
     for (Link* link : island.links) link->job_time = island.window.length();
     island.parties.reserve(parties.size());
     for (auto& [member, party] : parties) {
       const auto is_reliable = [](const Link* link) { return link->reliable; };
       party.member = member;
+      party.window = active;
+      for (const auto* links : {&party.in, &party.out}) {
+        for (const Link* link : *links) party.window = party.window.common_with(link->watched);
+      }
       party.judged = graph.job.members[member].in_view &&
                      party.in.size() + party.out.size() == degrees[member] &&
                      std::ranges::all_of(party.in, is_reliable) &&

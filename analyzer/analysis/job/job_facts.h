@@ -109,7 +109,8 @@ struct Straggler : Suspect {
   std::uint64_t times = 0;
   /// Its usual lateness, or the usual time of its transfers.
   Nanos usual = 0;
-  /// The cost of the next latest member, or the time of like transfers elsewhere.
+  /// The time for which the next latest member held the job up, or the time of like transfers
+  /// elsewhere.
   Nanos peers = 0;
   /// It was compared with few members, on few occasions, or with hosts that have unlike work.
   bool weakly_compared = false;

@@ -1,194 +1,239 @@
-// Picks out the parties whose lateness is more than the jitter that all of them have.
+// Picks out the slow hosts: by the lengths of their pauses, or by how long they pause alone.
+#include <cstdint>
+#include <functional>
 #include <map>
+#include <numeric>
 #include <optional>
-#include <set>
 #include <span>
 
-#include "analysis/job/pace.h"
-#include "analysis/job/quantile.h"
+#include "analysis/job/lengths.h"
+#include "analysis/job/outliers.h"
 #include "analysis/job/verdicts.h"
 
 namespace rdmascope::job {
 namespace {
 
-struct Tally {
-  std::uint32_t party = 0;
-  Nanos total = 0;
+/// A party that stands out, with the ends of its pauses by which it does, the longest first.
+struct LateParty {
+  std::size_t party = 0;
+  std::vector<Pause> delays;
 };
 
-/// Whether the delays recur, and are more than a collective's own shape and jitter bring about.
-bool is_habit(const std::vector<Delay>& delays, const Island& island, const Lateness& lateness,
-              Nanos flight) {
-  std::vector<Nanos> lengths;
-  lengths.reserve(delays.size());
-  std::set<Nanos> collectives;
+Nanos total_of(const std::vector<Pause>& pauses) {
   Nanos total = 0;
-  Nanos others_spread = 0;
-  Nanos after_entry = 0;
-  Nanos entered = 0;
-  for (const Delay& delay : delays) {
-    lengths.push_back(delay.length());
-    total += delay.length();
-    const auto next = lateness.gaps.after(delay.start);
-    const Nanos start = next == lateness.gaps.list().begin() ? 0 : std::prev(next)->end;
-    // The last to enter a collective is late only against how the others were spread, unless it is
-    // late again within it.
-    const Nanos into = delay.start - start;
-    if (collectives.insert(start).second) {
-      if (into < 4 * delay.length()) others_spread += into;
-      entered = (delay.ended_by_call ? delay.transfer->call : delay.transfer->data).time;
-    } else if (entered != 0 && delay.start > entered) {
-      after_entry += delay.length();
-    }
-  }
-  if (lengths.size() < 3) return false;
-  std::ranges::partial_sort(lengths, lengths.begin() + 2, std::greater{});
-  const Nanos step = flight + lateness.reaction;
-  const double spread_factor = island.parties.size() <= 8 ? 1.5 : 0.75;
-  return 5 * (total - lengths[0] - lengths[1]) >= total &&
-         2 * total >= 3 * step * static_cast<Nanos>(collectives.size()) &&
-         (static_cast<double>(total) >= spread_factor * static_cast<double>(others_spread) ||
-          2 * after_entry >= total);
+  for (const Pause& each : pauses) total += each.length();
+  return total;
 }
 
-/// The ranks of a ring or an all-to-all do the same work. One that computes alone, but for no
-/// longer than the others do at other times, was only put out of step by somebody else.
-bool is_only_out_of_step(Tally tally, const Island& island, const Lateness& lateness,
-                         std::span<const Tally> punctual) {
-  if ((island.shape != Shape::ring && island.shape != Shape::all_to_all) ||
-      !island.parties[tally.party].judged) {
-    return false;
+std::vector<Pause> longest_first(std::vector<Pause> pauses) {
+  std::ranges::stable_sort(pauses, std::greater{}, &Pause::length);
+  return pauses;
+}
+
+std::vector<Nanos> lengths_of(const std::vector<Pause>& pauses) {
+  std::vector<Nanos> lengths(pauses.size());
+  std::ranges::transform(pauses, lengths.begin(), &Pause::length);
+  std::ranges::sort(lengths, std::greater{});
+  return lengths;
+}
+
+LateParty late_party(const Outlier& outlier, const std::vector<Pause>& pauses) {
+  std::vector<Pause> delays = longest_first(pauses);
+  for (std::size_t i = 0; i < delays.size(); ++i)
+    delays[i].start = delays[i].end - outlier.excess[i];
+  std::erase_if(delays, [](const Pause& each) { return each.length() == 0; });
+  return {outlier.profile, longest_first(std::move(delays))};
+}
+
+/// One that only receives passes its data on unseen, and may be held up there.
+bool may_be_blamed(const Island::Party& party) { return party.judged && !party.out.empty(); }
+
+/// The mean number of transfers on a party's links while all of them were watched.
+double steps_watched(const Island::Party& party) {
+  const auto is_watched = [&](const Transfer& each) {
+    return each.data.time >= party.window.start && each.data.time <= party.window.end;
+  };
+  double transfers = 1;
+  for (const auto* links : {&party.in, &party.out}) {
+    for (const Link* link : *links)
+      transfers += static_cast<double>(std::ranges::count_if(link->transfers, is_watched));
   }
-  std::vector<std::uint32_t> peers;
-  std::vector<Nanos> own_times;
-  for (const Tally other : punctual) {
-    if (!island.parties[other.party].judged) continue;
-    peers.push_back(other.party);
-    own_times.push_back(lateness.own_time[other.party].least);
+  return transfers / static_cast<double>(party.in.size() + party.out.size());
+}
+
+PauseProfile profile_of(const Island& island, std::size_t party, const Idleness& idleness) {
+  PauseProfile profile{.silences = idleness.silences,
+                       .watched = steps_watched(island.parties[party])};
+  std::ranges::sort(profile.silences, std::greater{});
+  profile.is_partial = !island.parties[party].judged;
+  profile.may_do_less = profile.is_partial || !island.is_symmetric();
+  if (profile.is_partial) {
+    // Its short silences say nothing of the work that its long ones may hide.
+    Lengths lengths;
+    for (const Nanos each : profile.silences) lengths.add(each);
+    lengths.seal();
+    const Nanos least = lengths.prevailing() / (island.shape == Shape::ring ? 8 : 2);
+    std::erase_if(profile.silences, [&](Nanos each) { return each < least; });
+    return profile;
   }
-  if (peers.size() < 3) return false;
-  const Nanos beyond = lateness.own_time[tally.party].most - quantile(std::move(own_times), 0.5);
-  return (island.shape == Shape::ring && 3 * beyond < tally.total) ||
-         3 * most_excess(lateness, tally.party, peers) < tally.total;
+  profile.pauses = lengths_of(idleness.sure_pauses());
+  profile.possible = lengths_of(idleness.pauses);
+  profile.is_leaf = island.is_leaf(island.parties[party]);
+  // Those that a slow party feeds show all their work, but only in a whole job are they sure to be
+  // in view. A tree's leaves always show theirs.
+  const bool shows_work = profile.is_leaf || island.judged_count() == island.parties.size();
+  if (shows_work && std::ranges::all_of(island.parties[party].out, &Link::due_is_firm)) {
+    for (const Pause& each : idleness.pauses) profile.spells.push_back(each.end - each.ready);
+    std::ranges::sort(profile.spells, std::greater{});
+  }
+  return profile;
+}
+
+/// The order in which a NIC sends its transfers moves a pause by less than a step.
+Nanos usual_margin(const Lateness& lateness) {
+  return std::max(2 * lateness.step / 3, least_pause);
+}
+
+/// Those whose pauses are longer than the others'. `strangers` are peers on other islands.
+std::vector<LateParty> slow_workers(const Lateness& lateness, const std::vector<Idleness>& idleness,
+                                    std::span<const PauseProfile> strangers) {
+  const Island& island = *lateness.island;
+  std::vector<PauseProfile> profiles;
+  for (std::size_t party = 0; party < idleness.size(); ++party) {
+    profiles.push_back(profile_of(island, party, idleness[party]));
+    profiles.back().may_be_named = may_be_blamed(island.parties[party]);
+  }
+  profiles.insert(profiles.end(), strangers.begin(), strangers.end());
+  std::vector<LateParty> found;
+  for (const Outlier& outlier : find_outliers(profiles, {usual_margin(lateness)}))
+    found.push_back(late_party(outlier, idleness[outlier.profile].sure_pauses()));
+  return found;
+}
+
+/// The jitter of the pauses that take most of the time, which are the computing.
+Nanos compute_jitter(const Lateness& lateness) {
+  const bool has_enough = lateness.island->judged_count() >= 3;
+  Lengths lengths;
+  for (std::size_t party = 0; party < lateness.idleness.size(); ++party) {
+    if (has_enough && !lateness.island->parties[party].judged) continue;
+    for (const Pause& each : lateness.idleness[party].pauses) lengths.add(each.length());
+  }
+  lengths.seal();
+  return lengths.jitter_near(lengths.prevailing());
+}
+
+/// Those that pause alone for longer than the others do, among those in view or among all.
+std::vector<LateParty> lone_pausers(const Lateness& lateness, bool in_view) {
+  const Island& island = *lateness.island;
+  if (!lateness.tells_delays) return {};
+  std::vector<PauseProfile> profiles(island.parties.size());
+  for (std::size_t i = 0; i < profiles.size(); ++i) {
+    const Island::Party& party = island.parties[i];
+    if (party.judged || !in_view) profiles[i].pauses = lengths_of(lateness.delays[i]);
+    profiles[i].possible = profiles[i].pauses;
+    profiles[i].may_be_named = in_view ? may_be_blamed(party) : !party.judged;
+  }
+  std::vector<LateParty> found;
+  // The last to get its input is the last to begin, by a step or so.
+  Allowance allowance{
+      .margin = usual_margin(lateness),
+      .starts = SIZE_MAX,
+      .start_margin = std::max(lateness.step * (island.hides_hops ? 3 : 1), least_pause),
+      .start_jitter = compute_jitter(lateness)};
+  // In a tree the same holds for each chunk that passes through it.
+  if (island.is_symmetric() && (!lateness.gaps.list().empty() || (in_view && island.is_glimpse())))
+    allowance.starts = 2 * (lateness.gaps.list().size() + 1);
+  const std::vector<Outlier> outliers = find_outliers(profiles, allowance, profiles.size());
+  // Where a ring's data may be matched with the wrong calls, one that waits for a call seems slow
+  // too.
+  if (outliers.size() > 1 && island.shape == Shape::ring &&
+      !std::ranges::all_of(island.links, &Link::is_indexed))
+    return {};
+  for (const Outlier& outlier : outliers) profiles[outlier.profile].pauses.clear();
+  Nanos next = 0;
+  for (const PauseProfile& each : profiles)
+    next = std::max(next, std::reduce(each.pauses.begin(), each.pauses.end()));
+  for (const Outlier& outlier : outliers) {
+    // Where another is alone nearly as much, one of them is only ahead of the rest.
+    if (!in_view || total_of(lateness.delays[outlier.profile]) > 2 * next)
+      found.push_back(late_party(outlier, lateness.delays[outlier.profile]));
+  }
+  return found;
+}
+
+std::vector<LateParty> late_parties(const Lateness& lateness,
+                                    std::span<const PauseProfile> strangers) {
+  std::vector<LateParty> slow = slow_workers(lateness, lateness.idleness, strangers);
+  std::vector<LateParty> lone = lone_pausers(lateness, true);
+  // Each way may see only a part of the lateness.
+  for (LateParty& each : slow) {
+    const auto same = std::ranges::find(lone, each.party, &LateParty::party);
+    if (same != lone.end() && total_of(same->delays) > 2 * total_of(each.delays)) each = *same;
+  }
+  // A trifle that one way finds must not hide what the next would.
+  const auto is_trifle = [&](const LateParty& each) {
+    return 25 * total_of(each.delays) < lateness.island->parties[each.party].window.length();
+  };
+  const auto try_next = [&](std::vector<LateParty> next) {
+    if (std::ranges::all_of(slow, is_trifle) && !next.empty()) slow = std::move(next);
+  };
+  try_next(std::move(lone));
+  // Behind a barrier all pause for as long as the slowest. Without one, whoever is late for a round
+  // makes its receiver late for the next, and so does not stand out by this measure either.
+  try_next(slow_workers(lateness, lateness.behind_barriers, {}));
+  return slow.empty() ? lone_pausers(lateness, false) : slow;
 }
 
 /// In an all-to-all each rank's data is its own, so a late one shows even on a shared NIC.
-std::optional<std::uint32_t> rank_behind(const std::vector<Delay>& delays, Nanos total) {
+std::optional<std::uint32_t> rank_behind(const std::vector<Pause>& delays) {
   std::map<std::uint32_t, Nanos> by_rank;
-  for (const Delay& delay : delays) {
-    if (!delay.ended_by_call && delay.link->tags.size() == 1)
+  for (const Pause& delay : delays) {
+    if (!delay.is_call() && delay.link->tags.size() == 1)
       by_rank[delay.link->tags[0]] += delay.length();
   }
+  const Nanos total = total_of(delays);
   for (const auto& [rank, own] : by_rank) {
     if (10 * own >= 9 * total) return rank;
   }
   return std::nullopt;
 }
 
-Straggler describe(const Job& job, const Island& island, std::vector<Delay> delays, Tally tally) {
-  const MemberId member = island.parties[tally.party].member;
+/// Whether few parties are in view, or their work is unlike.
+bool has_poor_peers(const Island& island) {
+  const std::size_t judged = island.judged_count();
+  return (judged < 4 && judged < island.parties.size()) || island.hides_hops;
+}
+
+Straggler describe(const Job& job, const Island& island, const LateParty& late) {
+  const Island::Party& party = island.parties[late.party];
   Straggler found;
-  found.members = {member};
-  found.rank = sole_rank(job, member);
+  found.members = {party.member};
+  found.rank = sole_rank(job, party.member);
   if (!found.rank && job.shape == Shape::all_to_all && job.numbering == Numbering::ranks &&
       !job.hides_ranks)
-    found.rank = rank_behind(delays, tally.total);
-  found.cost = tally.total;
-  found.out_of = island.window.length();
-  std::ranges::stable_sort(delays, std::greater{}, &Delay::length);
-  // Scraps of time between the others' holds would hide how long it is usually late for.
+    found.rank = rank_behind(late.delays);
+  found.out_of = party.window.length();
+  found.cost = total_of(late.delays);
+  // Scraps of time would hide how long it is usually late for.
   Nanos sum = 0;
-  for (const Delay& delay : delays) {
-    if (2 * sum < tally.total) found.usual = delay.length();
-    if (10 * delay.length() < found.usual) break;
+  for (const Pause& delay : late.delays) {
+    if (2 * sum < found.cost) found.usual = delay.length();
+    if (10 * delay.length() < found.usual && found.times >= 3) break;
     sum += delay.length();
     ++found.times;
     cite(found, *delay.link, *delay.transfer);
   }
-  return found;
-}
-
-/// The latest party first.
-std::vector<Tally> tallies_of(const std::vector<std::vector<Delay>>& delays) {
-  std::vector<Tally> tallies(delays.size());
-  for (std::uint32_t party = 0; party < tallies.size(); ++party) {
-    tallies[party].party = party;
-    for (const Delay& delay : delays[party]) tallies[party].total += delay.length();
-  }
-  std::ranges::stable_sort(tallies, std::greater{}, &Tally::total);
-  return tallies;
-}
-
-/// Whether few parties are in view, or their work is unlike.
-bool has_poor_peers(const Job& job, const Island& island) {
-  const std::size_t judged = std::ranges::count_if(island.parties, &Island::Party::judged);
-  const bool shares_hosts =
-      job.hides_ranks ||
-      std::ranges::any_of(job.members, [](const Member& each) { return each.ranks.size() > 1; });
-  return (judged < 4 && judged < island.parties.size()) ||
-         (job.shape == Shape::tree && shares_hosts);
-}
-
-/// Those that hold the job up alone, or with few others.
-std::vector<Straggler> lone_holders(const Job& job, const Island& island, const Lateness& lateness,
-                                    Nanos flight) {
-  const auto is_judged = [&](Tally tally) { return island.parties[tally.party].judged; };
-  const std::vector<Tally> tallies = tallies_of(lateness.delays);
-  const std::size_t judged = std::ranges::count_if(tallies, is_judged);
-  std::vector<Tally> peers = tallies;
-  if (judged >= 4) std::erase_if(peers, [&](Tally tally) { return !is_judged(tally); });
-  if (peers.size() < 2) return {};
-
-  const Nanos usual = peers.size() > 2 ? peers[peers.size() / 2].total : 0;
-  std::size_t count = 1;
-  const auto stand_out = [&] {
-    return peers[count - 1].total - usual > 3 * (peers[count].total - usual) &&
-           2 * peers[count - 1].total > 3 * peers[count].total;
-  };
-  while (count <= few_of(peers.size()) && !stand_out()) ++count;
-  if (count > few_of(peers.size())) count = 0;
-
-  std::vector<Straggler> found;
-  const auto add = [&](Tally tally, Straggler::Kind kind, Nanos next) {
-    if (!is_habit(lateness.delays[tally.party], island, lateness, flight)) return;
-    if (is_only_out_of_step(tally, island, lateness, std::span{peers}.subspan(count))) return;
-    // One long stall on top of the jitter that all have is no habit.
-    const Nanos longest =
-        std::ranges::max(lateness.delays[tally.party], {}, &Delay::length).length();
-    if (2 * (tally.total - longest) <= 3 * next) return;
-    Straggler& late =
-        found.emplace_back(describe(job, island, lateness.delays[tally.party], tally));
-    late.kind = late.usual <= 2 * island.clock_error ? Straggler::Kind::within_clock_error : kind;
-    // The next latest shows how much of it jitter alone may be.
-    late.cost -= kind == Straggler::Kind::slow_host ? next : usual;
-    late.peers = next;
-    // Among ranks with much jitter, one is last a few times in a row by chance.
-    const bool may_be_chance = late.times < 8 && tally.total < 10 * next;
-    late.weakly_compared = may_be_chance || has_poor_peers(job, island);
-  };
-  for (std::size_t i = 0; i < count; ++i) {
-    // One that only receives passes its data on unseen, and may be held up there.
-    if (is_judged(peers[i]) && !island.parties[peers[i].party].out.empty())
-      add(peers[i], Straggler::Kind::slow_host, peers[count].total);
-  }
-  if (found.empty() && !is_judged(tallies[0]))
-    add(tallies[0], Straggler::Kind::out_of_view, tallies[1].total);
-  return found;
-}
-
-Straggler slow_worker(const Job& job, const Island& island, const Pace& pace) {
-  const std::vector<Tally> tallies = tallies_of(pace.delays);
-  const auto own = std::ranges::find(tallies, pace.slow, &Tally::party);
-  Straggler found = describe(job, island, pace.delays[pace.slow], *own);
-  found.peers = tallies[own == tallies.begin() ? 1 : 0].total;
-  found.weakly_compared = found.times < 5 || has_poor_peers(job, island);
+  found.weakly_compared = found.times < 5 || has_poor_peers(island);
+  found.kind = !party.judged                           ? Straggler::Kind::out_of_view
+               : found.usual <= 2 * island.clock_error ? Straggler::Kind::within_clock_error
+                                                       : Straggler::Kind::slow_host;
   return found;
 }
 
 /// A quiet in which all only waited for a slow party is no compute gap.
-Periods without_delays(const Periods& gaps, const std::vector<Delay>& delays) {
+Periods without_delays(const Periods& gaps, const std::vector<Pause>& delays) {
   Periods late;
-  for (const Delay& delay : delays) late.add(delay);
+  for (const Pause& delay : delays) late.add(delay);
   Periods kept;
   for (const Period gap : gaps.list()) {
     if (4 * late.overlap(gap) < 3 * gap.length()) kept.add(gap);
@@ -196,21 +241,44 @@ Periods without_delays(const Periods& gaps, const std::vector<Delay>& delays) {
   return kept;
 }
 
+/// Peers for an island that has too few of its own in view.
+std::vector<PauseProfile> strangers_to(const Lateness& own, std::span<const Lateness> all) {
+  constexpr std::size_t most_strangers = 16;
+  std::vector<PauseProfile> strangers;
+  if (own.island->judged_count() >= 4) return strangers;
+  for (const Lateness& other : all) {
+    if (&other == &own) continue;
+    for (std::size_t i = 0; i < other.idleness.size(); ++i) {
+      if (strangers.size() == most_strangers) return strangers;
+      if (other.island->parties[i].judged)
+        strangers.push_back(profile_of(*other.island, i, other.idleness[i]));
+    }
+  }
+  return strangers;
+}
+
 }  // namespace
 
-std::vector<Straggler> find_late_members(const Job& job, const Island& island, Lateness& lateness,
-                                         Nanos flight) {
-  if (!can_tell_lateness(island, lateness)) return {};
-  std::vector<Straggler> holders = lone_holders(job, island, lateness, flight);
-  std::optional<Pace> pace = compare_pace(island, lateness);
-  if (!pace) return holders;
-  const Straggler worker = slow_worker(job, island, *pace);
-  const bool agree = !holders.empty() && holders[0].members == worker.members &&
-                     holders[0].kind == worker.kind && 3 * holders[0].cost >= 2 * worker.cost;
-  if (agree) return holders;
-  lateness.gaps = without_delays(lateness.gaps, pace->delays[pace->slow]);
-  lateness.delays = std::move(pace->delays);
-  return {worker};
+std::vector<Straggler> find_late_members(const Job& job, std::span<Lateness> islands) {
+  std::vector<Straggler> found;
+  for (Lateness& lateness : islands) {
+    const Island& island = *lateness.island;
+    std::vector<LateParty> late = late_parties(lateness, strangers_to(lateness, islands));
+    for (const LateParty& each : late) lateness.delays[each.party].clear();
+    Nanos next_latest = 0;
+    for (std::size_t i = 0; i < island.parties.size(); ++i) {
+      if (island.parties[i].judged)
+        next_latest = std::max(next_latest, total_of(lateness.delays[i]));
+    }
+    for (LateParty& each : late) {
+      found.push_back(describe(job, island, each));
+      found.back().peers = next_latest;
+      std::ranges::sort(each.delays, {}, &Pause::start);
+      lateness.gaps = without_delays(lateness.gaps, each.delays);
+      lateness.delays[each.party] = std::move(each.delays);
+    }
+  }
+  return found;
 }
 
 }  // namespace rdmascope::job

@@ -1,50 +1,32 @@
-// Who keeps a job waiting. A party holds the job up while it could act and does not. When many do
-// so at once they are computing, and that is nobody's fault.
+// Who keeps a job waiting, and when all are only computing.
 #pragma once
 
+#include <cstdint>
+#include <span>
 #include <vector>
 
 #include "analysis/job/graph.h"
+#include "analysis/job/pauses.h"
 
 namespace rdmascope::job {
 
-/// A stretch for which a party held the job up alone, or with few others.
-struct Delay : Period {
-  /// The party's output that ended it.
-  const Link* link = nullptr;
-  const Transfer* transfer = nullptr;
-  bool ended_by_call = false;
-};
-
-/// A party's idleness before an output, from when it had all that it needed for that.
-struct Pause : Delay {
-  /// Earlier than `start` if it may have been at work before its receiver called.
-  Nanos earliest_start = 0;
-  /// The same, if it did not need its last input either.
-  Nanos idle_since = 0;
-};
-
-/// Bounds on all the time that a party spent by itself, computing included.
-struct OwnTime {
-  /// Its silences from when its work was surely due.
-  Nanos least = 0;
-  /// The same silences from its previous output.
-  Nanos most = 0;
-};
-
+/// How the parties of one island spend their time.
 struct Lateness {
-  /// By party, in order.
-  std::vector<std::vector<Delay>> delays;
+  const Island* island = nullptr;
   /// By party.
-  std::vector<OwnTime> own_time;
-  /// By party; none for one that is not judged.
-  std::vector<std::vector<Pause>> pauses;
+  std::vector<Idleness> idleness;
+  /// The same if there is a barrier after each round. Empty if there cannot be one.
+  std::vector<Idleness> behind_barriers;
+  /// By party and in order, as much of its unusual pauses as it spent alone, or with few others.
+  std::vector<std::vector<Pause>> delays;
+  /// False where a compute gap would look like such a delay.
+  bool tells_delays = false;
   /// The compute gaps between collectives.
   Periods gaps;
   /// Some of those have no call open. Otherwise receivers call ahead, while they still compute.
   bool has_rests = false;
-  /// How soon a party usually sends once it can.
-  Nanos reaction = 0;
+  /// How long a party usually takes to send once it can, and a transfer to arrive.
+  Nanos step = 0;
   /// The longest that no data moved while a call was open.
   Nanos longest_wait = 0;
 };
@@ -54,7 +36,11 @@ inline std::size_t few_of(std::size_t parties) { return parties < 4 ? 1 : (parti
 
 /// Needs the links' due times. `flight` is how long a transfer usually takes.
 Lateness measure_lateness(const Island& island, Nanos flight);
-/// False where a compute gap would look like lateness.
-bool can_tell_lateness(const Island& island, const Lateness& lateness);
+/// Fills in the delays on all of a job's islands.
+void find_delays(std::span<Lateness> islands);
+
+enum class Among : std::uint8_t { all, judged };
+/// When more than `few` parties are in pauses that are longer than `least`.
+Periods crowded_times(const Lateness& lateness, Among among, std::size_t few, Nanos least);
 
 }  // namespace rdmascope::job

@@ -12,15 +12,24 @@ struct Period {
   Nanos end = 0;
 
   Nanos length() const { return std::max<Nanos>(end - start, 0); }
-  /// How much of it lies in the other.
-  Nanos within(Period other) const {
-    return Period{std::max(start, other.start), std::min(end, other.end)}.length();
+  Period common_with(Period other) const {
+    return {std::max(start, other.start), std::min(end, other.end)};
   }
+  /// How much of it lies in the other.
+  Nanos within(Period other) const { return common_with(other).length(); }
 };
 
 /// Periods that are in order and apart, once sealed.
 class Periods {
  public:
+  /// All times but these.
+  static Periods outside(Period period) {
+    Periods rest;
+    rest.add({0, period.start});
+    rest.add({period.end, latest_time});
+    return rest;
+  }
+
   void add(Period period) {
     if (period.end < period.start) return;
     if (!list_.empty() && period.start >= list_.back().start && period.start <= list_.back().end) {
@@ -34,6 +43,10 @@ class Periods {
     list_ = {};
     std::sort(all.begin(), all.end(), [](Period a, Period b) { return a.start < b.start; });
     for (const Period period : all) add(period);
+  }
+  void unite(const Periods& other) {
+    list_.insert(list_.end(), other.list_.begin(), other.list_.end());
+    seal();
   }
   const std::vector<Period>& list() const { return list_; }
 

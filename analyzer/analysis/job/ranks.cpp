@@ -67,6 +67,15 @@ void join_across_hosts(const Graph& graph, const Nics& nics, std::size_t capture
   }
 }
 
+/// Whether two members send to the same four or more, as a host's NICs do in an all-to-all.
+bool has_twins(const std::set<std::pair<MemberId, MemberId>>& arcs, std::size_t members) {
+  std::vector<std::vector<MemberId>> receivers(members);
+  for (const auto& [from, to] : arcs) receivers[from].push_back(to);
+  std::erase_if(receivers, [](const auto& each) { return each.size() < 4; });
+  std::ranges::sort(receivers);
+  return std::ranges::adjacent_find(receivers) != receivers.end();
+}
+
 Shape shape_of(const Graph& graph) {
   std::set<std::pair<MemberId, MemberId>> arcs;
   for (const Link& link : graph.links) {
@@ -84,6 +93,9 @@ Shape shape_of(const Graph& graph) {
   constexpr std::size_t most_tree_peers = 6;
   const std::size_t most_peers = std::ranges::max(peers);
   if (most_peers > most_tree_peers || (members > 3 && arcs.size() == members * (members - 1)))
+    return Shape::all_to_all;
+  // Captures on two hosts of an all-to-all show each of them sending to all the others.
+  if (has_twins(arcs, members) || (members > 4 && std::ranges::count(peers, members - 1) > 1))
     return Shape::all_to_all;
   if (mutual == 0) return Shape::ring;
   // A collective that stopped on its way up a tree has calls both ways all the same.

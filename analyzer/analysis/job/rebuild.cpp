@@ -34,17 +34,24 @@ void analyse(Graph& graph, const Facts& facts, std::span<const View> views) {
     if (link.clock != islands[0].links[0]->clock) continue;
     for (const Transfer& each : link.transfers) {
       if (each.has_call()) job.start = std::min(job.start, each.call.time);
+      if (each.called_earlier) job.start = std::min(job.start, each.data.time);
       job.end = std::max({job.end, each.call.time, each.arrival()});
     }
   }
   LinkSpeeds speeds = compare_links(graph);
   job.stragglers = std::move(speeds.slow);
-  Nanos longest_wait = 0;
+  std::vector<Lateness> measured;
+  measured.reserve(islands.size());
   for (const Island& island : islands) {
     find_due_times(island);
-    Lateness lateness = measure_lateness(island, speeds.flight);
-    for (Straggler& each : find_late_members(job, island, lateness, speeds.flight))
-      job.stragglers.push_back(std::move(each));
+    measured.push_back(measure_lateness(island, speeds.flight));
+  }
+  find_delays(measured);
+  for (Straggler& each : find_late_members(job, measured))
+    job.stragglers.push_back(std::move(each));
+  Nanos longest_wait = 0;
+  for (const Lateness& lateness : measured) {
+    const Island& island = *lateness.island;
     for (Link* link : island.links) divide_waiting(*link, lateness.gaps);
     mark_last_collective(island, lateness.gaps);
     add_activities(job, island, lateness);

@@ -42,12 +42,12 @@ Nanos StreamLog::ack_time(const MessageEvent& message) {
 }
 
 /// Where the index was cut off, the slot's address tells how many calls have gone by.
-std::optional<std::uint64_t> StreamLog::number_by_slot(const MessageEvent& message) const {
+std::optional<std::uint64_t> StreamLog::number_by_slot(const MessageEvent& message) {
   const auto distance = static_cast<std::int64_t>(message.virtual_address - slot);
   const bool is_short = layout != nullptr
                             ? layout->size == nccl::short_record
                             : message.length % nccl::long_record != 0 || distance % long_slot != 0;
-  const std::int64_t stride = is_short ? short_slot : long_slot;
+  stride = is_short ? short_slot : long_slot;
   if (distance % stride != 0 || distance == 0) return std::nullopt;
   std::int64_t slots = distance / stride;
   if (std::abs(slots) >= most_slots) return std::nullopt;
@@ -95,12 +95,16 @@ bool StreamLog::add_data(const MessageEvent& message) {
   if (message.follows_gap && !deliveries.empty()) deliveries.back().ended = true;
   if (deliveries.empty()) rkey = message.rkey;
   if (deliveries.empty() || deliveries.back().ended) {
-    deliveries.push_back({.first = message.first, .buffer = message.virtual_address});
+    deliveries.push_back({.first = message.first,
+                          .buffer = message.virtual_address,
+                          .follows_missed = message.follows_gap && ended_cleanly &&
+                                            !message.has_gap && message.length != 0});
     plain_writes = 0;
   } else if (!message.immediate && message.length != 0 &&
              message.virtual_address == deliveries.back().buffer) {
     return false;
   }
+  ended_cleanly = message.immediate.has_value();
   Delivery& delivery = deliveries.back();
   delivery.last = std::max({delivery.last, message.first.time, message.last.time});
   delivery.acked = ack_time(message);

@@ -41,6 +41,8 @@ struct Delivery {
   bool ended = false;
   /// Some of it was lost and sent again.
   bool resent = false;
+  /// The capture missed at least one whole delivery before it.
+  bool follows_missed = false;
 };
 
 struct StreamLog {
@@ -52,6 +54,8 @@ struct StreamLog {
   std::uint32_t rkey = 0;
   /// Whole messages may be missing.
   bool has_gaps = false;
+  /// The last message had an immediate, and so ended a delivery.
+  bool ended_cleanly = false;
   bool moved_in_window = true;
   /// From a message to its own ACK, the last time that one was seen.
   Nanos ack_delay = 0;
@@ -63,6 +67,8 @@ struct StreamLog {
   bool indexed = false;
   /// The address of the latest call's slot, which lies in the sender's memory.
   std::uint64_t slot = 0;
+  /// From one slot to the next; 0 until two calls without an index have shown it.
+  std::uint32_t stride = 0;
   /// The least rise from one call's number to the next. It is 2 where two NICs take turns.
   std::uint32_t step = 0;
   absl::InlinedVector<std::uint32_t, 2> tags;
@@ -82,7 +88,7 @@ struct StreamLog {
   Nanos ack_time(const MessageEvent& message);
   bool add_call(const MessageEvent& message, const nccl::Record& record);
   bool add_data(const MessageEvent& message);
-  std::optional<std::uint64_t> number_by_slot(const MessageEvent& message) const;
+  std::optional<std::uint64_t> number_by_slot(const MessageEvent& message);
   void note_immediate(std::uint32_t immediate, std::uint32_t bytes);
 };
 

@@ -17,17 +17,21 @@ void settle_stragglers(Graph& graph) {
     return each.kind != Straggler::Kind::slow_link && each.cost < 4 * link_cost;
   });
   std::ranges::stable_sort(all, std::greater{}, &Straggler::cost);
-  // A slow host is late on each of the rings that its NICs carry side by side.
+  // A slow host is late on each of its NICs.
   std::vector<Straggler> kept;
   for (Straggler& each : all) {
     const auto same = std::ranges::find_if(kept, [&](const Straggler& other) {
-      const auto is_apart = [&](MemberId id) {
-        return graph.parts[id] != graph.parts[each.members[0]];
-      };
+      const auto is_mate = [&](MemberId id) { return graph.may_share_host(id, each.members[0]); };
       return each.kind == Straggler::Kind::slow_host && other.kind == Straggler::Kind::slow_host &&
-             std::ranges::all_of(other.members, is_apart);
+             std::ranges::all_of(other.members, is_mate);
     });
+    // One that had few peers to compare may only have been compared with the slow one.
+    const auto is_slow_host = [](const Straggler& one) {
+      return one.kind == Straggler::Kind::slow_host;
+    };
     if (same == kept.end()) {
+      if (each.weakly_compared && is_slow_host(each) && std::ranges::any_of(kept, is_slow_host))
+        continue;
       kept.push_back(std::move(each));
     } else {
       same->members.push_back(each.members[0]);

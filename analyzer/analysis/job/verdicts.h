@@ -1,6 +1,7 @@
 // Who stands out in a job, and who stopped it.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "analysis/job/graph.h"
@@ -16,9 +17,8 @@ struct LinkSpeeds {
 };
 
 LinkSpeeds compare_links(const Graph& graph);
-/// `flight` is as in LinkSpeeds. Corrects `lateness` where the parties' pace tells otherwise.
-std::vector<Straggler> find_late_members(const Job& job, const Island& island, Lateness& lateness,
-                                         Nanos flight);
+/// Corrects each island's delays and compute gaps by what it finds.
+std::vector<Straggler> find_late_members(const Job& job, std::span<Lateness> islands);
 /// Keeps the stragglers that others do not explain.
 void settle_stragglers(Graph& graph);
 /// Needs the links' due times and their last collective.

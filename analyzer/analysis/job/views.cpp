@@ -7,6 +7,7 @@
 
 #include "analysis/job/graph.h"
 #include "analysis/job/insert_sorted.h"
+#include "analysis/job/quantile.h"
 
 namespace rdmascope::job {
 namespace {
@@ -49,6 +50,24 @@ std::optional<std::uint32_t> rank_spacing(const Job& job, const std::set<MemberI
   return spacing;
 }
 
+/// The one of two hosts on which a capture of their links was taken, if its ACKs come far sooner.
+std::optional<MemberId> capturing_end(const std::vector<Link*>& links) {
+  std::map<MemberId, std::vector<Nanos>> delays;
+  for (const Link* link : links) {
+    if (link->views.size() != 1) return std::nullopt;
+    for (const Transfer& each : link->transfers) {
+      if (each.call_acked != 0) delays[link->from].push_back(each.call_acked - each.call.time);
+      if (each.data_acked != 0 && each.data_end != 0)
+        delays[link->to].push_back(each.data_acked - each.data_end);
+    }
+  }
+  if (delays.size() != 2) return std::nullopt;
+  std::pair near{quantile(delays.begin()->second, 0.5), delays.begin()->first};
+  std::pair far{quantile(delays.rbegin()->second, 0.5), delays.rbegin()->first};
+  if (far < near) std::swap(near, far);
+  return far.first > 3 * near.first + microsecond ? std::optional{near.second} : std::nullopt;
+}
+
 /// Marks the members that one capture shows wholly, given the links of one part that it holds.
 void mark_covered(Job& job, const std::vector<Link*>& links,
                   const std::vector<Neighbours>& neighbours) {
@@ -64,6 +83,12 @@ void mark_covered(Job& job, const std::vector<Link*>& links,
     std::erase_if(common, std::not_fn(is_lone));
     if (common.empty()) return;
   }
+  // The capture of a tree's leaf or root shows one peer, and looks like that of a job of two.
+  const bool are_0_and_1 = job.numbering == Numbering::ranks && job.members.size() == 2 &&
+                           rank_spacing(job, common) == 1U;
+  if (common.size() == 2 && !are_0_and_1) {
+    if (const std::optional<MemberId> end = capturing_end(links)) common = {*end};
+  }
   for (Link* link : links) {
     const Vantage own = common.size() != 1            ? Vantage::between
                         : common.contains(link->from) ? Vantage::sender
@@ -74,9 +99,6 @@ void mark_covered(Job& job, const std::vector<Link*>& links,
     // It was taken on that host.
     job.members[*common.begin()].in_view = true;
   } else if (common.size() == 2) {
-    // The capture of a tree's leaf or root shows one peer, and looks like that of a job of two.
-    const bool are_0_and_1 = job.numbering == Numbering::ranks && job.members.size() == 2 &&
-                             rank_spacing(job, common) == 1U;
     const bool whole = links[0]->views.size() > 1 || are_0_and_1;
     for (const MemberId id : common) job.members[id].in_view |= whole;
   } else {
@@ -133,6 +155,23 @@ bool hides_ranks(const Graph& graph, bool one_view_has_parts) {
 }
 
 }  // namespace
+
+bool Graph::may_share_host(MemberId a, MemberId b) const {
+  // In an all-to-all, only those that have NVLink between them exchange no packets.
+  const auto joins_them = [&](const Link& link) {
+    return std::minmax(link.from, link.to) == std::minmax(a, b);
+  };
+  if (job.shape == Shape::all_to_all) return std::ranges::none_of(links, joins_them);
+  // A host's NICs may each carry a ring or a tree of their own, which its capture shows together.
+  std::set<std::uint32_t> showing_a;
+  for (const Link& link : links) {
+    if (link.from == a || link.to == a) showing_a.insert(link.views.begin(), link.views.end());
+  }
+  const auto is_shown_too = [&](std::uint32_t view) { return showing_a.contains(view); };
+  return parts[a] != parts[b] && std::ranges::any_of(links, [&](const Link& link) {
+           return (link.from == b || link.to == b) && std::ranges::any_of(link.views, is_shown_too);
+         });
+}
 
 void apply_views(Graph& graph, std::span<const View> views) {
   std::map<HostPair, std::vector<std::uint32_t>> showing;

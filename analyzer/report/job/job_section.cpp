@@ -89,7 +89,7 @@ std::string clock_sentence(const std::vector<View>& views) {
 }
 
 Table ranks_table(const Job& job, const HostNames& names) {
-  Table table{"Ranks", {"Rank", "Hosts", "Sent", "Kept the job waiting"}};
+  Table table{"Ranks", {"Rank", "Hosts", "Sent", "Late in all"}};
   std::vector<MemberId> order = in_rank_order(job);
   std::ranges::stable_sort(order, std::greater{},
                            [&](MemberId id) { return job.members[id].late; });
@@ -101,7 +101,8 @@ Table ranks_table(const Job& job, const HostNames& names) {
                            [&](const Address& host) { return names.label(host); });
     table.rows.push_back({member.ranks.empty() ? "unknown" : rank_text(job, id), listed(hosts),
                           human_bytes(static_cast<double>(member.bytes_sent)),
-                          member.late      ? human_duration(*member.late)
+                          member.late == 0 ? "-"
+                          : member.late    ? human_duration(*member.late)
                           : member.in_view ? "cannot tell"
                                            : "not in view"});
     table.subjects.push_back({.chart = "job"});

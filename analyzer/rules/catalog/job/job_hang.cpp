@@ -18,7 +18,9 @@ void describe_stopped(const job::Job& job, const job::Standstill& stop, Finding&
       fmt::format(" The waits lead to {}, which has what it needs to go on.", finding.subject);
   if (stop.kind == StopKind::stopped_process) {
     finding.summary += " Its NIC went on acknowledging packets after it had stopped sending.";
-    finding.blame = who + " has stopped: its NIC answered, so look at its process and its GPU.";
+    finding.blame =
+        who +
+        " has stopped. Its NIC answered to the last, so look first at its process and its GPU.";
   } else {
     finding.summary +=
         " Nothing was sent to it afterwards that would show whether its NIC answers.";
@@ -35,8 +37,7 @@ void describe_stopped(const job::Job& job, const job::Standstill& stop, Finding&
 void describe_unreachable(const job::Job& job, const job::Standstill& stop, Finding& finding,
                           const Verdicts& out) {
   if (stop.members.size() == 1) {
-    finding.summary +=
-        fmt::format(" Packets between {} and its peers go unacknowledged.", finding.subject);
+    finding.summary += fmt::format(" Packets to or from {} go unacknowledged.", finding.subject);
     finding.blame = job::capitalised(finding.subject) +
                     " is cut off: its link or its host is dead, or its process has exited.";
   } else {
@@ -100,9 +101,10 @@ void judge_standstill(const job::Job& job, const job::Standstill& stop, Verdicts
   Finding finding = job::finding_about(job, stop, out);
   finding.summary = fmt::format(
       "A collective stopped part-way, and nothing moved in the last {} of the capture, with {} of "
-      "{} waiting.",
+      "{}{} waiting.",
       human_duration(stop.silence), grouped(waiters.size()),
-      counted(job.members.size(), job.hides_ranks ? "host" : "rank"));
+      counted(job.members.size(), job.hides_ranks ? "host" : "rank"),
+      std::ranges::all_of(job.members, &job::Member::in_view) ? "" : " seen");
   if (stop.kind == StopKind::unreachable) {
     describe_unreachable(job, stop, finding, out);
   } else if (stop.is_untraced()) {
@@ -129,10 +131,9 @@ extern const Rule job_hang{
     .details =
         "A receiver whose clear-to-send has no data waits for the sender, and a sender with no "
         "clear-to-send waits for the receiver. A rank whose NIC still acknowledges has a stopped "
-        "process; one that acknowledges nothing has a dead link or host, or has exited. The "
-        "capture "
-        "must begin before the hang, and hold some frame of any kind from well after it: a job "
-        "that "
+        "process; one that acknowledges nothing has a dead link or host, or has exited. A host "
+        "that died after the last packet to it looks like a stopped process. The capture must "
+        "begin before the hang, and hold some frame of any kind from well after it: a job that "
         "finished, or a capture that just ends, is no hang. Where the waits lead out of the "
         "capture there is no culprit, and the finding names the host to capture next.",
     .advice =

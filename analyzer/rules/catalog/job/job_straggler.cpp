@@ -14,14 +14,16 @@ std::string straggler_cost(const job::Straggler& late) {
 void describe_slow_host(const job::Job& job, const job::Straggler& late, Finding& finding) {
   const std::string who = job::capitalised(finding.subject);
   const bool is_one = late.members.size() == 1;
-  finding.summary = fmt::format(
-      "{} {} late {}, usually by {}, though {} own input had come. That cost about {}. The next "
-      "latest kept the job waiting for {} in all.",
-      who, is_one ? "was" : "were", counted(late.times, "time"), human_duration(late.usual),
-      is_one ? "its" : "their", straggler_cost(late), human_duration(late.peers));
+  finding.summary =
+      fmt::format("{} {} late {}, usually by {}, though {} own input had come. That cost about {}.",
+                  who, is_one ? "was" : "were", counted(late.times, "time"),
+                  human_duration(late.usual), is_one ? "its" : "their", straggler_cost(late));
+  if (late.peers != 0)
+    finding.summary +=
+        fmt::format(" No other was late by more than {} in all.", human_duration(late.peers));
   if (!is_one) {
     finding.summary +=
-        " These NICs carry parts of the job side by side, and so are probably in one host.";
+        " These NICs exchange no packets and are late together, so they are probably in one host.";
   } else if (!late.rank && job.numbering == job::Numbering::ranks) {
     finding.summary += " The network cannot tell apart the ranks within that host.";
   }
@@ -110,11 +112,9 @@ extern const Rule job_straggler{
     .meaning =
         "One rank of a collective job is late again and again, by its own doing or its link's.",
     .details =
-        "A slow host has its input and its receiver's clear-to-send, and still does not send, "
-        "while "
-        "its peers have. Ranks that wait for it are not blamed, nor is a compute gap that all "
-        "have. "
-        "It must be late at least three times, and by far more than any other rank. A slow link "
+        "A slow host has its input and its receiver's clear-to-send, and takes longer to send than "
+        "its peers do. Ranks that wait for it are not blamed, nor is a compute gap that all have. "
+        "It must be late at least three times, by more than the ranks' jitter. A slow link "
         "takes at least 1.5 times as long as other links for transfers of the same size. The rule "
         "is inconclusive where the waits lead out of the capture, or the lateness is within the "
         "clocks' error, and then names the host to capture next.",
