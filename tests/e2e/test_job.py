@@ -108,6 +108,19 @@ def test_links_whose_acks_are_mispaired_make_no_slow_host(tmp_path):
     assert run_case(scenario, tmp_path)[0] == "right"
 
 
+@pytest.mark.parametrize("seed, changes", [
+    (50046, {}), (70489, {"captured": [1, 4]}), (70178, {"captured": [1, 3]})])
+def test_a_leaf_that_computes_beside_one_peer_in_view_is_not_named(seed, changes, tmp_path):
+    assert run_case(replace(scenario_of(seed), **changes), tmp_path)[0] != "wrong"
+
+
+def test_a_queue_at_a_node_out_of_view_asks_for_its_capture(tmp_path):
+    scenario = replace(scenario_of(71953), captured=[0, 5])
+    result, entry = run_case(scenario, tmp_path)
+    assert result == "right" and scenario.fault == "none"
+    assert f"capture on {scenario.address(1)} next" in doubts(entry, "job-straggler")[0]
+
+
 def test_a_queue_at_a_trees_root_is_no_slow_link(tmp_path):
     assert run_case(replace(scenario_of(30175), fault="none"), tmp_path)[0] == "right"
 

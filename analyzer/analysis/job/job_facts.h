@@ -100,8 +100,11 @@ struct Straggler : Suspect {
     out_of_view,
     /// Its lateness is no greater than the clocks' error.
     within_clock_error,
+    /// A slow link, or a queue at the port of a member that is not in view.
+    link_out_of_view,
   };
   Kind kind = Kind::slow_host;
+  bool is_of_link() const { return kind == Kind::slow_link || kind == Kind::link_out_of_view; }
   Nanos cost = 0;
   /// The time over which `cost` arose.
   Nanos out_of = 0;

@@ -163,8 +163,18 @@ std::vector<LateParty> lone_pausers(const Lateness& lateness, bool in_view) {
 
 std::vector<LateParty> late_parties(const Lateness& lateness,
                                     std::span<const PauseProfile> strangers) {
-  std::vector<LateParty> slow = slow_workers(lateness, lateness.idleness, strangers);
+  // Where a tree's receivers call ahead, a leaf's computing shows as pauses and a root's does not.
+  // A root with one child looks like a leaf, so one peer is no measure.
+  const Island& island = *lateness.island;
+  const bool rests_often = lateness.has_rests && lateness.gaps.list().size() > 1;
+  const bool can_compare =
+      island.shape != Shape::tree || rests_often || island.judged_count() + strangers.size() > 2;
+  std::vector<LateParty> slow;
+  if (can_compare) slow = slow_workers(lateness, lateness.idleness, strangers);
   std::vector<LateParty> lone = lone_pausers(lateness, true);
+  std::erase_if(lone, [&](const LateParty& each) {
+    return !can_compare && island.is_leaf(island.parties[each.party]);
+  });
   // Each way may see only a part of the lateness.
   for (LateParty& each : slow) {
     const auto same = std::ranges::find(lone, each.party, &LateParty::party);
@@ -172,7 +182,7 @@ std::vector<LateParty> late_parties(const Lateness& lateness,
   }
   // A trifle that one way finds must not hide what the next would.
   const auto is_trifle = [&](const LateParty& each) {
-    return 25 * total_of(each.delays) < lateness.island->parties[each.party].window.length();
+    return 25 * total_of(each.delays) < island.parties[each.party].window.length();
   };
   const auto try_next = [&](std::vector<LateParty> next) {
     if (std::ranges::all_of(slow, is_trifle) && !next.empty()) slow = std::move(next);

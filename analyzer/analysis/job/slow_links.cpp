@@ -62,6 +62,19 @@ bool is_slow_past_mirror(const Job& job, const Path& slow, const std::vector<Pat
          std::ranges::any_of(paths, agrees);
 }
 
+/// A tree's node that is out of view has up to three peers, whose queue at its port cannot be seen.
+void doubt_unseen_ports(const Job& job, const std::vector<Path>& paths,
+                        std::vector<Straggler>& found) {
+  if (std::ranges::any_of(paths, [](const Path& path) { return path.slow && path.resent >= 3; }))
+    return;
+  const auto is_in_view = [&](MemberId id) { return job.members[id].in_view; };
+  for (Straggler& each : found) {
+    if (each.usual >= 5 * each.peers || std::ranges::all_of(each.members, is_in_view)) continue;
+    each.kind = Straggler::Kind::link_out_of_view;
+    std::erase_if(each.members, is_in_view);
+  }
+}
+
 std::vector<Straggler> locate(const Job& job, const std::vector<Path>& paths) {
   std::map<MemberId, Port> ports;
   std::vector<const Path*> left;
@@ -135,6 +148,7 @@ std::vector<Straggler> locate(const Job& job, const std::vector<Path>& paths) {
            return std::minmax(path->from, path->to) == std::minmax(from, to);
          });
   }
+  if (job.shape == Shape::tree) doubt_unseen_ports(job, paths, found);
   return found;
 }
 

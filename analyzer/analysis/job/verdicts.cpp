@@ -9,13 +9,12 @@ void settle_stragglers(Graph& graph) {
   // Those behind a slow link finish late, and so start the next collective late.
   Nanos link_cost = 0;
   for (Straggler& each : all) {
-    if (each.kind != Straggler::Kind::slow_link) continue;
+    if (!each.is_of_link()) continue;
     link_cost = std::max(link_cost, each.cost);
     if (each.members.size() == 1) each.rank = sole_rank(graph.job, each.members[0]);
   }
-  std::erase_if(all, [&](const Straggler& each) {
-    return each.kind != Straggler::Kind::slow_link && each.cost < 4 * link_cost;
-  });
+  std::erase_if(
+      all, [&](const Straggler& each) { return !each.is_of_link() && each.cost < 4 * link_cost; });
   std::ranges::stable_sort(all, std::greater{}, &Straggler::cost);
   // A slow host is late on each of its NICs.
   std::vector<Straggler> kept;

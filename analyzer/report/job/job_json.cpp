@@ -40,8 +40,7 @@ std::vector<MemberId> to_capture_next(const Job& job) {
   if (stop && stop->is_untraced() && stop->silence > stop->longest_earlier_wait)
     return stop->members;
   for (const Straggler& late : job.stragglers) {
-    if (late.kind == Straggler::Kind::out_of_view ||
-        late.kind == Straggler::Kind::within_clock_error)
+    if (late.kind != Straggler::Kind::slow_host && late.kind != Straggler::Kind::slow_link)
       return late.members;
   }
   return {};

@@ -72,6 +72,13 @@ void judge_straggler(const job::Job& job, const job::Straggler& late, Verdicts& 
         counted(late.times, "time"), job::suspect_text(job, late, out), straggler_cost(late),
         hosts));
   }
+  if (late.kind == LateKind::link_out_of_view) {
+    return out.inconclusive(fmt::format(
+        "transfers to or from {} took {} each, where like ones elsewhere took {}. Its link may be "
+        "slow, or busy with traffic that lies outside the capture; capture on {} next",
+        job::suspect_text(job, late, out), human_duration(late.usual), human_duration(late.peers),
+        hosts));
+  }
   if (late.kind == LateKind::within_clock_error) {
     return out.inconclusive(fmt::format(
         "{} seems late by {} at a time, which is within the error of the captures' clocks; capture "
