@@ -3,6 +3,7 @@ import subprocess
 
 import pytest
 from conftest import LAB, LAB_TRUTH, PUBLIC, alarms, decoded, findings_of, needs_public, report, run
+from report_support import PCAP_HEADER, pcap_record
 from scapy.contrib.mac_control import MACControlClassBasedFlowControl
 from scapy.layers.l2 import Ether
 from scapy.utils import wrpcap
@@ -93,3 +94,14 @@ def test_public_dcbx_agrees_with_tshark(tmp_path):
         assert {name: first(fields, name) for name in theirs} == theirs, frame
         compared |= {name for name, value in theirs.items() if value is not None}
     assert len(compared) == 5
+
+
+def test_pauses_whose_timers_another_clock_runs_out_are_still_reported(tmp_path):
+    """The requests have a rhythm, but at no speed does one refresh the one before."""
+    pause = bytes.fromhex("0180c2000001 020000000001 8808 0101 0008" + "0000" * 3 + "ffff")
+    other = bytes.fromhex("ffffffffffff 020000000002 0806")
+    path = tmp_path / "two-clocks.pcap"
+    path.write_bytes(PCAP_HEADER + b"".join(
+        pcap_record(index * 10**6, pause.ljust(60, b"\0")) +
+        pcap_record((index + 1) * 2 * 10**9, other.ljust(60, b"\0")) for index in range(20)))
+    assert report(path)["totals"]["pfc_frames"] == 20

@@ -188,7 +188,7 @@ SpeedChoice infer_speed(const PauseRecord& record, const Audience& audience, dou
   const std::size_t least =
       std::max(slowest, speed_index(record.half_time_repeats >= nearly_all ? 10 : 25));
   const bool has_rhythm = record.repeats >= 8 && record.hasty_repeats < record.repeats / 2;
-  for (std::size_t i = speed_index(400); has_rhythm && i >= least; --i) {
+  for (std::size_t i = speed_index(400) + 1; has_rhythm && i-- > least;) {
     if (record.timers[i].refreshes >= nearly_all) {
       // Jitter may break the pause at that speed, and a real device leaves a margin.
       const bool tight = i > least && record.timers[i].refreshes < record.timers[i - 1].refreshes;

@@ -11,6 +11,8 @@ namespace {
 constexpr Nanos in_flight_time = 30 * microsecond;
 /// The burst that follows a pause shows the link's speed best.
 constexpr Nanos burst_after_pause = millisecond;
+/// Traffic is watched for as long as a pause would last at this speed, unless another is stated.
+constexpr std::uint64_t slowest_link = 1'000'000'000;
 /// Long enough for timestamps in microseconds to give a rate within 5%.
 constexpr Nanos rate_window = 25 * microsecond;
 constexpr std::size_t most_rate_windows = 1'024;
@@ -88,8 +90,11 @@ void PauseTracker::on_pause(const Packet& packet) {
         running_[priority].push_back(record->number);
     }
     record->resumed = quanta == 0;
+    const LinkSpeed stated = record->facts.speed;
+    const Nanos longest =
+        pause_duration(quanta, stated.stated() ? stated.bits_per_second : slowest_link);
     attentive_until_ =
-        std::max({attentive_until_, record->timers[0].until, moment.time + burst_after_pause});
+        std::max(attentive_until_, moment.time + std::max(longest, burst_after_pause));
     const Nanos held = moment.time + (quanta == 0 ? 0 : in_flight_time);
     const auto hold = [&](HoldTimes& times) {
       if (priority == all_priorities) return times.fill(held);
