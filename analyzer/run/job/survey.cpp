@@ -36,11 +36,15 @@ void note_routes(std::span<const Packet> packets, std::uint16_t capture, std::si
       own.full = true;
       continue;
     }
-    JobRoute& route = own.routes
-                          .try_emplace({packet.src, packet.dst},
-                                       JobRoute{1, capture, packet.interface, packet.vlan,
-                                                packet.ttl, packet.cooked, false, packet.time})
-                          .first->second;
+    JobRoute& route = own.routes[{packet.src, packet.dst}];
+    if (!route.time && is_traceable(packet)) {
+      route = {.capture = capture,
+               .interface = packet.interface,
+               .vlan = packet.vlan,
+               .ttl = packet.ttl,
+               .cooked = packet.cooked,
+               .time = packet.time};
+    }
     if (is_rdma && !std::exchange(route.has_rdma, true))
       view.pairs.insert(std::minmax(packet.src, packet.dst));
   }
@@ -50,12 +54,13 @@ void note_routes(std::span<const Packet> packets, std::uint16_t capture, std::si
 void join_routes(const std::vector<SurveyedRoutes>& captures, JobSurvey& survey) {
   for (std::size_t capture = 0; capture < captures.size(); ++capture) {
     for (auto [hosts, own] : captures[capture].routes) {
-      own.time = job::aligned(own.time, survey.views[capture], survey.starts[capture]);
+      if (own.time)
+        own.time = job::aligned(*own.time, survey.views[capture], survey.starts[capture]);
       const auto [place, is_new] = survey.routes.try_emplace(hosts, own);
       if (is_new) continue;
       JobRoute& route = place->second;
       own.witnesses += route.witnesses++;
-      if (own.time < route.time) route = own;
+      if (own.time && (!route.time || own.time < route.time)) route = own;
     }
   }
   if (std::ranges::none_of(captures, &SurveyedRoutes::full)) return;

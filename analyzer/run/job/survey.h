@@ -4,6 +4,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "analysis/job/job_facts.h"
@@ -16,15 +17,15 @@ struct JobRoute {
   static constexpr std::uint16_t unknown = UINT16_MAX;
 
   /// How many captures show any, or `unknown`.
-  std::uint16_t witnesses = 0;
-  // The rest is of the first packet, in the capture that showed it first.
+  std::uint16_t witnesses = 1;
+  // The rest is of the first packet that is_traceable(), in the capture that showed it first.
   std::uint16_t capture = 0;
   std::uint16_t interface = 0;
   std::uint16_t vlan = 0;
   std::uint8_t ttl = 0;
   bool cooked = false;
   bool has_rdma = false;
-  Nanos time = 0;
+  std::optional<Nanos> time;
 };
 
 using JobRoutes = absl::flat_hash_map<HostPair, JobRoute>;
