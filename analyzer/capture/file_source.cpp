@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <utility>
 
@@ -47,7 +48,7 @@ class FileSource final : public FrameSource {
 
   std::optional<std::uint64_t> reserve() override {
     // The first batch has been read already.
-    if (!std::exchange(has_reserved_, true) || !unreserved_) return std::nullopt;
+    if (!std::exchange(has_reserved_, true) || !unreserved_ || out_of_step_) return std::nullopt;
     return std::exchange(*unreserved_, *unreserved_ + batch_bytes);
   }
   void load(FrameBatch& batch, std::uint64_t reserved) const override {
@@ -131,6 +132,7 @@ class FileSource final : public FrameSource {
       const std::span<std::uint8_t> room = room_in(storage, end);
       cursor_.at = parse_start_ = &storage[start];
       std::size_t got = std::exchange(batch.loaded_bytes, 0);
+      if (got != 0 && batch.loaded_from != bytes_->position()) out_of_step_ = true;
       if (got != 0 && end == lead && batch.loaded_from == bytes_->position()) {
         bytes_->skip(got);
       } else {
@@ -180,6 +182,8 @@ class FileSource final : public FrameSource {
   // Only reserve() touches these.
   std::optional<std::uint64_t> unreserved_;
   bool has_reserved_ = false;
+  /// A record took several batches' bytes, so what is loaded from then on would be of no use.
+  std::atomic<bool> out_of_step_ = false;
   bool started_ = false;
   bool ended_ = false;
 };
