@@ -31,7 +31,8 @@ struct RunOptions {
   EngineOptions engine_options(bool keep_notes = false) const;
 };
 
-/// All are optional. All but `amend` are called on the caller's thread.
+/// All are optional. Any thread may call `amend`, or `progress` one at a time; the caller's calls
+/// the rest.
 struct RunHooks {
   /// Now and then, with the frames so far and the share of the input that they make, if known.
   std::function<void(std::uint64_t frames, std::optional<double> share)> progress;
