@@ -113,6 +113,8 @@ struct Finding {
   /// Its own evidence shows that no other finding is its cause, even one of the same hosts and
   /// time.
   bool is_root = false;
+  /// It rests on more traffic than its causes do, so those that have no culprit take its own.
+  bool locates_causes = false;
   std::optional<Breach> breach;
   /// It stands for the many lesser findings of its rule.
   bool folded = false;

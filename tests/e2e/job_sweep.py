@@ -106,9 +106,14 @@ def captures_of(s: Scenario | Plan, folder: Path) -> list[Path]:
     return (Job(s) if isinstance(s, Scenario) else LockstepJob(s)).write_captures(folder)
 
 
+def duration_of(s: Scenario | Plan) -> float:
+    return Job(s).end if isinstance(s, Scenario) else LockstepJob(s).now
+
+
 def run_case(s: Scenario | Plan, folder: Path) -> tuple[str, dict[str, Any]]:
     """The outcome may also be "as stopped": nothing was sent to a dead host, so that its captures
-    are those of a stopped process to the byte, and it was named as one."""
+    are those of a stopped process to the byte, and it was named as one. Or it is "harmless":
+    by the simulator's clock a missed delay cost less than the 5% at which the rule fires."""
     paths = captures_of(s, folder)
     entry = report("job", *paths)
     result = outcome(s, entry)
@@ -118,6 +123,9 @@ def run_case(s: Scenario | Plan, folder: Path) -> tuple[str, dict[str, Any]]:
         if all(own.read_bytes() == other.read_bytes()
                for own, other in zip(paths, captures_of(twin, folder / "twin"))):
             result = "as stopped"
+    if (result == "missed" and EXPECTED[s.fault][0] == "job-straggler" and
+            duration_of(replace(s, fault="none")) > 0.95 * duration_of(s)):
+        result = "harmless"
     return result, entry
 
 

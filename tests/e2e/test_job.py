@@ -125,6 +125,40 @@ def test_a_queue_at_a_trees_root_is_no_slow_link(tmp_path):
     assert run_case(replace(scenario_of(30175), fault="none"), tmp_path)[0] == "right"
 
 
+SEEDED = {
+    "it sends first to a peer whose input came late": scenario_of(50421),
+    "twice as slow, in a double tree": scenario_of(50226),
+    "twice as slow, in a ring with cut records": scenario_of(50346),
+    "others' data still arrives when it sends": scenario_of(50418),
+    "slow at each step, with one peer in view": scenario_of(50057),
+    "slow at each step, by less than three steps": scenario_of(50384),
+    "bursts queue behind a long link": scenario_of(50913),
+    "a healthy rank that always ends a round last": scenario_of(50595),
+    "a healthy root that computes after its leaves": textbook_plan_of(51189),
+    "a healthy root that calls long before it sends": textbook_plan_of(51375),
+    "a rank that waits for another of its host": plan_of(50159),
+    "the two measures name different hosts": plan_of(50996),
+}
+
+
+@pytest.mark.parametrize("name", SEEDED)
+def test_a_slow_host_is_told_from_what_resembles_it(name, tmp_path):
+    assert run_case(SEEDED[name], tmp_path)[0] == "right"
+
+
+@pytest.mark.parametrize("seed", [50334, 50539, 50682])
+def test_a_rank_that_waits_at_a_barrier_for_one_out_of_view_is_not_named(seed, tmp_path):
+    assert run_case(textbook_plan_of(seed), tmp_path)[0] == "deferred"
+
+
+@pytest.mark.parametrize("seed", [50665, 50648, 51065])
+def test_the_first_finding_of_a_hung_job_names_the_host_that_is_cut_off(seed, tmp_path):
+    scenario = scenario_of(seed)
+    first = run_case(scenario, tmp_path)[1]["findings"][0]
+    assert first["rule"] in ("no-response", "unanswered-requests")
+    assert sorted(first["culprit"]["hosts"]) == scenario.addresses(scenario.culprit)
+
+
 def test_a_dead_host_that_nothing_tests_is_named_as_stopped(tmp_path):
     assert run_case(plan_of(5104), tmp_path)[0] == "as stopped"
 
@@ -283,7 +317,8 @@ def test_waits_that_leave_the_view_name_the_host_to_capture_next(tmp_path):
 
 def test_lateness_within_the_clocks_error_names_nobody(tmp_path):
     changes = {"fault": "slow-host", "culprit": 1, "latency": 300, "hosts": 4, "compute": 1000,
-               "severity": 0.58, "shape": "all-to-all", "slices": 1, "jitter": 0.005}
+               "severity": 0.58, "shape": "all-to-all", "slices": 1, "jitter": 0.005,
+               "collectives": 12}
     assert alarms(entry_of(tmp_path, **changes)) == {"job-straggler"}
     entry = entry_of(tmp_path, captured=EVERY_HOST, **changes)
     assert not alarms(entry)

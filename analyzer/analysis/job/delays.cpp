@@ -22,7 +22,8 @@ struct PausePool {
 };
 
 /// A party's sure pauses, without those that are usual in a pool that includes the party.
-std::vector<Pause> unusual_pauses(const Idleness& idleness, Period window, const PausePool& pool) {
+std::vector<Pause> unusual_pauses(const Idleness& idleness, Period window, const PausePool& pool,
+                                  const Periods& all_computing) {
   PausePool own;
   own.add(idleness);
   own.lengths.seal();
@@ -33,8 +34,13 @@ std::vector<Pause> unusual_pauses(const Idleness& idleness, Period window, const
   };
   std::vector<Pause> pauses = idleness.sure_pauses();
   std::erase_if(pauses, [&](const Pause& pause) {
+    // One that is always late seems to need the others' input, and to pause only from when they
+    // have computed. If it takes twice as long as they do, that looks like their own pause.
+    const bool had_its_turn =
+        !pause.is_joined &&
+        2 * all_computing.overlap({pause.silent_since, pause.start}) > pause.length();
     // One that began before the capture has no length to compare.
-    return pause.ready > window.start &&
+    return pause.ready > window.start && !had_its_turn &&
            (is_usual(pause.length()) || is_usual(pause.end - pause.ready));
   });
   return pauses;
@@ -84,6 +90,12 @@ class DelayFinder {
     excused.unite(Periods::outside(island.window));
     Periods explained = crowded_times(lateness, Among::judged, 0, lateness.step);
     explained.unite(crowded);
+    // A tree's leaves are half of it, and may compute apart from the rest.
+    const Periods all_computing =
+        island.is_symmetric() && !is_glimpse
+            ? crowded
+            : crowded_times(lateness, Among::all,
+                            std::max<std::size_t>(2 * island.parties.size() / 3, 2), 0);
 
     lateness.delays.resize(island.parties.size());
     for (std::size_t i = 0; i < island.parties.size(); ++i) {
@@ -97,7 +109,7 @@ class DelayFinder {
       const PausePool& like = by_role_[is_leaf ? 1 : 0];
       std::vector<Pause> pauses =
           unusual_pauses(lateness.idleness[i], island.parties[i].window,
-                         like.parties > 1 || island.is_symmetric() ? like : all_);
+                         like.parties > 1 || island.is_symmetric() ? like : all_, all_computing);
       if (is_glimpse) pauses = pauses_behind(std::move(pauses), lateness.step);
       lateness.delays[i] = beyond(std::move(pauses), excused);
     }

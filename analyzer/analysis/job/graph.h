@@ -33,6 +33,9 @@ struct Link : Connection {
   std::vector<Nanos> due;
   /// False where those may be too late, because input that merely came first seems to be needed.
   bool due_is_firm = false;
+  /// By transfer, when the sender of an all-to-all had all that any order of its rounds can need.
+  /// The latest of all times if that cannot be told.
+  std::vector<Nanos> surely_due;
   /// By transfer, when the sender of a ring or an all-to-all had received more than it had sent
   /// before it. The latest of all times if it never had, or if that cannot be told.
   std::vector<Nanos> overtaken;

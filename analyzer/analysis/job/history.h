@@ -15,6 +15,8 @@ struct Output {
   const Link* link = nullptr;
   const Transfer* transfer = nullptr;
   bool is_call = false;
+
+  std::size_t index() const { return transfer - link->transfers.data(); }
 };
 
 /// All that one party sent and received, in order.

@@ -27,6 +27,7 @@ Nanos seen_whole(const Transfer& transfer) {
 
 void wait_for_own_transfers(const Island::Party& party) {
   for (Link* out : party.out) {
+    out->surely_due.assign(out->served, latest_time);
     out->overtaken.assign(out->served, latest_time);
     out->due.assign(out->served, out->watched.start);
     for (std::size_t i = 1; i < out->served; ++i) {
@@ -201,6 +202,7 @@ void need_no_more_than_others(const Island& island) {
                                           : latest_time;
       link->due_is_firm = true;
       link->due[index] = std::min(link->due[index], due);
+      if (!is_ring) link->surely_due[index] = due;
       link->overtaken[index] = each.arrival_of(++n);
     }
   }

@@ -71,7 +71,7 @@ Lateness measure_lateness(const Island& island, Nanos flight) {
       std::min(usual_reaction(histories), std::max(2 * flight, 100 * microsecond));
   const Nanos prompt = 3 * reaction + 3 * microsecond;
 
-  Lateness lateness{.island = &island, .step = reaction + flight};
+  Lateness lateness{.island = &island, .step = reaction + flight, .flight = flight};
   const std::vector<Period> barriers = ends_of_rounds(island);
   for (std::size_t i = 0; i < histories.size(); ++i) {
     const Period window = island.parties[i].window;

@@ -27,6 +27,8 @@ struct Lateness {
   bool has_rests = false;
   /// How long a party usually takes to send once it can, and a transfer to arrive.
   Nanos step = 0;
+  /// The second of those alone, with a port to itself.
+  Nanos flight = 0;
   /// The longest that no data moved while a call was open.
   Nanos longest_wait = 0;
 };

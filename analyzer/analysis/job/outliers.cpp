@@ -96,8 +96,10 @@ class PeerGroup {
       // Having more pauses of an ordinary length proves nothing, since waits may hide the others'.
       const std::size_t theirs = whole_peers_ != 0 ? lengths_.count_like(length) : 0;
       if (is_common(theirs, whole_peers_, mine.count_like(length))) continue;
-      const Nanos jitter = std::max({lengths_.jitter_near(bar), mine.jitter_near(length), bar / 32,
-                                     may_be_start ? allowance_.start_jitter : 0, margin / 2});
+      const Nanos peers_jitter = std::max({lengths_.jitter_near(bar), bar / 32,
+                                           may_be_start ? allowance_.start_jitter : 0, margin / 2});
+      // Few pauses of the peers may be alike by chance, but lateness need not be regular.
+      const Nanos jitter = std::clamp(mine.jitter_near(length), peers_jitter, 5 * peers_jitter);
       const double jitters =
           static_cast<double>(length - bar - margin) / static_cast<double>(jitter);
       evidence += std::min(jitters, most_evidence_of_a_pause);

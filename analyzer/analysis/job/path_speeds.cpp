@@ -176,6 +176,13 @@ void excuse_queues(const Job& job, std::vector<Path>& paths) {
   }
 }
 
+/// Data crosses a very slow path in bursts, which then queue on the paths that lead on from it.
+void excuse_bursts(std::vector<Path>& paths) {
+  const auto is_very_slow = [](const Path& path) { return path.slow && path.best_ratio >= 3; };
+  if (std::ranges::none_of(paths, is_very_slow)) return;
+  for (Path& path : paths) path.slow &= path.best_ratio >= 1.25 || path.resent >= 3;
+}
+
 /// A member's own link slows what it sends and what it receives, and two paths prove more than one.
 void confirm_by_both_ways(std::vector<Path>& paths) {
   std::map<MemberId, std::set<MemberId>> senders;
@@ -200,6 +207,7 @@ std::vector<Path> judge_paths(const Job& job, const std::vector<Flight>& flights
   confirm_delays(paths);
   confirm_by_both_ways(paths);
   excuse_queues(job, paths);
+  excuse_bursts(paths);
   return paths;
 }
 

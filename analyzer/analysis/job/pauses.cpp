@@ -12,7 +12,7 @@ namespace {
 /// When a party had the input for an output.
 Nanos input_for(const Output& output, const History& history) {
   if (output.is_call) return history.last_data_by(output.time);
-  return output.link->due[output.transfer - output.link->transfers.data()];
+  return output.link->due[output.index()];
 }
 
 /// When the receiver had called for this data.
@@ -30,13 +30,49 @@ Nanos packet_time_of(const Output& output) {
          (transfer.bytes / largest_packet - 1);
 }
 
+/// When a party could first have made an output.
+Nanos able_for(const Output& output, const History& history) {
+  return std::max(input_for(output, history), leave_for(output)) + packet_time_of(output);
+}
+
+/// Of the data that leaves back to back with the first of these, that which could have left
+/// soonest. Its order on the wire is chance, and must not shorten the pause before it.
+const Output& longest_held(std::span<const Output> outputs, const History& history) {
+  const Output* held = outputs.data();
+  if (held->is_call) return *held;
+  Nanos busy_until = held->time;
+  for (const Output& output : outputs) {
+    if (output.time > busy_until + least_pause) break;
+    if (output.is_call) continue;
+    busy_until = std::max(busy_until, history.free_after(*output.transfer));
+    if (able_for(output, history) < able_for(*held, history)) held = &output;
+  }
+  return *held;
+}
+
+/// Whether a pause from `start` cannot have been a wait for what came just before its end.
+bool is_own_doing(const Output& output, Nanos start, const History& history, Nanos prompt) {
+  const Nanos time = output.time;
+  const Nanos length = time - start;
+  if (output.is_call) {
+    // A call may have waited for the party's own data to leave, and that for its receiver's call.
+    const Nanos called = history.last_call_by(time);
+    if (time - called <= std::min(prompt, length / 2) &&
+        history.next_data_from(called) - called <= prompt)
+      return false;
+  } else if (output.link->surely_due[output.index()] < start + length / 2) {
+    return true;
+  }
+  return time - history.last_data_by(time) > std::min(prompt, length / 8);
+}
+
 /// A rank may call, and go on working until it sends. That is one pause, as is the reverse where
-/// two ranks of a host share the work. `last_sent` is when it last sent data.
-void add_pause(std::vector<Pause>& pauses, Pause pause, Nanos last_sent) {
+/// two ranks of a host share the work.
+void add_pause(std::vector<Pause>& pauses, Pause pause) {
   if (!pauses.empty() && pause.is_sure) {
     const Pause& last = pauses.back();
     const bool goes_on = last.is_call()
-                             ? !pause.is_call() && last_sent < last.end
+                             ? !pause.is_call() && pause.silent_since < last.end
                              : pause.is_call() && pause.ready <= last.transfer->arrival();
     if (goes_on && last.is_sure && !last.is_joined) {
       pause.start -= last.length();
@@ -60,7 +96,7 @@ Idleness idleness_of(const History& history, Period window, Nanos prompt,
   auto next_data = history.outputs.begin();
   const auto behind_since = [&](auto data) {
     if (data == history.outputs.end()) return latest_time;
-    return data->link->overtaken[data->transfer - data->link->transfers.data()];
+    return data->link->overtaken[data->index()];
   };
   const auto add_silence = [&](Period period) {
     if (period.within(window) > least_pause) found.silences.push_back(period.within(window));
@@ -70,25 +106,27 @@ Idleness idleness_of(const History& history, Period window, Nanos prompt,
     while (next_data != history.outputs.end() && (next_data->is_call || next_data->time < time))
       ++next_data;
     const Nanos previous = output.is_call ? std::max(last_work, last_output) : last_work;
-    Nanos fed = input_for(output, history);
+    const bool was_called_for = time - leave_for(output) <= prompt;
+    const Output& held =
+        time - previous > least_pause && !was_called_for
+            ? longest_held(std::span{history.outputs}.subspan(&output - history.outputs.data()),
+                           history)
+            : output;
+    Nanos fed = input_for(held, history);
     const auto next_barrier = std::ranges::lower_bound(barriers, time, {}, &Period::start);
     if (next_barrier != barriers.begin()) fed = std::max(fed, std::prev(next_barrier)->end);
     const Nanos ready = std::max(previous, fed);
-    const Nanos able = std::max(fed, leave_for(output)) + packet_time_of(output) + history.untimed;
+    const Nanos able = std::max(fed, leave_for(held)) + packet_time_of(output) + history.untimed;
     const Nanos start = std::max(previous, able);
     const bool paused = time - start > least_pause;
     if (paused && time <= window.end) {
-      // A call may have waited for the party's own data to leave, and that for its receiver's call.
-      const Nanos called = history.last_call_by(time);
-      const bool was_released = output.is_call &&
-                                time - called <= std::min(prompt, (time - start) / 2) &&
-                                history.next_data_from(called) - called <= prompt;
-      const bool is_sure =
-          !was_released && time - history.last_data_by(time) > std::min(prompt, (time - start) / 8);
-      add_pause(
-          found.pauses,
-          {{start, time}, output.link, output.transfer, ready, behind_since(next_data), is_sure},
-          last_sent);
+      add_pause(found.pauses, {{start, time},
+                               output.link,
+                               output.transfer,
+                               ready,
+                               last_sent,
+                               behind_since(next_data),
+                               is_own_doing(output, start, history, prompt)});
     }
     const bool knows_start = paused && (output.is_call || output.link->due_is_firm);
     add_silence({last_output, knows_start ? start : time});

@@ -18,6 +18,8 @@ struct Pause : Period {
   const Transfer* transfer = nullptr;
   /// When it had its input. That is before the start if its receiver called later.
   Nanos ready = 0;
+  /// When it had last sent data.
+  Nanos silent_since = 0;
   /// From when the party had received more than it had sent.
   Nanos behind_since = latest_time;
   /// False if it ended just after some input, which may be what the party was waiting for.
@@ -27,6 +29,12 @@ struct Pause : Period {
 
   bool is_call() const { return end != transfer->data.time; }
 };
+
+inline Nanos total_of(const std::vector<Pause>& pauses) {
+  Nanos total = 0;
+  for (const Pause& each : pauses) total += each.length();
+  return total;
+}
 
 /// Bounds on one party's own work. Work that ends while the party still waits leaves no trace, so
 /// its pauses may be too few, but each piece of work lies within one of its silences.

@@ -47,7 +47,7 @@ void analyse(Graph& graph, const Facts& facts, std::span<const View> views) {
     measured.push_back(measure_lateness(island, speeds.flight));
   }
   find_delays(measured);
-  for (Straggler& each : find_late_members(job, measured))
+  for (Straggler& each : find_late_members(graph, measured))
     job.stragglers.push_back(std::move(each));
   Nanos longest_wait = 0;
   for (const Lateness& lateness : measured) {

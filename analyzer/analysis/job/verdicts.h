@@ -18,7 +18,7 @@ struct LinkSpeeds {
 
 LinkSpeeds compare_links(const Graph& graph);
 /// Corrects each island's delays and compute gaps by what it finds.
-std::vector<Straggler> find_late_members(const Job& job, std::span<Lateness> islands);
+std::vector<Straggler> find_late_members(const Graph& graph, std::span<Lateness> islands);
 /// Keeps the stragglers that others do not explain.
 void settle_stragglers(Graph& graph);
 /// Needs the links' due times and their last collective.

@@ -38,6 +38,20 @@ const Finding* cause_to_blame(const Finding& symptom, const std::vector<Finding>
   return chosen != nullptr && accounts_for(*chosen, symptom) ? chosen : nullptr;
 }
 
+/// A silence may be of either end, until the job that it stopped shows which one is cut off.
+void locate_causes(const Finding& symptom, std::vector<Finding>& findings) {
+  if (!symptom.locates_causes || !symptom.culprit) return;
+  for (const std::uint32_t id : symptom.caused_by) {
+    Finding& cause = findings[id];
+    const bool is_silence = find_rule(cause.rule)->grouping.by == Grouping::By::silence;
+    const bool has_its_host =
+        std::ranges::find_first_of(cause.hosts, symptom.culprit->hosts) != cause.hosts.end();
+    if (cause.culprit || !is_silence || !has_its_host || !accounts_for(symptom, cause)) continue;
+    cause.culprit = symptom.culprit;
+    cause.blame = symptom.blame;
+  }
+}
+
 }  // namespace
 
 bool blames_only_its_path(const Finding& finding) {
@@ -64,6 +78,7 @@ std::string blame_of(const Finding& finding, const HostNames& names) {
 }
 
 void settle_blame(std::vector<Finding>& findings, const HostNames& names) {
+  for (const Finding& finding : findings) locate_causes(finding, findings);
   for (Finding& finding : findings) {
     const Finding* cause = cause_to_blame(finding, findings);
     // A link that only its sufferers point at gives way to the culprit of a known cause.

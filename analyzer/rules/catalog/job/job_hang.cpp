@@ -49,6 +49,7 @@ void describe_unreachable(const job::Job& job, const job::Standstill& stop, Find
     finding.evidence["capture_next"] = job::addresses_json(job, {stop.members.data(), 1});
   }
   finding.blame_network(finding.hosts);
+  finding.locates_causes = true;
   finding.advice =
       "Check that the host is up and its port active (ibstat), then the switch's port, and whether "
       "the rank's process is still there.";
