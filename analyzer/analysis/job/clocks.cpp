@@ -119,18 +119,20 @@ using Fits = std::map<std::pair<std::uint32_t, std::uint32_t>, Fit>;
 
 Fits fit_pairs(std::span<const ClockSamples> captures) {
   struct Sighting {
-    const ClockSamples::Sample* sample;
+    std::uint64_t fingerprint;
     std::uint32_t capture;
+    const ClockSamples::Sample* sample;
   };
   std::vector<Sighting> all;
   for (std::uint32_t capture = 0; capture < captures.size(); ++capture) {
-    for (const auto& sample : captures[capture].samples()) all.push_back({&sample, capture});
+    for (const auto& sample : captures[capture].samples())
+      all.push_back({sample.fingerprint, capture, &sample});
   }
-  std::ranges::stable_sort(all, {}, [](const Sighting& each) { return each.sample->fingerprint; });
+  std::ranges::stable_sort(all, {}, &Sighting::fingerprint);
   std::map<std::pair<std::uint32_t, std::uint32_t>, std::vector<Match>> matches;
   for (auto first = all.begin(); first != all.end();) {
     const auto end = std::find_if(first, all.end(), [&](const Sighting& each) {
-      return each.sample->fingerprint != first->sample->fingerprint;
+      return each.fingerprint != first->fingerprint;
     });
     // A packet that one capture has twice was resent, and its sightings cannot be paired.
     const bool repeats = std::ranges::adjacent_find(first, end, {}, &Sighting::capture) != end;
