@@ -159,6 +159,38 @@ def test_the_first_finding_of_a_hung_job_names_the_host_that_is_cut_off(seed, tm
     assert sorted(first["culprit"]["hosts"]) == scenario.addresses(scenario.culprit)
 
 
+@pytest.mark.parametrize("changes", [
+    {"hosts": 4, "culprit": 3, "captured": [1, 2]},
+    {"shape": "all-to-all", "slices": 1, "hosts": 8, "culprit": 4, "captured": [0, 5, 6]}])
+def test_a_slow_neighbour_that_was_not_captured_is_the_host_to_capture_next(changes, tmp_path):
+    changes = {"severity": 2, "collectives": 8, **changes}
+    entry = entry_of(tmp_path, fault="slow-host", **changes)
+    assert entry["job"]["capture_next"] == [SMALL.address(changes["culprit"])]
+    assert (entry["health"], entry["job"]["collective_count"]) == ("unproven", 8)
+    assert entry_of(tmp_path, **changes)["health"] == "healthy"
+
+
+@pytest.mark.parametrize("shape, expected", [("ring", "narrowed"), ("double-tree", "right")])
+def test_a_slow_link_shows_where_transfers_take_only_microseconds(shape, expected, tmp_path):
+    scenario = Scenario(shape=shape, hosts=6, channels=2, gbps=200, slice_bytes=32768, slices=10,
+                        compute=200, latency=1, fault="slow-link", culprit=3, severity=4,
+                        captured=list(range(6)))
+    assert run_case(scenario, tmp_path)[0] == expected
+    assert run_case(replace(scenario, fault="none"), tmp_path)[0] == "right"
+
+
+def test_a_leafs_cost_leaves_out_the_computing_that_its_peers_hide(tmp_path):
+    entry = entry_of(tmp_path, shape="tree", hosts=8, calls_ahead=True, fault="slow-host",
+                     culprit=6, captured=[0, 1, 3, 6], compute=20_000, collectives=8, jitter=0.01)
+    [late] = findings_of(entry, "job-straggler")
+    assert late["evidence"]["usual_s"] == pytest.approx(0.01, rel=0.1)
+
+
+def test_a_capture_that_was_given_is_not_asked_for(tmp_path):
+    [hang] = findings_of(run_case(scenario_of(50532), tmp_path)[1], "job-hang")
+    assert len(hang["culprit"]["hosts"]) == 2 and hang["evidence"]["capture_next"] == []
+
+
 def test_a_dead_host_that_nothing_tests_is_named_as_stopped(tmp_path):
     assert run_case(plan_of(5104), tmp_path)[0] == "as stopped"
 

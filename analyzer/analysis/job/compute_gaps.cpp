@@ -65,8 +65,8 @@ ComputeGaps find_compute_gaps(const Island& island, std::span<const History> his
                               const Periods& crowded, Nanos least) {
   ComputeGaps found;
   const Periods rests = open_periods(island).gaps(least);
-  const Periods quiets = quiets_on(island);
-  for (const Period quiet : quiets.list()) {
+  found.quiets = quiets_on(island);
+  for (const Period quiet : found.quiets.list()) {
     const Nanos rest = rests.overlap(quiet);
     found.longest_wait = std::max(found.longest_wait, quiet.length() - rest);
     if (quiet.length() <= least) continue;

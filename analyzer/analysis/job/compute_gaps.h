@@ -8,6 +8,8 @@
 namespace rdmascope::job {
 
 struct ComputeGaps {
+  /// When no data moved.
+  Periods quiets;
   Periods gaps;
   /// Some of those have no call open. Otherwise receivers call ahead, while they still compute.
   bool has_rests = false;

@@ -15,6 +15,8 @@ struct Flight {
   const Link* link = nullptr;
   const Transfer* transfer = nullptr;
 
+  double length() const { return static_cast<double>(period.length()); }
+  double spread() const { return static_cast<double>(transfer->data_end - transfer->data.time); }
   /// From the last packet to its ACK.
   Nanos tail() const { return transfer->arrival() - transfer->data_end; }
   int size_class() const { return std::bit_width(transfer->bytes); }

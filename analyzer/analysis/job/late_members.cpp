@@ -83,7 +83,10 @@ std::vector<Straggler> find_late_members(const Graph& graph, std::span<Lateness>
       found.push_back(describe(graph.job, island, each));
       found.back().peers = next_latest;
       std::ranges::sort(each.delays, {}, &Pause::start);
-      lateness.gaps = without_delays(lateness.gaps, each.delays);
+      // A long wait for one that is out of view may stand in for the compute gap just before it.
+      Periods gaps = without_delays(lateness.gaps, each.delays);
+      if (island.parties[each.party].judged || 3 * gaps.list().size() > lateness.gaps.list().size())
+        lateness.gaps = std::move(gaps);
       lateness.delays[each.party] = std::move(each.delays);
     }
   }

@@ -199,7 +199,11 @@ std::vector<LateParty> late_parties(const Lateness& lateness,
   // takes to send a round.
   const Nanos round = lateness.flight * std::ssize(island.links) / std::ssize(island.parties);
   try_next(slow_workers(lateness, lateness.behind_barriers, {}, std::max(margin, round)));
-  if (slow.empty()) return lone_pausers(lateness, false);
+  if (slow.empty()) {
+    slow = lone_pausers(lateness, false);
+    try_next(awaited_out_of_view(lateness));
+    return slow;
+  }
   // Once it is known to be slow, all the time that it holds the job up alone is its cost, even in
   // pauses that were too short to count as evidence.
   for (LateParty& each : slow) {

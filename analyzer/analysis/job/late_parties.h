@@ -18,4 +18,7 @@ struct LateParty {
 std::vector<LateParty> find_late_parties(const Graph& graph, const Lateness& lateness,
                                          std::span<const Lateness> all);
 
+/// The party out of view for which those in view wait most, if they wait often.
+std::vector<LateParty> awaited_out_of_view(const Lateness& lateness);
+
 }  // namespace rdmascope::job

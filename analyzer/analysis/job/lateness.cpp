@@ -82,6 +82,7 @@ Lateness measure_lateness(const Island& island, Nanos flight) {
   const Periods crowded =
       crowded_times(lateness, Among::all, few_of(island.parties.size()), prompt);
   ComputeGaps found = find_compute_gaps(island, histories, crowded, std::max(2 * prompt, flight));
+  lateness.quiets = std::move(found.quiets);
   lateness.gaps = std::move(found.gaps);
   lateness.longest_wait = found.longest_wait;
   lateness.has_rests = found.has_rests;

@@ -21,7 +21,9 @@ struct Lateness {
   std::vector<std::vector<Pause>> delays;
   /// False where a compute gap would look like such a delay.
   bool tells_delays = false;
-  /// The compute gaps between collectives.
+  /// When no data moved.
+  Periods quiets;
+  /// Those of them that are compute gaps between collectives.
   Periods gaps;
   /// Some of those have no call open. Otherwise receivers call ahead, while they still compute.
   bool has_rests = false;

@@ -104,7 +104,9 @@ class PeerGroup {
           static_cast<double>(length - bar - margin) / static_cast<double>(jitter);
       evidence += std::min(jitters, most_evidence_of_a_pause);
       // An excess within the jitter adds to the evidence if there are many, but not to the cost.
-      if (jitters >= 1 || jitter == margin / 2) excess[i] = length - (usual != 0 ? usual : bar);
+      // Peers that hardly pause do their work while they wait, and only the bar says how much.
+      if (jitters >= 1 || jitter == margin / 2)
+        excess[i] = length - (8 * usual > bar ? usual : bar);
     }
     return evidence >= least_evidence && is_habit(excess) ? excess : std::vector<Nanos>{};
   }

@@ -16,6 +16,7 @@ constexpr Nanos further_hops = 10 * microsecond;
 
 std::map<HostPair, Path> paths_of(const std::vector<Flight>& flights) {
   std::map<HostPair, Path> paths;
+  std::map<Path::Sum*, std::vector<const Flight*>> alike;
   const Link* link = nullptr;
   Path* path = nullptr;
   for (const Flight& flight : flights) {
@@ -28,16 +29,18 @@ std::map<HostPair, Path> paths_of(const std::vector<Flight>& flights) {
     }
     Path::Sum& sum = path->by_size[flight.size_class()];
     sum = {sum.service + flight.service, sum.count + 1};
-    path->lengths[flight.size_class()].push_back(static_cast<double>(flight.period.length()));
+    alike[&sum].push_back(&flight);
     if (path->worst == nullptr || flight.service > path->worst->service) path->worst = &flight;
     path->least_tail = std::min(path->least_tail, flight.tail());
     path->span.include(flight.transfer->data);
   }
-  for (auto& [hosts, each] : paths) {
-    for (auto& [size, lengths] : each.lengths) {
-      each.by_size[size].median = quantile(lengths, 0.5);
-      each.by_size[size].best = quantile(std::move(lengths), 0.05);
-    }
+  for (const auto& [sum, own] : alike) {
+    std::vector<double> times(own.size());
+    std::ranges::transform(own, times.begin(), &Flight::length);
+    sum->median = quantile(times, 0.5);
+    sum->best = quantile(times, 0.05);
+    std::ranges::transform(own, times.begin(), &Flight::spread);
+    sum->spread = quantile(std::move(times), 0.05);
   }
   return paths;
 }
@@ -46,7 +49,12 @@ std::map<HostPair, Path> paths_of(const std::vector<Flight>& flights) {
 using Norms = std::map<std::pair<int, Vantage>, Path::Sum>;
 
 Norms norms_of(const std::map<HostPair, Path>& paths, Shape shape, double share) {
-  std::map<Norms::key_type, std::pair<std::vector<double>, std::vector<double>>> samples;
+  struct Samples {
+    std::vector<double> means;
+    std::vector<double> bests;
+    std::vector<double> spreads;
+  };
+  std::map<Norms::key_type, Samples> samples;
   for (const auto& [hosts, path] : paths) {
     for (const Vantage vantage : {Vantage::receiver, Vantage::between, Vantage::sender}) {
       for (const auto& [size, sum] : path.by_size) {
@@ -56,16 +64,20 @@ Norms norms_of(const std::map<HostPair, Path>& paths, Shape shape, double share)
         if (vantage > path.vantage && (shape != Shape::ring || size < size_of_two_packets))
           continue;
         const double scale = vantage > path.vantage ? 2 : 1;
-        auto& [means, bests] = samples[{size, vantage}];
+        auto& [means, bests, spreads] = samples[{size, vantage}];
         means.push_back(scale * sum.service / sum.count);
         bests.push_back(scale * sum.best);
+        spreads.push_back(sum.spread);
       }
     }
   }
   Norms norms;
-  for (const auto& [key, both] : samples) {
-    if (both.first.size() > 1)
-      norms[key] = {quantile(both.first, share), 1, quantile(both.second, share)};
+  for (const auto& [key, own] : samples) {
+    if (own.means.size() < 2) continue;
+    norms[key] = {.service = quantile(own.means, share),
+                  .count = 1,
+                  .best = quantile(own.bests, share),
+                  .spread = quantile(own.spreads, share)};
   }
   return norms;
 }
@@ -83,6 +95,8 @@ std::vector<Path> compare_paths(const Job& job, const std::vector<Flight>& fligh
     double best = 0;
     double median = 0;
     double usual_best = 0;
+    double spread = 0;
+    double usual_spread = 0;
     for (const auto& [size, sum] : each.by_size) {
       const auto norm = norms.find({size, each.vantage});
       if (norm == norms.end()) continue;
@@ -91,6 +105,8 @@ std::vector<Path> compare_paths(const Job& job, const std::vector<Flight>& fligh
       best += sum.best * sum.count;
       median += sum.median * sum.count;
       usual_best += norm->second.best * sum.count;
+      spread += sum.spread * sum.count;
+      usual_spread += norm->second.spread * sum.count;
     }
     if (each.own.count < 3) continue;
     // One stall is for the transport's rules to report, and makes no slow link.
@@ -102,16 +118,20 @@ std::vector<Path> compare_paths(const Job& job, const std::vector<Flight>& fligh
         best >= (sees_ports || job.shape == Shape::ring ? slow_ratio : 2.5) * usual_best;
     const bool is_gross =
         sees_ports && recurring >= 3.5 * each.expected && median >= slow_ratio * usual_best;
+    // More switches add latency, but do not draw a transfer's packets apart.
+    const bool is_drawn_out = spread >= slow_ratio * usual_spread + each.own.count * microsecond;
+    const auto is_beyond = [&](double excess, Nanos latency) {
+      return is_drawn_out || excess >= each.own.count * static_cast<double>(latency);
+    };
     each.slow = recurring >= slow_ratio * each.expected &&
-                recurring - each.expected >= each.own.count * static_cast<double>(least_excess) &&
+                is_beyond(recurring - each.expected, least_excess) &&
                 (is_constant || is_gross || each.resent >= 3);
     // A long delay hides behind transfers that overlap, but not in the quickest of them.
     each.best_ratio = best / std::max(usual_best, 1.0);
     each.delayed = best >= 3 * usual_best && recurring > each.expected &&
                    best - usual_best >= 4 * each.own.count * static_cast<double>(least_excess);
     each.sluggish = is_constant && recurring >= 1.25 * each.expected &&
-                    best - usual_best >= each.own.count * static_cast<double>(std::max(
-                                                              least_excess / 2, 2 * further_hops));
+                    is_beyond(best - usual_best, std::max(least_excess / 2, 2 * further_hops));
     paths.push_back(std::move(each));
   }
   return paths;
@@ -155,16 +175,24 @@ void excuse_queues(const Job& job, std::vector<Path>& paths) {
   };
   std::map<MemberId, Inflow> inflows;
   std::set<std::pair<MemberId, MemberId>> prompt;
+  std::map<MemberId, std::set<MemberId>> slow_receivers;
+  std::set<MemberId> prompt_senders;
   for (const Path& path : paths) {
     Inflow& inflow = inflows[path.to];
     inflow.senders.insert(path.from);
     if (path.slow) inflow.slow_senders.insert(path.from);
+    if (path.slow) slow_receivers[path.from].insert(path.to);
     inflow.has_unseen |= path.vantage == Vantage::receiver || !job.members[path.to].in_view;
     if (path.best_ratio >= 1.25) continue;
     inflow.has_fast = true;
+    prompt_senders.insert(path.from);
     prompt.emplace(path.from, path.to);
   }
   for (Path& path : paths) {
+    // No receiver's queue explains a sender that is slow to several, and prompt to none.
+    if (job.members[path.from].in_view && slow_receivers[path.from].size() > 1 &&
+        !prompt_senders.contains(path.from))
+      continue;
     const Inflow& inflow = inflows[path.to];
     const bool spares_another =
         !job.members[path.to].in_view && inflow.slow_senders.size() > 1 && inflow.has_fast;

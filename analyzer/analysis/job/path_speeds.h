@@ -17,13 +17,14 @@ struct Path {
     /// is passed over.
     double best = 0;
     double median = 0;
+    /// From the first packet to the last, of the quickest. Unlike the others it has no latency.
+    double spread = 0;
   };
   MemberId from = 0;
   MemberId to = 0;
   Vantage vantage = Vantage::receiver;
   std::size_t resent = 0;
   std::map<int, Sum> by_size;
-  std::map<int, std::vector<double>> lengths;
   const Flight* worst = nullptr;
   Span span;
   Nanos least_tail = latest_time;

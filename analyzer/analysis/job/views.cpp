@@ -7,7 +7,6 @@
 
 #include "analysis/job/graph.h"
 #include "analysis/job/insert_sorted.h"
-#include "analysis/job/quantile.h"
 
 namespace rdmascope::job {
 namespace {
@@ -50,6 +49,14 @@ std::optional<std::uint32_t> rank_spacing(const Job& job, const std::set<MemberI
   return spacing;
 }
 
+/// The mean of the middle half. Unlike a median, it is finer than the times' resolution.
+Nanos midmean(std::vector<Nanos> times) {
+  std::ranges::sort(times);
+  const auto middle =
+      std::span{times}.subspan(times.size() / 4, times.size() - times.size() / 4 * 2);
+  return std::reduce(middle.begin(), middle.end()) / std::ssize(middle);
+}
+
 /// The one of two hosts on which a capture of their links was taken, if its ACKs come far sooner.
 std::optional<MemberId> capturing_end(const std::vector<Link*>& links) {
   std::map<MemberId, std::vector<Nanos>> delays;
@@ -62,8 +69,8 @@ std::optional<MemberId> capturing_end(const std::vector<Link*>& links) {
     }
   }
   if (delays.size() != 2) return std::nullopt;
-  std::pair near{quantile(delays.begin()->second, 0.5), delays.begin()->first};
-  std::pair far{quantile(delays.rbegin()->second, 0.5), delays.rbegin()->first};
+  std::pair near{midmean(delays.begin()->second), delays.begin()->first};
+  std::pair far{midmean(delays.rbegin()->second), delays.rbegin()->first};
   if (far < near) std::swap(near, far);
   return far.first > 3 * near.first + microsecond ? std::optional{near.second} : std::nullopt;
 }

@@ -48,9 +48,11 @@ void add_caveats(const Job& job, const HostNames& names, std::vector<std::string
         "The records number the hosts in several ways, as several communicators do, so ranks are "
         "only positions.");
   } else if (job.hides_ranks) {
-    sentences.emplace_back(
-        "The hosts seem to have several ranks each. What passes within a host does not show, so an "
-        "edge ends at the rank by which its receiver sends.");
+    // In a part of a job, ranks that are merely out of order look the same.
+    sentences.push_back(fmt::format(
+        "The hosts {} have several ranks each. What passes within a host does not show, so an "
+        "edge ends at the rank by which its receiver sends.",
+        std::ranges::all_of(job.members, &Member::in_view) ? "seem to" : "may"));
   }
   std::vector<std::string> beyond;
   for (const MemberId id : in_rank_order(job)) {
@@ -85,6 +87,7 @@ std::string clock_sentence(const std::vector<View>& views) {
                           clocks);
     }
   }
+  if (clocks > 1) text += " A span of time across them includes the clocks' difference.";
   return text + " Frame numbers are those of the file that --merged writes.";
 }
 

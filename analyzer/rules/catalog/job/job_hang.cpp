@@ -42,11 +42,16 @@ void describe_unreachable(const job::Job& job, const job::Standstill& stop, Find
                     " is cut off: its link or its host is dead, or its process has exited.";
   } else {
     finding.summary += fmt::format(" Packets between {} go unacknowledged.", finding.subject);
+    std::vector<job::MemberId> next = stop.members;
+    std::erase_if(next, [&](job::MemberId id) { return job.members[id].in_view; });
+    next.resize(std::min<std::size_t>(next.size(), 1));
     finding.blame = fmt::format(
-        "The link or the host of one of the two is dead, or the path between them; capture on {} "
-        "next.",
-        job::hosts_text(job, {stop.members.data(), 1}, out));
-    finding.evidence["capture_next"] = job::addresses_json(job, {stop.members.data(), 1});
+        "The link or the host of {} or of {} is dead, or the path between them; {}.",
+        job::hosts_text(job, {&stop.members[0], 1}, out),
+        job::hosts_text(job, {&stop.members[1], 1}, out),
+        next.empty() ? "the packets cannot tell which, so check both ports"
+                     : fmt::format("capture on {} next", job::hosts_text(job, next, out)));
+    finding.evidence["capture_next"] = job::addresses_json(job, next);
   }
   finding.blame_network(finding.hosts);
   finding.locates_causes = true;
@@ -64,14 +69,15 @@ void describe_untraced(const job::Job& job, const job::Standstill& stop, Finding
           : fmt::format(" The waits do not single out one of {}.", hosts);
   finding.blame =
       fmt::format("The capture cannot tell which rank stopped; capture on {} next.", hosts);
-  finding.subject = "the job";
+  finding.subject = "the job, waiting for " + hosts;
   finding.hosts_identify = false;
   finding.evidence = {{"rank", nullptr},
                       {"ranks", Json::array()},
                       {"capture_next", job::addresses_json(job, stop.members)}};
-  finding.advice =
-      "While the job still hangs, take stacks of the ranks on that host. A capture shows the waits "
-      "only if it began before the hang, so start it with the job's next run.";
+  finding.advice = fmt::format(
+      "While the job still hangs, take stacks of the ranks on {}. A capture shows the waits "
+      "only if it began before the hang, so start it with the job's next run.",
+      hosts);
 }
 
 void judge_standstill(const job::Job& job, const job::Standstill& stop, Verdicts& out) {
