@@ -114,11 +114,12 @@ def test_a_leaf_that_computes_beside_one_peer_in_view_is_not_named(seed, changes
     assert run_case(replace(scenario_of(seed), **changes), tmp_path)[0] != "wrong"
 
 
-def test_a_queue_at_a_node_out_of_view_asks_for_its_capture(tmp_path):
-    scenario = replace(scenario_of(71953), captured=[0, 5])
+@pytest.mark.parametrize("scenario, node", [
+    (replace(scenario_of(71953), captured=[0, 5]), 1), (scenario_of(90123), 45)])
+def test_a_queue_at_a_node_out_of_view_asks_for_its_capture(scenario, node, tmp_path):
     result, entry = run_case(scenario, tmp_path)
     assert result == "right" and scenario.fault == "none"
-    assert f"capture on {scenario.address(1)} next" in doubts(entry, "job-straggler")[0]
+    assert f"capture on {scenario.address(node)} next" in doubts(entry, "job-straggler")[0]
 
 
 def test_a_queue_at_a_trees_root_is_no_slow_link(tmp_path):

@@ -118,10 +118,9 @@ std::vector<Path> compare_paths(const Job& job, const std::vector<Flight>& fligh
         best >= (sees_ports || job.shape == Shape::ring ? slow_ratio : 2.5) * usual_best;
     const bool is_gross =
         sees_ports && recurring >= 3.5 * each.expected && median >= slow_ratio * usual_best;
-    // More switches add latency, but do not draw a transfer's packets apart.
-    const bool is_drawn_out = spread >= slow_ratio * usual_spread + each.own.count * microsecond;
+    each.drawn_out = spread >= slow_ratio * usual_spread + each.own.count * microsecond;
     const auto is_beyond = [&](double excess, Nanos latency) {
-      return is_drawn_out || excess >= each.own.count * static_cast<double>(latency);
+      return each.drawn_out || excess >= each.own.count * static_cast<double>(latency);
     };
     each.slow = recurring >= slow_ratio * each.expected &&
                 is_beyond(recurring - each.expected, least_excess) &&

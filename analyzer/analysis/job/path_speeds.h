@@ -32,6 +32,8 @@ struct Path {
   Sum own;
   double expected = 0;
   bool slow = false;
+  /// Its transfers' packets come further apart than others do, which no latency explains.
+  bool drawn_out = false;
   /// Slower than its like, but by too little to go by alone.
   bool sluggish = false;
   /// Its quickest transfers against those elsewhere.

@@ -62,14 +62,22 @@ bool is_slow_past_mirror(const Job& job, const Path& slow, const std::vector<Pat
          std::ranges::any_of(paths, agrees);
 }
 
-/// A tree's node that is out of view has up to three peers, whose queue at its port cannot be seen.
+/// The queue at a port that is out of view cannot be seen. A tree's node has up to three peers to
+/// fill it. In an all-to-all it may be of any length, but spreads no packets that the member sends.
 void doubt_unseen_ports(const Job& job, const std::vector<Path>& paths,
                         std::vector<Straggler>& found) {
   if (std::ranges::any_of(paths, [](const Path& path) { return path.slow && path.resent >= 3; }))
     return;
   const auto is_in_view = [&](MemberId id) { return job.members[id].in_view; };
+  const auto may_be_queue = [&](const Straggler& each) {
+    if (job.shape == Shape::tree) return each.usual < 5 * each.peers;
+    const auto is_slow_from = [&](const Path& path) {
+      return path.from == each.members[0] && path.drawn_out;
+    };
+    return job.shape == Shape::all_to_all && std::ranges::none_of(paths, is_slow_from);
+  };
   for (Straggler& each : found) {
-    if (each.usual >= 5 * each.peers || std::ranges::all_of(each.members, is_in_view)) continue;
+    if (std::ranges::all_of(each.members, is_in_view) || !may_be_queue(each)) continue;
     each.kind = Straggler::Kind::link_out_of_view;
     std::erase_if(each.members, is_in_view);
   }
@@ -135,7 +143,7 @@ std::vector<Straggler> locate(const Job& job, const std::vector<Path>& paths) {
   });
   // Many slow paths with nothing in common are the fabric's shape or its load.
   if (found.size() > few_of(ports.size())) return {};
-  if (left.size() > 2 * few_of(std::min<std::size_t>(ports.size(), 7))) return found;
+  if (left.size() > 2 * few_of(std::min<std::size_t>(ports.size(), 7))) left.clear();
   while (!left.empty()) {
     const MemberId from = left[0]->from;
     const MemberId to = left[0]->to;
@@ -148,7 +156,7 @@ std::vector<Straggler> locate(const Job& job, const std::vector<Path>& paths) {
            return std::minmax(path->from, path->to) == std::minmax(from, to);
          });
   }
-  if (job.shape == Shape::tree) doubt_unseen_ports(job, paths, found);
+  doubt_unseen_ports(job, paths, found);
   return found;
 }
 
