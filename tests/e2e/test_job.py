@@ -122,6 +122,16 @@ def test_a_queue_at_a_node_out_of_view_asks_for_its_capture(scenario, node, tmp_
     assert f"capture on {scenario.address(node)} next" in doubts(entry, "job-straggler")[0]
 
 
+def test_one_path_of_an_all_to_all_that_always_meets_a_queue_is_no_slow_link(tmp_path):
+    assert run_case(scenario_of(91116), tmp_path)[0] == "right"
+
+
+def test_the_host_to_ping_is_the_one_in_every_silent_pair(tmp_path):
+    scenario = scenario_of(91182)
+    [silence] = findings_of(run_case(scenario, tmp_path)[1], "no-response")
+    assert silence["advice"].startswith(f"Ping {scenario.address(scenario.culprit)} ")
+
+
 def test_a_queue_at_a_trees_root_is_no_slow_link(tmp_path):
     assert run_case(replace(scenario_of(30175), fault="none"), tmp_path)[0] == "right"
 
@@ -139,6 +149,7 @@ SEEDED = {
     "a healthy root that calls long before it sends": textbook_plan_of(51375),
     "a rank that waits for another of its host": plan_of(50159),
     "the two measures name different hosts": plan_of(50996),
+    "a missed packet makes its neighbour seem as late": plan_of(91088),
 }
 
 

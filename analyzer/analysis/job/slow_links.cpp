@@ -138,8 +138,10 @@ std::vector<Straggler> locate(const Job& job, const std::vector<Path>& paths) {
     const bool is_all_to_all = job.shape == Shape::all_to_all;
     const bool are_shared = is_all_to_all || (ports[path->from].is_fast_with_others(0, path->to) &&
                                               ports[path->to].is_fast_with_others(1, path->from));
+    // An all-to-all sends in the same order each time, so one path may always meet the queue.
+    const double most_queueing = is_all_to_all ? 6 : 3.5;
     return path->resent < 3 && ((is_all_to_all && !sees_ports) ||
-                                (are_shared && path->own.service < 3.5 * path->expected));
+                                (are_shared && path->own.service < most_queueing * path->expected));
   });
   // Many slow paths with nothing in common are the fabric's shape or its load.
   if (found.size() > few_of(ports.size())) return {};

@@ -1,8 +1,23 @@
 #include "analysis/job/verdicts.h"
 
+#include <cstdlib>
+
 #include "analysis/job/insert_sorted.h"
 
 namespace rdmascope::job {
+namespace {
+
+/// A missed packet can put a ring's inputs out of step, and the neighbour of a slow host then seems
+/// late by just as much.
+bool echoes(const Graph& graph, const Straggler& late, const Straggler& slow) {
+  const auto joins_them = [&](const Link& link) {
+    return std::minmax(link.from, link.to) == std::minmax(late.members[0], slow.members[0]);
+  };
+  return graph.job.shape == Shape::ring && 20 * std::abs(late.usual - slow.usual) < slow.usual &&
+         std::ranges::any_of(graph.links, joins_them);
+}
+
+}  // namespace
 
 void settle_stragglers(Graph& graph) {
   std::vector<Straggler>& all = graph.job.stragglers;
@@ -25,12 +40,12 @@ void settle_stragglers(Graph& graph) {
              std::ranges::all_of(other.members, is_mate);
     });
     // One that had few peers to compare may only have been compared with the slow one.
-    const auto is_slow_host = [](const Straggler& one) {
-      return one.kind == Straggler::Kind::slow_host;
+    const auto explains_it = [&](const Straggler& one) {
+      return one.kind == Straggler::Kind::slow_host && each.kind == one.kind &&
+             (each.weakly_compared || echoes(graph, each, one));
     };
     if (same == kept.end()) {
-      if (each.weakly_compared && is_slow_host(each) && std::ranges::any_of(kept, is_slow_host))
-        continue;
+      if (std::ranges::any_of(kept, explains_it)) continue;
       kept.push_back(std::move(each));
     } else {
       same->members.push_back(each.members[0]);

@@ -303,6 +303,13 @@ Finding RouteComparison::unlocated(const PairFindings& rest) const {
         "traffic is here to rule out the whole fabric. A capture between two other hosts would "
         "tell.",
         out_.host(common->first));
+    // The worst case's advice is about its receiver, which may be any of the others.
+    if (rule_.grouping.by == Grouping::By::silence) {
+      whole.advice = fmt::format(
+          "Ping {} first, and look in its logs and its switch port's for an exit, a crash or a "
+          "link that went down.",
+          out_.host(common->first));
+    }
   } else if (by_rate_ && placed != 0 && shares.size() >= 6) {
     whole.blame_network();
     whole.blame =
