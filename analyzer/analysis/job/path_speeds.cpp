@@ -91,7 +91,8 @@ std::vector<Path> compare_paths(const Job& job, const std::vector<Flight>& fligh
   const Norms norms = norms_of(by_hosts, job.shape, is_small_tree ? 0.15 : 1.0 / 3);
   std::vector<Path> paths;
   paths.reserve(by_hosts.size());
-  for (auto& [hosts, each] : by_hosts) {
+  for (auto& entry : by_hosts) {
+    Path& each = entry.second;
     double best = 0;
     double median = 0;
     double usual_best = 0;
