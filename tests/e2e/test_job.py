@@ -52,7 +52,7 @@ def test_nor_does_a_textbook_job(seed, tmp_path):
     assert run_case(textbook_plan_of(seed), tmp_path)[0] != "wrong"
 
 
-LOCKSTEP = {
+HARD_CASES = {
     "ends with calls ahead": Plan(posting="always", compute=50_000, jitter=0.05, window=(0.2, 1)),
     "the same with cut records": Plan(posting="always", depth=8, snap=74, window=(0.2, 1)),
     "missed packets": Plan(hosts=8, posting="step", compute=50_000, packets=1, missed=0.03),
@@ -84,12 +84,26 @@ LOCKSTEP = {
     "a tree that computes at each step": textbook_plan_of(58),
     "skewed jitter in four collectives": textbook_plan_of(291),
     "a finished job with cut records and calls ahead": textbook_plan_of(85),
+    "it sends first to a peer whose input came late": scenario_of(50421),
+    "twice as slow, in a double tree": scenario_of(50226),
+    "twice as slow, in a ring with cut records": scenario_of(50346),
+    "others' data still arrives when it sends": scenario_of(50418),
+    "slow at each step, with one peer in view": scenario_of(50057),
+    "slow at each step, by less than three steps": scenario_of(50384),
+    "bursts queue behind a long link": scenario_of(50913),
+    "a healthy rank that always ends a round last": scenario_of(50595),
+    "a healthy root that computes after its leaves": textbook_plan_of(51189),
+    "a healthy root that calls long before it sends": textbook_plan_of(51375),
+    "a rank that waits for another of its host": plan_of(50159),
+    "the two measures name different hosts": plan_of(50996),
+    "a missed packet makes its neighbour seem as late": plan_of(91088),
+    "one path of an all-to-all always meets a queue": scenario_of(91116),
 }
 
 
-@pytest.mark.parametrize("name", LOCKSTEP)
-def test_habits_of_the_other_simulator(name, tmp_path):
-    assert run_case(LOCKSTEP[name], tmp_path)[0] == "right"
+@pytest.mark.parametrize("name", HARD_CASES)
+def test_a_hard_case_gets_the_simulators_own_verdict(name, tmp_path):
+    assert run_case(HARD_CASES[name], tmp_path)[0] == "right"
 
 
 @pytest.mark.parametrize("plan", [
@@ -122,10 +136,6 @@ def test_a_queue_at_a_node_out_of_view_asks_for_its_capture(scenario, node, tmp_
     assert f"capture on {scenario.address(node)} next" in doubts(entry, "job-straggler")[0]
 
 
-def test_one_path_of_an_all_to_all_that_always_meets_a_queue_is_no_slow_link(tmp_path):
-    assert run_case(scenario_of(91116), tmp_path)[0] == "right"
-
-
 def test_the_host_to_ping_is_the_one_in_every_silent_pair(tmp_path):
     scenario = scenario_of(91182)
     [silence] = findings_of(run_case(scenario, tmp_path)[1], "no-response")
@@ -134,28 +144,6 @@ def test_the_host_to_ping_is_the_one_in_every_silent_pair(tmp_path):
 
 def test_a_queue_at_a_trees_root_is_no_slow_link(tmp_path):
     assert run_case(replace(scenario_of(30175), fault="none"), tmp_path)[0] == "right"
-
-
-SEEDED = {
-    "it sends first to a peer whose input came late": scenario_of(50421),
-    "twice as slow, in a double tree": scenario_of(50226),
-    "twice as slow, in a ring with cut records": scenario_of(50346),
-    "others' data still arrives when it sends": scenario_of(50418),
-    "slow at each step, with one peer in view": scenario_of(50057),
-    "slow at each step, by less than three steps": scenario_of(50384),
-    "bursts queue behind a long link": scenario_of(50913),
-    "a healthy rank that always ends a round last": scenario_of(50595),
-    "a healthy root that computes after its leaves": textbook_plan_of(51189),
-    "a healthy root that calls long before it sends": textbook_plan_of(51375),
-    "a rank that waits for another of its host": plan_of(50159),
-    "the two measures name different hosts": plan_of(50996),
-    "a missed packet makes its neighbour seem as late": plan_of(91088),
-}
-
-
-@pytest.mark.parametrize("name", SEEDED)
-def test_a_slow_host_is_told_from_what_resembles_it(name, tmp_path):
-    assert run_case(SEEDED[name], tmp_path)[0] == "right"
 
 
 @pytest.mark.parametrize("seed", [50334, 50539, 50682])

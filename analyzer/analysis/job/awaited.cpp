@@ -55,8 +55,7 @@ std::vector<LateParty> awaited_out_of_view(const Lateness& lateness) {
   const auto cost = [](const LateParty& each) { return total_of(each.delays); };
   LateParty& most = *std::ranges::max_element(parties, {}, cost);
   if (most.delays.size() < 3) return {};
-  std::ranges::stable_sort(most.delays, std::greater{}, &Pause::length);
-  return {std::move(most)};
+  return {{most.party, longest_first(std::move(most.delays))}};
 }
 
 }  // namespace rdmascope::job

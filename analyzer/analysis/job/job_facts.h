@@ -1,6 +1,7 @@
 // A collective job as its packets show it. Rules and reports read these.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <set>
@@ -190,6 +191,8 @@ struct Job {
   std::vector<Straggler> stragglers;
   std::optional<Standstill> standstill;
   std::vector<Activity> activities;
+
+  bool is_wholly_in_view() const { return std::ranges::all_of(members, &Member::in_view); }
 };
 
 struct JobFacts {

@@ -10,11 +10,6 @@
 namespace rdmascope::job {
 namespace {
 
-std::vector<Pause> longest_first(std::vector<Pause> pauses) {
-  std::ranges::stable_sort(pauses, std::greater{}, &Pause::length);
-  return pauses;
-}
-
 std::vector<Nanos> lengths_of(const std::vector<Pause>& pauses) {
   std::vector<Nanos> lengths(pauses.size());
   std::ranges::transform(pauses, lengths.begin(), &Pause::length);
@@ -218,11 +213,12 @@ std::vector<LateParty> late_parties(const Lateness& lateness,
 void add_late_mates(const Graph& graph, const Lateness& lateness, std::vector<LateParty>& late) {
   const std::vector<Island::Party>& parties = lateness.island->parties;
   if (late.size() != 1 || graph.job.shape != Shape::all_to_all) return;
-  const LateParty first = late[0];
+  const std::size_t first = late[0].party;
+  if (!parties[first].judged) return;
+  const Nanos cost = total_of(late[0].delays);
   for (std::size_t i = 0; i < parties.size(); ++i) {
-    if (i != first.party && may_be_blamed(parties[i]) && parties[first.party].judged &&
-        2 * total_of(lateness.delays[i]) > total_of(first.delays) &&
-        graph.may_share_host(parties[i].member, parties[first.party].member))
+    if (i != first && may_be_blamed(parties[i]) && 2 * total_of(lateness.delays[i]) > cost &&
+        graph.may_share_host(parties[i].member, parties[first].member))
       late.push_back({i, longest_first(lateness.delays[i])});
   }
 }

@@ -86,8 +86,8 @@ std::vector<Path> compare_paths(const Job& job, const std::vector<Flight>& fligh
                                 Nanos least_excess) {
   std::map<HostPair, Path> by_hosts = paths_of(flights);
   // One slow host can spoil half the paths of a small job, and most of a small tree's.
-  const bool is_small_tree = job.shape == Shape::tree && job.members.size() < 8 &&
-                             std::ranges::all_of(job.members, &Member::in_view);
+  const bool is_small_tree =
+      job.shape == Shape::tree && job.members.size() < 8 && job.is_wholly_in_view();
   const Norms norms = norms_of(by_hosts, job.shape, is_small_tree ? 0.15 : 1.0 / 3);
   std::vector<Path> paths;
   paths.reserve(by_hosts.size());

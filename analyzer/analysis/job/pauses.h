@@ -1,6 +1,8 @@
 // The time that a party spends by itself, on its computing or for no good reason.
 #pragma once
 
+#include <algorithm>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -34,6 +36,11 @@ inline Nanos total_of(const std::vector<Pause>& pauses) {
   Nanos total = 0;
   for (const Pause& each : pauses) total += each.length();
   return total;
+}
+
+inline std::vector<Pause> longest_first(std::vector<Pause> pauses) {
+  std::ranges::stable_sort(pauses, std::greater{}, &Pause::length);
+  return pauses;
 }
 
 /// Bounds on one party's own work. Work that ends while the party still waits leaves no trace, so

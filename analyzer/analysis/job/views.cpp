@@ -147,8 +147,7 @@ bool hides_ranks(const Graph& graph, bool one_view_has_parts) {
   for (const Member& member : job.members) ranks.insert(member.ranks.begin(), member.ranks.end());
   // Parts that no packet joins are joined within their hosts.
   const bool has_parts = std::ranges::max(graph.parts) != 0;
-  if (std::ranges::all_of(job.members, &Member::in_view))
-    return has_parts || *ranks.rbegin() >= ranks.size();
+  if (job.is_wholly_in_view()) return has_parts || *ranks.rbegin() >= ranks.size();
   if (job.shape != Shape::ring) {
     std::uint32_t spacing = 0;
     for (const std::uint32_t rank : ranks) spacing = std::gcd(spacing, rank - *ranks.begin());

@@ -19,7 +19,7 @@ std::string shape_sentence(const Job& job) {
     ranks += std::max<std::size_t>(member.ranks.size(), 1);
     addresses += member.hosts.size();
   }
-  const bool whole = std::ranges::all_of(job.members, &Member::in_view);
+  const bool whole = job.is_wholly_in_view();
   std::string text = fmt::format("NCCL job{}: {} at {}, {} {}.",
                                  job.versions.empty() ? "" : fmt::format(" ({})", job.versions),
                                  counted(ranks, "rank"), counted(addresses, "address", "addresses"),
@@ -52,7 +52,7 @@ void add_caveats(const Job& job, const HostNames& names, std::vector<std::string
     sentences.push_back(fmt::format(
         "The hosts {} have several ranks each. What passes within a host does not show, so an "
         "edge ends at the rank by which its receiver sends.",
-        std::ranges::all_of(job.members, &Member::in_view) ? "seem to" : "may"));
+        job.is_wholly_in_view() ? "seem to" : "may"));
   }
   std::vector<std::string> beyond;
   for (const MemberId id : in_rank_order(job)) {

@@ -111,7 +111,7 @@ void judge_standstill(const job::Job& job, const job::Standstill& stop, Verdicts
       "{}{} waiting.",
       human_duration(stop.silence), grouped(waiters.size()),
       counted(job.members.size(), job.hides_ranks ? "host" : "rank"),
-      std::ranges::all_of(job.members, &job::Member::in_view) ? "" : " seen");
+      job.is_wholly_in_view() ? "" : " seen");
   if (stop.kind == StopKind::unreachable) {
     describe_unreachable(job, stop, finding, out);
   } else if (stop.is_untraced()) {
